@@ -1,0 +1,76 @@
+"""The conclusion about one link. It is stored and printed as JSON, so new fields need defaults."""
+
+from datetime import datetime
+from enum import StrEnum
+
+from msgspec import Struct
+
+from detector.optics import OpticalState
+
+
+class State(StrEnum):
+    """Worst first."""
+
+    DOWN = "down"
+    DEGRADED = "degraded"
+    WATCH = "watch"
+    UNKNOWN = "unknown"
+    HEALTHY = "healthy"
+
+
+class Cause(StrEnum):
+    FIBER = "fiber"
+    TRANSCEIVER = "transceiver"
+    NOT_OPTICAL = "not_optical"
+    UNDETERMINED = "undetermined"
+
+
+class Confidence(StrEnum):
+    LOW = "low"
+    MEDIUM = "medium"
+    HIGH = "high"
+
+
+class Condition(StrEnum):
+    """A fact that holds for a link now. Incidents and alert rules act on these."""
+
+    DRIFT = "drift"
+    """Added loss of warning size or more."""
+    REFLECTION = "reflection"
+    BREAK = "break"
+    OVER_BUDGET = "over_budget"
+    ERRORS = "errors"
+    FLAPPING = "flapping"
+    PORT_DOWN = "port_down"
+    FALLING_LIGHT = "falling_light"
+    RAW_BER_DRIFT = "raw_ber_drift"
+    NCCL = "nccl"
+    NO_BASELINE = "no_baseline"
+    UNUSABLE_TRACE = "unusable_trace"
+    STALE_FEED = "stale_feed"
+    STUCK_COUNTER = "stuck_counter"
+
+
+class Assessment(Struct, frozen=True, kw_only=True):
+    state: State
+    cause: Cause | None = None
+    confidence: Confidence | None = None
+    conditions: tuple[Condition, ...] = ()
+    reasons: tuple[str, ...] = ()
+    """Whole sentences, the weightiest first. They add to the findings and do not repeat them."""
+    action: str | None = None
+    """What to do next, as a sentence."""
+    optics: OpticalState = OpticalState()
+    needs_retest: bool = False
+    drain_hosts: tuple[str, ...] = ()
+    has_counters: bool = False
+    since: datetime | None = None
+    """When the present trouble began, in event time."""
+    last_error_at: datetime | None = None
+    """The last physical error, flap or moment down: a clean soak counts from here."""
+    errors_per_hour: float | None = None
+    raw_ber: float | None = None
+    light_loss_db: float | None = None
+    """The worst lane's in-service loss against its reference."""
+    look_again_at: datetime | None = None
+    """When the answer changes if no more evidence arrives."""

@@ -1,0 +1,40 @@
+"""The event table of a single trace. These records are stored and printed as JSON, so new fields need defaults."""
+
+from enum import StrEnum
+
+from msgspec import Struct
+
+
+class EventKind(StrEnum):
+    CONNECTOR = "connector"
+    STEP = "step"
+    """Loss with no reflection: a splice or a bend."""
+    GAINER = "gainer"
+    GHOST = "ghost"
+    END = "end"
+
+
+class Event(Struct, frozen=True, kw_only=True):
+    kind: EventKind
+    distance_m: float
+    loss_db: float | None = None
+    """For a group, the loss of all its connectors together. None where no backscatter lies on one side."""
+    loss_uncertainty_db: float | None = None
+    reflectance_db: float | None = None
+    """For a group, that of its strongest connector."""
+    reflectance_is_bound: bool = False
+    also_at_m: tuple[float, ...] = ()
+    """The other connectors of a group that shares one dead zone."""
+    attenuation_db_per_km: float | None = None
+    """Of the section that follows, where it is long enough to measure."""
+
+
+class EventTable(Struct, frozen=True, kw_only=True):
+    events: tuple[Event, ...] = ()
+    length_m: float | None = None
+    total_loss_db: float | None = None
+    orl_db: float | None = None
+    launch_m: float = 0.0
+    has_receive_cord: bool = False
+    """Without one, the last event is the link's own open end."""
+    notes: tuple[str, ...] = ()

@@ -1,0 +1,89 @@
+"""What a comparison concludes. These records are stored and printed as JSON, so new fields need defaults."""
+
+from enum import StrEnum
+
+from msgspec import Struct
+
+
+class Verdict(StrEnum):
+    OK = "ok"
+    DRIFT = "drift"
+    BREAK = "break"
+    WRONG_FIBER = "wrong_fiber"
+    INCONCLUSIVE = "inconclusive"
+
+
+class Severity(StrEnum):
+    WATCH = "watch"
+    WARNING = "warning"
+    CRITICAL = "critical"
+
+    @property
+    def rank(self) -> int:
+        return list(Severity).index(self)
+
+
+class FindingKind(StrEnum):
+    CONNECTOR = "connector"
+    BEND = "bend"
+    SPLICE = "splice"
+    CRACK = "crack"
+    BREAK = "break"
+    SECTION = "section"
+
+
+class Finding(Struct, frozen=True, kw_only=True):
+    """One change at one distance from the link's start, on the baseline's scale."""
+
+    kind: FindingKind
+    distance_m: float
+    added_loss_db: float | None
+    """None at a break; negative for an improvement."""
+    distance_uncertainty_m: float = 0.0
+    loss_uncertainty_db: float | None = None
+    """One standard deviation."""
+    end_m: float | None = None
+    """Where loss spread along a section ends."""
+    also_at_m: tuple[float, ...] = ()
+    """Other connectors in the same dead zone, any of which may carry the loss."""
+    reflectance_db: float | None = None
+    reflectance_is_bound: bool = False
+    """The peak was clipped, so the true reflectance is at least this."""
+    reflectance_change_db: float | None = None
+    """Set only where an existing reflection changed by more than re-mating and noise explain."""
+    new_reflection: bool = False
+    severity: Severity = Severity.WATCH
+    cause: str = ""
+    repair: str = ""
+
+    @property
+    def reflective(self) -> bool:
+        return self.new_reflection or (self.reflectance_change_db or 0.0) > 0
+
+
+class Alignment(Struct, frozen=True, kw_only=True):
+    """How the two traces overlay: enough to draw them again without comparing again."""
+
+    baseline_start_ns: float
+    """The link's start, after the baseline's first sample."""
+    retest_start_ns: float
+    level_offset_db: float
+    """Add this to the re-test's levels to bring them onto the baseline's."""
+
+
+class Comparison(Struct, frozen=True, kw_only=True):
+    verdict: Verdict
+    reason: str | None = None
+    """Why the verdict is `inconclusive` or `wrong_fiber`, and what to do."""
+    findings: tuple[Finding, ...] = ()
+    improvements: tuple[Finding, ...] = ()
+    detectable_db: float | None = None
+    """The smallest added loss that this comparison could have seen."""
+    length_m: float | None = None
+    baseline_loss_db: float | None = None
+    """The link's whole loss at the baseline, end connectors included where they can be measured."""
+    budget_left_db: float | None = None
+    blind_m: tuple[tuple[float, float], ...] = ()
+    """Stretches of the link where a change could not be measured or placed."""
+    notes: tuple[str, ...] = ()
+    alignment: Alignment | None = None

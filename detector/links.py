@@ -1,0 +1,96 @@
+"""A link as the cable map describes it, and the names of its fibers."""
+
+from enum import StrEnum
+
+from msgspec import Struct
+
+
+class Stage(StrEnum):
+    PLANNED = "planned"
+    BURN_IN = "burn_in"
+    IN_SERVICE = "in_service"
+    RETIRED = "retired"
+
+
+class Medium(StrEnum):
+    FIBER = "fiber"
+    COPPER = "copper"
+    AOC = "aoc"
+
+
+class Side(StrEnum):
+    A = "A"
+    B = "B"
+
+    @property
+    def other(self) -> "Side":
+        return Side.B if self is Side.A else Side.A
+
+
+class Direction(StrEnum):
+    AB = "AB"
+    BA = "BA"
+
+
+class Strand(Struct, frozen=True, order=True):
+    """One fiber, seen from one end at one wavelength: what a baseline is kept for."""
+
+    fiber: int
+    direction: Direction
+    wavelength_nm: int
+
+
+class End(Struct, frozen=True):
+    device: str
+    port: str
+    rack: str | None = None
+    is_host: bool = False
+    """Unplugging a host's link kills its job; a switch has other paths."""
+
+    def __str__(self) -> str:
+        return f"{self.device}:{self.port}"
+
+
+class Landmark(Struct, frozen=True):
+    name: str
+    distance_m: float
+    """From end A."""
+
+
+class Link(Struct, frozen=True, kw_only=True):
+    """A link known only from a trace's file name has a name and nothing else."""
+
+    name: str
+    id: int = 0
+    path_id: int = 0
+    """The glass that it runs on now. Baselines belong to the path."""
+    a: End | None = None
+    b: End | None = None
+    stage: Stage = Stage.IN_SERVICE
+    medium: Medium = Medium.FIBER
+    fiber_type: str | None = None
+    """OM3, OM4, OM5 or OS2."""
+    application: str | None = None
+    budget_db: float | None = None
+    lit_fibers: tuple[int, ...] = ()
+    """Positions at end A. Empty where the application is not known, and then any fiber may be lit."""
+    length_m: float | None = None
+    polarity: str | None = None
+    polish: str | None = None
+    connector: str | None = None
+    trunk: str | None = None
+    trunk_first_strand: int | None = None
+    """The trunk's strand that carries this link's fiber 1."""
+    cooling_zone: str | None = None
+    landmarks: tuple[Landmark, ...] = ()
+
+    def end(self, side: Side) -> End | None:
+        return self.a if side is Side.A else self.b
+
+    @property
+    def title(self) -> str:
+        return f"{self.a} ↔ {self.b}" if self.a and self.b else self.name
+
+    @property
+    def racks(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(end.rack for end in (self.a, self.b) if end and end.rack))

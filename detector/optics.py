@@ -1,0 +1,94 @@
+"""The optical evidence on one link, and what it adds up to."""
+
+from datetime import datetime
+from enum import StrEnum
+
+from msgspec import Struct
+
+from detector.findings import Comparison, Finding
+from detector.links import Direction, Strand
+
+
+class Retest(Struct, frozen=True, kw_only=True):
+    id: int
+    strand: Strand
+    at: datetime
+    comparison: Comparison | None
+    """None while the strand has no baseline."""
+    current: bool = True
+    """False once a newer baseline revision has replaced the one that it was compared with."""
+    temperature_c: float | None = None
+
+
+class LossReading(Struct, frozen=True, kw_only=True):
+    """A loss test set's figures for one strand."""
+
+    strand: Strand
+    at: datetime
+    insertion_loss_db: float
+    return_loss_db: float | None = None
+    is_reference: bool = False
+    """Taken at commissioning; later readings are compared with it."""
+
+
+class RepairAction(StrEnum):
+    CLEANED = "cleaned"
+    RESEATED = "reseated"
+    CORD_REPLACED = "cord_replaced"
+    TRUNK_REPLACED = "trunk_replaced"
+    MODULE_REPLACED = "module_replaced"
+
+
+class Repair(Struct, frozen=True, kw_only=True):
+    action: RepairAction
+    at: datetime
+    by: str = ""
+    note: str = ""
+    span_m: tuple[float, float] | None = None
+    """The stretch that was worked on, from end A."""
+
+
+class OpticalEvidence(Struct, frozen=True, kw_only=True):
+    baselines: tuple[Strand, ...] = ()
+    baseline_at: datetime | None = None
+    """When the newest revision of any strand was stored."""
+    retests: tuple[Retest, ...] = ()
+    """Oldest first."""
+    loss_readings: tuple[LossReading, ...] = ()
+    repairs: tuple[Repair, ...] = ()
+
+
+class LinkFinding(Finding, frozen=True, kw_only=True):
+    """One place on a link, from every fiber, direction and wavelength that shows it. Distances are from end A."""
+
+    fibers: tuple[int, ...]
+    directions: tuple[Direction, ...]
+    wavelengths_nm: tuple[int, ...]
+    first_seen: datetime
+    last_seen: datetime
+    landmark: str | None = None
+    budget_left_db: float | None = None
+    trend_db_per_year: float | None = None
+    follows_temperature: bool = False
+
+
+class LossChange(Struct, frozen=True, kw_only=True):
+    """Added loss that a loss test set measured. It has no distance."""
+
+    fiber: int
+    wavelength_nm: int
+    added_loss_db: float
+    at: datetime
+
+
+class OpticalState(Struct, frozen=True, kw_only=True):
+    findings: tuple[LinkFinding, ...] = ()
+    """Worst first."""
+    loss_changes: tuple[LossChange, ...] = ()
+    budget_left_db: float | None = None
+    """On the worst lit fiber."""
+    unusable: tuple[Retest, ...] = ()
+    """Each strand's last re-test, where that was inconclusive or of another fiber."""
+    awaiting_baseline: int = 0
+    last_retest_at: datetime | None = None
+    """Of the last one that could be used."""

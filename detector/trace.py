@@ -1,0 +1,85 @@
+"""One OTDR acquisition. Positions are one-way times, because a wrong group index scales distances and not times."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+import numpy as np
+from numpy.typing import NDArray
+
+LIGHT_M_PER_NS = 0.299792458
+
+
+@dataclass(frozen=True, slots=True)
+class Instrument:
+    maker: str = ""
+    model: str = ""
+    serial: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Labels:
+    """What the technician typed into the instrument: often blank or wrong."""
+
+    cable: str = ""
+    fiber: str = ""
+    origin: str = ""
+    destination: str = ""
+    operator: str = ""
+    comment: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class InstrumentEvent:
+    """A row of the instrument's own event table. Comparisons never rely on it."""
+
+    time_ns: float
+    """From the link's start."""
+    loss_db: float
+    reflectance_db: float | None
+    is_end: bool = False
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Trace:
+    levels_db: NDArray[np.float64]
+    """5·log10(power) for each sample, so differences read as one-way loss."""
+    spacing_ns: float
+    pulse_ns: float
+    wavelength_nm: int
+    """The nominal wavelength, such as 850 or 1310."""
+    group_index: float = 1.468
+    backscatter_db: float | None = None
+    """The backscatter coefficient for a 1 ns pulse, where the file states it."""
+    front_panel_ns: float = 0.0
+    """Where the instrument's front panel lies, after the first sample."""
+    launch_ns: float = 0.0
+    """The declared launch cord, from the front panel to the link's start."""
+    averages: int = 0
+    averaging_s: float | None = None
+    acquired_at: datetime | None = None
+    """The instrument's clock, read as UTC. It may be unset or wrong."""
+    instrument: Instrument = Instrument()
+    labels: Labels = Labels()
+    instrument_events: tuple[InstrumentEvent, ...] = ()
+
+    @property
+    def m_per_ns(self) -> float:
+        return LIGHT_M_PER_NS / self.group_index
+
+    @property
+    def spacing_m(self) -> float:
+        return self.spacing_ns * self.m_per_ns
+
+    @property
+    def pulse_m(self) -> float:
+        """The length of fiber that one pulse covers on the trace."""
+        return self.pulse_ns * self.m_per_ns / 2
+
+    @property
+    def launch_m(self) -> float:
+        return self.launch_ns * self.m_per_ns
+
+    @property
+    def link_start_ns(self) -> float:
+        """Where the header puts the link's start, after the first sample."""
+        return self.front_panel_ns + self.launch_ns

@@ -1,0 +1,59 @@
+"""How commands print: results on stdout, and progress and errors on stderr."""
+
+import sys
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Annotated, TypeVar
+
+import msgspec
+import typer
+
+if TYPE_CHECKING:
+    from rich.console import Console
+    from rich.table import Table
+
+T = TypeVar("T")
+
+JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object a line.")]
+
+STYLES = {
+    **dict.fromkeys(("down", "break", "critical", "fail", "no-go"), "bold red"),
+    **dict.fromkeys(("degraded", "drift", "warning", "wrong_fiber"), "dark_orange"),
+    **dict.fromkeys(("watch", "marginal", "inconclusive"), "yellow"),
+    **dict.fromkeys(("healthy", "ok", "pass", "go"), "green"),
+    "unknown": "dim",
+}
+_PIPED_WIDTH = 240
+
+
+def print_json(record: object) -> None:
+    sys.stdout.write(msgspec.json.encode(record).decode() + "\n")
+
+
+def print_error(error: object) -> None:
+    print(f"fiberdrift: {error}", file=sys.stderr)
+
+
+def console() -> "Console":
+    """Markup is off, so that brackets in users' names stay text. Style with `rich.text.Text`."""
+    from rich.console import Console
+
+    return Console(markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else _PIPED_WIDTH)
+
+
+def table(*headers: str, title: str | None = None) -> "Table":
+    from rich import box
+    from rich.table import Column, Table
+
+    columns = (Column(header, overflow="fold") for header in headers)
+    return Table(*columns, title=title, title_justify="left", box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+
+
+def progress(items: Iterable[T], description: str, total: int | None = None) -> Iterator[T]:
+    if not sys.stderr.isatty():
+        yield from items
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=sys.stdout.isatty()) as bar:
+        yield from bar.track(items, total=total, description=description)

@@ -1,0 +1,89 @@
+"""Every setting, from flags, then `FIBERDRIFT_*` variables, then secret files, then one TOML file."""
+
+import os
+import tomllib
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+from pydantic import Field, SecretStr, ValidationError
+from pydantic_settings import (
+    BaseSettings,
+    PydanticBaseSettingsSource,
+    SettingsConfigDict,
+    SettingsError,
+    TomlConfigSettingsSource,
+)
+
+from alerts.settings import AlertSettings
+from detector.errors import InputError
+from detector.fabric.settings import FabricSettings
+from detector.settings import DetectorSettings
+from fiberdrift.campaigns.settings import CampaignSettings
+from fiberdrift.commissioning.settings import CommissioningSettings
+from fiberdrift.web.settings import WebSettings
+from ingest.broker import BrokerSettings
+
+DEFAULT_FILE = "fiberdrift.toml"
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="FIBERDRIFT_", env_nested_delimiter="__", env_ignore_empty=True, hide_input_in_errors=True
+    )
+
+    db: str = Field("sqlite:///fiberdrift.db", repr=False)
+    """A SQLAlchemy URL."""
+    kafka: str | None = None
+    """Brokers, as HOST:PORT,HOST:PORT. With none, input is handled in the process that reads it."""
+    kafka_password: SecretStr | None = None
+    """The SASL password."""
+    token: SecretStr | None = None
+    """What `serve` asks of its clients."""
+    timezone: ZoneInfo | None = None
+    """The zone of times that state none. Default: this machine's."""
+    log_json: bool = False
+    """Write logs as one JSON object a line."""
+    retention_days: int = Field(400, ge=1)
+    """How long history is kept. Baselines, and each fiber's last re-test, are kept for good."""
+    broker: BrokerSettings = BrokerSettings()
+    detector: DetectorSettings = DetectorSettings()
+    fabric: FabricSettings = FabricSettings()
+    commissioning: CommissioningSettings = CommissioningSettings()
+    alerts: AlertSettings = AlertSettings()
+    campaigns: CampaignSettings = CampaignSettings()
+    web: WebSettings = WebSettings()
+
+    @property
+    def zone(self) -> ZoneInfo:
+        from tzlocal import get_localzone
+
+        return self.timezone or get_localzone()
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        return init_settings, env_settings, file_secret_settings, TomlConfigSettingsSource(settings_cls, _file())
+
+
+def _file() -> Path:
+    return Path(os.environ.get("FIBERDRIFT_CONFIG") or DEFAULT_FILE)
+
+
+def load_settings() -> Settings:
+    if os.environ.get("FIBERDRIFT_CONFIG") and not _file().is_file():
+        raise InputError(f"{_file()}: no such settings file")
+    try:
+        return Settings(_secrets_dir=os.environ.get("FIBERDRIFT_SECRETS_DIR") or None)
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{_file()}: {error}") from error
+    except SettingsError as error:
+        raise InputError(str(error)) from error
+    except ValidationError as error:
+        faults = (f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors())
+        raise InputError(f"bad setting {'; '.join(faults)}") from error

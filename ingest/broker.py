@@ -1,0 +1,76 @@
+"""How to reach Kafka, and the topics there."""
+
+import ssl
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from detector.errors import InputError
+
+INPUT_TOPICS = ("traces", "counters", "events")
+ALERTS_TOPIC = "alerts"
+
+
+@dataclass(frozen=True)
+class BrokerSettings:
+    topic_prefix: str = "fiberdrift"
+    """Topics are named `<prefix>.traces` and so on. The prefix also names the workers' consumer group."""
+    partitions: int = 6
+    """Of each topic that `init` creates: the most workers that can share it."""
+    replicas: int = -1
+    """Of each topic that `init` creates. -1 takes the broker's default."""
+    tls: bool = False
+    """Encrypt the connection, and check the broker's certificate and name."""
+    ca_file: Path | None = None
+    """Certificates to trust, in place of the system's."""
+    cert_file: Path | None = None
+    """A client certificate with its key, where the broker asks for one."""
+    sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] | None = None
+    """How to log in, with `username` and `kafka_password`."""
+    username: str | None = None
+    """The SASL user."""
+    timeout_s: float = 30.0
+    """How long a sender waits for the broker before it gives up."""
+    session_timeout_s: float = 20.0
+    """How long a killed worker's partitions wait before another worker takes them."""
+
+
+@dataclass(frozen=True, repr=False)
+class Broker:
+    servers: str
+    settings: BrokerSettings = BrokerSettings()
+    password: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.settings.sasl_mechanism and not (self.settings.username and self.password):
+            raise InputError("SASL needs both broker.username and kafka_password")
+
+    @property
+    def addresses(self) -> list[str]:
+        return [address.strip() for address in self.servers.split(",")]
+
+    def topic(self, name: str) -> str:
+        return f"{self.settings.topic_prefix}.{name}"
+
+    def ssl_context(self) -> ssl.SSLContext | None:
+        if not self.settings.tls:
+            return None
+        try:
+            context = ssl.create_default_context(cafile=self.settings.ca_file)
+            if self.settings.cert_file:
+                context.load_cert_chain(self.settings.cert_file)
+        except OSError as error:
+            raise InputError(f"broker.ca_file or broker.cert_file cannot be read: {error}") from error
+        return context
+
+    def client_options(self) -> dict[str, Any]:
+        """For any of kafka-python's clients."""
+        transport = "SSL" if self.settings.tls else "PLAINTEXT"
+        return {
+            "bootstrap_servers": self.addresses,
+            "security_protocol": f"SASL_{transport}" if self.settings.sasl_mechanism else transport,
+            "ssl_context": self.ssl_context(),
+            "sasl_mechanism": self.settings.sasl_mechanism,
+            "sasl_plain_username": self.settings.username,
+            "sasl_plain_password": self.password,
+        }
