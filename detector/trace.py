@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 LIGHT_M_PER_NS = 0.299792458
+DEFAULT_GROUP_INDEX = 1.468
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,7 +48,7 @@ class Trace:
     pulse_ns: float
     wavelength_nm: int
     """The nominal wavelength, such as 850 or 1310."""
-    group_index: float = 1.468
+    group_index: float = DEFAULT_GROUP_INDEX
     backscatter_db: float | None = None
     """The backscatter coefficient for a 1 ns pulse, where the file states it."""
     front_panel_ns: float = 0.0
@@ -61,6 +62,8 @@ class Trace:
     instrument: Instrument = Instrument()
     labels: Labels = Labels()
     instrument_events: tuple[InstrumentEvent, ...] = ()
+    notes: tuple[str, ...] = ()
+    """What was assumed where the file could not be taken at its word."""
 
     @property
     def m_per_ns(self) -> float:
