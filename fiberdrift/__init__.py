@@ -1,0 +1,54 @@
+"""Compare OTDR traces with their commissioning baselines. What is exported here is public; the rest is internal."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from detector.errors import InputError
+    from detector.events import Event, EventKind, EventTable
+    from detector.findings import Alignment, Comparison, Finding, FindingKind, Severity, Verdict
+    from detector.settings import DetectorSettings
+    from detector.trace import Trace
+    from fiberdrift.api import compare, event_table
+    from ingest.sor import SorError, read_trace
+
+__all__ = [
+    "Alignment",
+    "Comparison",
+    "DetectorSettings",
+    "Event",
+    "EventKind",
+    "EventTable",
+    "Finding",
+    "FindingKind",
+    "InputError",
+    "Severity",
+    "SorError",
+    "Trace",
+    "Verdict",
+    "compare",
+    "event_table",
+    "read_trace",
+]
+
+_HOMES = {
+    "detector.errors": ("InputError",),
+    "detector.events": ("Event", "EventKind", "EventTable"),
+    "detector.findings": ("Alignment", "Comparison", "Finding", "FindingKind", "Severity", "Verdict"),
+    "detector.settings": ("DetectorSettings",),
+    "detector.trace": ("Trace",),
+    "fiberdrift.api": ("compare", "event_table"),
+    "ingest.sor": ("SorError", "read_trace"),
+}
+
+
+def __getattr__(name: str) -> object:
+    """Imports on first use, so that a command which needs no numpy does not load it."""
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(module), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

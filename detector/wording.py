@@ -1,0 +1,81 @@
+"""Findings in words. Every command, page and alert says them the same way."""
+
+from collections.abc import Iterable
+from itertools import groupby
+
+from detector.findings import Finding, FindingKind
+from detector.optics import LinkFinding, LossChange
+
+_WHOLE_METERS_FROM_M = 1000
+
+
+def describe_finding(finding: Finding) -> str:
+    """
+    >>> describe_finding(Finding(kind=FindingKind.BEND, distance_m=10150.2, added_loss_db=1.563))
+    '+1.56 dB at 10,150 m'
+    """
+    text = f"{describe_change(finding)} {'from' if finding.end_m is not None else 'at'} {describe_place(finding)}"
+    return f"{describe_fibers(finding.fibers)}: {text}" if isinstance(finding, LinkFinding) else text
+
+
+def describe_change(finding: Finding) -> str:
+    if finding.kind is FindingKind.BREAK:
+        return "break"
+    loss = f"{finding.added_loss_db or 0:+.2f} dB"
+    if finding.new_reflection:
+        reflection = "a new reflection"
+    elif finding.reflectance_change_db:
+        at_least = "at least " if finding.reflectance_is_bound and finding.reflectance_change_db > 0 else ""
+        reflection = f"reflection {at_least}{finding.reflectance_change_db:+.0f} dB"
+    else:
+        return loss
+    # A loss within its own noise would only distract from the reflection.
+    measurable = abs(finding.added_loss_db or 0) >= max(0.005, 2 * (finding.loss_uncertainty_db or 0))
+    return f"{loss} and {reflection}" if measurable else reflection
+
+
+def describe_place(finding: Finding) -> str:
+    place = describe_distance(finding.distance_m)
+    if finding.end_m is not None:
+        place += f" to {describe_distance(finding.end_m)}"
+    if isinstance(finding, LinkFinding) and finding.landmark:
+        place += f" ({finding.landmark})"
+    # A reflection marks its own connector; loss alone may sit on any that shares the dead zone.
+    if finding.also_at_m and not finding.reflective and finding.kind is not FindingKind.BREAK:
+        place += "".join(f" or {describe_distance(other_m)}" for other_m in finding.also_at_m)
+    return place
+
+
+def describe_distance(distance_m: float) -> str:
+    """
+    >>> describe_distance(42.34), describe_distance(-0.01), describe_distance(10150.2)
+    ('42.3 m', '0.0 m', '10,150 m')
+    """
+    return f"{distance_m:z,.{0 if round(distance_m, 1) >= _WHOLE_METERS_FROM_M else 1}f} m"
+
+
+def describe_fibers(fibers: Iterable[int]) -> str:
+    """
+    >>> describe_fibers([11]), describe_fibers([1, 2, 3, 4, 9, 10])
+    ('fiber 11', 'fibers 1-4, 9, 10')
+    """
+    numbers = sorted(set(fibers))
+    parts: list[str] = []
+    for _, ranked in groupby(enumerate(numbers), key=lambda ranked: ranked[1] - ranked[0]):
+        run = [str(number) for _, number in ranked]
+        parts += [f"{run[0]}-{run[-1]}"] if len(run) > 2 else run
+    return f"fiber{'s' * (len(numbers) != 1)} {', '.join(parts)}"
+
+
+def describe_budget(budget_left_db: float) -> str:
+    """
+    >>> describe_budget(0.31), describe_budget(-0.04)
+    ('0.3 dB of budget left', '0.04 dB over budget')
+    """
+    shown_db = round(budget_left_db, 2)
+    amount = f"{abs(shown_db):.{1 if abs(shown_db) >= 0.1 else 2}f} dB"
+    return f"{amount} over budget" if shown_db < 0 else f"{amount} of budget left"
+
+
+def describe_loss_change(change: LossChange) -> str:
+    return f"fiber {change.fiber}: {change.added_loss_db:+.2f} dB at {change.wavelength_nm} nm on a loss test set"
