@@ -1,0 +1,52 @@
+"""A simulated OTDR, with the cords and the settings that a technician gave it."""
+
+from dataclasses import dataclass
+
+from detector.trace import Instrument
+
+
+@dataclass(frozen=True)
+class Otdr:
+    """Times along the trace are one-way, and levels are one-way dB, as on an instrument's screen."""
+
+    pulse_ns: int = 5
+    spacing_ns: float = 0.4
+    """About 8 cm."""
+    range_m: float | None = None
+    """Default: the route, its cords and some noise after them."""
+    launch_m: float = 30.0
+    receive_m: float = 30.0
+    """With none, the route's far end is open."""
+    cord_seed: int = 0
+    """Another seed is another pair of reels, with their own backscatter."""
+    declares_launch: bool = True
+    """Whether the file states the launch cord."""
+    group_index: float | None = None
+    """As typed into the instrument. Default: the fiber's true one."""
+    header_error_m: float = 0.0
+    """How much farther the samples lie than the header says."""
+    lead_in_ns: float = 0.0
+    """Recorded before the front panel."""
+    level_db: float = -30.0
+    """Of the backscatter at the front panel."""
+    dynamic_range_db: float = 13.0
+    """From that backscatter down to the receiver's RMS noise."""
+    headroom_db: float = 19.0
+    """From that backscatter up to saturation."""
+    rise_fraction: float = 0.06
+    """The time constant of each of the receiver's two poles, over the pulse width."""
+    tail_fraction: float = 5e-4
+    """The height of the slow tail after a peak, over the peak's power."""
+    tail_pulses: float = 0.9
+    """The tail's time constant, in pulse widths."""
+    speckle_db: float = 0.008
+    """Noise on the backscatter itself, correlated over one pulse."""
+    ripple_db: float = 0.003
+    """Noise from polarisation and modes, correlated over `ripple_m`."""
+    ripple_m: float = 8.0
+    front_panel_db: float = -48.0
+    """The reflectance of the instrument's own port."""
+    remating_loss_db: float = 0.015
+    """One standard deviation of an end connector's loss from one mating to the next."""
+    remating_reflectance_db: float = 0.7
+    identity: Instrument = Instrument("fiberdrift", "simulator", "0001")
