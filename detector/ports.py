@@ -5,6 +5,9 @@ from enum import StrEnum
 
 from msgspec import Struct
 
+NO_LIGHT_DBM = -40.0
+"""The floor of a module's power monitor, which counts in steps of 0.1 µW (SFF-8636, CMIS)."""
+
 
 class Counter(StrEnum):
     RAW_ERRORS = "raw_errors"
@@ -17,6 +20,7 @@ class Counter(StrEnum):
     LINK_DOWNED = "link_downed"
     MODULE_UNPLUG = "module_unplug"
     REMOTE_PHYSICAL_ERRORS = "remote_physical_errors"
+    BUFFER_OVERRUNS = "buffer_overruns"
     XMIT_WAIT = "xmit_wait"
     XMIT_DISCARDS = "xmit_discards"
     OTHER_CONGESTION = "other_congestion"
@@ -31,7 +35,7 @@ class PortSample(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """One reading of one port. Whatever the source does not give is left out, never zero."""
 
     port: str
-    """The source's own name for it on its device: `mlx5_2`, `eth3`, `23`."""
+    """The source's own name for it on its device: `mlx5_2`, `eth3`, `23`. Empty where nothing names it."""
     number: int | None = None
     """The port's number on its adapter or switch."""
     guid: str | None = None
@@ -70,6 +74,8 @@ class LogEvent(Struct, frozen=True, kw_only=True):
     """How long before `at` the trouble may have begun: NCCL reports late."""
     host: str | None = None
     device: str | None = None
+    peer: str | None = None
+    """The other side's socket address or GID, which need not be that of its RDMA port."""
     points_to: str = ""
     """What the line suggests, in a few words."""
     line: str = ""

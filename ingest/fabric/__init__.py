@@ -1,0 +1,1 @@
+"""Counters, light levels and logs, one module for each format."""

@@ -1,0 +1,89 @@
+"""`ethtool -S` and `ethtool -m`, for RoCE ports. One file may hold both."""
+
+import math
+import re
+from pathlib import PurePath
+
+from detector.errors import InputError
+from detector.ports import NO_LIGHT_DBM
+from ingest.fabric.counters import find_register
+from ingest.fabric.polls import PortDraft, build_polls
+from ingest.fabric.transcript import labelled_values, split_runs
+from ingest.fabric.values import clip, in_lane_order, parse_count, parse_dbm, parse_number, parse_serial
+from ingest.messages import Message
+from ingest.reading import Document, ReadContext
+
+_SIGNS = re.compile(
+    r"^[ \t]{0,40}(?:NIC statistics:|(?:rx_\w{1,40}_phy|link_down_events_phy) ?:|Identifier\s{1,60}: 0x"
+    r"|Vendor SN\s{1,60}:|Rcvr signal avg optical power|Receiver signal average optical power)",
+    re.MULTILINE | re.IGNORECASE,
+)
+_LANE_ERRORS = re.compile(r"rx_err_lane_(\d{1,3})_phy")
+_CHANNEL = r" ?(?:\(chan(?:nel)? (\d{1,3})\))?"
+_RX = re.compile(rf"(?:(?:rcvr|receiver) signal (?:(?:avg|average) optical power|oma)|laser rx power){_CHANNEL}")
+_TX = re.compile(rf"(?:transmit avg optical power|laser (?:output|tx) power){_CHANNEL}")
+_NETDEV = re.compile(r"(?<![a-z0-9])(?:eth|ib|en[ops]|ib[ops]|rdma)\d[a-z0-9]*")
+# Broadcom's and Intel's names for what the table of counters knows by NVIDIA's.
+_OTHER_DRIVERS = {
+    "rx_fcs_err_frames": "rx_crc_errors_phy",
+    "rx_crc_errors.nic": "rx_crc_errors_phy",
+    "rx_pcs_symbol_err": "rx_pcs_symbol_err_phy",
+    "rx_corrected_bits": "rx_corrected_bits_phy",
+    "rx_bits": "rx_bits_phy",
+}
+
+
+def is_ethtool(document: Document) -> bool:
+    return bool(_SIGNS.search(document.head))
+
+
+def read_ethtool(document: Document, context: ReadContext) -> list[Message]:
+    ports: dict[tuple[str, str], dict[str, str]] = {}
+    for run in split_runs(document.text, "ethtool"):
+        if fields := _gather(run.output):
+            in_name = _NETDEV.search(PurePath(document.name).name)
+            asked = run.option("-S", "--statistics", "-m", "--module-info", "--dump-module-eeprom")
+            port = context.port or asked or (clip(in_name[0]) if in_name else "")
+            ports.setdefault((context.device(run.host), port), {}).update(fields)
+    if not ports:
+        raise InputError("has no physical-layer counters and no light levels: is this a virtual function?")
+    return build_polls(_draft(device, port, fields, context) for (device, port), fields in ports.items())
+
+
+def _gather(output: str) -> dict[str, str]:
+    fields: dict[str, str] = {}
+    for label, value in labelled_values(output):
+        name = _OTHER_DRIVERS.get(label, label)
+        by_lane = any(shape.fullmatch(name) for shape in (_LANE_ERRORS, _RX, _TX))
+        if (by_lane or name == "vendor sn" or find_register(name)) and fields.setdefault(name, value) != value:
+            raise InputError("holds several readings and does not say whose each is: save one file a port")
+    return fields
+
+
+def _draft(device: str, port: str, fields: dict[str, str], context: ReadContext) -> PortDraft:
+    draft = PortDraft("ethtool", device, port, context.time, module_serial=parse_serial(fields.get("vendor sn")))
+    for name, value in fields.items():
+        draft.count(name, value, wide=True)
+    lanes = {int(lane[1]): parse_count(value) for name, value in fields.items() if (lane := _LANE_ERRORS.match(name))}
+    # mlx5 counts these from 0. Only a whole set from 1 shows that a driver does otherwise.
+    first = 1 if sorted(lanes) in ([1, 2, 3, 4], [1, 2, 3, 4, 5, 6, 7, 8]) else 0
+    draft.lane_errors = {lane - first: errors for lane, errors in lanes.items()}
+    draft.rx_dbm, draft.tx_dbm = _levels(fields, _RX), _levels(fields, _TX)
+    return draft
+
+
+def _levels(fields: dict[str, str], label: re.Pattern[str]) -> tuple[float | None, ...]:
+    levels = {int(found[1] or 1): _dbm(value) for name, value in fields.items() if (found := label.fullmatch(name))}
+    return in_lane_order(levels, first=0 if 0 in levels else 1)
+
+
+def _dbm(value: str) -> float | None:
+    """
+    >>> _dbm("0.4898 mW / -3.10 dBm"), _dbm("0.0000 mW / -inf dBm"), _dbm("0.1000 mW")
+    (-3.1, -40.0, -10.0)
+    """
+    reading = value.lower().replace("n/a", "").rpartition("/")[2].strip()
+    if not reading.endswith("mw"):
+        return parse_dbm(reading.removesuffix("dbm"))
+    power_mw = parse_number(reading.removesuffix("mw")) or 0.0
+    return parse_dbm(round(10 * math.log10(power_mw), 2) if power_mw > 0 else NO_LIGHT_DBM)

@@ -1,0 +1,76 @@
+"""Link, boot and GPU messages in syslog, journalctl or dmesg."""
+
+import re
+
+from detector.ports import FiberEvidence
+from ingest.fabric.log_rules import (
+    ADAPTER_FAULT,
+    GPU_FAULT,
+    NVLINK_FAULT,
+    OUT_OF_MEMORY,
+    Meaning,
+    Sighting,
+    first_match,
+    rule,
+)
+from ingest.fabric.log_times import ISO, SYSLOG
+
+KEYWORDS = (
+    *(" carrier", "Link ", "link becomes ready", "Port module event", "Linux version ", "Xid (", "fallen off the bus"),
+    *("health compromised", "insufficient power", "Out of memory: Kill", "System is ", "reboot: "),
+)
+"""Every line that matters has one of these."""
+
+_DOWN = Meaning("link_down", "this port lost its link", FiberEvidence.STRONG)
+_UP = Meaning("link_up", "this port has its link again")
+_DEVICE = r"(?<![\w.:-])(?P<device>[A-Za-z][\w.-]{0,30}+)"
+_PCI = r"(?P<device>[0-9a-f]{4}:[0-9a-f]{2}:[0-9a-f]{2}\.\d)"
+_RULES = (
+    rule(r"SXid \(|Xid \([^)]{0,30}\): 74,", NVLINK_FAULT),
+    rule(r"NVRM: Xid \(|fallen off the bus", GPU_FAULT),
+    rule(rf"{_DEVICE}: (?:lost carrier|(?:Port: \d |NIC )?Link (?:is )?down)", _DOWN),
+    rule(rf"{_DEVICE}: (?:gained carrier|(?:Port: \d |NIC )?Link (?:is )?(?:up|active)\b|link becomes ready)", _UP),
+    rule(rf"device \({_DEVICE}\): carrier: link connected", _UP),
+    rule(rf"{_PCI}.{{0,80}}Cable unplugged", Meaning("module_unplugged", "someone pulled the module")),
+    rule(rf"{_PCI}.{{0,80}}Cable plugged", Meaning("module_plugged", "a module was plugged in")),
+    rule(rf"{_PCI}.{{0,80}}Cable error", Meaning("module_fault", "the module: its heat, power or firmware")),
+    rule(rf"{_PCI}.{{0,80}}(?:health compromised|insufficient power)", ADAPTER_FAULT),
+    rule(r"Linux version \d", Meaning("boot", "the host started")),
+    rule(
+        r"System is (?:rebooting|powering down|halting)|reboot: (?:Restarting|Power down)",
+        Meaning("shutdown", "the host was shut down"),
+    ),
+    rule(r"Out of memory: Kill", OUT_OF_MEMORY),
+)
+# Containers bring links up and down all day, and disks and PCIe ports have links too.
+_NOT_FABRIC = re.compile(
+    r"veth|docker|br-|virbr|cali|cni|flannel|lxc|cilium|tun|tap|vxlan|lo$|wl|usb|ata\d|pcie|nvidia|dpc$"
+)
+_STAMP = re.sub(r"\?P<\w+>", "?:", f"(?:{ISO.pattern}|{SYSLOG.pattern})")
+_HOST = r"([A-Za-z0-9][\w.-]{0,252}+)"
+_PROGRAM = r"[A-Za-z(][\w./()-]{0,60}(?:\[\d{1,9}\])?: "
+_UPTIME = r"\[ {0,8}\d{1,9}\.\d{6}\]"
+_HOST_SHAPES = (
+    re.compile(rf"(?<!\[)(?:{_STAMP}|^\d{{10}}\.\d{{6}}) {_HOST} {_PROGRAM}"),  # syslog and journalctl
+    re.compile(rf"^<\d{{1,3}}>1 {_STAMP} {_HOST} "),  # RFC 5424
+    re.compile(rf"^{_UPTIME} {_HOST} (?:kernel|systemd[\w-]{{0,20}}\[\d{{1,9}}\]): "),  # journalctl, by uptime
+    re.compile(rf"^(?!kernel:){_HOST}: (?:\[|{_STAMP})"),  # dmesg through pdsh
+)
+_LOOKS_LIKE_A_LOG = re.compile(rf"^(?:{_UPTIME} |\[\w{{3}} {_STAMP}\] |{_STAMP} {_HOST} {_PROGRAM})", re.MULTILINE)
+
+
+def looks_like_a_log(head: str) -> bool:
+    return bool(_LOOKS_LIKE_A_LOG.search(head))
+
+
+def sight(line: str) -> Sighting | None:
+    matched = first_match(_RULES, line)
+    if not matched:
+        return None
+    found, meaning = matched
+    device = found.groupdict().get("device")
+    if device and _NOT_FABRIC.match(device):
+        return None
+    prefix = line[: found.start()]
+    host = next((named[1] for shape in _HOST_SHAPES if (named := shape.search(prefix))), None)
+    return Sighting("kernel", meaning, prefix, host, device)

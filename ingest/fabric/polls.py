@@ -1,0 +1,104 @@
+"""Gathers a port's values in whatever order a source gives them, and ports into one message a device."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from itertools import takewhile
+
+from detector.errors import InputError
+from detector.ports import Counter, PortSample
+from ingest.fabric.counters import Register, find_register
+from ingest.fabric.values import in_lane_order, parse_count, wrap_count
+from ingest.messages import Message, PortPoll
+
+MAX_PORTS_A_MESSAGE = 256
+"""With the longest names and the most lanes that are accepted, a message stays under 4 MiB."""
+MAX_ALIASES = 8
+_ONE_SWEEP = timedelta(seconds=2)
+"""UFM stamps each port of a switch apart, milliseconds from the next."""
+
+
+@dataclass(slots=True)
+class PortDraft:
+    source: str
+    device: str
+    port: str
+    at: datetime
+    number: int | None = None
+    guid: str | None = None
+    aliases: tuple[str, ...] = ()
+    up: bool | None = None
+    rate_gbps: float | None = None
+    lane_errors: dict[int, int | None] = field(default_factory=dict)
+    """By lane, from 0."""
+    fec_bins: dict[int, int | None] = field(default_factory=dict)
+    rx_dbm: tuple[float | None, ...] = ()
+    tx_dbm: tuple[float | None, ...] = ()
+    module_serial: str | None = None
+    registers: dict[Register, tuple[bool, int]] = field(default_factory=dict)
+
+    def count(self, name: str, value: object, *, wide: bool) -> None:
+        """Notes a counter, if it is one that matters. A `wide` copy has 64 bits, and wins over the narrow one."""
+        register = find_register(name)
+        if register is None:
+            return
+        try:
+            count = parse_count(value)
+        except InputError as error:
+            raise InputError(f"{name}: {error}") from None
+        if count is not None:
+            self.registers[register] = max((wide, count), self.registers.get(register, (False, 0)))
+
+    def sample(self) -> PortSample:
+        counters: dict[Counter, int] = {}
+        stuck = set()
+        for register, (wide, count) in self.registers.items():
+            counters[register.counter] = wrap_count(counters.get(register.counter, 0) + count)
+            if not wide and count == register.maximum:
+                stuck.add(register.counter)
+        lanes = in_lane_order(self.lane_errors)
+        if lanes:
+            counters.setdefault(Counter.RAW_ERRORS, wrap_count(sum(errors or 0 for errors in lanes)))
+        bins = takewhile(lambda count: count is not None, in_lane_order(self.fec_bins))
+        return PortSample(
+            port=self.port,
+            number=self.number,
+            guid=self.guid,
+            aliases=tuple(dict.fromkeys(name for name in self.aliases if name and name != self.port))[:MAX_ALIASES],
+            up=self.up,
+            rate_gbps=self.rate_gbps or None,
+            counters=dict(sorted(counters.items())),
+            stuck=tuple(sorted(stuck)),
+            lane_errors=lanes,
+            fec_bins=tuple(count or 0 for count in bins),
+            rx_dbm=self.rx_dbm,
+            tx_dbm=self.tx_dbm,
+            module_serial=self.module_serial,
+        )
+
+
+def build_polls(drafts: Iterable[PortDraft]) -> list[Message]:
+    by_device = defaultdict(list)
+    for draft in drafts:
+        by_device[draft.device, draft.source].append(draft)
+    polls: list[Message] = []
+    for (device, source), ports in sorted(by_device.items()):
+        for sweep in _sweeps(ports):
+            sweep.sort(key=lambda draft: (len(draft.port), draft.port))
+            samples = tuple(draft.sample() for draft in sweep)
+            polls.append(PortPoll(device=device, source=source, at=max(draft.at for draft in sweep), ports=samples))
+    return polls
+
+
+def _sweeps(drafts: list[PortDraft]) -> list[list[PortDraft]]:
+    sweeps: list[list[PortDraft]] = []
+    seen: set[tuple[str, str | None]] = set()
+    for draft in sorted(drafts, key=lambda draft: draft.at):
+        key = (draft.port, draft.guid)
+        if not sweeps or key in seen or len(seen) == MAX_PORTS_A_MESSAGE or draft.at - sweeps[-1][0].at > _ONE_SWEEP:
+            sweeps.append([])
+            seen.clear()
+        sweeps[-1].append(draft)
+        seen.add(key)
+    return sweeps

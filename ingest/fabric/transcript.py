@@ -1,0 +1,63 @@
+"""A tool's output as people save it from a terminal, where the prompt and the command say whose it is."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from detector.errors import InputError
+from ingest.fabric.values import clip
+
+_PROMPT_HOST = re.compile(r"\w@([A-Za-z0-9][\w.-]*)")
+_ELSEWHERE = re.compile(r"\b(?:ssh|pdsh|clush|srun|kubectl)\b")
+_JSON_OBJECT = re.compile(r'\{\s*"')
+
+
+@dataclass(frozen=True)
+class Run:
+    """One command and what it printed."""
+
+    output: str
+    arguments: str = ""
+    host: str | None = None
+
+    def option(self, *flags: str) -> str | None:
+        found = re.search(rf"(?:^|\s)(?:{'|'.join(flags)})[ =]+([\w/][^\s;|>]*)", self.arguments)
+        return clip(found[1]) if found else None
+
+
+def split_runs(text: str, tool: str) -> list[Run]:
+    r"""
+    >>> split_runs("root@gpu-041:~# ethtool -S eth2\nNIC statistics:\n", "ethtool")[-1]
+    Run(output='\nNIC statistics:\n', arguments='-S eth2', host='gpu-041')
+    """
+    command = re.compile(rf"^((?:[^\n]{{0,200}}[ /$#>%])?){tool}(?: ([^\n]{{0,300}}))?$", re.MULTILINE)
+    parts = command.split(text)
+    runs = [Run(parts[0])]
+    for prompt, arguments, output in zip(parts[1::3], parts[2::3], parts[3::3], strict=True):
+        host = None if _ELSEWHERE.search(prompt) else _PROMPT_HOST.search(prompt)
+        runs.append(Run(output, arguments or "", host[1] if host else None))
+    return runs
+
+
+def labelled_values(output: str) -> Iterator[tuple[str, str]]:
+    """The `name : value` lines, with names in lower case and single-spaced."""
+    for line in output.split("\n"):
+        name, colon, value = line.partition(":")
+        if colon:
+            yield " ".join(name.lower().split()), value.strip()
+
+
+def json_objects(text: str) -> Iterator[dict[str, Any]]:
+    """Every outermost object, whatever stands between them: a prompt, a warning, or Fluentd's time and tag."""
+    decoder = json.JSONDecoder()
+    position = 0
+    while start := _JSON_OBJECT.search(text, position):
+        try:
+            value, position = decoder.raw_decode(text, start.start())
+        except RecursionError:
+            raise InputError("its JSON is nested too deeply") from None
+        except ValueError as error:
+            raise InputError(f"its JSON is damaged or cut short: {error}") from None
+        yield value

@@ -1,0 +1,107 @@
+"""UFM telemetry: the JSON that its streaming plugin sends, and the field names that its endpoint shares."""
+
+import re
+from collections.abc import Iterator, Mapping
+from datetime import datetime
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from detector.errors import InputError
+from ingest.fabric.counters import find_register
+from ingest.fabric.polls import PortDraft, build_polls
+from ingest.fabric.transcript import json_objects
+from ingest.fabric.values import (
+    adapter_port,
+    clip,
+    parse_count,
+    parse_epoch,
+    parse_guid,
+    parse_port_number,
+    split_description,
+)
+from ingest.messages import Message
+from ingest.reading import Document, ReadContext
+from ingest.times import parse_time
+
+_SIGN = re.compile(r'"(?:node|port)_guid"\s*:', re.IGNORECASE)
+_LANE = re.compile(r"(?:phy_)?raw_errors_lane_?(\d\d?)")
+_FEC_BIN = re.compile(r"hist(\d\d?)")
+_NARROW = re.compile(
+    r"(?:symbolerror|linkerrorrecovery|linkdowned)counter|port[a-z]+|locallink\w+|excessive\w+|vl15\w+"
+)
+"""The names of the PortCounters attribute. UFM's other counters have 64 bits."""
+
+
+class Field(NamedTuple):
+    counter: str = ""
+    wide: bool = True
+    lane: int | None = None
+    fec_bin: int | None = None
+
+
+@lru_cache(maxsize=4096)
+def find_field(name: str) -> Field | None:
+    """
+    >>> find_field("Infiniband_LinkDowned_u_Errors").counter, find_field("PortRcvErrors").wide
+    ('linkdowned', False)
+    """
+    stated = name.lower().partition("_u_")[0]
+    bare = stated.removeprefix("infiniband_").removesuffix("extended").removesuffix("ext")
+    if lane := _LANE.fullmatch(bare):
+        return Field(lane=int(lane[1]))
+    if fec_bin := _FEC_BIN.fullmatch(bare):
+        return Field(fec_bin=int(fec_bin[1]))
+    return Field(bare, wide=bare != stated or not _NARROW.fullmatch(bare)) if find_register(bare) else None
+
+
+def note_field(draft: PortDraft, field: Field, value: object) -> None:
+    if field.lane is not None:
+        draft.lane_errors[field.lane] = parse_count(value)
+    elif field.fec_bin is not None:
+        draft.fec_bins[field.fec_bin] = parse_count(value)
+    else:
+        draft.count(field.counter, value, wide=field.wide)
+
+
+def identify(labels: Mapping[str, Any], at: datetime) -> PortDraft | None:
+    """From labels or fields whose names are in lower case. None where they are not those of a port."""
+    node, guid = parse_guid(labels.get("node_guid")), parse_guid(labels.get("port_guid"))
+    stated = labels.get("port_num", labels.get("port_number"))
+    if stated is None or not (node or guid):
+        return None
+    number = parse_port_number(stated)
+    name, adapter = split_description(str(labels.get("node_description") or labels.get("node_desc") or ""))
+    port = adapter_port(adapter, number) if adapter else str(number)
+    aliases = () if adapter else (clip(labels.get("port_label") or ""),)
+    return PortDraft("ufm", name or node or guid or "", port, at, number, guid or node, aliases)
+
+
+def is_ufm_stream(document: Document) -> bool:
+    return bool(_SIGN.search(document.head))
+
+
+def read_ufm_stream(document: Document, context: ReadContext) -> list[Message]:
+    polls = build_polls(draft for message in json_objects(document.text) for draft in _drafts(message, context))
+    if not polls:
+        raise InputError("has no port with a GUID, a number and counters")
+    return polls
+
+
+def _drafts(message: dict[str, Any], context: ReadContext) -> Iterator[PortDraft]:
+    values = message.get("values", message)
+    for record in values if isinstance(values, list) else [values]:
+        if not isinstance(record, dict):
+            continue
+        fields = {name.lower(): value for name, value in record.items()}
+        if draft := identify(fields, _time(fields.get("timestamp") or message.get("timestamp"), context)):
+            for name, value in fields.items():
+                if field := find_field(name):
+                    note_field(draft, field, value)
+            if draft.registers or draft.lane_errors:
+                yield draft
+
+
+def _time(stamp: object, context: ReadContext) -> datetime:
+    if not stamp:
+        return context.time
+    return parse_time(clip(stamp), context.zone, context.now) if ":" in str(stamp) else parse_epoch(stamp)

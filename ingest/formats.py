@@ -1,0 +1,158 @@
+"""The table of input formats, and the way from files to messages. A file is known by its content."""
+
+import gzip
+import io
+import os
+import stat
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from detector.errors import InputError
+from ingest import trace_file
+from ingest.fabric import ethtool, logs, mlxlink, nccl, perfquery, prometheus, sysfs, ufm
+from ingest.messages import Message, PortPoll
+from ingest.reading import Document, ReadContext, Reading, Refusal
+
+__all__ = ["FORMATS", "MAX_FILE_BYTES", "ReadContext", "Reading", "Refusal", "read_bytes", "read_paths"]
+
+MAX_FILE_BYTES = 256 * 2**20
+"""Also of what a compressed file unpacks to."""
+MAX_FOLDER_DEPTH = 64
+
+_GZIP = b"\x1f\x8b"
+_LITTER = ("thumbs.db", "desktop.ini", "__macosx", "system volume information", "$recycle.bin", "lost+found")
+
+
+@dataclass(frozen=True)
+class Format:
+    name: str
+    recognises: Callable[[Document], bool]
+    read: Callable[[Document, ReadContext], list[Message]]
+
+
+# The first that fits is taken. A job's log may quote any other tool's output, so it comes before them.
+FORMATS = (
+    Format("sor", trace_file.is_trace, trace_file.read_trace_file),
+    Format("job_log", logs.is_job_log, logs.read_log),
+    Format("prometheus", prometheus.is_prometheus, prometheus.read_prometheus),
+    Format("ufm_stream", ufm.is_ufm_stream, ufm.read_ufm_stream),
+    Format("mlxlink", mlxlink.is_mlxlink, mlxlink.read_mlxlink),
+    Format("perfquery", perfquery.is_perfquery, perfquery.read_perfquery),
+    Format("ethtool", ethtool.is_ethtool, ethtool.read_ethtool),
+    Format("kernel_log", logs.is_kernel_log, logs.read_log),
+)
+
+
+def read_bytes(name: str, data: bytes, context: ReadContext) -> Reading:
+    """Raises InputError, which names the file."""
+    try:
+        document = _unpack(name, data)
+        found = _recognise(document)
+        messages = found.read(document, context)
+    except InputError as error:
+        raise InputError(_one_line(name, error)) from None
+    hosts = nccl.job_hosts(document.text) if context.preview and found.name == "job_log" else ()
+    return Reading(name, found.name, messages, _notes(name, messages), hosts)
+
+
+def read_paths(paths: Iterable[Path | str], context: ReadContext) -> Iterator[Reading | Refusal]:
+    """Reads files and folders one file at a time. A bad one is a Refusal, so that the rest go on."""
+    for path in map(Path, paths):
+        results = _read_path(path, context, ())
+        if first := next(results, None):
+            yield first
+            yield from results
+        else:
+            yield _refuse(path, "the folder holds no files")
+
+
+def is_litter(name: str) -> bool:
+    """Hidden files, and what Windows, macOS and Office leave in a folder."""
+    return name.startswith((".", "~$")) or name.lower() in _LITTER
+
+
+def _read_path(path: Path, context: ReadContext, above: tuple[str, ...]) -> Iterator[Reading | Refusal]:
+    try:
+        mode = path.stat().st_mode
+        if stat.S_ISDIR(mode):
+            yield from _read_folder(path, context, above)
+        elif stat.S_ISREG(mode) or not above:
+            # A pipe that was named, such as /dev/stdin, is read. One that lies in a folder would block for good.
+            yield from _read_file(path, context)
+    except OSError as error:
+        yield _refuse(path, error.strerror or error)
+    except InputError as error:
+        yield _refuse(path, error)
+
+
+def _read_folder(folder: Path, context: ReadContext, above: tuple[str, ...]) -> Iterator[Reading | Refusal]:
+    if adapters := sysfs.find_adapters(folder):
+        yield Reading(printable(folder), "sysfs", sysfs.read_sysfs(adapters, context))
+    elif len(above) >= MAX_FOLDER_DEPTH:
+        raise InputError(f"folders are nested past the limit of {MAX_FOLDER_DEPTH}")
+    elif (real := os.path.realpath(folder)) not in above:
+        for child in sorted(folder.iterdir()):
+            if not is_litter(child.name):
+                yield from _read_path(child, context, (*above, real))
+
+
+def _read_file(path: Path, context: ReadContext) -> Iterator[Reading | Refusal]:
+    with path.open("rb") as stream:
+        size = os.fstat(stream.fileno()).st_size
+        _check_size(size)
+        data = stream.read(size or MAX_FILE_BYTES + 1)
+    _check_size(len(data))
+    try:
+        yield read_bytes(printable(path), data, context)
+    except InputError as error:
+        yield Refusal(printable(path), str(error), data)
+
+
+def _unpack(name: str, data: bytes) -> Document:
+    if data.startswith(_GZIP):
+        try:
+            data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(MAX_FILE_BYTES + 1)
+        except (OSError, EOFError, zlib.error) as error:
+            raise InputError(f"a damaged gzip file: {error}") from None
+        name = name.removesuffix(".gz")
+    _check_size(len(data))
+    if not data:
+        raise InputError("the file is empty")
+    return Document(name, data)
+
+
+def _check_size(size: int) -> None:
+    if size > MAX_FILE_BYTES:
+        raise InputError(f"larger than the limit of {MAX_FILE_BYTES // 2**20} MiB")
+
+
+def _recognise(document: Document) -> Format:
+    for candidate in FORMATS:
+        if candidate.recognises(document):
+            return candidate
+    raise InputError("not a format that fiberdrift reads: a SOR trace, a sheet, port counters, or a job or kernel log")
+
+
+def _notes(name: str, messages: list[Message]) -> tuple[str, ...]:
+    polls = (message for message in messages if isinstance(message, PortPoll))
+    return tuple(
+        f"{name}: names no port, so it matches a link only if {poll.device} has just one: give --port"
+        for poll in polls
+        if poll.device and not all(sample.port for sample in poll.ports)
+    )
+
+
+def printable(path: Path) -> str:
+    """A name from another system may hold bytes that are not UTF-8, which JSON cannot carry."""
+    return os.fsencode(path).decode(errors="replace")
+
+
+def _refuse(path: Path, cause: object) -> Refusal:
+    return Refusal(printable(path), _one_line(printable(path), cause))
+
+
+def _one_line(name: str, cause: object) -> str:
+    """Some readers name the file themselves."""
+    return " ".join((str(cause) if str(cause).startswith(name) else f"{name}: {cause}").splitlines())

@@ -1,0 +1,36 @@
+"""A SOR file as a message."""
+
+from pathlib import PurePath
+
+from detector.errors import InputError
+from ingest.messages import Message, TraceMessage
+from ingest.reading import MAX_NAME_CHARS, Document, ReadContext
+from ingest.sor import is_sor, read_sor
+from ingest.trace_names import parse_trace_name
+
+
+def is_trace(document: Document) -> bool:
+    """The name counts too, so that a damaged trace is refused for what is wrong with it."""
+    return is_sor(document.data[:64]) or document.name.lower().endswith(".sor")
+
+
+def read_trace_file(document: Document, context: ReadContext) -> list[Message]:
+    trace = read_sor(document.data)
+    file_name = PurePath(document.name).name
+    named = parse_trace_name(file_name)
+    if not 0 < len(named.link) <= MAX_NAME_CHARS:
+        raise InputError(f"a trace's file name gives its link, in 1 to {MAX_NAME_CHARS} characters")
+    message = TraceMessage(
+        link=named.link,
+        fiber=named.fiber,
+        direction=named.direction,
+        wavelength_nm=named.wavelength_nm or trace.wavelength_nm,
+        file_name=file_name,
+        data=document.data,
+        sent_at=context.now,
+        at=context.at,
+        instrument_at=trace.acquired_at,
+        launch_m=context.launch_m,
+        temperature_c=context.temperature_c,
+    )
+    return [message]
