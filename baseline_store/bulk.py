@@ -1,0 +1,56 @@
+"""Reads and writes of many rows at once, the same on both databases."""
+
+import hashlib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import islice
+from typing import Any, TypeVar
+
+from sqlalchemy import ColumnElement, Connection, Row, Select, Table, func, select
+from sqlalchemy.dialects import postgresql, sqlite
+
+T = TypeVar("T")
+Values = Mapping[str, Any]
+
+# Well under the number of parameters that either database takes in one statement.
+_CHUNK = 5000
+
+
+def chunked(items: Iterable[T], size: int = _CHUNK) -> Iterator[list[T]]:
+    iterator = iter(items)
+    while chunk := list(islice(iterator, size)):
+        yield chunk
+
+
+def rows_in(
+    connection: Connection, query: Select[*tuple[Any, ...]], column: ColumnElement[Any], values: Iterable[Any]
+) -> Iterator[Row[*tuple[Any, ...]]]:
+    """The query's rows whose column has one of the values, however many there are."""
+    for chunk in chunked(sorted(set(values))):
+        yield from connection.execute(query.where(column.in_(chunk))).all()
+
+
+def insert_into(connection: Connection, table: Table) -> postgresql.Insert | sqlite.Insert:
+    """An INSERT that offers ON CONFLICT."""
+    return sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)
+
+
+def insert_new(connection: Connection, table: Table, rows: Sequence[Values]) -> None:
+    """Leaves alone the rows that are there already."""
+    if rows:
+        connection.execute(insert_into(connection, table).on_conflict_do_nothing(), rows)
+
+
+def upsert(connection: Connection, table: Table, rows: Sequence[Values]) -> None:
+    """Inserts the rows, or replaces the given columns of those with the same primary key."""
+    if rows:
+        insert = insert_into(connection, table)
+        key = table.primary_key.columns.keys()
+        changes = {name: insert.excluded[name] for name in rows[0] if name not in key}
+        connection.execute(insert.on_conflict_do_update(index_elements=key, set_=changes), rows)
+
+
+def claim(connection: Connection, name: str) -> None:
+    """Waits until no other transaction holds this name. On SQLite a writer is alone already."""
+    if connection.dialect.name == "postgresql":
+        number = int.from_bytes(hashlib.sha256(name.encode()).digest()[:8], signed=True)
+        connection.execute(select(func.pg_advisory_xact_lock(number)))

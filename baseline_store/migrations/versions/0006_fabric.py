@@ -1,0 +1,8 @@
+"""Create the tables for port health and log events."""
+
+revision = "0006"
+down_revision = "0005"
+
+
+def upgrade() -> None:
+    pass

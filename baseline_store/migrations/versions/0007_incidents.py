@@ -1,0 +1,8 @@
+"""Create the tables for incidents and their delivery."""
+
+revision = "0007"
+down_revision = "0006"
+
+
+def upgrade() -> None:
+    pass

@@ -1,0 +1,43 @@
+"""How far each Kafka partition has been read. It commits with the results, so the two never disagree."""
+
+from collections.abc import Iterable, Mapping
+from datetime import datetime
+from typing import NamedTuple
+
+from sqlalchemy import Connection, select
+
+from baseline_store.bulk import insert_new, upsert
+from baseline_store.schema.stream import offsets, topic_lag
+
+
+class Mark(NamedTuple):
+    next_offset: int = 0
+    newest_ms: int = 0
+
+
+def lock_marks(connection: Connection, topic: str, partitions: Iterable[int]) -> dict[int, Mark]:
+    """During a rebalance two workers may hold the same records. The second waits here, then skips them."""
+    wanted = sorted(set(partitions))
+    insert_new(connection, offsets, _rows(topic, dict.fromkeys(wanted, Mark())))
+    query = select(offsets).where(offsets.c.topic == topic, offsets.c.partition.in_(wanted))
+    rows = connection.execute(query.order_by(offsets.c.partition).with_for_update())
+    return {row.partition: Mark(row.next_offset, row.newest_ms) for row in rows}
+
+
+def read_marks(connection: Connection, topic: str) -> dict[int, Mark]:
+    rows = connection.execute(select(offsets).where(offsets.c.topic == topic))
+    return {row.partition: Mark(row.next_offset, row.newest_ms) for row in rows}
+
+
+def save_marks(connection: Connection, topic: str, marks: Mapping[int, Mark]) -> None:
+    upsert(connection, offsets, _rows(topic, marks))
+
+
+def save_lag(connection: Connection, lag: Mapping[str, int], now: datetime) -> None:
+    upsert(
+        connection, topic_lag, [{"topic": topic, "messages": lag[topic], "measured_at": now} for topic in sorted(lag)]
+    )
+
+
+def _rows(topic: str, marks: Mapping[int, Mark]) -> list[dict[str, object]]:
+    return [{"topic": topic, "partition": partition, **mark._asdict()} for partition, mark in marks.items()]

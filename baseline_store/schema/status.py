@@ -1,0 +1,25 @@
+"""Each link's latest assessment. The columns beside it copy what fleet-wide queries filter and count on."""
+
+from sqlalchemy import Boolean, Column, Table, Text
+
+from baseline_store.schema.base import Record, UtcTime, metadata, reference
+from detector.assessment import Assessment
+
+link_status = Table(
+    "link_status",
+    metadata,
+    reference("link_id", "links", primary_key=True),
+    Column("assessment", Record(Assessment), nullable=False),
+    Column("assessed_at", UtcTime, nullable=False),
+    Column("state", Text, nullable=False, index=True),
+    Column("cause", Text),
+    # Comma-separated, so that a fleet can be counted with one GROUP BY.
+    Column("conditions", Text, nullable=False),
+    Column("has_findings", Boolean, nullable=False),
+    Column("needs_retest", Boolean, nullable=False),
+    Column("baseline_at", UtcTime),
+    Column("last_retest_at", UtcTime),
+    Column("look_again_at", UtcTime, index=True),
+    # Set by each assessment, and cleared by the step that turns assessments into incidents.
+    Column("unreviewed", Boolean, nullable=False, index=True),
+)

@@ -1,0 +1,69 @@
+"""Baselines, re-tests and their comparisons, with the files that they came in."""
+
+from typing import Any
+
+from sqlalchemy import Column, Float, ForeignKey, Integer, LargeBinary, Table, Text, UniqueConstraint
+
+from baseline_store.schema.base import Record, UtcTime, id_column, metadata, reference
+from detector.findings import Comparison
+
+STRAND = ("fiber", "direction", "wavelength_nm")
+
+
+def _trace_columns() -> list[Column[Any]]:
+    return [
+        Column("fiber", Integer, nullable=False),
+        Column("direction", Text, nullable=False),
+        Column("wavelength_nm", Integer, nullable=False),
+        Column("sha256", Text, ForeignKey("files.sha256"), nullable=False, index=True),
+        Column("file_name", Text, nullable=False),
+        Column("instrument_at", UtcTime),
+        Column("launch_m", Float),
+    ]
+
+
+files = Table(
+    "files",
+    metadata,
+    Column("sha256", Text, primary_key=True),
+    Column("data", LargeBinary, nullable=False),
+)
+
+baselines = Table(
+    "baselines",
+    metadata,
+    id_column(),
+    reference("path_id", "paths"),
+    *_trace_columns(),
+    Column("revision", Integer, nullable=False),
+    Column("stored_at", UtcTime, nullable=False),
+    # Set where a re-test became the baseline: re-tests taken before it no longer count.
+    Column("effective_at", UtcTime),
+    Column("stored_by", Text, nullable=False),
+    Column("reason", Text, nullable=False),
+    UniqueConstraint("path_id", *STRAND, "revision"),
+)
+
+retests = Table(
+    "retests",
+    metadata,
+    id_column(),
+    reference("link_id", "links"),
+    reference("path_id", "paths", index=True),
+    *_trace_columns(),
+    Column("at", UtcTime, nullable=False),
+    Column("stated_at", UtcTime),
+    Column("sent_at", UtcTime, nullable=False),
+    Column("temperature_c", Float),
+    UniqueConstraint("link_id", *STRAND, "sha256"),
+)
+
+comparisons = Table(
+    "comparisons",
+    metadata,
+    reference("retest_id", "retests", primary_key=True),
+    reference("baseline_id", "baselines", index=True),
+    Column("compared_at", UtcTime, nullable=False),
+    Column("verdict", Text, nullable=False),
+    Column("result", Record(Comparison), nullable=False),
+)

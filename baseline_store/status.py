@@ -1,0 +1,53 @@
+"""Each link's latest assessment."""
+
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+
+from sqlalchemy import ColumnElement, Connection, select
+
+from baseline_store.bulk import rows_in, upsert
+from baseline_store.links import link_from_row
+from baseline_store.schema.plant import links
+from baseline_store.schema.status import link_status
+from detector.assessment import Assessment
+from detector.links import Link
+from detector.optics import OpticalEvidence
+
+_ASSESSED = select(links, link_status.c.assessment).join(link_status)
+
+
+def save_assessments(
+    connection: Connection, results: Sequence[tuple[Link, OpticalEvidence, Assessment]], now: datetime
+) -> None:
+    rows = [
+        {
+            "link_id": link.id,
+            "assessment": assessment,
+            "assessed_at": now,
+            "state": assessment.state.value,
+            "cause": assessment.cause and assessment.cause.value,
+            "conditions": ",".join(sorted(assessment.conditions)),
+            "has_findings": bool(assessment.optics.findings or assessment.optics.loss_changes),
+            "needs_retest": assessment.needs_retest,
+            "baseline_at": evidence.baseline_at,
+            "last_retest_at": assessment.optics.last_retest_at,
+            "look_again_at": assessment.look_again_at,
+            "unreviewed": True,
+        }
+        for link, evidence, assessment in results
+    ]
+    upsert(connection, link_status, rows)
+
+
+def assessed_links(connection: Connection, *conditions: ColumnElement[bool]) -> list[tuple[Link, Assessment]]:
+    rows = connection.execute(_ASSESSED.where(*conditions).order_by(links.c.key))
+    return [(link_from_row(row), row.assessment) for row in rows]
+
+
+def assessments_by_id(connection: Connection, link_ids: Iterable[int]) -> dict[int, Assessment]:
+    query = select(link_status.c.link_id, link_status.c.assessment)
+    return {row.link_id: row.assessment for row in rows_in(connection, query, link_status.c.link_id, link_ids)}
+
+
+def due_link_ids(connection: Connection, now: datetime) -> list[int]:
+    return list(connection.scalars(select(link_status.c.link_id).where(link_status.c.look_again_at <= now)))
