@@ -49,6 +49,10 @@ class Broker:
     def addresses(self) -> list[str]:
         return [address.strip() for address in self.servers.split(",")]
 
+    @property
+    def timeout_ms(self) -> int:
+        return round(self.settings.timeout_s * 1000)
+
     def topic(self, name: str) -> str:
         return f"{self.settings.topic_prefix}.{name}"
 
@@ -68,6 +72,9 @@ class Broker:
         transport = "SSL" if self.settings.tls else "PLAINTEXT"
         return {
             "bootstrap_servers": self.addresses,
+            "bootstrap_timeout_ms": self.timeout_ms,
+            "request_timeout_ms": self.timeout_ms,
+            "reconnect_backoff_max_ms": 2000,
             "security_protocol": f"SASL_{transport}" if self.settings.sasl_mechanism else transport,
             "ssl_context": self.ssl_context(),
             "sasl_mechanism": self.settings.sasl_mechanism,

@@ -1,89 +1,102 @@
 """What travels between collectors and workers. A new field needs a default, and a released one never changes."""
 
 from datetime import datetime
+from typing import Annotated
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from detector.links import Direction
 from detector.ports import LogEvent, PortSample
 
+VERSION = 1
+"""Raised when a worker of the previous version would misread a message."""
 
-class TraceMessage(Struct, frozen=True, kw_only=True, tag="trace"):
-    link: str
-    fiber: int = 1
+Time = Annotated[datetime, Meta(tz=True)]
+Name = Annotated[str, Meta(min_length=1, max_length=255)]
+FiberNumber = Annotated[int, Meta(ge=0, le=9999)]
+Nanometers = Annotated[int, Meta(ge=0, le=9999)]
+
+
+class Versioned(Struct, frozen=True, kw_only=True):
+    version: int = VERSION
+
+
+class TraceMessage(Versioned, frozen=True, kw_only=True, tag="trace"):
+    link: Name
+    fiber: FiberNumber = 1
     direction: Direction = Direction.AB
-    wavelength_nm: int
+    wavelength_nm: Nanometers
     file_name: str
     data: bytes
     """The file as the instrument wrote it."""
-    sent_at: datetime
-    at: datetime | None = None
+    sent_at: Time
+    at: Time | None = None
     """The time that the sender stated, which overrides the instrument's clock."""
-    instrument_at: datetime | None = None
+    instrument_at: Time | None = None
     launch_m: float | None = None
     temperature_c: float | None = None
 
 
-class PortPoll(Struct, frozen=True, kw_only=True, tag="poll"):
+class PortPoll(Versioned, frozen=True, kw_only=True, tag="poll"):
     """One device's ports at one time."""
 
-    device: str
+    device: Name
     """A host's or switch's name, or its GUID where the source gives no name."""
     source: str
     """The format that it was read from. Counters from different sources are never subtracted from each other."""
-    at: datetime
+    at: Time
     ports: tuple[PortSample, ...]
 
 
-class LogEvents(Struct, frozen=True, kw_only=True, tag="log"):
+class LogEvents(Versioned, frozen=True, kw_only=True, tag="log"):
     events: tuple[LogEvent, ...]
 
 
 class MeasuredLoss(Struct, frozen=True, kw_only=True):
-    fiber: int
+    fiber: FiberNumber
     direction: Direction = Direction.AB
-    wavelength_nm: int
+    wavelength_nm: Nanometers
     insertion_loss_db: float
     return_loss_db: float | None = None
-    at: datetime
+    at: Time
 
 
-class LossReadings(Struct, frozen=True, kw_only=True, tag="loss"):
-    link: str
+class LossReadings(Versioned, frozen=True, kw_only=True, tag="loss"):
+    link: Name
     readings: tuple[MeasuredLoss, ...]
 
 
-class CoolingChange(Struct, frozen=True, kw_only=True, tag="cooling"):
-    rack: str | None = None
-    zone: str | None = None
-    at: datetime
+class CoolingChange(Versioned, frozen=True, kw_only=True, tag="cooling"):
+    rack: Name | None = None
+    zone: Name | None = None
+    at: Time
     note: str = ""
 
 
-class Temperature(Struct, frozen=True, kw_only=True, tag="temperature"):
-    rack: str | None = None
-    zone: str | None = None
+class Temperature(Versioned, frozen=True, kw_only=True, tag="temperature"):
+    rack: Name | None = None
+    zone: Name | None = None
     sensor: str = "rack"
-    at: datetime
+    at: Time
     temperature_c: float
 
 
-class SourceReport(Struct, frozen=True, kw_only=True, tag="source"):
+class SourceReport(Versioned, frozen=True, kw_only=True, tag="source"):
     """Whether a collector's last read of one of its sources worked."""
 
     collector: str
     source: str
-    at: datetime
+    at: Time
     error: str | None = None
 
 
-class Unreadable(Struct, frozen=True, kw_only=True, tag="unreadable"):
+class Unreadable(Versioned, frozen=True, kw_only=True, tag="unreadable"):
     """A file that the sender could not read, passed on so that it is kept and counted."""
 
     file_name: str
     reason: str
     data: bytes
-    sent_at: datetime
+    sent_at: Time
 
 
 Message = TraceMessage | PortPoll | LogEvents | LossReadings | CoolingChange | Temperature | SourceReport | Unreadable
