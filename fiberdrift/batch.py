@@ -1,55 +1,58 @@
-"""Compare many pairs of files, on as many cores as the job is worth."""
+"""One transaction's worth of work."""
 
-import os
-import signal
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from datetime import datetime
-from functools import partial
-from typing import NamedTuple
 
-from detector.errors import InputError
-from detector.findings import Comparison
-from detector.trace import Trace
-from fiberdrift.pairs import Pair
-from ingest.sor import read_trace
+from sqlalchemy import Connection
 
-Comparer = Callable[[Trace, Trace], Comparison]
-
-_PAIRS_PER_TASK = 16
-"""Enough that handing out a task costs little beside doing it."""
+from baseline_store.rejects import Reject, RejectKind, add_rejects
+from baseline_store.tallies import Tally, add_to_tallies
+from fiberdrift.reassess import reassess
+from fiberdrift.settings import Settings
+from ingest import wire
+from ingest.messages import Message
 
 
-class Compared(NamedTuple):
-    pair: Pair
-    comparison: Comparison
-    wavelength_nm: int
-    acquired_at: datetime | None
+@dataclass
+class Batch:
+    connection: Connection
+    settings: Settings
+    now: datetime
+    touched: set[int] = field(default_factory=set)
+    counts: Counter[tuple[Tally, str]] = field(default_factory=Counter)
+    rejects: list[Reject] = field(default_factory=list)
 
+    def touch(self, link_ids: Iterable[int]) -> None:
+        """Has these links assessed again before the commit."""
+        self.touched.update(link_ids)
 
-def compare_pairs(pairs: Sequence[Pair], comparer: Comparer, jobs: int | None) -> Iterator[Compared | InputError]:
-    """In the order given. A pair that cannot be read gives its error, and the rest go on."""
-    work = partial(_compare_pair, comparer)
-    processes = min(jobs or _usable_cores(), len(pairs))
-    if processes <= 1:
-        yield from map(work, pairs)
-        return
-    from concurrent.futures import ProcessPoolExecutor
+    def count(self, name: Tally, label: str, amount: int = 1) -> None:
+        self.counts[name, label] += amount
 
-    # Ctrl-C is the parent's to handle.
-    pool = ProcessPoolExecutor(processes, initializer=signal.signal, initargs=(signal.SIGINT, signal.SIG_IGN))
-    try:
-        yield from pool.map(work, pairs, chunksize=max(1, min(_PAIRS_PER_TASK, len(pairs) // (4 * processes))))
-    finally:
-        pool.shutdown(cancel_futures=True)
+    def reject(self, message: Message | bytes, kind: RejectKind, origin: str, reason: str) -> None:
+        payload = message if isinstance(message, bytes) else wire.encode(message)
+        self.rejects.append(Reject(at=self.now, kind=kind, origin=origin, reason=reason, payload=payload))
+        self.count(Tally.REJECTS, kind.value)
 
+    @contextmanager
+    def attempt(self) -> Iterator["Batch"]:
+        """A part of the batch, with its assessments, that leaves no mark if it raises."""
+        part = Batch(self.connection, self.settings, self.now)
+        with self.connection.begin_nested():
+            yield part
+            part.assess_touched()
+        self.counts.update(part.counts)
+        self.rejects.extend(part.rejects)
 
-def _compare_pair(comparer: Comparer, pair: Pair) -> Compared | InputError:
-    try:
-        baseline, retest = read_trace(pair.baseline), read_trace(pair.retest)
-        return Compared(pair, comparer(baseline, retest), retest.wavelength_nm, retest.acquired_at)
-    except InputError as error:
-        return error
+    def assess_touched(self) -> None:
+        if self.touched:
+            reassess(self.connection, self.touched, self.settings, self.now)
+            self.touched.clear()
 
-
-def _usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    def finish(self) -> None:
+        self.assess_touched()
+        add_rejects(self.connection, self.rejects)
+        add_to_tallies(self.connection, self.counts, self.now)

@@ -21,7 +21,7 @@ from detector.settings import DetectorSettings
 from fiberdrift.campaigns.settings import CampaignSettings
 from fiberdrift.commissioning.settings import CommissioningSettings
 from fiberdrift.web.settings import WebSettings
-from ingest.broker import BrokerSettings
+from ingest.broker import Broker, BrokerSettings
 
 DEFAULT_FILE = "fiberdrift.toml"
 
@@ -59,6 +59,11 @@ class Settings(BaseSettings):
 
         return self.timezone or get_localzone()
 
+    @property
+    def kafka_broker(self) -> Broker | None:
+        password = self.kafka_password and self.kafka_password.get_secret_value()
+        return Broker(self.kafka, self.broker, password or None) if self.kafka else None
+
     @classmethod
     def settings_customise_sources(
         cls,
@@ -79,7 +84,7 @@ def load_settings() -> Settings:
     if os.environ.get("FIBERDRIFT_CONFIG") and not _file().is_file():
         raise InputError(f"{_file()}: no such settings file")
     try:
-        return Settings(_secrets_dir=os.environ.get("FIBERDRIFT_SECRETS_DIR") or None)
+        return Settings(_secrets_dir=os.environ.get("FIBERDRIFT_SECRETS_DIR") or None)  # type: ignore[call-arg]
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{_file()}: {error}") from error
     except SettingsError as error:
