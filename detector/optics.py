@@ -5,8 +5,8 @@ from enum import StrEnum
 
 from msgspec import Struct
 
-from detector.findings import Comparison, Finding
-from detector.links import Direction, Strand
+from detector.findings import Comparison, Finding, Severity
+from detector.links import Direction, Side, Strand
 
 
 class Retest(Struct, frozen=True, kw_only=True):
@@ -66,9 +66,18 @@ class LinkFinding(Finding, frozen=True, kw_only=True):
     wavelengths_nm: tuple[int, ...]
     first_seen: datetime
     last_seen: datetime
+    measured_from: Side = Side.A
+    """End B only where no length is known to turn its distances round."""
     landmark: str | None = None
+    """The nearest one."""
+    landmark_offset_m: float = 0.0
+    """How far past the landmark the finding lies, or 0 where it is at the landmark."""
     budget_left_db: float | None = None
+    """On the worst lit fiber among `fibers`."""
     trend_db_per_year: float | None = None
+    """0 where re-tests show it steady, and None where there are too few to tell."""
+    budget_runs_out_at: datetime | None = None
+    """If the trend holds."""
     follows_temperature: bool = False
 
 
@@ -79,6 +88,7 @@ class LossChange(Struct, frozen=True, kw_only=True):
     wavelength_nm: int
     added_loss_db: float
     at: datetime
+    severity: Severity = Severity.WATCH
 
 
 class OpticalState(Struct, frozen=True, kw_only=True):

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from itertools import groupby
 
 from detector.findings import Finding, FindingKind
+from detector.links import Side
 from detector.optics import LinkFinding, LossChange
 
 _WHOLE_METERS_FROM_M = 1000
@@ -38,12 +39,34 @@ def describe_place(finding: Finding) -> str:
     place = describe_distance(finding.distance_m)
     if finding.end_m is not None:
         place += f" to {describe_distance(finding.end_m)}"
-    if isinstance(finding, LinkFinding) and finding.landmark:
-        place += f" ({finding.landmark})"
+    if isinstance(finding, LinkFinding):
+        place += _bearings(finding)
     # A reflection marks its own connector; loss alone may sit on any that shares the dead zone.
     if finding.also_at_m and not finding.reflective and finding.kind is not FindingKind.BREAK:
         place += "".join(f" or {describe_distance(other_m)}" for other_m in finding.also_at_m)
     return place
+
+
+def _bearings(finding: LinkFinding) -> str:
+    if finding.measured_from is Side.B:
+        return " from end B"
+    if not finding.landmark:
+        return ""
+    if not (offset_m := finding.landmark_offset_m):
+        return f" ({finding.landmark})"
+    return f" ({describe_distance(abs(offset_m))} {'after' if offset_m > 0 else 'before'} {finding.landmark})"
+
+
+def describe_trend(finding: LinkFinding) -> str | None:
+    """What the re-tests show over time, where there are enough of them."""
+    rate = finding.trend_db_per_year
+    if finding.follows_temperature:
+        return "comes and goes with temperature"
+    if not rate:
+        return None if rate is None else "steady"
+    trend = f"{'growing' if rate > 0 else 'shrinking'} by {abs(rate):.2f} dB a year"
+    runs_out = finding.budget_runs_out_at
+    return f"{trend}; the budget runs out around {runs_out:%Y-%m-%d}" if runs_out else trend
 
 
 def describe_distance(distance_m: float) -> str:

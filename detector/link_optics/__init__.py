@@ -1,0 +1,67 @@
+"""Everything that was measured on one link's glass, judged together."""
+
+from msgspec.structs import replace
+
+from detector.findings import FindingKind
+from detector.grading import grade_loss
+from detector.link_optics.budget import fiber_loss_db, loss_changes, worst_left_db
+from detector.link_optics.fibers import judge_fiber
+from detector.link_optics.looks import gather_looks, is_usable
+from detector.link_optics.merge import merge_fibers
+from detector.link_optics.places import group_places
+from detector.links import Link
+from detector.optics import LinkFinding, OpticalEvidence, OpticalState, Retest
+from detector.settings import DetectorSettings
+
+__all__ = ["judge_optics"]
+
+_NOTHING_MEASURED = OpticalState()
+
+
+def judge_optics(link: Link, evidence: OpticalEvidence, settings: DetectorSettings) -> OpticalState:
+    if not evidence.retests and not evidence.loss_readings:
+        return _NOTHING_MEASURED
+    retests = sorted(evidence.retests, key=lambda retest: (retest.at, retest.id))
+    looks = gather_looks(link, retests)
+    places = [
+        [
+            view
+            for fiber in place.fibers
+            if (view := judge_fiber(place, looks[fiber], evidence.repairs, settings)) is not None
+        ]
+        for place in group_places(looks)
+    ]
+    views = [view for place in places for view in place]
+    changes = loss_changes(evidence, looks, views, settings)
+
+    left_db: dict[int, float | None] = {}
+    if link.budget_db is not None:
+        for fiber in {*looks, *(reading.strand.fiber for reading in evidence.loss_readings)}:
+            if link.lit_fibers and fiber not in link.lit_fibers:
+                continue
+            loss_db = fiber_loss_db(fiber, evidence, looks.get(fiber, []), views, changes)
+            left_db[fiber] = None if loss_db is None else round(link.budget_db - loss_db, 3)
+    findings = [finding for place in places if (finding := merge_fibers(link, place, left_db, settings))]
+    broken = any(view.finding.kind is FindingKind.BREAK and view.fiber in left_db for view in views)
+
+    return OpticalState(
+        findings=tuple(sorted(findings, key=_worst_first)),
+        loss_changes=tuple(
+            replace(change, severity=grade_loss(change.added_loss_db, settings, left_db.get(change.fiber)))
+            for change in changes
+        ),
+        budget_left_db=None if broken else worst_left_db(left_db, left_db),
+        unusable=_unusable(retests),
+        awaiting_baseline=sum(retest.comparison is None for retest in retests),
+        last_retest_at=max((retest.at for retest in retests if is_usable(retest)), default=None),
+    )
+
+
+def _worst_first(finding: LinkFinding) -> tuple[int, bool, float, float]:
+    is_break = finding.kind is FindingKind.BREAK
+    return -finding.severity.rank, not is_break, -(finding.added_loss_db or 0.0), finding.distance_m
+
+
+def _unusable(retests: list[Retest]) -> tuple[Retest, ...]:
+    last = {retest.strand: retest for retest in retests if retest.current and retest.comparison}
+    return tuple(last[strand] for strand in sorted(last) if not is_usable(last[strand]))
