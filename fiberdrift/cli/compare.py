@@ -14,10 +14,10 @@ from detector.errors import InputError
 from detector.findings import Verdict
 from detector.settings import DetectorSettings
 from fiberdrift.cli.output import JsonOption, print_error, print_json, progress
-from fiberdrift.pairs import Pair, Pairing, pair_folders
+from fiberdrift.comparing.pairs import Pair, Pairing, pair_folders
 
 if TYPE_CHECKING:
-    from fiberdrift.batch import Compared
+    from fiberdrift.comparing.pool import Compared
 
 
 def _finite(value: float | None) -> float | None:
@@ -49,7 +49,7 @@ def compare(
     # The arrays are small: a pool of BLAS threads would only spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from detector import otdr
-    from fiberdrift.batch import compare_pairs
+    from fiberdrift.comparing.pool import compare_pairs
 
     settings = _detector_settings(floor_db)
     pairs, unpaired = _pairing(baseline, retest)

@@ -19,6 +19,9 @@ class Otdr:
     """With none, the route's far end is open."""
     cord_seed: int = 0
     """Another seed is another pair of reels, with their own backscatter."""
+    launch_kink_db: float = 0.0
+    """A fault halfway along the launch cord, which is no fault of the link."""
+    receive_kink_db: float = 0.0
     declares_launch: bool = True
     """Whether the file states the launch cord."""
     group_index: float | None = None

@@ -38,7 +38,7 @@ def record(route: Route, otdr: Otdr, optics: Optics, m_per_ns: float, count: int
     noise = 10 ** (-otdr.dynamic_range_db / 5)
     hiss = _filter(rng.standard_normal(len(light)), receiver / np.linalg.norm(receiver))[::oversampling]
     floor, ceiling = noise * 10 ** (-_FLOOR_BELOW_NOISE_DB / 5), 10 ** (otdr.headroom_db / 5)
-    return otdr.level_db + 5 * np.log10(np.clip(power + noise * hiss, floor, ceiling))
+    return np.asarray(otdr.level_db + 5 * np.log10(np.clip(power + noise * hiss, floor, ceiling)))
 
 
 def _loss_before_db(route: Route, optics: Optics, places_m: Array) -> Array:
@@ -54,7 +54,7 @@ def _backscatter(route: Route, optics: Optics, places_m: Array) -> Array:
     edges_m = np.cumsum([0.0, *(segment.length_m for segment in route.segments)])
     offsets_db = np.array([-np.inf, *(segment.backscatter_offset_db for segment in route.segments), -np.inf])
     levels_db = offsets_db[np.searchsorted(edges_m, places_m)] - _loss_before_db(route, optics, places_m)
-    return np.exp(levels_db / _DB_PER_NEPER)
+    return np.asarray(np.exp(levels_db / _DB_PER_NEPER))
 
 
 def _reflections(route: Route, optics: Optics) -> tuple[Array, Array]:
@@ -92,7 +92,7 @@ def _wander(places_m: Array, scale_m: float, rng: np.random.Generator) -> Array:
 
 
 def _pulse(steps: float) -> Array:
-    return np.clip(steps - np.arange(math.ceil(steps)), 0, 1) / steps
+    return np.asarray(np.clip(steps - np.arange(math.ceil(steps)), 0, 1) / steps)
 
 
 def _receiver(otdr: Otdr, step_ns: float) -> Array:

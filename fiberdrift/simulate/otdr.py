@@ -84,10 +84,12 @@ def _plug_in(route: Route, otdr: Otdr, rng: np.random.Generator) -> Route:
     if otdr.receive_m:
         joints.append(_remated(last, otdr, rng))
     joints.append(Joint(last.distance_m + otdr.receive_m, math.inf, _OPEN_END_DB[route.polish]))
+    kinks = ((shift_m / 2, otdr.launch_kink_db), (last.distance_m + otdr.receive_m / 2, otdr.receive_kink_db))
+    joints += (Joint(at_m, loss_db, None, "bend") for at_m, loss_db in kinks if loss_db)
     return replace(
         route,
         segments=(Segment(shift_m, launch_offset_db), *route.segments, Segment(otdr.receive_m, receive_offset_db)),
-        joints=tuple(joints),
+        joints=tuple(sorted(joints, key=lambda joint: joint.distance_m)),
         spread=tuple(SpreadLoss(start + shift_m, end + shift_m, loss) for start, end, loss in route.spread),
     )
 

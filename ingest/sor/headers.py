@@ -35,7 +35,7 @@ class Fixed(NamedTuple):
     pulses: tuple[int, ...]
     spacings: tuple[int, ...]
     counts: tuple[int, ...]
-    index: int
+    group_index: int
     backscatter: int
     averages: int
     averaging: int

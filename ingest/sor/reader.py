@@ -75,7 +75,7 @@ def _read(data: bytes) -> Trace:
         spacing_ns=fixed.spacings[0] / SPACING_TICKS_PER_NS,
         pulse_ns=float(fixed.pulses[0]),
         wavelength_nm=_nominal_wavelength_nm(general.wavelength, fixed.wavelength),
-        group_index=_group_index(fixed.index / 1e5, notes),
+        group_index=_group_index(fixed.group_index / 1e5, notes),
         backscatter_db=backscatter_db if _within(backscatter_db, _BACKSCATTER_RANGE_DB) else None,
         front_panel_ns=fixed.front_panel / TICKS_PER_NS,
         launch_ns=general.user_offset / TICKS_PER_NS,
@@ -102,7 +102,7 @@ def _check_timing(fixed: Fixed) -> None:
 
 
 def _levels_db(block: Block, notes: list[str]) -> NDArray[np.float64]:
-    runs = []
+    runs: list[NDArray[np.float64]] = []
     for _ in range(block.fields(POINTS_HEAD)[1]):
         count, scale = block.fields(RUN_HEAD)
         raw = np.frombuffer(block.data, "<u2", count, block.skip(2 * count))

@@ -99,5 +99,5 @@ def _points(trace: Trace) -> bytes:
     depths_db = trace.levels_db.max(initial=0.0) - trace.levels_db
     # A coarser step, where 65.535 dB does not hold the trace.
     scale = max(1000, int(np.ceil(depths_db.max(initial=0.0) * 1e6 / _MAX_RAW - 1e-6)))
-    raw = np.rint(depths_db * (1e6 / scale)).astype("<u2")
-    return POINTS_HEAD.pack(len(raw), 1) + RUN_HEAD.pack(len(raw), scale) + raw.tobytes()
+    raw: bytes = np.rint(depths_db * (1e6 / scale)).astype("<u2").tobytes()
+    return POINTS_HEAD.pack(len(depths_db), 1) + RUN_HEAD.pack(len(depths_db), scale) + raw

@@ -1,0 +1,49 @@
+"""The functions of the public Python API. They read no settings file and no environment."""
+
+from os import PathLike
+
+from detector import otdr
+from detector.events import EventTable
+from detector.findings import Comparison
+from detector.settings import DetectorSettings
+from detector.trace import Trace
+from ingest.sor import read_trace
+
+_DEFAULTS = DetectorSettings()
+
+
+def compare(
+    baseline: Trace | str | PathLike[str],
+    retest: Trace | str | PathLike[str],
+    *,
+    settings: DetectorSettings = _DEFAULTS,
+    launch_m: float | None = None,
+    baseline_launch_m: float | None = None,
+    length_m: float | None = None,
+    budget_db: float | None = None,
+) -> Comparison:
+    """What changed between a baseline and a re-test, each a trace or the path of a SOR file.
+
+    `launch_m` and `baseline_launch_m` replace the launch cord that each file declares. `length_m` tells the link
+    from a receive cord after it. With `budget_db`, a finding that takes the link over its budget is critical.
+    """
+    return otdr.compare(
+        _trace(baseline),
+        _trace(retest),
+        settings=settings,
+        launch_m=launch_m,
+        baseline_launch_m=baseline_launch_m,
+        length_m=length_m,
+        budget_db=budget_db,
+    )
+
+
+def event_table(
+    trace: Trace | str | PathLike[str], *, launch_m: float | None = None, length_m: float | None = None
+) -> EventTable:
+    """The connectors, steps and end of one trace, found in its samples and not in the instrument's table."""
+    return otdr.event_table(_trace(trace), launch_m=launch_m, length_m=length_m)
+
+
+def _trace(source: Trace | str | PathLike[str]) -> Trace:
+    return source if isinstance(source, Trace) else read_trace(source)

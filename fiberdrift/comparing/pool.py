@@ -1,0 +1,55 @@
+"""Compare many pairs of files, on as many cores as the job is worth."""
+
+import os
+import signal
+from collections.abc import Callable, Iterator, Sequence
+from datetime import datetime
+from functools import partial
+from typing import NamedTuple
+
+from detector.errors import InputError
+from detector.findings import Comparison
+from detector.trace import Trace
+from fiberdrift.comparing.pairs import Pair
+from ingest.sor import read_trace
+
+Comparer = Callable[[Trace, Trace], Comparison]
+
+_PAIRS_PER_TASK = 16
+"""Enough that handing out a task costs little beside doing it."""
+
+
+class Compared(NamedTuple):
+    pair: Pair
+    comparison: Comparison
+    wavelength_nm: int
+    acquired_at: datetime | None
+
+
+def compare_pairs(pairs: Sequence[Pair], comparer: Comparer, jobs: int | None) -> Iterator[Compared | InputError]:
+    """In the order given. A pair that cannot be read gives its error, and the rest go on."""
+    work = partial(_compare_pair, comparer)
+    processes = min(jobs or _usable_cores(), len(pairs))
+    if processes <= 1:
+        yield from map(work, pairs)
+        return
+    from concurrent.futures import ProcessPoolExecutor
+
+    # Ctrl-C is the parent's to handle.
+    pool = ProcessPoolExecutor(processes, initializer=signal.signal, initargs=(signal.SIGINT, signal.SIG_IGN))
+    try:
+        yield from pool.map(work, pairs, chunksize=max(1, min(_PAIRS_PER_TASK, len(pairs) // (4 * processes))))
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _compare_pair(comparer: Comparer, pair: Pair) -> Compared | InputError:
+    try:
+        baseline, retest = read_trace(pair.baseline), read_trace(pair.retest)
+        return Compared(pair, comparer(baseline, retest), retest.wavelength_nm, retest.acquired_at)
+    except InputError as error:
+        return error
+
+
+def _usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
