@@ -87,3 +87,5 @@ class Comparison(Struct, frozen=True, kw_only=True):
     """Stretches of the link where a change could not be measured or placed."""
     notes: tuple[str, ...] = ()
     alignment: Alignment | None = None
+    trunk_m: tuple[float, float] | None = None
+    """Where a trunk that was tested alone lies in this port-to-port trace."""

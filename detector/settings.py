@@ -8,6 +8,15 @@ class DetectorSettings:
     floor_db: float = 0.1
     """The smallest added loss that is reported, however quiet the traces are."""
     warning_db: float = 0.2
-    """Added loss from which a finding is a warning."""
+    """Added loss from which a finding is a warning. Traces too noisy to show this much are inconclusive."""
     critical_db: float = 0.5
     """Added loss from which a finding is critical."""
+    reflection_db: float = 4.0
+    """The smallest rise in a connector's reflectance that is reported."""
+
+    def __post_init__(self) -> None:
+        for name in ("floor_db", "warning_db", "critical_db", "reflection_db"):
+            if not 0 < getattr(self, name) < 100:
+                raise ValueError(f"{name} must be above 0 and below 100")
+        if self.warning_db > self.critical_db:
+            raise ValueError("warning_db must not be above critical_db")

@@ -1,0 +1,115 @@
+"""The shift that lays a re-test over its baseline. Headers give the first guess, and the connectors decide."""
+
+from dataclasses import dataclass, field
+
+from detector.otdr.layout import Ending, Layout
+from detector.otdr.peaks import Peak
+from detector.otdr.span import Span
+
+_CLOCK_SHARE = 2e-4
+"""Two instruments' time bases, and a fiber's length from winter to summer, differ by less than this."""
+_SLACK_M = 0.25
+_ANCHORS = 4
+_MOST_CANDIDATES = 64
+_NEW_PEAK_COST = 0.4
+"""A fault can add a peak, but hardly removes one, so a new peak counts less against a shift than a missing one."""
+_GUESS_BONUS = (0.5, 0.3, 0.1)
+"""Less than one connector, so that the order of the guesses only breaks ties."""
+
+
+@dataclass(slots=True)
+class Match:
+    shift_m: float
+    """Add this to a place in the baseline to get the same place in the re-test."""
+    pairs: list[tuple[Peak, Peak]] = field(default_factory=list)
+    missing: list[Peak] = field(default_factory=list)
+    """The baseline's connectors that the re-test reaches and does not show."""
+    new: list[Peak] = field(default_factory=list)
+    """The re-test's peaks inside the link that the baseline does not show."""
+    ends_meet: bool = False
+    score: float = 0.0
+
+
+def tolerance_m(baseline: Layout, retest: Layout) -> float:
+    """How far apart two traces may put one connector."""
+    pulse_m = max(baseline.cells.pulse_m, retest.cells.pulse_m)
+    return 0.75 * pulse_m + _SLACK_M + _CLOCK_SHARE * baseline.end_m
+
+
+def align(baseline: Layout, span: Span, retest: Layout, guesses_m: list[float], candidates_m: list[float]) -> Match:
+    """The best of the guessed shifts, and of those that put one of the baseline's first connectors on a candidate.
+
+    A guess needs no support. Any other shift needs two places in common, since one can always be made
+    to fit, and two more for each connector that it loses.
+    """
+    tolerance = tolerance_m(baseline, retest)
+    reference = [
+        peak for peak in baseline.connectors if span.start_m - tolerance <= peak.place_m <= span.end_m + tolerance
+    ]
+    seen = retest.connectors
+    best = None
+    for shift_m, bonus in zip(guesses_m, _GUESS_BONUS, strict=False):
+        match = _match(baseline, span, reference, retest, seen, shift_m, tolerance)
+        match.score += bonus
+        if best is None or match.score > best.score:
+            best = match
+        if len(best.pairs) + best.ends_meet >= 2 and not best.missing:
+            return _refined(best)
+    assert best is not None
+    anchors = [span.start_m, *(peak.place_m for peak in reference[:_ANCHORS] if peak.place_m > span.start_m)]
+    first_m = reference[0].place_m if reference and not span.has_launch_cord else span.start_m
+    for shift_m in [place - anchor for place in candidates_m[:_MOST_CANDIDATES] for anchor in anchors]:
+        if first_m + shift_m < retest.front_m - tolerance:
+            continue
+        match = _match(baseline, span, reference, retest, seen, shift_m, tolerance)
+        starts_meet = not span.has_launch_cord and any(
+            abs(p.place_m - shift_m - span.start_m) < tolerance for p in seen
+        )
+        if len(match.pairs) + match.ends_meet + starts_meet >= 2 + 2 * len(match.missing) and match.score > best.score:
+            best = match
+    return _refined(best)
+
+
+def _match(
+    baseline: Layout,
+    span: Span,
+    reference: list[Peak],
+    retest: Layout,
+    seen: list[Peak],
+    shift_m: float,
+    tolerance: float,
+) -> Match:
+    match = Match(shift_m)
+    first_m, last_m = span.start_m + shift_m, span.end_m + shift_m
+    inside = [peak for peak in seen if first_m - tolerance <= peak.place_m <= last_m + tolerance]
+    unmatched = []
+    at = 0
+    for peak in reference:
+        place_m = peak.place_m + shift_m
+        # Of two peaks within reach, the nearer is the match.
+        while at < len(inside) and (
+            inside[at].place_m < place_m - tolerance
+            or (at + 1 < len(inside) and inside[at].place_m + inside[at + 1].place_m < 2 * place_m)
+        ):
+            unmatched.append(inside[at])
+            at += 1
+        if at < len(inside) and inside[at].place_m <= place_m + tolerance:
+            match.pairs.append((peak, inside[at]))
+            at += 1
+        elif retest.clear_m < place_m < retest.end_m - tolerance:
+            match.missing.append(peak)
+    seen_from_m, seen_to_m = baseline.clear_m + shift_m, baseline.end_m + shift_m - tolerance
+    match.new = [peak for peak in unmatched + inside[at:] if seen_from_m < peak.place_m < seen_to_m]
+    if baseline.ending is retest.ending is Ending.END:
+        # An end with no peak is placed by its fall, which a slow receiver draws out.
+        reach_m = tolerance if baseline.end_peak and retest.end_peak else 3 * tolerance
+        match.ends_meet = abs(baseline.end_m + shift_m - retest.end_m) <= reach_m
+    match.score = len(match.pairs) + match.ends_meet - len(match.missing) - _NEW_PEAK_COST * len(match.new)
+    return match
+
+
+def _refined(match: Match) -> Match:
+    if match.pairs:
+        offsets = sorted(seen.place_m - known.place_m for known, seen in match.pairs)
+        match.shift_m = (offsets[len(offsets) // 2] + offsets[(len(offsets) - 1) // 2]) / 2
+    return match

@@ -1,0 +1,130 @@
+"""A trace averaged into cells of half a pulse. That keeps all that the pulse can resolve, in far fewer points."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from detector.otdr.physics import backscatter_db, typical_attenuation_db_per_m
+from detector.trace import LIGHT_M_PER_NS, Trace
+
+Floats = NDArray[np.float64]
+
+PULSE = 2
+"""Cells in one pulse."""
+MAD_TO_SIGMA = 1.4826
+"""For Gaussian noise, the standard deviation over the median absolute deviation."""
+QUIETEST_DB = 0.002
+"""Files store levels to 0.001 dB, so no noise is taken as less than this."""
+
+_FEWEST_CELLS = 12
+_NOISE_BLOCK = 32 * PULSE
+_LEVEL_LIMIT_DB = 1e4
+_GLASS_INDEX = (1.3, 1.7)
+_TYPICAL_INDEX = 1.468
+
+
+@dataclass(slots=True)
+class Cells:
+    """Places are in meters after the first sample."""
+
+    samples_db: Floats
+    running_db: Floats
+    """`running_db[i]` is the sum of the first `i` samples."""
+    levels_db: Floats
+    """One a cell, with the fiber's typical attenuation taken out, so that backscatter is about level."""
+    samples_per_cell: int
+    spacing_m: float
+    cell_m: float
+    pulse_m: float
+    """The resolution: the pulse's length on the trace, or two samples where that is more."""
+    attenuation_db_per_m: float
+    pulse_backscatter_db: float
+
+    def at(self, place_m: float) -> int:
+        return min(max(int(place_m / self.cell_m), 0), len(self.levels_db) - 1)
+
+    def means(self, edges_m: Floats, lead_m: float = 0.0) -> Floats:
+        """The mean level between each two edges, with each window reaching `lead_m` further back."""
+        edges = edges_m / self.spacing_m + 0.5
+        ends = self._summed_to(edges)
+        if not lead_m:
+            return (ends[1:] - ends[:-1]) / float(edges[1] - edges[0])
+        lead = lead_m / self.spacing_m
+        return (ends[1:] - self._summed_to(edges[:-1] - lead)) / float(edges[1] - edges[0] + lead)
+
+    def _summed_to(self, places: Floats) -> Floats:
+        whole = places.astype(np.intp)
+        np.minimum(whole, len(self.samples_db) - 1, out=whole)
+        np.maximum(whole, 0, out=whole)
+        summed: Floats = self.running_db[whole] + (places - whole) * self.samples_db[whole]
+        return summed
+
+
+def scale_m_per_ns(trace: Trace) -> float:
+    """The trace's own scale, unless its group index is not that of glass."""
+    low, high = _GLASS_INDEX
+    return LIGHT_M_PER_NS / (trace.group_index if low <= trace.group_index <= high else _TYPICAL_INDEX)
+
+
+def to_cells(trace: Trace, m_per_ns: float) -> Cells | None:
+    """None where the trace holds nothing to measure."""
+    samples = trace.levels_db
+    if not (1e-6 < trace.spacing_ns < 1e9 and len(samples) >= _FEWEST_CELLS):
+        return None
+    lowest, highest = float(samples.min()), float(samples.max())
+    if not -_LEVEL_LIMIT_DB < lowest < highest < _LEVEL_LIMIT_DB:
+        return None
+    pulse_ns = trace.pulse_ns if 0 < trace.pulse_ns < math.inf else 2 * trace.spacing_ns
+    spacing_m = trace.spacing_ns * m_per_ns
+    pulse_m = max(pulse_ns * m_per_ns / 2, PULSE * spacing_m)
+    size = round(pulse_m / PULSE / spacing_m)
+    count = len(samples) // size
+    if count < _FEWEST_CELLS:
+        return None
+    running = np.empty(len(samples) + 1)
+    running[0] = 0.0
+    samples.cumsum(out=running[1:])
+    sums = running[::size]
+    attenuation = typical_attenuation_db_per_m(trace.wavelength_nm)
+    levels = (sums[1:] - sums[:-1]) / size + np.arange(count, dtype=np.float64) * (attenuation * size * spacing_m)
+    pulse_backscatter = backscatter_db(trace) + 10 * math.log10(pulse_ns)
+    return Cells(samples, running, levels, size, spacing_m, size * spacing_m, pulse_m, attenuation, pulse_backscatter)
+
+
+def median(values: Floats) -> float:
+    """The upper median, at a tenth of the cost of np.median."""
+    middle = len(values) // 2
+    ordered = values.copy()
+    ordered.partition(middle)
+    return ordered.item(middle)
+
+
+def roughness_db(levels: Floats, lag: int = PULSE) -> float:
+    """One point's noise, from the changes over `lag` points. Peaks and steps hardly move it."""
+    if len(levels) <= lag:
+        return QUIETEST_DB
+    return max(median(np.abs(levels[lag:] - levels[:-lag])) * MAD_TO_SIGMA / math.sqrt(2), QUIETEST_DB)
+
+
+def local_noise_db(levels: Floats, start: int, stop: int) -> Floats:
+    """One cell's noise at each cell before `stop`. It grows along the fiber, as the light fades."""
+    changes = np.abs(levels[start + PULSE : stop] - levels[start : stop - PULSE])
+    blocks = len(changes) // _NOISE_BLOCK
+    if blocks < 2:
+        return np.full(stop, roughness_db(levels[start:stop]))
+    size = len(changes) // blocks
+    rows = changes[: blocks * size].reshape(blocks, size)
+    rows.sort()
+    own = rows[:, size // 2].tolist()
+    # One block's median is uncertain by a fifth, so a low one is raised to the mean with its neighbors.
+    padded = [own[1], *own, own[-2]]
+    scale = MAD_TO_SIGMA / math.sqrt(2)
+    noise = [
+        max(b * scale, (a + b + c) * scale / 3, QUIETEST_DB) for a, b, c in zip(padded, own, padded[2:], strict=False)
+    ]
+    counts = [size] * blocks
+    counts[0] += start
+    counts[-1] += stop - start - blocks * size
+    return np.array(noise).repeat(counts)

@@ -1,0 +1,119 @@
+"""What a comparison could not see, and what to do about that."""
+
+import math
+
+from detector.otdr.difference import Difference
+from detector.otdr.layout import Ending, Unusable
+from detector.otdr.pairing import Pairing
+from detector.trace import Trace
+
+_FADED_SHARE = 0.1
+"""Where backscatter sinks into the noise varies by about this much from one trace to the next."""
+
+DEAD_ZONES_ONLY = "The link lies within the dead zones of this pulse. Re-test with a shorter pulse and a launch cord."
+
+
+def other_wavelength(baseline: Trace, retest: Trace) -> str | None:
+    if baseline.wavelength_nm == retest.wavelength_nm:
+        return None
+    return (
+        f"The baseline is at {baseline.wavelength_nm} nm and the re-test at {retest.wavelength_nm} nm. "
+        f"Re-test at {baseline.wavelength_nm} nm."
+    )
+
+
+def unusable_baseline(why: Unusable) -> str:
+    fault = "holds no measurement" if why is Unusable.EMPTY else "shows no fiber past the front panel"
+    return f"The baseline {fault}. Take a new baseline."
+
+
+def unusable_retest(why: Unusable) -> str:
+    if why is Unusable.EMPTY:
+        return "The re-test holds no measurement. Let the acquisition finish, and save it again."
+    return (
+        "The re-test shows no fiber past the front panel. Check that the cord is plugged into the instrument, "
+        "and test again; average longer if it was."
+    )
+
+
+def link_not_reached(pairing: Pairing) -> str | None:
+    """The light never entered the link, which says nothing about the link."""
+    if pairing.span.start_m >= pairing.baseline.end_m - pairing.tolerance_m:
+        return "The baseline ends before its launch cord does. Check the launch cord's length, or take a new baseline."
+    start_m = pairing.origin_m if pairing.trunk_only else pairing.span.start_m
+    if pairing.retest.ending is not Ending.END or pairing.retest_end_m > start_m + pairing.tolerance_m:
+        return None
+    if pairing.retest_end_m < start_m - pairing.tolerance_m:
+        return "The re-test ends inside the launch cord. Check the cord and its declared length, and test again."
+    return (
+        "The re-test ends where the link begins. Check that the launch cord is plugged into the link, and test again; "
+        "if it was, the fiber is broken at its first connector."
+    )
+
+
+def shortfall(pairing: Pairing, detectable_db: float, needed_db: float) -> str | None:
+    """Why finding nothing does not mean that the link is unchanged."""
+    span, retest = pairing.span, pairing.retest
+    unseen_m = span.end_m - pairing.retest_end_m
+    reached = f"{pairing.distance_m(pairing.retest_end_m):,.0f} m of {pairing.distance_m(span.end_m):,.0f} m"
+    open_ended = pairing.baseline.ending is not Ending.END and not span.has_receive_cord
+    slack_m = _FADED_SHARE * (span.end_m - span.start_m) if open_ended else 2 * pairing.tolerance_m
+    if retest.ending is Ending.CUT_OFF and unseen_m > slack_m:
+        return f"The re-test stops at {reached}. Re-test with a range of at least {_range_m(pairing):,.0f} m."
+    if retest.ending is Ending.FADED and unseen_m > slack_m:
+        return f"The re-test sinks into noise at {reached}. Average longer, or use a longer pulse."
+    if not math.isfinite(detectable_db):
+        return DEAD_ZONES_ONLY
+    if round(detectable_db, 2) > needed_db:
+        return (
+            f"The traces are too noisy to show a loss under {detectable_db:.2f} dB. "
+            f"Average longer, or use a longer pulse{_whose_noise(pairing)}."
+        )
+    return None
+
+
+def _range_m(pairing: Pairing) -> float:
+    return 1.25 * (pairing.baseline.end_m + pairing.match.shift_m - pairing.retest.front_m)
+
+
+def _whose_noise(pairing: Pairing) -> str:
+    place_m = pairing.span.end_m
+    noisier = pairing.baseline.noise_at(place_m) > 1.5 * pairing.retest.noise_at(place_m + pairing.match.shift_m)
+    return ", for a new baseline: it is the noisier of the two" if noisier else ""
+
+
+def blind_stretches(pairing: Pairing, difference: Difference | None) -> tuple[tuple[float, float], ...]:
+    """Dead zones, and whatever of the link lies outside the two traces' common backscatter."""
+    start_m, end_m = pairing.span.start_m, pairing.span.end_m
+    stretches = [(start_m, end_m)]
+    if difference is not None:
+        stretches = [(difference.place_m(zone.left), difference.place_m(zone.right)) for zone in difference.zones]
+        stretches[0] = (-math.inf, stretches[0][1])
+        stretches[-1] = (stretches[-1][0], math.inf)
+    return tuple(
+        (pairing.distance_m(max(from_m, start_m)), pairing.distance_m(min(to_m, end_m)))
+        for from_m, to_m in stretches
+        if to_m > start_m and from_m < end_m
+    )
+
+
+def setup_notes(pairing: Pairing) -> list[str]:
+    """How the two tests differed, and what that hides."""
+    if pairing.trunk_only:
+        return ["Only the trunk was compared: its baseline was taken before the patch cords were there."]
+    notes = []
+    span, retest = pairing.span, pairing.retest
+    if not span.has_launch_cord or span.start_m + pairing.match.shift_m < retest.clear_m:
+        notes.append("Without a launch cord in both tests, the loss of the first connector cannot be compared.")
+    elif change_m := pairing.launch_change_m:
+        notes.append(f"The re-test's launch cord is {abs(change_m):,.1f} m {'longer' if change_m > 0 else 'shorter'}.")
+    if pairing.baseline.ending is not Ending.END and not span.has_receive_cord:
+        notes.append(f"The baseline shows the fiber only as far as {pairing.distance_m(span.end_m):,.0f} m.")
+    elif span.has_receive_cord and retest.ending is Ending.END and not pairing.match.ends_meet:
+        cord_m = pairing.retest_end_m - span.end_m
+        if cord_m > pairing.tolerance_m:
+            was_m = pairing.baseline.end_m - span.end_m
+            notes.append(f"The re-test's receive cord is {cord_m:,.1f} m long, and the baseline's {was_m:,.1f} m.")
+        elif cord_m > -pairing.tolerance_m:
+            notes.append("The re-test has no receive cord, so the loss of the last connector cannot be compared.")
+    return notes

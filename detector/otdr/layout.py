@@ -1,0 +1,121 @@
+"""What one trace shows of its fiber: the front panel, the reflections and the end."""
+
+import math
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from detector.otdr.cells import PULSE, Cells, Floats, local_noise_db, median, roughness_db, to_cells
+from detector.otdr.extent import END_DROP_DB, NOISIEST_DB, find_fall, find_front, first_backscatter, is_tail
+from detector.otdr.peaks import Peak, find_peaks, mark_ghosts, response_lag_m
+from detector.trace import Trace
+
+_HALF_POWER_DB = 1.5
+_FEWEST_CELLS = 2 * PULSE
+
+
+class Ending(Enum):
+    END = auto()
+    """The fiber ends."""
+    FADED = auto()
+    """Its backscatter sinks into the noise."""
+    CUT_OFF = auto()
+    """The trace stops first."""
+
+
+class Unusable(Enum):
+    EMPTY = auto()
+    NO_FIBER = auto()
+
+
+@dataclass(slots=True)
+class Layout:
+    """Places are in meters after the first sample."""
+
+    cells: Cells
+    noise_db: Floats
+    front_m: float
+    stated_front_m: float
+    clear_m: float
+    """Where the front panel's dead zone ends."""
+    peaks: list[Peak]
+    """Between the front panel and the end, and neither of those."""
+    end_m: float
+    end_peak: Peak | None
+    ending: Ending
+
+    @property
+    def connectors(self) -> list[Peak]:
+        return [peak for peak in self.peaks if not peak.ghost]
+
+    def noise_at(self, place_m: float) -> float:
+        return self.noise_db.item(min(self.cells.at(place_m), len(self.noise_db) - 1))
+
+
+def survey(trace: Trace, m_per_ns: float) -> Layout | Unusable:
+    """`m_per_ns` is the scale to use. Two traces share the baseline's, which is to align them in time."""
+    cells = to_cells(trace, m_per_ns)
+    if cells is None:
+        return Unusable.EMPTY
+    stated_front_m = trace.front_panel_ns * m_per_ns if math.isfinite(trace.front_panel_ns) else 0.0
+    front_m = find_front(cells, stated_front_m)
+    start = first_backscatter(cells, front_m)
+    fall = find_fall(cells, start)
+    stop = len(cells.levels_db) if fall is None else fall
+    if stop - start < _FEWEST_CELLS:
+        return Unusable.NO_FIBER
+    noise_db = local_noise_db(cells.levels_db, start, stop)
+    peaks = find_peaks(cells, noise_db, start, stop)
+    end_m, end_peak, ending = _find_end(cells, noise_db, peaks, start, fall)
+    peaks = [peak for peak in peaks if peak.place_m < end_m]
+    first = cells.levels_db[start : cells.at(peaks[0].place_m if peaks else end_m)]
+    if end_m < (start + PULSE) * cells.cell_m or noise_db.item(start) > NOISIEST_DB:
+        return Unusable.NO_FIBER
+    if not peaks and end_peak is None and is_tail(first, cells.cell_m) and first[0] - first[-1] > END_DROP_DB / 2:
+        return Unusable.NO_FIBER
+    mark_ghosts(peaks, front_m, cells.pulse_m)
+    return Layout(cells, noise_db, front_m, stated_front_m, start * cells.cell_m, peaks, end_m, end_peak, ending)
+
+
+def _find_end(
+    cells: Cells, noise_db: Floats, peaks: list[Peak], start: int, fall: int | None
+) -> tuple[float, Peak | None, Ending]:
+    stop = len(noise_db)
+    if peak := _end_peak(cells, peaks, stop, fell=fall is not None):
+        return peak.place_m, peak, Ending.END
+    if noise_db.item(-1) > NOISIEST_DB:
+        return int((noise_db > NOISIEST_DB).argmax()) * cells.cell_m, None, Ending.FADED
+    if fall is None:
+        return (stop - 1) * cells.cell_m, None, Ending.CUT_OFF
+    if peaks:
+        start = max(start, min(cells.at(peaks[-1].clear_m), fall - 1))
+    lead = cells.levels_db[max(start, fall - 16 * PULSE) : fall]
+    if roughness_db(lead) > NOISIEST_DB:
+        return (fall - len(lead)) * cells.cell_m, None, Ending.FADED
+    return _dark_end_m(cells, peaks, median(lead), fall), None, Ending.END
+
+
+def _end_peak(cells: Cells, peaks: list[Peak], stop: int, *, fell: bool) -> Peak | None:
+    """The peak that no backscatter follows. Its tail may run for hundreds of pulses, with ghosts on it."""
+    found = None
+    for peak in reversed(peaks):
+        after = cells.levels_db[cells.at(peak.clear_m) : stop]
+        if is_tail(after, cells.cell_m) and peak.height_db > END_DROP_DB:
+            if not fell and after.item(0) - after.item(-1) < END_DROP_DB:
+                break
+            found = peak
+        elif len(after) < _FEWEST_CELLS and found is None and fell:
+            found = peak
+        elif found is not None or peak.height_db > 2 * END_DROP_DB:
+            break
+        stop = cells.at(peak.place_m)
+    return found
+
+
+def _dark_end_m(cells: Cells, peaks: list[Peak], level_db: float, fall: int) -> float:
+    """An end with no reflection is a step to nothing, whose middle is at half the power."""
+    size = cells.samples_per_cell
+    first = max(fall - 16 * PULSE, 0) * size
+    samples = cells.samples_db[first : (fall + 1) * size].tolist()
+    half_db = level_db - cells.attenuation_db_per_m * fall * cells.cell_m - _HALF_POWER_DB
+    last = max((at for at, level in enumerate(samples) if level > half_db), default=0)
+    return (first + last + 0.5) * cells.spacing_m - response_lag_m(cells, peaks)

@@ -1,0 +1,118 @@
+"""A baseline and a re-test laid over one another, with the link marked out. Places are the baseline's."""
+
+from dataclasses import dataclass, replace
+
+from detector.otdr.align import Match, align, tolerance_m
+from detector.otdr.layout import Layout
+from detector.otdr.span import SHORTEST_TEST_CORD_M, Span, find_span, link_start_m
+
+_SAME_CORD_M = 0.3
+
+
+@dataclass(slots=True)
+class Pairing:
+    baseline: Layout
+    retest: Layout
+    span: Span
+    match: Match
+    origin_m: float
+    """The place that is reported as distance 0."""
+    trunk_only: bool = False
+    """The span is a trunk, whose end connectors now meet patch cords instead of test cords."""
+
+    @property
+    def tolerance_m(self) -> float:
+        return tolerance_m(self.baseline, self.retest)
+
+    @property
+    def pulse_m(self) -> float:
+        return max(self.baseline.cells.pulse_m, self.retest.cells.pulse_m)
+
+    @property
+    def retest_end_m(self) -> float:
+        return self.retest.end_m - self.match.shift_m
+
+    @property
+    def launch_change_m(self) -> float:
+        """How much longer the re-test's launch cord is; 0 where it may be the same one."""
+        change_m = self.match.shift_m - (self.retest.front_m - self.baseline.front_m)
+        return change_m if abs(change_m) > _SAME_CORD_M + self.pulse_m / 4 else 0.0
+
+    def distance_m(self, place_m: float) -> float:
+        return round(max(place_m - self.origin_m, 0.0), 2)
+
+
+def pair_link(
+    baseline: Layout,
+    retest: Layout,
+    baseline_launch_m: float,
+    retest_launch_m: float,
+    length_m: float | None,
+    *,
+    origin_from_retest: bool,
+) -> Pairing:
+    """`origin_from_retest` counts distances from the re-test's link start, if the baseline has none of its own."""
+    span = find_span(baseline, link_start_m(baseline, baseline_launch_m), length_m)
+    retest_start_m = link_start_m(retest, retest_launch_m)
+    candidates_m = [peak.place_m for peak in retest.connectors]
+    guesses_m = _guesses_m(baseline, span, retest, retest_start_m)
+    pairing = Pairing(baseline, retest, span, align(baseline, span, retest, guesses_m, candidates_m), span.start_m)
+
+    start_m = _start_behind_cord_m(pairing, retest_start_m)
+    if start_m is not None:
+        pairing.span = find_span(baseline, start_m, length_m)
+        pairing.match = align(baseline, pairing.span, retest, [pairing.match.shift_m], [])
+        if origin_from_retest and not span.has_launch_cord:
+            pairing.origin_m = start_m
+    return pairing
+
+
+def _guesses_m(baseline: Layout, span: Span, retest: Layout, retest_start_m: float) -> list[float]:
+    """Shifts that need no proof, likeliest first."""
+    by_start_m, by_front_m = retest_start_m - span.start_m, retest.front_m - baseline.front_m
+    retest_declares = retest_start_m > retest.clear_m
+    if not span.has_launch_cord:
+        if not retest_declares:
+            return [by_front_m]
+        return [by_front_m, *(retest_start_m - peak.place_m for peak in baseline.connectors[:1]), by_start_m]
+    first = [peak for peak in retest.connectors[:1] if peak.place_m - retest.front_m >= SHORTEST_TEST_CORD_M / 2]
+    by_first_connector_m = [peak.place_m - span.start_m for peak in first]
+    if retest_declares:
+        return [by_start_m, *by_first_connector_m, by_front_m]
+    return [*by_first_connector_m, by_front_m, by_start_m]
+
+
+def _start_behind_cord_m(pairing: Pairing, retest_start_m: float) -> float | None:
+    """The link's start, where the re-test reveals a launch cord that the baseline did not declare, or misstated."""
+    span, match, retest, tolerance = pairing.span, pairing.match, pairing.retest, pairing.tolerance_m
+    matched_m = [known.place_m for known, _ in match.pairs]
+    if retest_start_m > retest.clear_m:
+        declared_m = retest_start_m - match.shift_m
+        if abs(declared_m - span.start_m) <= tolerance:
+            return None
+        if not span.has_launch_cord and span.start_m < declared_m < span.end_m - tolerance:
+            return next((place for place in matched_m if abs(place - declared_m) <= tolerance), declared_m)
+    # Neither header helps. If the fiber before the first connector has changed its length, it is a launch cord,
+    # unless the re-test shows a connector, or its front panel, where the baseline's link starts.
+    landmarks_m = [retest.front_m, *(peak.place_m for peak in retest.connectors)]
+    if not pairing.launch_change_m or any(abs(at - match.shift_m - span.start_m) <= tolerance for at in landmarks_m):
+        return None
+    if not matched_m or matched_m[0] != pairing.baseline.connectors[0].place_m:
+        return None
+    return matched_m[0] if matched_m[0] > span.start_m + SHORTEST_TEST_CORD_M else None
+
+
+def pair_trunk(trunk: Layout, retest: Layout, trunk_launch_m: float, retest_launch_m: float) -> Pairing:
+    """Find a trunk in a port-to-port trace. It most likely begins at the far end of the first patch cord."""
+    span = find_span(trunk, link_start_m(trunk, trunk_launch_m), None)
+    start_m = link_start_m(retest, retest_launch_m)
+    tolerance = tolerance_m(trunk, retest)
+    panels_m = [peak.place_m for peak in retest.connectors if peak.place_m > start_m + tolerance]
+    guess_m = next(iter(panels_m), start_m) - span.start_m
+    # A trunk's open end is a connector in the re-test, so it has to be matched as one.
+    if not span.has_receive_cord and trunk.end_peak is not None:
+        landmarks = replace(trunk, peaks=[*trunk.peaks, trunk.end_peak])
+    else:
+        landmarks = trunk
+    match = align(landmarks, span, retest, [guess_m], [start_m, *panels_m])
+    return Pairing(trunk, retest, span, match, origin_m=start_m - match.shift_m, trunk_only=True)

@@ -1,0 +1,156 @@
+"""Reflections: where each begins, how high it stands, and how far its dead zone reaches."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from detector.otdr.cells import PULSE, Cells, Floats
+from detector.otdr.physics import OPEN_END_DB, power, reflectance_db
+
+FAINTEST_DB = 0.2
+"""The lowest peak that counts, however quiet the trace."""
+PEAK_SIGMAS = 8.0
+"""In one cell's noise. A rise is the difference of two cells, so this is 5.7 of its own standard deviations."""
+
+_LONGEST_DEAD_ZONE = 48 * PULSE
+_FOOT_SHARE = 0.25
+"""A peak begins where it passes this share of its height in dB: clear of the noise, and still at its foot."""
+_CLIPPED_FLAT_DB = 0.004
+_GHOST_MARGIN_DB = 20.0
+"""A ghost returns R1 + 2·R2. The margin is for clipped peaks and wrong backscatter coefficients."""
+_GHOST_PARENTS = 6
+
+
+@dataclass(slots=True)
+class Peak:
+    place_m: float
+    clear_m: float
+    """Where backscatter can be measured again, or the next peak begins."""
+    base_db: float
+    """The level of the cells before it."""
+    height_db: float
+    reflectance_db: float
+    clipped: bool
+    ghost: bool = False
+
+
+def find_peaks(cells: Cells, noise_db: Floats, start: int, stop: int) -> list[Peak]:
+    levels = cells.levels_db
+    rises = levels[start + PULSE : stop] - levels[start : stop - PULSE]
+    limit = np.maximum(noise_db[start : stop - PULSE] * PEAK_SIGMAS, FAINTEST_DB)
+    rising = (rises > limit).nonzero()[0].tolist()
+    feet = [start + at for at, last in zip(rising, [-PULSE, *rising], strict=False) if at - last > 1]
+    ceiling_db = float(cells.samples_db.max())
+    peaks: list[Peak] = []
+    base_db = 0.0
+    for foot, following in zip(feet, [*feet[1:], len(levels)], strict=False):
+        window = levels[foot : min(following + 1, foot + _LONGEST_DEAD_ZONE)].tolist()
+        in_dead_zone = bool(peaks) and peaks[-1].clear_m >= foot * cells.cell_m
+        if in_dead_zone:
+            base_db = min(base_db, window[0])
+        else:
+            lead = levels[max(foot - 2 * PULSE, start) : foot + 1].tolist()
+            base_db = sorted(lead)[len(lead) // 2]
+        if peak := _measure(cells, foot, window, base_db, noise_db.item(foot), ceiling_db):
+            peaks.append(peak)
+    return peaks
+
+
+def _measure(
+    cells: Cells, foot: int, window: list[float], base_db: float, noise_db: float, ceiling_db: float
+) -> Peak | None:
+    """None for a rise that does not come down again: a gainer."""
+    top = PULSE
+    while top + 1 < len(window) and max(window[top + 1 : top + 1 + PULSE]) > window[top] + noise_db:
+        top += 1
+    top = min(top, len(window) - 1)
+    rise_db = window[top] - base_db
+    halfway_db = window[top] - min(rise_db / 2, 1.0)
+    fallen = next((at for at in range(top, len(window)) if window[at] < halfway_db), None)
+    if rise_db < 2 and min(fallen or len(window), len(window) - PULSE) > top + 3 * PULSE:
+        return None
+    clear = len(window) if fallen is None else _recovery(window, fallen, noise_db)
+
+    size = cells.samples_per_cell
+    first = max(foot - 1, 0) * size
+    samples = cells.samples_db[first : (foot + (fallen or top + 1) + 1) * size].tolist()
+    highest_db = max(samples[size:])
+    summit = samples.index(highest_db, size)
+    trend_db = cells.attenuation_db_per_m * foot * cells.cell_m
+    height_db = highest_db - (base_db - trend_db)
+    foot_db = max(window[0], base_db) - trend_db
+    onset = _crossing(samples, summit, foot_db + (highest_db - foot_db) * _FOOT_SHARE)
+    flat = sum(level > highest_db - _CLIPPED_FLAT_DB for level in samples) if highest_db > ceiling_db - 0.1 else 0
+    return Peak(
+        place_m=(first + onset) * cells.spacing_m,
+        clear_m=(foot + clear) * cells.cell_m,
+        base_db=base_db,
+        height_db=height_db,
+        reflectance_db=reflectance_db(height_db, cells.pulse_backscatter_db),
+        clipped=flat >= max(2, size * 2 // 3) and height_db > 2,
+    )
+
+
+def _recovery(levels: list[float], at: int, noise_db: float) -> int:
+    """The first cell from which the level no longer falls by more than its noise."""
+    limit_db = max(1.5 * noise_db, 0.01)
+    while at + PULSE < len(levels):
+        if levels[at] - levels[at + PULSE] <= limit_db:
+            return at + 1
+        at += 1
+    return len(levels)
+
+
+def _crossing(samples: list[float], summit: int, level_db: float) -> float:
+    """Where the samples last rise through `level_db` before the summit."""
+    at = summit
+    while at > 0 and samples[at - 1] > level_db:
+        at -= 1
+    if at == 0 or samples[at] <= samples[at - 1]:
+        return at
+    return at - (samples[at] - level_db) / (samples[at] - samples[at - 1])
+
+
+def peak_at(cells: Cells, peaks: list[Peak], place_m: float) -> Peak:
+    """Whatever stands at a place, be it noise or another peak's tail: the most that a reflection there can be."""
+    at = cells.at(place_m)
+    lead = cells.levels_db[max(at - 3 * PULSE, 0) : max(at - 1, 1)].tolist()
+    covering = [peak.base_db for peak in peaks if peak.place_m <= place_m <= peak.clear_m + cells.pulse_m]
+    base_db = min([sorted(lead)[len(lead) // 2], *covering])
+    height_db = max(cells.levels_db[at : at + 2 * PULSE].tolist()) - base_db
+    reflectance = reflectance_db(height_db, cells.pulse_backscatter_db)
+    return Peak(place_m, place_m, base_db, height_db, reflectance, clipped=False)
+
+
+def response_lag_m(cells: Cells, peaks: list[Peak]) -> float:
+    """How far the middle of a step shows behind its true place: half a pulse, and the receiver's delay.
+
+    A peak is the same response to a point, so the lag is the centroid of its power.
+    """
+    usable = [peak for peak in peaks if not peak.clipped and peak.height_db > 2]
+    if not usable:
+        return 0.6 * cells.pulse_m
+    peak = min(usable, key=lambda peak: peak.clear_m - peak.place_m)
+    first = int(peak.place_m / cells.spacing_m)
+    samples = cells.samples_db[first : int(peak.clear_m / cells.spacing_m) + 2]
+    excess = np.maximum(10 ** ((samples - samples.max()) / 5) - power(-peak.height_db), 0)
+    centroid = float(excess @ np.arange(len(excess))) / float(excess.sum())
+    return min(max((first + centroid) * cells.spacing_m - peak.place_m, 0.3 * cells.pulse_m), 1.5 * cells.pulse_m)
+
+
+def mark_ghosts(peaks: list[Peak], front_m: float, tolerance_m: float) -> None:
+    """Light that bounces between reflectors at z1 and z2 shows a second time at 2·z2 - z1, much weaker."""
+    parents = [(OPEN_END_DB, front_m)]
+    for peak in peaks:
+        peak.ghost = any(
+            math.isclose(2 * far_m - near_m, peak.place_m, abs_tol=tolerance_m)
+            for far_db, far_m in parents
+            if 2 * far_db + OPEN_END_DB + _GHOST_MARGIN_DB > peak.reflectance_db < far_db
+            for near_db, near_m in parents
+            if near_m < far_m and near_db + 2 * far_db + _GHOST_MARGIN_DB > peak.reflectance_db
+        )
+        if not peak.ghost:
+            parents.append((OPEN_END_DB if peak.clipped else peak.reflectance_db, peak.place_m))
+            if len(parents) > _GHOST_PARENTS:
+                parents.remove(min(parents))

@@ -1,0 +1,122 @@
+"""Loss along a fiber, cell by cell, with weights that come from its own measured noise."""
+
+import math
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from detector.otdr.cells import MAD_TO_SIGMA, Floats, median
+
+_SCALES = (4, 16, 64, 256)
+"""The lengths, in cells, of the means whose scatter is measured."""
+_FEWEST_CONTRASTS = 16
+_UNMEASURED_FACTOR = 1.5
+"""Noise that is correlated over one pulse, and no further, has about this long-run factor."""
+_LEAST_FACTOR = 0.3
+_RESIDUAL_TAIL_DB = 0.12
+"""What is left of a peak past its dead zone, summed over cells. It limits what a short stretch can show."""
+
+
+@dataclass(slots=True, eq=False)
+class Gap:
+    """Cells `left` to `right` that hold no steady backscatter: a dead zone, or the slope of a step."""
+
+    left: int
+    right: int
+    is_step: bool = False
+    """Found in the levels, not given by a connector."""
+    keep: bool = False
+    """Something is known to have changed here, so its loss is measured however small."""
+    tail_db: float = 0.0
+    """The most that the receiver's recovery from its peak can add to the cells after it."""
+    loss_db: float = 0.0
+    sigma_db: float = math.inf
+
+    @property
+    def sigmas(self) -> float:
+        return abs(self.loss_db) / self.sigma_db
+
+
+class Profile:
+    """`gaps` are in order and apart. The first and the last stand for the two ends, and carry no loss."""
+
+    def __init__(self, loss_db: Floats, noise_db: Floats, gaps: list[Gap], window: int) -> None:
+        self.loss_db = loss_db
+        self.noise_db = noise_db
+        self.window = window
+        """The most cells that a mean takes in, so that a slight slope does not pass for a step."""
+        weights = 1 / (noise_db * noise_db)
+        for gap in gaps:
+            weights[gap.left : gap.right] = 0.0
+        self.weight_sums = np.zeros(len(loss_db) + 1)
+        self.loss_sums = np.zeros(len(loss_db) + 1)
+        weights.cumsum(out=self.weight_sums[1:])
+        (weights * loss_db).cumsum(out=self.loss_sums[1:])
+        self.factor = self.long_run_factor(gaps)
+        """How much more a long mean scatters than it would if cells were independent."""
+
+    def mean(self, start: int, stop: int) -> tuple[float, float]:
+        """The mean loss over some cells, and its variance."""
+        weight = self.weight_sums.item(stop) - self.weight_sums.item(start)
+        if weight <= 0:
+            return 0.0, math.inf
+        return (self.loss_sums.item(stop) - self.loss_sums.item(start)) / weight, self.factor**2 / weight
+
+    def step(self, gap: Gap, start: int, stop: int, window: int | None = None) -> tuple[float, float]:
+        """The loss across a gap and its standard deviation, from cells no further out than `start` and `stop`."""
+        window = window or self.window
+        before, before_variance = self.mean(max(start, gap.left - window), gap.left)
+        after, after_variance = self.mean(gap.right, min(stop, gap.right + window))
+        tails = _RESIDUAL_TAIL_DB / max(min(gap.left - start, stop - gap.right), 1)
+        return after - before, math.sqrt(before_variance + after_variance + tails * tails)
+
+    def measure(self, gaps: list[Gap], at: int) -> None:
+        if 0 < at < len(gaps) - 1:
+            gaps[at].loss_db, gaps[at].sigma_db = self.step(gaps[at], gaps[at - 1].right, gaps[at + 1].left)
+
+    def long_run_factor(self, gaps: list[Gap]) -> float:
+        """From the scatter between neighboring means at several lengths, as in an Allan deviation.
+
+        Medians ignore the few pairs that straddle a real step, and the worst length decides.
+        """
+        sections = [(a.right, b.left) for a, b in pairwise(gaps) if b.left - a.right > 2 * _SCALES[0]]
+        if not sections:
+            return _UNMEASURED_FACTOR
+        sums = np.concatenate([self.loss_db[start:stop] for start, stop in sections]).cumsum()
+        noise = np.concatenate([self.noise_db[start:stop] for start, stop in sections])
+        section = np.arange(len(sections)).repeat([stop - start for start, stop in sections])
+        factor = None
+        for size in _SCALES:
+            ends, owners = sums[:: size // 2], section[:: size // 2]
+            if len(ends) < _FEWEST_CONTRASTS:
+                break
+            contrasts = (ends[4:] - 2 * ends[2:-2] + ends[:-4]) / noise[:: size // 2][2:-2]
+            contrasts = np.abs(contrasts[owners[4:] == owners[:-4]])
+            if len(contrasts) < _FEWEST_CONTRASTS:
+                break
+            # Neighboring means share some noise, which hides about this much of their scatter.
+            scatter = median(contrasts) * MAD_TO_SIGMA / math.sqrt(2 * size) * (1 + 1 / size)
+            factor = max(factor or _LEAST_FACTOR, scatter)
+        return factor or _UNMEASURED_FACTOR
+
+
+def merged(gaps: list[Gap], fewest_between: int) -> list[Gap]:
+    """Gaps in order, joined wherever too few cells lie between them to give a level. The ends stay two."""
+    first, *inner, last = gaps
+    joined = [first]
+    for gap in sorted(inner, key=lambda gap: gap.left):
+        if gap.left - joined[-1].right >= fewest_between:
+            joined.append(gap)
+        else:
+            absorb(joined[-1], gap)
+    while len(joined) > 1 and last.left - joined[-1].right < fewest_between:
+        absorb(last, joined.pop())
+    return [*joined, last]
+
+
+def absorb(gap: Gap, other: Gap) -> None:
+    gap.left, gap.right = min(gap.left, other.left), max(gap.right, other.right)
+    gap.is_step &= other.is_step
+    gap.keep |= other.keep
+    gap.tail_db = max(gap.tail_db, other.tail_db)

@@ -1,0 +1,86 @@
+"""Reflections that have appeared, grown, shrunk or gone between two traces."""
+
+import math
+from dataclasses import dataclass
+
+from detector.otdr.layout import Layout
+from detector.otdr.pairing import Pairing
+from detector.otdr.peaks import Peak, peak_at
+from detector.otdr.physics import reflectance_db
+from detector.settings import DetectorSettings
+
+_REMATED_DB = 6.5
+"""Mating a connector anew moved its peak by up to 3.2 dB on public traces, which is twice that in reflectance."""
+_OTHER_PULSE_DB = 1.5
+"""A receiver does not reach the full height of a short pulse, so heights differ between pulse widths."""
+_HEIGHT_SIGMAS = 3.0
+_CONNECTOR_DB = 1.5
+"""A peak lower than this can come and go with the instrument, so it says nothing about the route."""
+_GONE_DB = 10.0
+_TOP_PULSES = 2.5
+
+
+@dataclass(slots=True)
+class Reflection:
+    place_m: float
+    before: Peak
+    after: Peak
+    """On the re-test's own scale."""
+    is_new: bool = False
+    is_gone: bool = False
+
+    @property
+    def change_db(self) -> float:
+        return self.after.reflectance_db - self.before.reflectance_db
+
+    @property
+    def alters_layout(self) -> bool:
+        shown = self.after if self.is_new else self.before
+        return (self.is_new or self.is_gone) and shown.height_db > _CONNECTOR_DB and abs(self.change_db) > _GONE_DB
+
+
+def changed_reflections(pairing: Pairing, settings: DetectorSettings) -> list[Reflection]:
+    baseline, retest, match = pairing.baseline, pairing.retest, pairing.match
+    shift_m = match.shift_m
+    candidates = []
+    for known, seen in match.pairs:
+        before = _highest(known, match.missing, seen.place_m - shift_m + _TOP_PULSES * retest.cells.pulse_m)
+        after = _highest(seen, match.new, known.place_m + shift_m + _TOP_PULSES * baseline.cells.pulse_m)
+        candidates.append(Reflection(known.place_m, before, after))
+    for seen in match.new:
+        place_m = seen.place_m - shift_m
+        candidates.append(Reflection(place_m, peak_at(baseline.cells, baseline.peaks, place_m), seen, is_new=True))
+    for known in match.missing:
+        now = peak_at(retest.cells, retest.peaks, known.place_m + shift_m)
+        candidates.append(Reflection(known.place_m, known, now, is_gone=True))
+    return [reflection for reflection in candidates if _has_changed(pairing, reflection, settings)]
+
+
+def _highest(peak: Peak, unmatched: list[Peak], until_m: float) -> Peak:
+    """A longer pulse shows close connectors as one peak, as high as the highest of them."""
+    for other in unmatched:
+        if peak.place_m < other.place_m < until_m and other.reflectance_db > peak.reflectance_db:
+            peak = other
+    return peak
+
+
+def _has_changed(pairing: Pairing, reflection: Reflection, settings: DetectorSettings) -> bool:
+    if abs(reflection.change_db) < settings.reflection_db:
+        return False
+    baseline, retest, span, place_m = pairing.baseline, pairing.retest, pairing.span, reflection.place_m
+    allowed_db = settings.reflection_db
+    if min(abs(place_m - span.start_m), abs(place_m - span.end_m)) <= pairing.tolerance_m:
+        allowed_db = max(allowed_db, _REMATED_DB)
+    if not math.isclose(baseline.cells.pulse_m, retest.cells.pulse_m, rel_tol=0.1):
+        allowed_db += _OTHER_PULSE_DB
+    before_low, before_high = _range_db(baseline, reflection.before)
+    after_low, after_high = _range_db(retest, reflection.after)
+    return after_low - before_high > allowed_db or before_low - after_high > allowed_db
+
+
+def _range_db(layout: Layout, peak: Peak) -> tuple[float, float]:
+    """The least and the most that a peak's reflectance can be, given noise and clipping."""
+    doubt_db = _HEIGHT_SIGMAS * layout.noise_at(peak.place_m)
+    scale_db = layout.cells.pulse_backscatter_db
+    most_db = math.inf if peak.clipped else reflectance_db(max(peak.height_db, 0.0) + doubt_db, scale_db)
+    return reflectance_db(peak.height_db - doubt_db, scale_db), most_db

@@ -1,0 +1,144 @@
+"""One trace's own losses: a straight line through each section, and the step from each line to the next."""
+
+import math
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from detector.otdr.cells import PULSE, Floats, median
+from detector.otdr.layout import Layout
+from detector.otdr.profile import Gap, Profile, absorb, merged
+from detector.otdr.span import Span
+from detector.otdr.steps import FEWEST_CELLS, STEP_SIGMAS, find_steps, thin
+
+SMALLEST_EVENT_DB = 0.05
+"""The usual splice threshold of instruments."""
+
+_ATTENUATION_SPREAD = 0.15
+"""How much one fiber's attenuation differs from another's of its kind."""
+_LONGEST_WINDOW = 80 * PULSE
+_SHORTEST_WINDOW = 6 * PULSE
+_WINDOW_LOSS_DB = 0.25
+"""Over a longer window, an ordinary difference in attenuation would pass for a step."""
+_SLOPE_LAG = 16 * PULSE
+_TAIL = 12 * PULSE
+_RECEIVER_TAIL_DB = 0.3
+
+
+@dataclass(slots=True)
+class Line:
+    """Loss against cells, beyond the attenuation that was taken out."""
+
+    center: float
+    level_db: float
+    level_variance: float
+    slope_db: float
+    slope_variance: float
+    measured_slope_db: float
+    measured_slope_variance: float
+
+    def at(self, cell: float) -> tuple[float, float]:
+        reach = cell - self.center
+        return self.level_db + self.slope_db * reach, self.level_variance + self.slope_variance * reach * reach
+
+
+@dataclass(slots=True)
+class Sections:
+    """`lines[i]` runs from `gaps[i]` to `gaps[i + 1]`. Cells are the trace's own."""
+
+    profile: Profile
+    gaps: list[Gap]
+    lines: list[Line]
+    attenuation_db_per_cell: float
+
+
+def find_sections(layout: Layout, span: Span) -> Sections | None:
+    cells = layout.cells
+    count = min(cells.at(layout.end_m) - 1, len(layout.noise_db))
+    first = round(layout.clear_m / cells.cell_m)
+    if count - first < FEWEST_CELLS:
+        return None
+    zones = merged(_zones(layout, span, first, count), FEWEST_CELLS)
+    if zones[-1].left - zones[0].right < FEWEST_CELLS:
+        return None
+    typical_db = cells.attenuation_db_per_m * cells.cell_m
+    loss_db = -cells.levels_db[:count]
+    excess_db = _excess_slope_db(loss_db, zones, typical_db)
+    loss_db -= excess_db * np.arange(count)
+    window = int(min(max(_WINDOW_LOSS_DB / typical_db, _SHORTEST_WINDOW), _LONGEST_WINDOW))
+    profile = Profile(loss_db, layout.noise_db[:count], zones, window)
+    gaps = thin(profile, _without_tails(find_steps(profile, zones)))
+    lines = _fit_and_prune(profile, gaps, _ATTENUATION_SPREAD * typical_db)
+    return Sections(profile, gaps, lines, typical_db + excess_db)
+
+
+def _zones(layout: Layout, span: Span, first: int, count: int) -> list[Gap]:
+    cell_m = layout.cells.cell_m
+    stretches = [(place_m, place_m + 1.5 * layout.cells.pulse_m, 0.0) for place_m in (span.start_m, span.end_m)]
+    stretches += [(peak.place_m, peak.clear_m, min(peak.height_db / 60, _RECEIVER_TAIL_DB)) for peak in layout.peaks]
+    zones = [Gap(0, first, tail_db=_RECEIVER_TAIL_DB)]
+    for from_m, to_m, tail_db in stretches:
+        left, right = math.floor(from_m / cell_m - 0.5), math.ceil(to_m / cell_m)
+        if right > 0 and left < count:
+            zones.append(Gap(max(left, 0), min(right, count), keep=True, tail_db=tail_db))
+    return [*zones, Gap(count, count)]
+
+
+def _excess_slope_db(loss_db: Floats, zones: list[Gap], typical_db: float) -> float:
+    """How much more than is typical this fiber loses in a cell, where it is long enough to tell."""
+    runs = [loss_db[a.right : b.left] for a, b in pairwise(zones)]
+    lag = min(_SLOPE_LAG, max(len(run) for run in runs) // 8)
+    if lag < PULSE:
+        return 0.0
+    slopes = np.concatenate([run[lag:] - run[:-lag] for run in runs if len(run) > lag]) / lag
+    slope_db = median(slopes)
+    variance = (2 * median(np.abs(slopes - slope_db))) ** 2 * PULSE / len(slopes)
+    return slope_db * typical_db**2 / (typical_db**2 + 4 * variance)
+
+
+def _without_tails(gaps: list[Gap]) -> list[Gap]:
+    """A small step just after a peak is the end of that peak's tail."""
+    kept, reach = [gaps[0]], gaps[0].right + _TAIL
+    for gap in gaps[1:]:
+        if gap.is_step and gap.left < reach and abs(gap.loss_db) < kept[-1].tail_db:
+            absorb(kept[-1], gap)
+        else:
+            kept.append(gap)
+            reach = gap.right + _TAIL
+    return kept
+
+
+def _fit_and_prune(profile: Profile, gaps: list[Gap], slope_spread_db: float) -> list[Line]:
+    """Measure each gap between fitted lines, and remove the steps that a slope explains."""
+    lines = [_fit(profile, a.right, b.left, slope_spread_db) for a, b in pairwise(gaps)]
+    while True:
+        for gap, before, after in zip(gaps[1:], lines, lines[1:], strict=False):
+            (from_db, from_variance), (to_db, to_variance) = before.at(gap.left + 1), after.at(gap.left + 1)
+            gap.loss_db, gap.sigma_db = to_db - from_db, math.sqrt(from_variance + to_variance)
+        margins = [
+            (min(gap.sigmas / STEP_SIGMAS, abs(gap.loss_db) / SMALLEST_EVENT_DB), at)
+            for at, gap in enumerate(gaps)
+            if gap.is_step
+        ]
+        margin, at = min(margins, default=(1.0, 0))
+        if margin >= 1:
+            return lines
+        del gaps[at]
+        lines[at - 1 : at + 1] = [_fit(profile, gaps[at - 1].right, gaps[at].left, slope_spread_db)]
+
+
+def _fit(profile: Profile, start: int, stop: int, slope_spread_db: float) -> Line:
+    """Least squares, with the slope drawn toward the fiber's own as far as the section is too short to show it."""
+    level_db, level_variance = profile.mean(start, stop)
+    weights = (profile.weight_sums[start + 1 : stop + 1] - profile.weight_sums[start:stop]) / profile.factor**2
+    places = np.arange(start, stop) + 0.5
+    center = float(weights @ places) * level_variance
+    places -= center
+    weights *= places
+    information = max(float(weights @ places), 1e-12)
+    moment = float(weights @ (profile.loss_db[start:stop] - level_db))
+    slope_variance = 1 / (information + slope_spread_db**-2)
+    return Line(
+        center, level_db, level_variance, moment * slope_variance, slope_variance, moment / information, 1 / information
+    )

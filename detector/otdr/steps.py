@@ -1,0 +1,116 @@
+"""Steps in a loss profile: found by binary segmentation, then thinned to those that the noise cannot explain."""
+
+from itertools import pairwise
+
+import numpy as np
+
+from detector.otdr.cells import PULSE, Floats
+from detector.otdr.profile import Gap, Profile, absorb
+
+STEP_SIGMAS = 5.0
+"""A step may lie anywhere, so among thousands of places noise alone must not reach this."""
+KEEP_SIGMAS = 3.0
+"""A connector whose loss is less sure than this is taken as unchanged, which lengthens its neighbors' means."""
+FEWEST_CELLS = 3
+"""The shortest stretch of backscatter that gives a level."""
+
+_SMALLEST_STEP_DB = 0.03
+"""Backscatter itself wanders by about this much along a fiber."""
+_MOST_STEPS = 200
+_WORTH_ANOTHER_LOOK = 0.85
+_ONE_EVENT = 3 * PULSE
+"""Steps closer than this are the slope of one event, drawn out by the receiver."""
+
+
+def find_steps(profile: Profile, gaps: list[Gap]) -> list[Gap]:
+    """The gaps, with one added at each step between them, and all measured."""
+    found = _with_steps(profile, gaps)
+    # Steps inflate the noise as it was first measured, and may have hidden smaller ones.
+    while len(found) > len(gaps) and (factor := profile.long_run_factor(found)) < _WORTH_ANOTHER_LOOK * profile.factor:
+        profile.factor = factor
+        gaps, found = found, _with_steps(profile, found)
+    for at in range(len(found)):
+        profile.measure(found, at)
+    return found
+
+
+def _with_steps(profile: Profile, gaps: list[Gap]) -> list[Gap]:
+    found = [gaps[0]]
+    budget = _MOST_STEPS - sum(gap.is_step for gap in gaps)
+    for before, after in pairwise(gaps):
+        splits = _split(profile, before.right, after.left, budget)
+        budget -= len(splits)
+        found += [*(Gap(at - 1, at + 1, is_step=True) for at in splits), after]
+    return found
+
+
+def _split(profile: Profile, start: int, stop: int, budget: int) -> list[int]:
+    splits: list[int] = []
+    pending = [(start, stop)]
+    limit = (STEP_SIGMAS * profile.factor) ** 2
+    while pending and len(splits) < budget:
+        start, stop = pending.pop()
+        margin = FEWEST_CELLS + 1
+        if stop - start < 2 * margin:
+            continue
+        sizes, scores = _scores(profile, start, stop, margin)
+        best = int(scores.argmax())
+        if scores.item(best) > limit and abs(sizes.item(best)) > _SMALLEST_STEP_DB:
+            at = start + margin + best
+            splits.append(at)
+            pending += [(start, at - 1), (at + 1, stop)]
+    return sorted(splits)
+
+
+def _scores(profile: Profile, start: int, stop: int, margin: int) -> tuple[Floats, Floats]:
+    """The step at each cell from the means on its two sides, and its square in units of its variance."""
+    weight_before, weight_after = _sides(profile.weight_sums[start : stop + 1], profile.window, margin)
+    loss_before, loss_after = _sides(profile.loss_sums[start : stop + 1], profile.window, margin)
+    sizes = loss_after / weight_after - loss_before / weight_before
+    return sizes, sizes * sizes * (weight_before * weight_after / (weight_before + weight_after))
+
+
+def _sides(sums: Floats, window: int, margin: int) -> tuple[Floats, Floats]:
+    inner = sums[margin:-margin]
+    before, after = inner - sums.item(0), sums.item(-1) - inner
+    if len(sums) > window + margin:
+        full = sums[window:] - sums[:-window]
+        before[window - margin :] = full[:-margin]
+        after[: len(full) - margin] = full[margin:]
+    return before, after
+
+
+def thin(profile: Profile, gaps: list[Gap]) -> list[Gap]:
+    """Join steps that are one event, then drop the least sure gap until every one left is needed."""
+    kept = [gaps[0]]
+    for gap in gaps[1:]:
+        if gap.is_step and kept[-1].is_step and gap.left - kept[-1].right < _ONE_EVENT:
+            absorb(kept[-1], gap)
+        else:
+            kept.append(gap)
+    if len(kept) < len(gaps):
+        for at in range(len(kept)):
+            profile.measure(kept, at)
+    while len(kept) > 2:
+        margin, at = min((_margin(gap), at) for at, gap in enumerate(kept[1:-1], 1))
+        if margin >= 1:
+            break
+        del kept[at]
+        profile.measure(kept, at - 1)
+        profile.measure(kept, at)
+    return kept
+
+
+def _margin(gap: Gap) -> float:
+    # A step that was found stays a little below its threshold, so that its loss does not move to a connector.
+    return 1.0 if gap.keep else gap.sigmas / (STEP_SIGMAS - 1 if gap.is_step else KEEP_SIGMAS)
+
+
+def middle(profile: Profile, gap: Gap, start: int, stop: int) -> float:
+    """Where a step is half done, in cells: the place of a sharp step that leaves the same area under the profile."""
+    before, _ = profile.mean(max(start, gap.left - 16 * PULSE), gap.left)
+    after, _ = profile.mean(gap.right, min(stop, gap.right + 16 * PULSE))
+    if before == after:
+        return (gap.left + gap.right) / 2
+    done = np.clip((profile.loss_db[gap.left - 1 : gap.right + 1] - before) / (after - before), -0.2, 1.2)
+    return gap.right + 1 - float(done.sum())
