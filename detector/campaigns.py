@@ -1,0 +1,168 @@
+"""Re-test campaigns. These records are stored and printed as JSON, so new fields need defaults."""
+
+from datetime import datetime
+from enum import StrEnum
+
+from msgspec import Struct
+
+
+class CampaignState(StrEnum):
+    PROPOSED = "proposed"
+    WAITING = "waiting"
+    OPEN = "open"
+    DONE = "done"
+    CANCELLED = "cancelled"
+
+
+class Origin(StrEnum):
+    MANUAL = "manual"
+    SCHEDULE = "schedule"
+    COOLING = "cooling"
+    FABRIC = "fabric"
+
+
+class RowState(StrEnum):
+    TODO = "todo"
+    DONE = "done"
+    SKIPPED = "skipped"
+    LEFT_OUT = "left_out"
+    """Covered, but beyond the budget of hours."""
+
+
+class PlaceKind(StrEnum):
+    RACK = "rack"
+    ZONE = "zone"
+
+
+class Place(Struct, frozen=True, order=True):
+    kind: PlaceKind
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.name}"
+
+
+class Scope(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """The links that any of the fields selects."""
+
+    racks: tuple[str, ...] = ()
+    zones: tuple[str, ...] = ()
+    trunks: tuple[str, ...] = ()
+    links: tuple[str, ...] = ()
+    queued: bool = False
+    """Those that the assessment has queued for a re-test."""
+    site: bool = False
+
+    @property
+    def places(self) -> frozenset[Place]:
+        racks = (Place(PlaceKind.RACK, name) for name in self.racks)
+        return frozenset((*racks, *(Place(PlaceKind.ZONE, name) for name in self.zones)))
+
+    @classmethod
+    def of(cls, places: frozenset[Place]) -> "Scope":
+        return cls(
+            racks=tuple(sorted(place.name for place in places if place.kind is PlaceKind.RACK)),
+            zones=tuple(sorted(place.name for place in places if place.kind is PlaceKind.ZONE)),
+        )
+
+
+class Campaign(Struct, frozen=True, kw_only=True):
+    id: int = 0
+    state: CampaignState
+    origin: Origin
+    title: str
+    scope: Scope
+    created_at: datetime
+    created_by: str = ""
+    note: str = ""
+    budget_hours: float | None = None
+    first_change_at: datetime | None = None
+    last_change_at: datetime | None = None
+    """The cooling change that the wait counts from."""
+    opens_at: datetime | None = None
+    """Traces count from here. While it waits, this is the time if no more readings come."""
+    due_at: datetime | None = None
+    closed_at: datetime | None = None
+    reason: str = ""
+    """Why it is in this state."""
+
+    def is_overdue(self, now: datetime) -> bool:
+        return self.state is CampaignState.OPEN and self.due_at is not None and now > self.due_at
+
+
+class Progress(Struct, frozen=True, kw_only=True):
+    done: int = 0
+    left: int = 0
+    skipped: int = 0
+    left_out: int = 0
+    put_back: int = 0
+    """Among those left."""
+    hours_left: float = 0.0
+    hours_left_out: float = 0.0
+
+
+class CampaignRow(Struct, frozen=True, kw_only=True):
+    """One link in one campaign."""
+
+    campaign_id: int
+    link_id: int
+    state: RowState = RowState.TODO
+    minutes: float
+    moved: str = ""
+    """How its light levels or raw BER moved across the change."""
+    with_host: bool = False
+    """Outside the scope, and here only while its host is drained."""
+    wave: int | None = None
+    put_back: bool = False
+    note: str = ""
+    counts_from: datetime
+    settled_at: datetime | None = None
+    """When it was done or skipped."""
+    results_seen: int = 0
+    """How many re-tests and comparisons it was last judged on."""
+
+
+class Wave(Struct, frozen=True, kw_only=True):
+    campaign_id: int
+    number: int
+    started_at: datetime
+    ends_at: datetime
+    started_by: str = ""
+    window_id: int
+    """Its maintenance window."""
+
+
+class Schedule(Struct, frozen=True, kw_only=True):
+    name: str
+    scope: Scope
+    cron: str | None = None
+    every_s: int | None = None
+    starts_at: datetime
+    """No run comes earlier, and intervals count from here."""
+    timezone: str
+    budget_hours: float | None = None
+    due_days: float | None = None
+    next_run_at: datetime | None = None
+    last_run_at: datetime | None = None
+    last_result: str = ""
+
+
+class Change(Struct, frozen=True, kw_only=True):
+    """A cooling change that someone announced, or a step that a sensor's readings showed."""
+
+    place: Place
+    at: datetime
+    announced: bool = True
+    from_c: float | None = None
+    to_c: float | None = None
+    note: str = ""
+
+
+class Sensor(Struct, frozen=True, order=True):
+    place: Place
+    name: str
+
+
+class Reading(Struct, frozen=True, order=True):
+    at: datetime
+    temperature_c: float
