@@ -1,15 +1,18 @@
 """Baseline revisions. They are added, and never changed or removed."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import Any
 
 import msgspec
 from msgspec import Struct
-from sqlalchemy import Connection, insert, select
+from sqlalchemy import Connection, Row, exists, func, insert, select
 
 from baseline_store.bulk import rows_in
-from baseline_store.schema.traces import baselines
+from baseline_store.schema.plant import links, paths
+from baseline_store.schema.traces import STRAND, baselines
+from detector.events import EventTable
 from detector.links import Direction, Strand
 
 
@@ -39,19 +42,68 @@ class Baseline(StoredTrace, frozen=True, kw_only=True):
     effective_at: datetime | None = None
     stored_by: str
     reason: str
+    acquisition: str | None = None
+    """A digest of the samples. None where they are all alike, as in any empty acquisition."""
+    header_nm: int | None = None
+    """The wavelength that the file states, whatever its name says."""
+    operator: str = ""
+    instrument: str = ""
+    forced: bool = False
+    """Accepted although it failed its limits."""
+
+
+# Event tables are by far the largest part of a row, and few readers need them.
+_BASELINES = select(*(column for column in baselines.c if column.name != "events")).order_by(baselines.c.revision)
+_newer = baselines.alias()
+IS_CURRENT = ~exists().where(
+    *(_newer.c[name] == baselines.c[name] for name in ("path_id", *STRAND)), _newer.c.revision > baselines.c.revision
+)
 
 
 def baseline_revisions(connection: Connection, path_ids: Iterable[int]) -> list[Baseline]:
     """Each strand's revisions, oldest first."""
-    query = select(baselines).order_by(baselines.c.revision)
-    rows = rows_in(connection, query, baselines.c.path_id, path_ids)
-    return [msgspec.convert(row._asdict(), Baseline) for row in rows]
+    return _as_baselines(rows_in(connection, _BASELINES, baselines.c.path_id, path_ids))
 
 
 def current_baselines(connection: Connection, path_ids: Iterable[int]) -> dict[tuple[int, Strand], Baseline]:
     return {(each.path_id, each.strand): each for each in baseline_revisions(connection, path_ids)}
 
 
-def add_baselines(connection: Connection, revisions: Sequence[Baseline]) -> None:
+def baselines_by_id(connection: Connection, ids: Iterable[int]) -> dict[int, Baseline]:
+    return {each.id: each for each in _as_baselines(rows_in(connection, _BASELINES, baselines.c.id, ids))}
+
+
+def _as_baselines(rows: Iterable[Row[*tuple[Any, ...]]]) -> list[Baseline]:
+    names = _BASELINES.selected_columns.keys()
+    return msgspec.convert([dict(zip(names, row, strict=True)) for row in rows], list[Baseline])
+
+
+def event_tables(connection: Connection, baseline_ids: Iterable[int]) -> dict[int, EventTable]:
+    query = select(baselines.c.id, baselines.c.events)
+    return {row.id: row.events for row in rows_in(connection, query, baselines.c.id, baseline_ids)}
+
+
+def add_baselines(connection: Connection, revisions: Sequence[tuple[Baseline, EventTable]]) -> None:
     if revisions:
-        connection.execute(insert(baselines), [each.new_row() for each in revisions])
+        connection.execute(insert(baselines), [each.new_row() | {"events": events} for each, events in revisions])
+
+
+def shared_acquisitions(connection: Connection, path_ids: Iterable[int]) -> dict[int, str]:
+    """The current baselines whose samples are also another strand's baseline, by id, each with that other strand."""
+    own = select(baselines.c.id, baselines.c.acquisition).where(IS_CURRENT, baselines.c.acquisition.is_not(None))
+    digests = {row.id: row.acquisition for row in rows_in(connection, own, baselines.c.path_id, path_ids)}
+    name = func.coalesce(paths.c.trunk_name, links.c.name).label("name")
+    filed = (
+        select(baselines.c.id, baselines.c.acquisition, name, *(baselines.c[part] for part in STRAND))
+        .select_from(baselines.join(paths).outerjoin(links, links.c.path_id == paths.c.id))
+        .where(IS_CURRENT, name.is_not(None))
+        .order_by(baselines.c.id)
+    )
+    places: defaultdict[str, dict[int, str]] = defaultdict(dict)
+    for row in rows_in(connection, filed, baselines.c.acquisition, digests.values()):
+        places[row.acquisition][row.id] = f"{row.name} {Strand(row.fiber, row.direction, row.wavelength_nm)}"
+    return {
+        baseline_id: other
+        for baseline_id, digest in digests.items()
+        if (other := next((place for other_id, place in places[digest].items() if other_id != baseline_id), None))
+    }

@@ -4,6 +4,8 @@ from enum import StrEnum
 
 from msgspec import Struct
 
+_LONGEST_MULTIMODE_NM = 1300
+
 
 class Stage(StrEnum):
     PLANNED = "planned"
@@ -16,6 +18,14 @@ class Medium(StrEnum):
     FIBER = "fiber"
     COPPER = "copper"
     AOC = "aoc"
+
+
+class Origin(StrEnum):
+    """Where a link's description came from."""
+
+    TRACE = "trace"
+    DISCOVERED = "discovered"
+    PLAN = "plan"
 
 
 class Side(StrEnum):
@@ -38,6 +48,9 @@ class Strand(Struct, frozen=True, order=True):
     fiber: int
     direction: Direction
     wavelength_nm: int
+
+    def __str__(self) -> str:
+        return f"fiber {self.fiber} {self.direction} {self.wavelength_nm} nm"
 
 
 class End(Struct, frozen=True):
@@ -64,6 +77,7 @@ class Link(Struct, frozen=True, kw_only=True):
     id: int = 0
     path_id: int = 0
     """The glass that it runs on now. Baselines belong to the path."""
+    origin: Origin = Origin.TRACE
     a: End | None = None
     b: End | None = None
     stage: Stage = Stage.IN_SERVICE
@@ -94,3 +108,26 @@ class Link(Struct, frozen=True, kw_only=True):
     @property
     def racks(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(end.rack for end in (self.a, self.b) if end and end.rack))
+
+
+class FieldChange(Struct, frozen=True):
+    field: str
+    before: str
+    after: str
+
+    def __str__(self) -> str:
+        return f"{self.field}: {self.before or '(blank)'} → {self.after or '(blank)'}"
+
+
+def mode_mismatch(fiber_type: str | None, wavelength_nm: int | None) -> str | None:
+    """A trace's wavelength tells which port of the instrument it was taken with.
+
+    >>> mode_mismatch("OM4", 1310)
+    'a single-mode trace (1310 nm) on OM4 fiber'
+    """
+    if not fiber_type or not wavelength_nm:
+        return None
+    multimode = wavelength_nm <= _LONGEST_MULTIMODE_NM
+    if multimode == fiber_type.startswith("OM"):
+        return None
+    return f"a {'multimode' if multimode else 'single-mode'} trace ({wavelength_nm} nm) on {fiber_type} fiber"

@@ -1,15 +1,19 @@
-"""The cable map. Glass outlives names, so a link is a name and two ports laid over a path of glass."""
+"""The cable map. Glass outlives names, so a link is a name and two ports laid over a path of glass.
 
-from sqlalchemy import Boolean, Column, Float, Integer, Table, Text
+A path runs cord, trunk, cord. Baselines and repairs belong to it, and a replacement starts one segment anew.
+"""
 
-from baseline_store.schema.base import Record, UtcTime, id_column, metadata, reference
-from detector.links import Landmark
+from sqlalchemy import Boolean, Column, Float, ForeignKey, Integer, Table, Text
+
+from baseline_store.schema.base import Id, Record, UtcTime, id_column, metadata, reference
+from detector.links import FieldChange, Landmark
 
 paths = Table(
     "paths",
     metadata,
     id_column(),
-    # A trunk's own path, panel to panel, has a name here. A port-to-port path has none.
+    # A trunk's own path, panel to panel, has a name. It gives up its key when the trunk is replaced.
+    Column("trunk_name", Text),
     Column("trunk_key", Text, unique=True),
     Column("created_at", UtcTime, nullable=False),
 )
@@ -21,6 +25,7 @@ links = Table(
     Column("name", Text, nullable=False),
     Column("key", Text, nullable=False, unique=True),
     reference("path_id", "paths", index=True),
+    Column("origin", Text, nullable=False, default="trace"),
     Column("a_device", Text),
     Column("a_port", Text),
     Column("a_rack", Text, index=True),
@@ -43,4 +48,37 @@ links = Table(
     Column("trunk_first_strand", Integer),
     Column("cooling_zone", Text),
     Column("landmarks", Record(tuple[Landmark, ...]), nullable=False, default=()),
+)
+
+# Each row opens a span of dates, which the link's next row closes.
+link_history = Table(
+    "link_history",
+    metadata,
+    id_column(),
+    reference("link_id", "links", index=True),
+    reference("path_id", "paths"),
+    Column("at", UtcTime, nullable=False),
+    Column("action", Text, nullable=False),
+    Column("changes", Record(tuple[FieldChange, ...]), nullable=False),
+    Column("by", Text, nullable=False),
+    Column("reason", Text, nullable=False),
+    Column("former_path_id", Id, ForeignKey("paths.id")),
+    # Traces may go on arriving under a renamed link's old name.
+    Column("former_key", Text, index=True),
+)
+
+repairs = Table(
+    "repairs",
+    metadata,
+    id_column(),
+    reference("link_id", "links"),
+    reference("path_id", "paths", index=True),
+    Column("action", Text, nullable=False),
+    Column("segment", Text),
+    Column("end", Text),
+    Column("span_m", Record(tuple[float, float])),
+    Column("at", UtcTime, nullable=False),
+    Column("recorded_at", UtcTime, nullable=False),
+    Column("by", Text, nullable=False),
+    Column("note", Text, nullable=False),
 )

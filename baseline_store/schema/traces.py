@@ -2,9 +2,10 @@
 
 from typing import Any
 
-from sqlalchemy import Column, Float, ForeignKey, Integer, LargeBinary, Table, Text, UniqueConstraint
+from sqlalchemy import Boolean, Column, Float, ForeignKey, Integer, LargeBinary, Table, Text, UniqueConstraint
 
 from baseline_store.schema.base import Record, UtcTime, id_column, metadata, reference
+from detector.events import EventTable
 from detector.findings import Comparison
 
 STRAND = ("fiber", "direction", "wavelength_nm")
@@ -41,7 +42,24 @@ baselines = Table(
     Column("effective_at", UtcTime),
     Column("stored_by", Text, nullable=False),
     Column("reason", Text, nullable=False),
+    # A digest of the samples alone, which an edit of the header does not change.
+    Column("acquisition", Text, index=True),
+    Column("header_nm", Integer),
+    Column("operator", Text, nullable=False),
+    Column("instrument", Text, nullable=False),
+    Column("forced", Boolean, nullable=False),
+    Column("events", Record(EventTable), nullable=False),
     UniqueConstraint("path_id", *STRAND, "revision"),
+)
+
+# Files of a hand-over that became no baseline, kept until they can.
+kept_traces = Table(
+    "kept_traces",
+    metadata,
+    Column("file_name", Text, primary_key=True),
+    Column("sha256", Text, ForeignKey("files.sha256"), primary_key=True, index=True),
+    Column("reason", Text, nullable=False),
+    Column("at", UtcTime, nullable=False),
 )
 
 retests = Table(
@@ -66,4 +84,6 @@ comparisons = Table(
     Column("compared_at", UtcTime, nullable=False),
     Column("verdict", Text, nullable=False),
     Column("result", Record(Comparison), nullable=False),
+    # Set where the trace shows glass that its baseline does not: pass, marginal or fail against the limits.
+    Column("offer", Text),
 )

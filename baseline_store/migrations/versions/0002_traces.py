@@ -32,6 +32,12 @@ def upgrade() -> None:
         sa.Column("effective_at", sa.DateTime(timezone=True), nullable=True),
         sa.Column("stored_by", sa.Text(), nullable=False),
         sa.Column("reason", sa.Text(), nullable=False),
+        sa.Column("acquisition", sa.Text(), nullable=True),
+        sa.Column("header_nm", sa.Integer(), nullable=True),
+        sa.Column("operator", sa.Text(), nullable=False),
+        sa.Column("instrument", sa.Text(), nullable=False),
+        sa.Column("forced", sa.Boolean(), nullable=False),
+        sa.Column("events", sa.Text(), nullable=False),
         sa.ForeignKeyConstraint(["path_id"], ["paths.id"], name=op.f("fk_baselines_path_id")),
         sa.ForeignKeyConstraint(["sha256"], ["files.sha256"], name=op.f("fk_baselines_sha256")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_baselines")),
@@ -44,7 +50,18 @@ def upgrade() -> None:
             name=op.f("uq_baselines_path_id_fiber_direction_wavelength_nm_revision"),
         ),
     )
+    op.create_index(op.f("ix_baselines_acquisition"), "baselines", ["acquisition"], unique=False)
     op.create_index(op.f("ix_baselines_sha256"), "baselines", ["sha256"], unique=False)
+    op.create_table(
+        "kept_traces",
+        sa.Column("file_name", sa.Text(), nullable=False),
+        sa.Column("sha256", sa.Text(), nullable=False),
+        sa.Column("reason", sa.Text(), nullable=False),
+        sa.Column("at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(["sha256"], ["files.sha256"], name=op.f("fk_kept_traces_sha256")),
+        sa.PrimaryKeyConstraint("file_name", "sha256", name=op.f("pk_kept_traces")),
+    )
+    op.create_index(op.f("ix_kept_traces_sha256"), "kept_traces", ["sha256"], unique=False)
     op.create_table(
         "retests",
         sa.Column("id", ID, nullable=False),
@@ -83,6 +100,7 @@ def upgrade() -> None:
         sa.Column("compared_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("verdict", sa.Text(), nullable=False),
         sa.Column("result", sa.Text(), nullable=False),
+        sa.Column("offer", sa.Text(), nullable=True),
         sa.ForeignKeyConstraint(["baseline_id"], ["baselines.id"], name=op.f("fk_comparisons_baseline_id")),
         sa.ForeignKeyConstraint(["retest_id"], ["retests.id"], name=op.f("fk_comparisons_retest_id")),
         sa.PrimaryKeyConstraint("retest_id", name=op.f("pk_comparisons")),
