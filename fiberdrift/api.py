@@ -2,6 +2,8 @@
 
 from os import PathLike
 
+from msgspec.structs import replace
+
 from detector import otdr
 from detector.events import EventTable
 from detector.findings import Comparison
@@ -27,15 +29,18 @@ def compare(
     `launch_m` and `baseline_launch_m` replace the launch cord that each file declares. `length_m` tells the link
     from a receive cord after it. With `budget_db`, a finding that takes the link over its budget is critical.
     """
-    return otdr.compare(
-        _trace(baseline),
-        _trace(retest),
+    old, new = _trace(baseline), _trace(retest)
+    comparison = otdr.compare(
+        old,
+        new,
         settings=settings,
         launch_m=launch_m,
         baseline_launch_m=baseline_launch_m,
         length_m=length_m,
         budget_db=budget_db,
     )
+    assumed = (*(f"Baseline: {note}" for note in old.notes), *(f"Re-test: {note}" for note in new.notes))
+    return replace(comparison, notes=(*comparison.notes, *assumed)) if assumed else comparison
 
 
 def event_table(

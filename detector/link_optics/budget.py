@@ -84,7 +84,8 @@ def _valid_readings(fiber: int, evidence: OpticalEvidence) -> list[LossReading]:
 
 
 def _baseline_loss_db(looks: Sequence[Look]) -> float | None:
-    by_strand = {look.strand: loss_db for look in looks if (loss_db := look.comparison.baseline_loss_db) is not None}
+    whole_links = (look for look in looks if not look.comparison.trunk_m)
+    by_strand = {look.strand: db for look in whole_links if (db := look.comparison.baseline_loss_db) is not None}
     shortest_nm = min((strand.wavelength_nm for strand in by_strand), default=None)
     losses_db = [loss_db for strand, loss_db in by_strand.items() if strand.wavelength_nm == shortest_nm]
     return fmean(losses_db) if losses_db else None

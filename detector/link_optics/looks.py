@@ -25,7 +25,7 @@ class Look:
     changes: tuple[Finding, ...]
     """Findings and improvements."""
     unseen_m: tuple[tuple[float, float], ...]
-    """Dead zones, and whatever lies behind a break."""
+    """Dead zones, whatever lies behind a break, and the cords of a trunk that was compared alone."""
     measured_from: Side
 
     def sees(self, finding: Finding) -> bool:
@@ -39,29 +39,42 @@ def is_usable(retest: Retest) -> bool:
 
 def gather_looks(link: Link, retests: Sequence[Retest]) -> dict[int, list[Look]]:
     """By fiber, in the order given."""
-    usable = [(retest, retest.comparison) for retest in retests if retest.current and is_usable(retest)]
-    from_a_m = [c.length_m for retest, c in usable if c and c.length_m and retest.strand.direction == Direction.AB]
-    length_m = from_a_m[-1] if from_a_m else None
+    usable = [(r, r.comparison) for r in retests if r.current and r.comparison and is_usable(r)]
+    from_a = [comparison for retest, comparison in reversed(usable) if retest.strand.direction == Direction.AB]
     looks: dict[int, list[Look]] = {}
     for retest, comparison in usable:
-        assert comparison is not None
-        looks.setdefault(retest.strand.fiber, []).append(_look(retest, comparison, length_m, link.length_m))
+        changes, unseen_m, side = (*comparison.findings, *comparison.improvements), _unseen_m(comparison), Side.A
+        if retest.strand.direction == Direction.BA:
+            if turn := _turn_for(comparison, from_a, link.length_m):
+                changes = tuple(map(turn.finding, changes))
+                unseen_m = tuple((turn.edge(stop_m), turn.edge(start_m)) for start_m, stop_m in unseen_m)
+            else:
+                side = Side.B
+        look = Look(retest.strand, retest.at, retest.temperature_c, comparison, changes, unseen_m, side)
+        looks.setdefault(retest.strand.fiber, []).append(look)
     return looks
 
 
-def _look(retest: Retest, comparison: Comparison, from_a_m: float | None, planned_m: float | None) -> Look:
-    changes = (*comparison.findings, *comparison.improvements)
-    behind_breaks = ((change.distance_m, math.inf) for change in changes if change.kind is FindingKind.BREAK)
-    unseen_m = (*comparison.blind_m, *behind_breaks)
-    side = Side.A if retest.strand.direction == Direction.AB else Side.B
-    own_m = comparison.length_m or from_a_m or planned_m
-    if side is Side.B and own_m:
-        length_m = from_a_m if from_a_m and math.isclose(from_a_m, own_m, rel_tol=_SAME_LENGTH) else own_m
-        turn = _Turn(length_m, length_m / own_m)
-        changes = tuple(map(turn.finding, changes))
-        unseen_m = tuple((turn.edge(stop_m), turn.edge(start_m)) for start_m, stop_m in unseen_m)
-        side = Side.A
-    return Look(retest.strand, retest.at, retest.temperature_c, comparison, changes, unseen_m, side)
+def _unseen_m(comparison: Comparison) -> tuple[tuple[float, float], ...]:
+    behind_breaks = ((f.distance_m, math.inf) for f in comparison.findings if f.kind is FindingKind.BREAK)
+    trunk_m = comparison.trunk_m
+    cords_m = ((-math.inf, trunk_m[0]), (trunk_m[1], math.inf)) if trunk_m else ()
+    return (*comparison.blind_m, *behind_breaks, *cords_m)
+
+
+def _turn_for(from_b: Comparison, from_a: Sequence[Comparison], planned_m: float | None) -> "_Turn | None":
+    if from_b.trunk_m:
+        # Its length is the trunk's alone, so the link's comes from where each end sees that trunk.
+        known_m = (other.trunk_m[0] + from_b.trunk_m[1] if other.trunk_m else other.length_m for other in from_a)
+        own_m = None
+    else:
+        known_m = (other.length_m for other in from_a if not other.trunk_m)
+        own_m = from_b.length_m
+    from_a_m = next(filter(None, known_m), None)
+    if own_m and from_a_m and math.isclose(from_a_m, own_m, rel_tol=_SAME_LENGTH):
+        return _Turn(from_a_m, from_a_m / own_m)
+    length_m = own_m or from_a_m or planned_m
+    return _Turn(length_m, 1.0) if length_m else None
 
 
 @dataclass(frozen=True)

@@ -34,7 +34,10 @@ def compare(
     baseline: Annotated[Path, typer.Argument(help="A SOR file from commissioning, or a folder of them.")],
     retest: Annotated[Path, typer.Argument(help="A later SOR file, or a folder with the same names.")],
     json: JsonOption = False,
-    plot: Annotated[Path | None, typer.Option(help="Draw the traces and the findings in this HTML file.")] = None,
+    plot: Annotated[
+        Path | None,
+        typer.Option(dir_okay=False, help="Draw the traces in this HTML file; of folders, the worst 50 pairs."),
+    ] = None,
     jobs: Annotated[int | None, typer.Option(min=1, help="Processes to use. Default: one a core.")] = None,
     launch_m: Annotated[float | None, _amount("The launch cord's length, in place of the files' own.")] = None,
     baseline_launch_m: Annotated[float | None, _amount("The baseline's launch cord, where it was another.")] = None,
@@ -48,13 +51,15 @@ def compare(
     """
     # The arrays are small: a pool of BLAS threads would only spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    from detector import otdr
+    from fiberdrift import api
     from fiberdrift.comparing.pool import compare_pairs
 
+    if plot and plot.suffix.lower() == ".sor":
+        raise InputError(f"{plot}: --plot names the HTML file to write, and this would overwrite a trace")
     settings = _detector_settings(floor_db)
     pairs, unpaired = _pairing(baseline, retest)
     comparer = partial(
-        otdr.compare,
+        api.compare,
         settings=settings,
         launch_m=launch_m,
         baseline_launch_m=baseline_launch_m,
@@ -72,13 +77,26 @@ def compare(
         results.append(outcome)
         if json:
             print_json(outcome.pair._asdict() | msgspec.structs.asdict(outcome.comparison))
-    if not json:
-        for result in results:
-            print(result.pair.retest, result.comparison.verdict, result.comparison.findings)
+    if results and not json:
+        _print_tables(results, retest, settings, budget_db)
+    if results and plot:
+        from fiberdrift.comparing.page import write_page
+
+        write_page(plot, results)
     if not pairs or len(results) < len(pairs):
         raise typer.Exit(2)
     if unpaired or any(result.comparison.verdict is not Verdict.OK for result in results):
         raise typer.Exit(1)
+
+
+def _print_tables(results: "list[Compared]", retest: Path, settings: DetectorSettings, budget_db: float | None) -> None:
+    from fiberdrift.cli.compare_tables import print_links, print_pair
+    from fiberdrift.comparing.summary import summarise_links
+
+    if retest.is_dir():
+        print_links(summarise_links(results, retest, settings, budget_db), results)
+    else:
+        print_pair(results[0])
 
 
 def _pairing(baseline: Path, retest: Path) -> Pairing:

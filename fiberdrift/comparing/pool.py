@@ -3,7 +3,6 @@
 import os
 import signal
 from collections.abc import Callable, Iterator, Sequence
-from datetime import datetime
 from functools import partial
 from typing import NamedTuple
 
@@ -23,7 +22,6 @@ class Compared(NamedTuple):
     pair: Pair
     comparison: Comparison
     wavelength_nm: int
-    acquired_at: datetime | None
 
 
 def compare_pairs(pairs: Sequence[Pair], comparer: Comparer, jobs: int | None) -> Iterator[Compared | InputError]:
@@ -46,7 +44,7 @@ def compare_pairs(pairs: Sequence[Pair], comparer: Comparer, jobs: int | None) -
 def _compare_pair(comparer: Comparer, pair: Pair) -> Compared | InputError:
     try:
         baseline, retest = read_trace(pair.baseline), read_trace(pair.retest)
-        return Compared(pair, comparer(baseline, retest), retest.wavelength_nm, retest.acquired_at)
+        return Compared(pair, comparer(baseline, retest), retest.wavelength_nm)
     except InputError as error:
         return error
 

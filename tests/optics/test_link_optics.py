@@ -148,6 +148,13 @@ class TestDirections:
         near, far = retest(1, loss(100, 0.4), length_m=1000.0), retest(1, loss(909, 0.4), way="BA", length_m=1010.0)
         assert len(said(near, far)) == 1
 
+    def test_a_trunk_compared_alone_is_turned_round_by_the_whole_link(self):
+        near = retest(1, loss(20, 0.4, "bend"), length_m=40.0, trunk_m=(3.0, 43.0))
+        far = retest(1, loss(30, 0.2, "bend"), way="BA", length_m=40.0, trunk_m=(7.0, 47.0))
+        state = judge(near, far)
+        assert [(f.distance_m, f.added_loss_db) for f in state.findings] == [(20, 0.3)]
+        assert state.budget_left_db is None
+
     def test_without_any_length_the_distance_stays_from_end_b(self):
         assert said(retest(1, loss(7, 0.3), way="BA", length_m=None)) == ["fiber 1: +0.30 dB at 7.0 m from end B"]
 
