@@ -1,6 +1,55 @@
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+from urllib.parse import urlsplit
 
 
 @dataclass(frozen=True)
 class AlertSettings:
     """When to page, and where incidents go."""
+
+    confirm_s: float = 60.0
+    """How long trouble that only counters show must last before anyone is told. Two polls gather a trunk's links."""
+    together_minutes: float = 10.0
+    """Links on one trunk, panel or device that fail within this time of each other are one incident."""
+    soak_minutes: float = 125.0
+    """How long a link that has counters must run clean before its incident resolves."""
+    clear_below_db: float = 0.15
+    """A re-test clears a fault once its added loss is under this. Keep it below `detector.warning_db`."""
+    recovered_within_db: float = 0.3
+    """After a recorded repair, light levels this close to their reference count as recovered."""
+    repeat_incidents: int = 3
+    """A link is a repeat offender at this many incidents within `repeat_days`."""
+    repeat_days: float = 30.0
+    """How far back a link's incidents count."""
+    retest_due_days: float = 365.0
+    """A link in service whose last trace is older than this is overdue for a re-test."""
+    series_cap: int = 1000
+    """The most links, and likewise racks, incidents, sources and campaigns, that get series of their own."""
+    public_url: str = "http://127.0.0.1:9464"
+    """Where people reach `serve`. Notifications link to the plot under it."""
+    webhook_url: str | None = field(default=None, repr=False)
+    """Where to post incidents. It is a secret, and is never logged."""
+    webhook_url_file: Path | None = None
+    """A file that holds the webhook's URL, in place of `webhook_url`."""
+    webhook_format: Literal["json", "slack"] = "json"
+    """What the webhook takes."""
+    webhook_tickets: bool = True
+    """Post tickets as well as pages. Turn it off where every post wakes someone."""
+
+    def __post_init__(self) -> None:
+        times = (self.confirm_s, self.together_minutes, self.soak_minutes, self.repeat_days, self.retest_due_days)
+        if not all(0 <= each <= 100_000 for each in (*times, self.clear_below_db, self.recovered_within_db)):
+            raise ValueError("times and losses must be between 0 and 100,000")
+        if self.repeat_incidents < 2 or self.series_cap < 1:
+            raise ValueError("repeat_incidents must be at least 2, and series_cap at least 1")
+        if self.webhook_url and self.webhook_url_file:
+            raise ValueError("set webhook_url or webhook_url_file, not both")
+        for name, url in (("public_url", self.public_url), ("webhook_url", self.webhook_url)):
+            if url is not None and not _is_web_address(url):
+                raise ValueError(f"{name} must start with http:// or https:// and a host")
+
+
+def _is_web_address(url: str) -> bool:
+    parts = urlsplit(url)
+    return parts.scheme in ("http", "https") and bool(parts.hostname)

@@ -1,0 +1,72 @@
+"""Maintenance windows, incidents, and the notices that tell of them."""
+
+from sqlalchemy import BigInteger, Boolean, Column, Integer, Table, Text
+
+from baseline_store.schema.base import Record, UtcTime, id_column, metadata, reference
+from detector.incidents import Incident, Notice, Suspect
+
+maintenance_windows = Table(
+    "maintenance_windows",
+    metadata,
+    id_column(),
+    Column("starts_at", UtcTime, nullable=False),
+    Column("ends_at", UtcTime, nullable=False, index=True),
+    Column("opened_by", Text, nullable=False),
+    Column("reason", Text, nullable=False),
+)
+
+maintenance_links = Table(
+    "maintenance_links",
+    metadata,
+    reference("window_id", "maintenance_windows", primary_key=True),
+    reference("link_id", "links", primary_key=True, index=True),
+)
+
+incidents = Table(
+    "incidents",
+    metadata,
+    id_column(),
+    Column("record", Record(Incident), nullable=False),
+    # The rest copy what queries filter on.
+    Column("state", Text, nullable=False, index=True),
+    Column("urgency", Text, nullable=False),
+    Column("told", Boolean, nullable=False),
+    Column("held", Boolean, nullable=False),
+    Column("suspects", Record(tuple[Suspect, ...]), nullable=False),
+    Column("opened_at", UtcTime, nullable=False),
+    Column("resolved_at", UtcTime),
+    Column("due_at", UtcTime, index=True),
+)
+
+incident_links = Table(
+    "incident_links",
+    metadata,
+    reference("incident_id", "incidents", primary_key=True),
+    reference("link_id", "links", primary_key=True, index=True),
+    # The link's id for as long as it is in the incident, so that no link is ever in two open ones.
+    Column("open_key", BigInteger, unique=True),
+    # When the link recovered from trouble that on-call was told of.
+    Column("recovered_at", UtcTime),
+    Column("finding_seen_at", UtcTime),
+)
+
+outbox = Table(
+    "outbox",
+    metadata,
+    id_column(),
+    reference("incident_id", "incidents", index=True),
+    Column("at", UtcTime, nullable=False),
+    Column("notice", Record(Notice), nullable=False),
+)
+
+# How far each receiver has got through the outbox.
+receivers = Table(
+    "receivers",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("added_at", UtcTime, nullable=False),
+    Column("delivered_id", BigInteger, nullable=False),
+    Column("failures", Integer, nullable=False),
+    # The end of a backoff, or of the lease of the server that is delivering.
+    Column("busy_until", UtcTime, nullable=False),
+)

@@ -1,0 +1,108 @@
+"""Every metric. The scrape and the table in docs/metrics.md are both made from this list."""
+
+from collections.abc import Iterator
+from enum import Enum
+from typing import Literal, NamedTuple
+
+
+class Spec(NamedTuple):
+    series: str
+    labels: tuple[str, ...]
+    help: str
+
+    @property
+    def type(self) -> Literal["counter", "gauge"]:
+        return "counter" if self.series.endswith("_total") else "gauge"
+
+
+def _spec(name: str, labels: str, help_: str) -> Spec:
+    return Spec(f"fiberdrift_{name}", tuple(labels.split()), help_)
+
+
+class Metric(Enum):
+    LINKS = _spec("links", "stage state", "Links that are not retired.")
+    LINKS_BY_CAUSE = _spec("links_by_cause", "cause", "Links whose trouble has this cause.")
+    LINKS_BY_CONDITION = _spec("links_by_condition", "stage condition", "Links for which this condition holds.")
+    LINKS_IN_MAINTENANCE = _spec("links_in_maintenance", "", "Links in a maintenance window.")
+    LINKS_AWAITING_RETEST = _spec("links_awaiting_retest", "", "Links that their assessment has queued for a re-test.")
+    LINKS_RETEST_OVERDUE = _spec(
+        "links_retest_overdue", "", "Links in service whose last trace is older than alerts.retest_due_days."
+    )
+    LINKS_WITHOUT_BASELINE = _spec("links_without_baseline", "stage", "Fiber links that have no baseline.")
+    BASELINE_COVERAGE = _spec("baseline_coverage_ratio", "", "The share of fiber links that have a baseline.")
+    OLDEST_TRACE_AGE = _spec("oldest_trace_age_seconds", "", "The longest that a link in service has had no trace.")
+    RACK_LINKS = _spec("rack_links", "rack state", "Links with an end in the rack. A count of 0 has no series.")
+
+    LINK_STATE = _spec("link_state", "link state cause", "1, with the link's state and its cause.")
+    LINK_CONDITION = _spec("link_condition", "link condition", "1 for each condition that holds.")
+    LINK_ADDED_LOSS = _spec("link_added_loss_decibels", "link", "Added loss of the worst finding. A break has none.")
+    LINK_FAULT_DISTANCE = _spec("link_fault_distance_meters", "link", "Distance of the worst finding from end A.")
+    LINK_REFLECTANCE = _spec("link_reflectance_decibels", "link", "Reflectance at the worst finding.")
+    LINK_REFLECTANCE_CHANGE = _spec(
+        "link_reflectance_change_decibels", "link", "Change in reflectance at the worst finding."
+    )
+    LINK_MARGIN = _spec("link_margin_decibels", "link", "Loss budget left on the worst lit fiber.")
+    LINK_LIGHT_LOSS = _spec("link_light_loss_decibels", "link", "The worst lane's light, below its reference.")
+    LINK_ERRORS = _spec("link_errors_per_second", "link", "Recent rate of physical errors.")
+    LINK_RAW_BER = _spec("link_raw_bit_error_ratio", "link", "Bit error ratio before correction.")
+    LINK_TRACE_AGE = _spec("link_trace_age_seconds", "link", "Time since the last usable re-test, or the baseline.")
+
+    INCIDENTS = _spec("incidents", "state severity", "Incidents that are not resolved.")
+    INCIDENT_LINKS = _spec(
+        "incident_links", "incident kind severity link", "Links in an incident that on-call should know of."
+    )
+    INCIDENT_INFO = _spec(
+        "incident_info", "incident state title text url", "1, with the incident's page as it reads now."
+    )
+    OUTBOX_NOTICES = _spec("outbox_notices", "receiver", "Notices that the receiver has not yet taken.")
+    OUTBOX_OLDEST_AGE = _spec("outbox_oldest_age_seconds", "receiver", "How long the oldest of them has waited.")
+
+    CAMPAIGNS = _spec("campaigns", "state", "Re-test campaigns that are not finished.")
+    CAMPAIGN_PROGRESS = _spec("campaign_progress_ratio", "campaign name", "The share of an open campaign that is done.")
+    CAMPAIGN_OVERDUE = _spec(
+        "campaign_overdue", "campaign name", "1 where an open campaign is past its due time, else 0."
+    )
+
+    TRACES_COMPARED = _spec("traces_compared_total", "", "Comparisons stored, across all workers.")
+    VERDICTS = _spec("verdicts_total", "verdict", "The same comparisons, by verdict.")
+    MESSAGES = _spec("messages_total", "type", "Messages handled.")
+    REPEATS = _spec("repeats_total", "type", "Input that had been stored before.")
+    REJECTS = _spec("rejects_total", "kind", "Input that was refused, and kept with its reason.")
+    PORT_SAMPLES = _spec("port_samples_total", "source", "Port samples read.")
+    UNMATCHED = _spec("unmatched_total", "source", "Samples and log events that match no link.")
+    LAST_MESSAGE = _spec("last_message_timestamp_seconds", "type", "When a message of this type was last handled.")
+    LAST_SAMPLE = _spec(
+        "last_sample_timestamp_seconds", "source", "When a port sample in this format was last handled."
+    )
+    SOURCE_UP = _spec("source_up", "collector source", "1 where the collector's last read worked, else 0.")
+    SOURCE_LAST_REPORT = _spec(
+        "source_last_report_timestamp_seconds", "collector source", "When the collector last reported on the source."
+    )
+    CONSUMER_LAG = _spec("consumer_lag_messages", "topic", "Messages in Kafka that no worker has handled yet.")
+    CONSUMER_LAG_AGE = _spec(
+        "consumer_lag_age_seconds", "topic", "Time since the broker last answered for that figure."
+    )
+    REVIEW_BACKLOG = _spec("links_awaiting_review", "", "Assessments that the incident step has not taken yet.")
+    OMITTED = _spec("series_omitted", "of", "Links, racks, incidents, sources or campaigns left out by the cap.")
+    BUILD_INFO = _spec("build_info", "version", "1, with the version that is serving.")
+
+    def of(self, value: float | None, *labels: str) -> "Sample":
+        """A value of None gives no series."""
+        return Sample(self, labels, value)
+
+
+class Sample(NamedTuple):
+    metric: Metric
+    labels: tuple[str, ...]
+    value: float | None
+
+
+Samples = Iterator[Sample]
+
+
+def markdown_table() -> str:
+    rows = ["| Metric | Type | Labels | Meaning |", "|---|---|---|---|"]
+    for spec in (metric.value for metric in Metric):
+        labels = ", ".join(f"`{label}`" for label in spec.labels)
+        rows.append(f"| `{spec.series}` | {spec.type} | {labels} | {spec.help} |")
+    return "\n".join(rows) + "\n"

@@ -1,0 +1,53 @@
+"""The monitor's own health."""
+
+from datetime import datetime
+from functools import cache
+from importlib import metadata
+
+from sqlalchemy import Connection
+
+from alerts.metrics.catalog import Metric, Samples
+from alerts.settings import AlertSettings
+from baseline_store.reject_kinds import RejectKind
+from baseline_store.tallies import Tally, read_tallies
+from baseline_store.totals import source_reports, topic_lags
+from detector.findings import Verdict
+
+# A counter that first appears at 1 shows no increase, so the labels that are known start at 0.
+_COUNTERS: tuple[tuple[Metric, Tally, tuple[str, ...]], ...] = (
+    (Metric.VERDICTS, Tally.COMPARISONS, tuple(Verdict)),
+    (Metric.REJECTS, Tally.REJECTS, tuple(RejectKind)),
+    (Metric.MESSAGES, Tally.MESSAGES, ()),
+    (Metric.REPEATS, Tally.REPEATS, ()),
+    (Metric.PORT_SAMPLES, Tally.PORT_SAMPLES, ()),
+    (Metric.UNMATCHED, Tally.UNMATCHED, ()),
+)
+
+
+def pipeline_samples(connection: Connection, settings: AlertSettings, now: datetime) -> Samples:
+    yield Metric.BUILD_INFO.of(1, _version())
+    yield from _tallies(connection, settings.series_cap)
+    reports = source_reports(connection)
+    for report in reports[: settings.series_cap]:
+        yield Metric.SOURCE_UP.of(report.error is None, report.collector, report.source)
+        yield Metric.SOURCE_LAST_REPORT.of(report.at.timestamp(), report.collector, report.source)
+    yield Metric.OMITTED.of(len(reports[settings.series_cap :]), "sources")
+    for lag in topic_lags(connection):
+        yield Metric.CONSUMER_LAG.of(lag.messages, lag.topic)
+        yield Metric.CONSUMER_LAG_AGE.of(max(0, (now - lag.measured_at).total_seconds()), lag.topic)
+
+
+def _tallies(connection: Connection, cap: int) -> Samples:
+    tallies = read_tallies(connection)
+    yield Metric.TRACES_COMPARED.of(sum(each.total for each in tallies[Tally.COMPARISONS].values()))
+    for metric, tally, known in _COUNTERS:
+        for label in sorted({*known, *tallies[tally]})[: cap + len(known)]:
+            yield metric.of(tallies[tally][label].total if label in tallies[tally] else 0, label)
+    for metric, tally in ((Metric.LAST_MESSAGE, Tally.MESSAGES), (Metric.LAST_SAMPLE, Tally.PORT_SAMPLES)):
+        for label, total in sorted(tallies[tally].items())[:cap]:
+            yield metric.of(total.last_at.timestamp(), label)
+
+
+@cache
+def _version() -> str:
+    return metadata.version("fiberdrift")

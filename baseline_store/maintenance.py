@@ -1,0 +1,83 @@
+"""Maintenance windows. They change how evidence counts, so touch a window's links on opening or ending it."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import Connection, Row, delete, insert, select, update
+
+from baseline_store.bulk import claim, insert_new, rows_in
+from baseline_store.schema.incidents import incidents, maintenance_links
+from baseline_store.schema.incidents import maintenance_windows as windows
+from detector.incidents import MaintenanceWindow
+
+INCIDENTS_CLAIM = "incidents"
+
+
+def open_window(
+    connection: Connection, link_ids: Iterable[int], starts_at: datetime, ends_at: datetime, by: str, reason: str
+) -> MaintenanceWindow:
+    values = {"starts_at": starts_at, "ends_at": ends_at, "opened_by": by, "reason": reason}
+    window = _window(connection.execute(insert(windows).values(values).returning(windows)).one())
+    insert_new(connection, maintenance_links, [{"window_id": window.id, "link_id": id_} for id_ in sorted(link_ids)])
+    return window
+
+
+def end_window(connection: Connection, window_id: int, at: datetime) -> list[int]:
+    """Returns the window's links, or none where it was over already. One that had not begun then covers no time."""
+    window = get_window(connection, window_id)
+    if window is None or window.ends_at <= at:
+        return []
+    claim(connection, INCIDENTS_CLAIM)
+    values = {"starts_at": min(window.starts_at, at), "ends_at": at}
+    connection.execute(update(windows).where(windows.c.id == window_id).values(values))
+    connection.execute(update(incidents).where(incidents.c.held).values(due_at=at))
+    return window_link_ids(connection, [window_id])[window_id]
+
+
+def get_window(connection: Connection, window_id: int) -> MaintenanceWindow | None:
+    row = connection.execute(select(windows).where(windows.c.id == window_id)).first()
+    return None if row is None else _window(row)
+
+
+def list_windows(connection: Connection, ending_after: datetime | None = None) -> list[MaintenanceWindow]:
+    query = select(windows).order_by(windows.c.starts_at, windows.c.id)
+    return list(
+        map(_window, connection.execute(query.where(windows.c.ends_at > ending_after) if ending_after else query))
+    )
+
+
+def window_link_ids(connection: Connection, window_ids: Iterable[int]) -> defaultdict[int, list[int]]:
+    found = defaultdict(list)
+    for row in rows_in(connection, select(maintenance_links), maintenance_links.c.window_id, window_ids):
+        found[row.window_id].append(row.link_id)
+    return found
+
+
+def windows_by_link(
+    connection: Connection, link_ids: Iterable[int], start: datetime, end: datetime | None = None
+) -> dict[int, list[MaintenanceWindow]]:
+    """The windows that overlap the range, earliest first. Links that have none are left out."""
+    query = select(maintenance_links.c.link_id, windows).join_from(maintenance_links, windows)
+    query = query.where(windows.c.ends_at > start, windows.c.ends_at > windows.c.starts_at)
+    if end:
+        query = query.where(windows.c.starts_at <= end)
+    found = defaultdict(list)
+    for row in rows_in(connection, query.order_by(windows.c.starts_at), maintenance_links.c.link_id, link_ids):
+        found[row.link_id].append(_window(row))
+    return dict(found)
+
+
+def prune_windows(connection: Connection, before: datetime) -> int:
+    old = windows.c.ends_at < before
+    connection.execute(
+        delete(maintenance_links).where(maintenance_links.c.window_id.in_(select(windows.c.id).where(old)))
+    )
+    return connection.execute(delete(windows).where(old)).rowcount
+
+
+def _window(row: Row[*tuple[Any, ...]]) -> MaintenanceWindow:
+    return MaintenanceWindow(
+        id=row.id, starts_at=row.starts_at, ends_at=row.ends_at, opened_by=row.opened_by, reason=row.reason
+    )
