@@ -1,0 +1,173 @@
+"""Certifying a link or a trunk, fiber by fiber, and judging one trace by the same rules."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from detector.certification.checks import Check, CheckKind, Grade, Judgement, problems_among, worst_grade
+from detector.certification.joints import judge_places, judge_sections, open_end_notes
+from detector.certification.paperwork import (
+    Paperwork,
+    find_missing,
+    judge_paperwork,
+    passed_after_failing,
+    sort_records,
+)
+from detector.certification.places import Place, gather_places
+from detector.certification.plan import judge_plan
+from detector.certification.results import FiberResult, LinkResult
+from detector.certification.subject import Rules, Shot, Subject, glass_of
+from detector.certification.totals import (
+    Total,
+    allowance_db,
+    judge_length,
+    judge_return_loss,
+    judge_total,
+    split_by_length,
+    total_losses,
+)
+from detector.events import EventTable
+from detector.limits import Glass, Limits, Mode, Profile
+from detector.links import Direction, Link, Strand
+from detector.records import LossTest
+
+_AT_THE_PANEL_M = 1.0
+
+
+@dataclass(frozen=True, slots=True)
+class _Measured:
+    checks: list[Check]
+    totals: dict[int, Total]
+    length_m: float | None
+    notes: tuple[str, ...]
+
+
+def certify_link(subject: Subject, rules: Rules) -> LinkResult:
+    link = subject.link
+    application = rules.application(link)
+    tested = [each for each in subject.records if isinstance(each, LossTest)]
+    wavelengths_nm = [shot.strand.wavelength_nm for shot in subject.shots] or [each.wavelength_nm for each in tested]
+    glass = glass_of(link, application, wavelengths_nm)
+    shots: defaultdict[int, list[Shot]] = defaultdict(list)
+    for shot in subject.shots:
+        shots[shot.strand.fiber].append(shot)
+    numbers = sorted({*subject.fibers, *shots, *(r.fiber for r in subject.records if r.fiber is not None)}) or [1]
+    sheets = sort_records(subject.records, numbers, subject.replaced_at)
+    measured = {n: _measure(link, shots[n], list(sheets[n].losses.values()), glass, rules.profile) for n in numbers}
+    lengths_m = sorted(each.length_m for each in measured.values() if each.length_m)
+    usual_m = lengths_m[len(lengths_m) // 2] if lengths_m else None
+    plan = [] if subject.trunk_only else list(judge_plan(link, application, glass, usual_m, rules))
+    fibers = tuple(_conclude(n, subject, shots[n], sheets[n], measured[n], plan, glass, rules) for n in numbers)
+    return LinkResult(
+        link=link,
+        trunk_only=subject.trunk_only,
+        result=worst_grade(fiber.result for fiber in fibers),
+        fibers=fibers,
+        reworked=tuple(sorted((*subject.reworked, *passed_after_failing(subject.records)))),
+    )
+
+
+def judge_trace(
+    table: EventTable,
+    wavelength_nm: int,
+    link: Link,
+    limits: Limits,
+    profile: Profile,
+    outside_m: tuple[float, float] | None = None,
+    direction: Direction = Direction.AB,
+) -> Judgement:
+    """
+    One trace's joints, totals and length. `outside_m` is a trunk's span from the trace's own start: then only the
+    trunk's two panels and what lies beyond them are judged. Reasons give distances from end A.
+    """
+    glass = glass_of(link, Rules(limits, profile).application(link), [wavelength_nm])
+    shot = Shot(Strand(1, direction, wavelength_nm), table, "the trace")
+    checks = _measure(link, [shot], [], glass, profile).checks
+    if outside_m:
+        near_m, far_m = outside_m
+        if direction is Direction.BA and table.length_m:
+            near_m, far_m = table.length_m - far_m, table.length_m - near_m
+        checks = [
+            check
+            for check in checks
+            if check.distance_m is not None
+            and check.kind not in (CheckKind.LENGTH, CheckKind.ATTENUATION)
+            and not near_m + _AT_THE_PANEL_M < check.distance_m < far_m - _AT_THE_PANEL_M
+        ]
+    return Judgement(worst_grade(check.grade for check in checks), problems_among(checks))
+
+
+def _measure(
+    link: Link, shots: Sequence[Shot], readings: Sequence[LossTest], glass: Glass, profile: Profile
+) -> _Measured:
+    checks = [check for shot in shots for check in _misfiled(shot, glass)]
+    usable = [shot for shot in shots if shot.table.length_m and _fits(shot.strand.wavelength_nm, glass)]
+    groups = split_by_length(usable)
+    checks += judge_length(groups, link.length_m, profile.values(glass))
+    places: list[Place] = []
+    for length_m, group in reversed(groups):
+        places = gather_places(group, length_m, link.landmarks)
+        checks += judge_places(places, group, glass, profile)
+        if section := judge_sections(group, length_m, glass, profile):
+            checks.append(section)
+    longest_m = groups[0][0] if groups else None
+    totals = total_losses(usable, readings)
+    judged = []
+    for nm, total in totals.items():
+        if limit_db := link.budget_db or allowance_db(places, longest_m, profile.values(glass, nm)):
+            judged.append(judge_total(nm, total, limit_db, "budget" if link.budget_db else "its parts allow"))
+    checks += sorted(judged, key=lambda check: (check.grade.rank, check.margin_db or 0.0))[:1]
+    checks += judge_return_loss(usable, readings, glass, profile)
+    return _Measured(checks, totals, longest_m, open_end_notes(usable, glass, profile))
+
+
+def _fits(wavelength_nm: int, glass: Glass) -> bool:
+    return Mode.of_wavelength(wavelength_nm) is glass.mode
+
+
+def _misfiled(shot: Shot, glass: Glass) -> Iterator[Check]:
+    nm = shot.strand.wavelength_nm
+    if not _fits(nm, glass):
+        reason = f"{shot.file_name} is a {Mode.of_wavelength(nm)} trace ({nm} nm), and the fiber is {glass.mode}"
+        yield Check(CheckKind.WRONG_MODE, Grade.FAIL, reason, wavelength_nm=nm)
+    if shot.also_filed_as:
+        reason = f"{shot.file_name} is the same acquisition as {shot.also_filed_as}: test both again"
+        yield Check(CheckKind.DUPLICATE, Grade.FAIL, reason, wavelength_nm=nm)
+    if not shot.table.length_m:
+        reason = (
+            f"{shot.file_name} does not show where the fiber ends: test again with a longer range or more averaging"
+        )
+        yield Check(CheckKind.UNUSABLE_TRACE, Grade.FAIL, reason, wavelength_nm=nm)
+
+
+def _conclude(
+    number: int,
+    subject: Subject,
+    shots: Sequence[Shot],
+    sheet: Paperwork,
+    measured: _Measured,
+    plan: Sequence[Check],
+    glass: Glass,
+    rules: Rules,
+) -> FiberResult:
+    problems = problems_among((*measured.checks, *judge_paperwork(sheet, glass, subject.trunk_only, rules), *plan))
+    grade = problems[0].grade if problems else Grade.PASS
+    passes = (check for check in measured.checks if check.margin_db is not None)
+    decisive = problems[0] if problems else min(passes, key=lambda check: check.margin_db or 0.0, default=None)
+    if grade is not Grade.FAIL and not measured.checks:
+        # Nothing was held against a limit, so nothing has passed.
+        grade, decisive = Grade.UNTESTED, None
+    lit = subject.link.lit_fibers
+    nothing = "nothing to judge: it needs a trace with a launch cord, or a budget" if shots or sheet.losses else None
+    return FiberResult(
+        fiber=number,
+        result=grade,
+        margin_db=decisive.margin_db if decisive else None,
+        reason=decisive.reason if decisive else nothing or "no trace and no loss reading",
+        problems=problems,
+        missing=tuple(find_missing(shots, sheet, glass, rules.required)),
+        notes=measured.notes,
+        loss_db=round(measured.totals[min(measured.totals)].loss_db, 2) if measured.totals else None,
+        length_m=measured.length_m and round(measured.length_m, 1),
+        spare=bool(lit) and number not in lit,
+    )

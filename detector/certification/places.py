@@ -1,0 +1,110 @@
+"""One fiber's events, gathered from both directions and every wavelength into places."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from detector.certification.subject import Shot
+from detector.events import Event, EventKind, EventTable
+from detector.links import Direction, Landmark, Strand
+
+SAME_PLACE_M = 1.0
+SAME_PLACE_FRACTION = 0.002
+"""Of the length: traces of a long fiber are taken with a long pulse."""
+DEAD_ZONE_M = 5.0
+"""How far behind a connector a short pulse can hide a small step."""
+
+
+@dataclass(slots=True)
+class Place:
+    start_m: float
+    end_m: float
+    seen: dict[Strand, list[Event]] = field(default_factory=dict)
+    connectors: int = 0
+    """More than one where they share a dead zone."""
+    first_number: int = 0
+    """Of its first connector, counted from end A."""
+    landmark: str | None = None
+
+
+def gather_places(shots: Sequence[Shot], length_m: float, landmarks: Sequence[Landmark]) -> list[Place]:
+    tolerance_m = max(SAME_PLACE_M, SAME_PLACE_FRACTION * length_m)
+    spans = [span for shot in shots for span in _spans(shot, length_m)]
+    places: list[Place] = []
+    for start_m, end_m, strand, event in sorted(spans, key=lambda span: span[0]):
+        if not places or _is_apart(places[-1], start_m, strand, tolerance_m):
+            places.append(Place(start_m, end_m))
+        places[-1].end_m = max(places[-1].end_m, end_m)
+        places[-1].seen.setdefault(strand, []).append(event)
+    number = 1 if places and places[0].start_m <= tolerance_m else 2
+    for place in places:
+        near = (
+            each.name
+            for each in landmarks
+            if place.start_m - tolerance_m <= each.distance_m <= place.end_m + tolerance_m
+        )
+        place.landmark = next(near, None)
+        # A good angled connector may reflect too little to show, but both ends have one.
+        at_an_end = place.start_m <= tolerance_m or abs(place.end_m - length_m) <= tolerance_m
+        place.connectors = max(int(at_an_end), *map(_count_connectors, place.seen.values()))
+        place.first_number = number
+        number += place.connectors
+    return places
+
+
+def _is_apart(place: Place, start_m: float, strand: Strand, tolerance_m: float) -> bool:
+    """Two events that one trace tells apart stay apart, unless another trace has them in one dead zone."""
+    return start_m > place.end_m + (0.0 if strand in place.seen and not _has_group(place) else tolerance_m)
+
+
+def _has_group(place: Place) -> bool:
+    return any(event.also_at_m for events in place.seen.values() for event in events)
+
+
+def _spans(shot: Shot, length_m: float) -> Iterator[tuple[float, float, Strand, Event]]:
+    scale = length_m / shot.table.length_m if shot.table.length_m else 1.0
+    for event in link_events(shot.table):
+        near_m = far_m = event.distance_m
+        if event.also_at_m:
+            near_m, far_m = min(near_m, *event.also_at_m), max(far_m, *event.also_at_m)
+        if shot.strand.direction is Direction.AB:
+            yield near_m * scale, far_m * scale, shot.strand, event
+        else:
+            yield max(0.0, length_m - far_m * scale), max(0.0, length_m - near_m * scale), shot.strand, event
+
+
+def link_events(table: EventTable) -> list[Event]:
+    """Without ghosts, which are echoes, and without the receive cord's own end."""
+    ignored = (EventKind.GHOST, EventKind.END) if table.has_receive_cord else (EventKind.GHOST,)
+    return [event for event in table.events if event.kind not in ignored]
+
+
+def _count_connectors(events: Sequence[Event]) -> int:
+    return sum(1 + len(event.also_at_m) for event in events if event.kind in (EventKind.CONNECTOR, EventKind.END))
+
+
+def true_losses(place: Place, shots: Sequence[Shot], places: Sequence[Place]) -> dict[int, tuple[float, float]]:
+    """By wavelength, the mean of both directions and its uncertainty. The mean cancels a backscatter mismatch."""
+    one_way: defaultdict[int, list[tuple[float, float]]] = defaultdict(list)
+    for shot in shots:
+        events = place.seen.get(shot.strand)
+        if events is None:
+            if not place.connectors and not _is_hidden(place, shot.strand, places):
+                one_way[shot.strand.wavelength_nm].append((0.0, 0.0))
+        elif all(event.loss_db is not None and event.kind is not EventKind.END for event in events):
+            loss_db = sum(event.loss_db or 0.0 for event in events)
+            one_way[shot.strand.wavelength_nm].append((loss_db, max(e.loss_uncertainty_db or 0.0 for e in events)))
+    return {
+        nm: (sum(loss for loss, _ in pairs) / len(pairs), max(sigma for _, sigma in pairs) / len(pairs) ** 0.5)
+        for nm, pairs in one_way.items()
+    }
+
+
+def _is_hidden(step: Place, strand: Strand, places: Sequence[Place]) -> bool:
+    """Whether a trace that shows no step here may have had it in a connector's dead zone."""
+    behind_m = (
+        step.start_m - other.end_m if strand.direction is Direction.AB else other.start_m - step.end_m
+        for other in places
+        if other.connectors
+    )
+    return any(0 <= distance_m <= DEAD_ZONE_M for distance_m in behind_m)
