@@ -1,0 +1,92 @@
+"""One spelling for each of a port's many names."""
+
+import re
+from functools import lru_cache
+
+_GUID = re.compile(r"0x[0-9a-f]{10,16}|[0-9a-f]{14,16}|[0-9a-f]{4}([:-][0-9a-f]{4}){3}|[0-9a-f]{2}([:-][0-9a-f]{2}){7}")
+_DOMAIN = re.compile(r"(\.[a-z0-9_-]+)*\.[a-z]{2,}$")
+_PCI = re.compile(r"(?:([0-9a-f]{4,8}):)?([0-9a-f]{2}:[0-9a-f]{2}\.[0-7])")
+_NUMBER = re.compile(r"(?:port ?|p)?(\d{1,4})")
+_CAGE = re.compile(r"(?:port ?|ib ?)?(\d{1,3})/(\d{1,3})(?:/(\d))?|sw(\d{1,3})p(\d)")
+_ADAPTER = re.compile(r"(mlx\d_\w+|hca-\d+|hfi1_\d+|qib\d+)(?:[:/ ] ?(?:port ?|p)?(\d))?")
+_HCA = re.compile(r"hca-([1-9]\d{0,2})(:\d)?")
+
+
+@lru_cache(maxsize=1 << 14)
+def full_device(name: str) -> str:
+    """
+    >>> full_device(" GPU-041.Example.org. "), full_device("0x2C90300000001"), full_device("0002:c903:0000:0001")
+    ('gpu-041.example.org', '0002c90300000001', '0002c90300000001')
+    """
+    text = " ".join(name.split()).casefold().rstrip(".")
+    return re.sub(r"^0x|[:-]", "", text).zfill(16) if _GUID.fullmatch(text) else text
+
+
+@lru_cache(maxsize=1 << 14)
+def device_key(name: str) -> str:
+    """Without its domain. An address, or a name whose last part has digits, is kept whole.
+
+    >>> device_key("GPU-041.hall2.example.org"), device_key("10.0.3.7"), device_key("r12.leaf3")
+    ('gpu-041', '10.0.3.7', 'r12.leaf3')
+    """
+    full = full_device(name)
+    return _DOMAIN.sub("", full) or full
+
+
+def same_device(one: str, other: str) -> bool:
+    """A short name stands for a full one, but two domains are two devices.
+
+    >>> same_device("gpu-1", "GPU-1.east.example"), same_device("gpu-1.west.example", "gpu-1.east.example")
+    (True, False)
+    """
+    short, long = sorted((full_device(one), full_device(other)), key=len)
+    return short == long or long.startswith(f"{short}.")
+
+
+@lru_cache(maxsize=1 << 12)
+def spelling(port: str) -> str:
+    """The name as given, less what cannot matter.
+
+    >>> [spelling(name) for name in ("Port 07", "MLX5_2:1", "mlx4_0/2", "HCA_3", "3B:00.0", "IB1/23")]
+    ['7', 'mlx5_2', 'mlx4_0:2', 'hca-3', '0000:3b:00.0', '1/23']
+    """
+    text = re.sub(r"^hca[ _]?(?=\d)", "hca-", " ".join(port.split()).casefold())
+    if number := _NUMBER.fullmatch(text):
+        return str(int(number[1]))
+    if cage := _CAGE.fullmatch(text):
+        return "/".join(str(int(part)) for part in cage.groups() if part)
+    if adapter := _ADAPTER.fullmatch(text):
+        return adapter[1] if adapter[2] in (None, "1") else f"{adapter[1]}:{adapter[2]}"
+    if pci := _PCI.fullmatch(text):
+        return f"{int(pci[1] or '0', 16):04x}:{pci[2]}"
+    return full_device(text)
+
+
+@lru_cache(maxsize=1 << 12)
+def usual_name(port: str) -> str:
+    """What the port is called by convention: a switch port by its number, an adapter by its driver's name.
+
+    A twin-port cage c holds ports 2c-1 and 2c, and `1/23` is port 23 of a switch's only unit.
+
+    >>> [usual_name(name) for name in ("HCA-3", "1/23", "12/1", "1/12/2", "sw12p1", "Ethernet2/1")]
+    ['mlx5_2', '23', '23', '24', '23', 'ethernet2/1']
+    """
+    text = spelling(port)
+    if hca := _HCA.fullmatch(text):
+        return f"mlx5_{int(hca[1]) - 1}{hca[2] or ''}"
+    if _CAGE.fullmatch(text):
+        match [int(part) for part in text.split("/")]:
+            case [1, number]:
+                return str(number)
+            case [cage, 1 | 2 as half] | [1, cage, 1 | 2 as half] if cage:
+                return str(2 * (cage - 1) + half)
+    return text
+
+
+def port_key(device: str, port: str) -> tuple[str, str]:
+    """Equal for the usual names of one port.
+
+    >>> port_key("GPU-041.example.org", "HCA-3") == port_key("gpu-041", "mlx5_2")
+    True
+    """
+    return device_key(device), usual_name(port)
