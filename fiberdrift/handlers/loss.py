@@ -1,0 +1,31 @@
+"""Later readings from a loss test set. The assessment compares them with the commissioning ones."""
+
+from collections.abc import Sequence
+
+from baseline_store.links import ensure_links
+from baseline_store.records import add_fiber_records
+from baseline_store.tallies import Tally
+from detector.records import FiberRecord, LossTest
+from fiberdrift.batch import Batch
+from ingest.messages import LossReadings, MeasuredLoss
+
+
+def handle(batch: Batch, messages: Sequence[LossReadings]) -> None:
+    links = ensure_links(batch.connection, (message.link for message in messages), batch.now)
+    arrived = [(links[message.link].path_id, _as_record(each)) for message in messages for each in message.readings]
+    changed = add_fiber_records(batch.connection, arrived)
+    batch.count(Tally.REPEATS, "loss", len(arrived) - len(changed))
+    paths = set(changed)
+    batch.touch(link.id for link in links.values() if link.path_id in paths)
+
+
+def _as_record(reading: MeasuredLoss) -> FiberRecord:
+    return LossTest(
+        at=reading.at,
+        fiber=reading.fiber,
+        direction=reading.direction,
+        wavelength_nm=reading.wavelength_nm,
+        insertion_loss_db=reading.insertion_loss_db,
+        return_loss_db=reading.return_loss_db,
+        is_reference=False,
+    )
