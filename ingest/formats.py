@@ -7,13 +7,15 @@ import stat
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 
 from detector.errors import InputError
 from ingest import trace_file
 from ingest.fabric import ethtool, logs, mlxlink, nccl, perfquery, prometheus, sysfs, ufm
-from ingest.messages import Message, PortPoll
+from ingest.messages import Message, PortPoll, Unreadable
 from ingest.reading import Document, ReadContext, Reading, Refusal
+from ingest.sor import MAX_SOR_BYTES
 
 __all__ = ["FORMATS", "MAX_FILE_BYTES", "ReadContext", "Reading", "Refusal", "read_bytes", "read_paths"]
 
@@ -66,6 +68,12 @@ def read_paths(paths: Iterable[Path | str], context: ReadContext) -> Iterator[Re
             yield from results
         else:
             yield _refuse(path, "the folder holds no files")
+
+
+def as_unreadable(refusal: Refusal, now: datetime) -> Unreadable:
+    """So that the monitor keeps and counts it. A file too large for a message is passed on by name alone."""
+    data = refusal.data if len(refusal.data) <= MAX_SOR_BYTES else b""
+    return Unreadable(file_name=refusal.name, reason=refusal.reason, data=data, sent_at=now)
 
 
 def is_litter(name: str) -> bool:

@@ -1,5 +1,6 @@
 """`fiberdrift inspect`: what a file holds."""
 
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated
@@ -7,23 +8,23 @@ from typing import Annotated
 import typer
 
 from fiberdrift.cli.output import JsonOption, print_error
+from fiberdrift.cli.reading_options import AtOption, HostOption, PortOption
 
 
 def inspect(
     files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Files, or folders of them.", readable=False)],
     as_json: JsonOption = False,
-    host: Annotated[str | None, typer.Option(help="The host or switch, for files that do not say.")] = None,
-    port: Annotated[str | None, typer.Option(help="The port, such as mlx5_2, for files that do not say.")] = None,
-    at: Annotated[str | None, typer.Option(help="The time, for files that do not say. Default: now.")] = None,
+    host: HostOption = None,
+    port: PortOption = None,
+    at: AtOption = None,
 ) -> None:
     """Show what a trace, a counter dump, a log or a sheet holds. Nothing is stored."""
     from fiberdrift.cli.inspect_views import print_reading, print_records
+    from fiberdrift.sending import read_context
     from fiberdrift.settings import load_settings
-    from ingest.formats import ReadContext, Refusal, read_paths
-    from ingest.times import parse_time
+    from ingest.formats import Refusal, read_paths
 
-    now, zone = datetime.now(UTC), load_settings().zone
-    context = ReadContext(now, zone, host, parse_time(at, zone, now) if at else None, port, preview=True)
+    context = replace(read_context(load_settings(), datetime.now(UTC), host=host, port=port, at=at), preview=True)
     refused = False
     for result in read_paths(files, context):
         if isinstance(result, Refusal):
@@ -32,6 +33,6 @@ def inspect(
         elif as_json:
             print_records(result)
         else:
-            print_reading(result, zone)
+            print_reading(result, context.zone)
     if refused:
         raise typer.Exit(2)

@@ -48,7 +48,7 @@ _REGISTERS: tuple[tuple[Counter, int | None, str], ...] = (
     (Counter.OTHER_CONGESTION, None, "rcv_discards discards_received rx_discards_phy"),
     (Counter.OTHER_CONGESTION, None, "rx_pause_ctrl_phy"),
     (Counter.OTHER_CONGESTION, None, "tx_pause_ctrl_phy"),
-    (Counter.OTHER_CONGESTION, None, "np_ecn_marked_roce_packets"),
+    (Counter.OTHER_CONGESTION, None, "np_ecn_marked_roce_packets np_ecn_marked_roce_packets_received"),
     (Counter.OTHER_CONGESTION, None, "np_cnp_sent np_cnp_packets_sent"),
     (Counter.OTHER_CONGESTION, None, "rp_cnp_handled rp_cnp_packets_handled"),
     (Counter.TRANSPORT_ERRORS, None, "local_ack_timeout_err local_ack_timeout_errors"),

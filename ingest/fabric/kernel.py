@@ -28,8 +28,10 @@ _PCI = r"(?P<device>[0-9a-f]{4}:[0-9a-f]{2}:[0-9a-f]{2}\.\d)"
 _RULES = (
     rule(r"SXid \(|Xid \([^)]{0,30}\): 74,", NVLINK_FAULT),
     rule(r"NVRM: Xid \(|fallen off the bus", GPU_FAULT),
-    rule(rf"{_DEVICE}: (?:lost carrier|(?:Port: \d |NIC )?Link (?:is )?down)", _DOWN),
-    rule(rf"{_DEVICE}: (?:gained carrier|(?:Port: \d |NIC )?Link (?:is )?(?:up|active)\b|link becomes ready)", _UP),
+    # In capitals, `Link DOWN` and `Link UP` are systemd-networkd's words for what an administrator set.
+    rule(rf"{_DEVICE}: (?:lost carrier|Port: \d Link down|(?:NIC )?Link (?:is )?d(?-i:own))", _DOWN),
+    rule(rf"{_DEVICE}: (?:gained carrier|Port: \d Link active|(?:NIC )?Link (?:is )?u(?-i:p)\b)", _UP),
+    rule(rf"{_DEVICE}: link becomes ready", _UP),
     rule(rf"device \({_DEVICE}\): carrier: link connected", _UP),
     rule(rf"{_PCI}.{{0,80}}Cable unplugged", Meaning("module_unplugged", "someone pulled the module")),
     rule(rf"{_PCI}.{{0,80}}Cable plugged", Meaning("module_plugged", "a module was plugged in")),

@@ -102,7 +102,7 @@ def _draft(device: str, port: str, fields: Fields, context: ReadContext) -> Port
     if rates := link_rates_gbps(fields.get("speed", ""), fields.get("width", "")):
         draft.rate_gbps, line_gbps = rates
         if (minutes := parse_number(fields.get(_MINUTES))) is not None:
-            draft.count("phy_received_bits", round(minutes * 60 * line_gbps, 3) * 1e9 // 1, wide=True)
+            draft.count("phy_received_bits", f"{minutes * 60 * line_gbps * 1e9:.0f}", wide=True)
     return draft
 
 

@@ -20,8 +20,8 @@ SIGNS = (
     *("CUDA error: ", "CUDA out of memory", "[rank0]:"),
 )
 KEYWORDS = (
-    *("NCCL WARN", "NET/", "Watchdog caught", "CUDA error", "CUDA out of memory", "ncclRemoteError"),
-    *("Got completion", "Got async", "Got non-fatal"),
+    *("NCCL WARN", "Watchdog caught", "CUDA error", "CUDA out of memory", "ncclRemoteError"),
+    *("Got completion", "Got async", "Got non-fatal", "async fatal event"),
 )
 """Every line that matters has one of these."""
 
@@ -43,15 +43,17 @@ _STATUS_POINTS_TO = {
     11: "a failure in the peer's process or adapter",
     13: "a peer that was not ready to receive",
 }
+_SM_EVENT = Meaning("sm_event", "the subnet manager or addressing")
 _ASYNC_RULES = (
     rule(r"port error|PORT_ERR", Meaning("port_error", "this port lost its link", FiberEvidence.STRONG)),
     rule(r"port.active", Meaning("port_active", "this port has its link again")),
-    rule(r"reregist|(?:LID|P_?Key|SM|GID|table|speed).change", Meaning("sm_event", "the subnet manager or addressing")),
+    rule(r"reregist|(?:LID|P_?Key|SM|GID|table|speed).change", _SM_EVENT),
     rule(r"work queue|access violation|on [QCS]", Meaning("adapter_fault", "a queue's state or memory, in software")),
     rule(r"", ADAPTER_FAULT),
 )
 _RULES = (
     rule(r"Watchdog caught", Meaning("watchdog_timeout", "a rank that stalled, for any reason")),
+    rule(r"GID table changed", _SM_EVENT),
     rule(r"NVLink", NVLINK_FAULT),
     rule(r"ibv_(?:reg_|create_)\w{1,30} failed|memlock", Meaning("memlock", "the memlock limit or GPUDirect")),
     rule(r"out of memory|Cannot allocate memory|Failed to CUDA \w{0,10}alloc", OUT_OF_MEMORY),
@@ -64,11 +66,14 @@ _RULES = (
     rule(r"ncclRemoteError|Connection (?:closed|reset)", Meaning("remote_error", "a peer's process that ended first")),
     rule(r"NCCL WARN", Meaning("warning", "")),
 )
-_AFTERMATH = "communicator encountered a fatal error"
+_ECHOES = ("communicator encountered a fatal error", "Got CQE with error (")
+"""Each comes with another line that gives the cause."""
 
 _ORIGIN = re.compile(r"(?<![\w.-])([A-Za-z0-9][\w.-]{0,252}+):\d{1,10}+:\d{1,10}+ \[-?\d{1,3}\] ")
-_MESSAGE = re.compile("|".join(map(re.escape, KEYWORDS)))
-_COMPLETION = re.compile(r"Got (?:completion|CQE)\b.{0,200}?\b(?:error|status)[ =:]{1,2}(?:\w{1,40}\()?(\d{1,3})\b")
+_MESSAGE = re.compile("|".join(map(re.escape, ("NET/", *KEYWORDS))))
+_COMPLETION = re.compile(
+    r"Got completion\b.{0,200}?\b(?:error|status)[ =:]{1,2}(?:\(?[A-Za-z][\w ]{0,40}[()])?(\d{1,3})\b"
+)
 _ASYNC = re.compile(r"async (?:error |fatal )?event(.*)")
 _ADAPTER = re.compile(r"(?:NET/\w{1,20} ?: |on dev )([A-Za-z][\w.-]{0,63}):(\d{1,3})\b|\bhca ([\w.-]{1,64})")
 _PEER = re.compile(r"peer ([\w.:%-]{1,253})<\d|remote GID ([0-9a-fA-F:.]{3,45})")
@@ -81,7 +86,7 @@ def job_hosts(text: str) -> tuple[str, ...]:
 
 def sight(line: str) -> Sighting | None:
     start = _MESSAGE.search(line)
-    if not start or _AFTERMATH in line:
+    if not start or any(echo in line for echo in _ECHOES):
         return None
     prefix, message = line[: start.start()], line[start.start() :]
     meaning = _meaning(message, is_info="NCCL INFO" in prefix)

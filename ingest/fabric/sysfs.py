@@ -23,14 +23,24 @@ def find_adapters(folder: Path) -> list[Path]:
     if _ports(folder):
         return [folder]
     inner = folder / "class" / "infiniband"
-    return [child for child in _children(inner if os.path.isdir(inner) else folder) if _ports(child)]  # noqa: PTH112
+    adapters = [child for child in _children(inner) or _children(folder) if _ports(child)]
+    # A virtual function shares its physical function's port, and has no counters of its own.
+    return [adapter for adapter in adapters if not os.path.lexists(adapter / "device" / "physfn")] or adapters
 
 
 def read_sysfs(adapters: list[Path], context: ReadContext) -> list[Message]:
-    # A virtual function shares its physical function's port, and has no counters of its own.
-    physical = [adapter for adapter in adapters if not os.path.lexists(adapter / "device" / "physfn")] or adapters
-    host = _host(physical, context)
-    return build_polls(_read_port(port, host, context) for adapter in physical for port in _ports(adapter))
+    host = _host(adapters, context)
+    return build_polls(_read_port(port, host, context) for adapter in adapters for port in _ports(adapter))
+
+
+def other_names(root: Path, name: str) -> tuple[str, ...]:
+    """Of the port with this adapter name, interface name or PCI address."""
+    for adapter in find_adapters(root):
+        for number in (int(port.name) for port in _ports(adapter)):
+            names = (adapter_port(clip(adapter.name), number), *_aliases(adapter, number))
+            if name in names or f"0000:{name}" in names:
+                return tuple(other for other in names if other != name)
+    return ()
 
 
 def _host(adapters: list[Path], context: ReadContext) -> str:

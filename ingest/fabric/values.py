@@ -46,6 +46,8 @@ def parse_count(value: object) -> int | None:
     (4294967295, None, 31)
     """
     text = str(value).strip()
+    if len(text) < 19 and text.isdecimal():
+        return int(text)
     try:
         count: float | None = int(text, 16 if text.startswith("0x") else 10)
     except ValueError:

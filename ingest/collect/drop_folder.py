@@ -1,0 +1,99 @@
+"""A folder where people leave results. It is listed, not watched: NFS and SMB report no changes from other machines."""
+
+import logging
+import os
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from detector.errors import InputError
+from ingest.collect.source import Haul, Marks, Source
+from ingest.formats import as_unreadable, is_litter, printable, read_paths
+from ingest.reading import ReadContext, Reading, Refusal
+
+PATIENCE = 12
+"""A file that cannot be read may be a stalled copy, so it gets this many settling times."""
+
+_UNFINISHED = (".tmp", ".part", ".partial", ".filepart", ".crdownload", ".download", ".swp", "~")
+_LEAST_REST_S = 1.0
+_REST_PER_LISTING = 10
+"""A folder with a whole site's traces takes seconds to list, and then gets a tenth of the time."""
+
+log = logging.getLogger(__name__)
+
+
+class DropFolder(Source):
+    keeps_its_data = True
+
+    def __init__(
+        self, folder: Path, settle_s: float, patience: int = PATIENCE, clock: Callable[[], float] = time.monotonic
+    ) -> None:
+        self._folder, self._settle_s, self._patience, self._clock = folder.absolute(), settle_s, patience, clock
+        self._first_seen: dict[tuple[str, str], float] = {}
+        self.name = f"folder {printable(self._folder)}"
+
+    def read(self, context: ReadContext, marks: Marks) -> Iterator[Haul]:
+        failures: list[OSError] = []
+        started = self._clock()
+        versions = dict(self._list(failures))
+        now = self._clock()
+        self.every_s = max(_LEAST_REST_S, _REST_PER_LISTING * (now - started))
+        new = [(name, version) for name, version in versions.items() if marks.get(name) != version]
+        self._first_seen = {file: self._first_seen.get(file, now) for file in new}
+        for (name, version), since in list(self._first_seen.items()):
+            try:
+                if now - since >= self._settle_s:
+                    yield from self._take(name, version, now - since >= self._settle_s * self._patience, context)
+            except OSError as error:
+                failures.append(error)
+        self.is_waiting = any(marks.get(name) != version for name, version in new)
+        if failures:
+            raise InputError(f"{printable(Path(failures[0].filename or ''))}: {failures[0].strerror}")
+        # An empty folder may be a share that is not mounted, whose files would all come back as new.
+        if versions and (gone := marks.keys() - versions.keys()):
+            yield Haul(marks=dict.fromkeys(gone))
+
+    def _list(self, failures: list[OSError]) -> Iterator[tuple[str, str]]:
+        for parent, folders, files in os.walk(self._folder, onerror=failures.append):
+            folders[:] = sorted(name for name in folders if not is_litter(name))
+            for name in sorted(files):
+                if not is_litter(name) and not name.lower().endswith(_UNFINISHED):
+                    path = Path(parent, name)
+                    if version := _version(path):
+                        yield str(path), version
+
+    def _take(self, name: str, version: str, is_overdue: bool, context: ReadContext) -> Iterator[Haul]:
+        path = Path(name)
+        # A file that cannot be opened is tried again, not passed on: mending its permissions does not change it.
+        path.open("rb").close()
+        for result in _read(path, context):
+            if _version(path) != version:
+                return
+            if isinstance(result, Reading):
+                for note in result.notes:
+                    log.warning("%s", note)
+                yield Haul(result.messages)
+            elif is_overdue or result.name != printable(path):
+                log.warning("%s", result.reason)
+                yield Haul([as_unreadable(result, context.now)])
+            else:
+                return
+        log.info("took %s", printable(path))
+        yield Haul(marks={name: version})
+
+
+def _read(path: Path, context: ReadContext) -> Iterator[Reading | Refusal]:
+    try:
+        yield from read_paths([path], context)
+    except Exception as error:
+        # One file that trips a reader must not hold up every file after it.
+        log.exception("reading %s failed", printable(path))
+        yield Refusal(printable(path), f"{printable(path)}: reading it failed with {error!r}")
+
+
+def _version(path: Path) -> str | None:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return f"{status.st_size}:{status.st_mtime_ns}" if path.is_file() else None

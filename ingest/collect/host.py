@@ -1,0 +1,97 @@
+"""Sources on the collector's own host. Every command line is fixed here, and none clears or sets anything."""
+
+import re
+import subprocess
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from msgspec.structs import replace as evolve
+
+from detector.errors import InputError
+from ingest.collect.source import Haul, Marks, Source
+from ingest.fabric.ethtool import read_ethtool
+from ingest.fabric.mlxlink import is_mlxlink, read_mlxlink
+from ingest.fabric.sysfs import find_adapters, other_names, read_sysfs
+from ingest.messages import Message, PortPoll
+from ingest.reading import Document, ReadContext, plain_text
+
+_DEVICE = re.compile(r"[\w/][\w./:@-]{0,200}", re.ASCII)
+"""Never a leading dash, which would make the name an option."""
+
+
+def adapters_in(root: Path) -> list[Path]:
+    if adapters := find_adapters(root):
+        return adapters
+    raise InputError(f"no InfiniBand or RoCE adapter under {root}")
+
+
+class Sysfs(Source):
+    name = "sysfs"
+
+    def __init__(self, root: Path, host: str) -> None:
+        self._root, self._host = root, host
+
+    def read(self, context: ReadContext, marks: Marks) -> Iterator[Haul]:
+        yield Haul(read_sysfs(adapters_in(self._root), replace(context, host=self._host)))
+
+
+class _Tool(Source):
+    program: str
+
+    def __init__(self, device: str, host: str, timeout_s: float, sysfs_root: Path) -> None:
+        if not _DEVICE.fullmatch(device):
+            raise InputError(f"{device!r} is not the name of a device")
+        self.name = f"{self.program} {device}"
+        self._device, self._host, self._timeout_s, self._sysfs_root = device, host, timeout_s, sysfs_root
+
+    def _run(self, *arguments: str) -> subprocess.CompletedProcess[bytes]:
+        command = [self.program, *arguments]
+        try:
+            return subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=self._timeout_s)
+        except FileNotFoundError:
+            raise InputError(f"{self.program} is not installed, or not on the PATH") from None
+        except subprocess.TimeoutExpired:
+            raise InputError(f"{self.program} gave no answer in {self._timeout_s:g} s") from None
+
+    def _failure(self, run: subprocess.CompletedProcess[bytes]) -> InputError:
+        said = plain_text(run.stderr + run.stdout)
+        return InputError(f"{self.program} exited with {run.returncode}: {' '.join(said.split())[:300]}")
+
+    def _context(self, context: ReadContext) -> ReadContext:
+        return replace(context, host=self._host, port=Path(self._device).name)
+
+    def _haul(self, messages: list[Message]) -> Haul:
+        """With the port's other names from sysfs: a cable map may say `mlx5_2` where the tool was given `eth2`."""
+        aliases = other_names(self._sysfs_root, self._device)
+        polls = (poll for poll in messages if isinstance(poll, PortPoll))
+        return Haul([evolve(poll, ports=tuple(evolve(port, aliases=aliases) for port in poll.ports)) for poll in polls])
+
+
+class Mlxlink(_Tool):
+    program = "mlxlink"
+
+    def read(self, context: ReadContext, marks: Marks) -> Iterator[Haul]:
+        # The histogram fails on a link that is down and on older adapters, and may take the other readings with it.
+        for histogram in (["--rx_fec_histogram", "--show_histogram"], []):
+            run = self._run("-d", self._device, "-m", "-c", *histogram, "--json")
+            if b"Operational Info" in run.stdout:
+                break
+        output = Document("", run.stdout)
+        if not is_mlxlink(output):
+            raise self._failure(run)
+        yield self._haul(read_mlxlink(output, self._context(context)))
+
+
+class Ethtool(_Tool):
+    program = "ethtool"
+
+    def read(self, context: ReadContext, marks: Marks) -> Iterator[Haul]:
+        counters = self._run("-S", self._device)
+        if counters.returncode:
+            raise self._failure(counters)
+        # `-m` fails when the cage is empty, and the counters matter most then.
+        module = self._run("-m", self._device)
+        yield self._haul(read_ethtool(Document("", counters.stdout + b"\n" + module.stdout), self._context(context)))
+        if b"not permitted" in module.stderr:
+            raise InputError("counters were read, but light levels need CAP_NET_ADMIN")

@@ -1,0 +1,169 @@
+"""Follows logs across rotation, truncation and restarts.
+
+Names and inodes are both reused, so a place in a log is kept with checksums of what was read before it. A rotated
+copy, compressed or not, is known by them, and is read on from where the original was left.
+"""
+
+import glob
+import gzip
+import os
+import re
+import zlib
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from datetime import UTC, datetime
+from io import BufferedIOBase
+from pathlib import Path
+
+import msgspec
+
+from detector.errors import InputError
+from ingest.collect.source import Haul, Marks, Source
+from ingest.fabric.logs import read_log
+from ingest.reading import Document, ReadContext
+
+_CHUNK_BYTES = 2 * 2**20
+_CHECKED_BYTES = 1024
+_ROTATED = re.compile(r"(.+?)(?:[.-](?:\d[\d_-]*|old)(?:\.gz)?|\.gz)")
+_SINCE = "since"
+"""Logs that were rotated before this time are history, and are not read."""
+_CLOCK_SKEW_S = 300
+
+
+class _Place(msgspec.Struct, frozen=True, array_like=True):
+    offset: int = 0
+    head_crc: int = 0
+    tail_crc: int = 0
+    version: str = ""
+    """The file's size and time, once it has been read to its end."""
+
+
+class LogFiles(Source):
+    every_s = 1.0
+    keeps_its_data = True
+
+    def __init__(self, pattern: str, host: str) -> None:
+        self._pattern, self._host = str(Path(pattern).expanduser().absolute()), host
+        self._has_caught_up = False
+        self.name = f"log {self._pattern}"
+
+    def read(self, context: ReadContext, marks: Marks) -> Iterator[Haul]:
+        if _SINCE not in marks:
+            yield Haul(marks={_SINCE: str(context.now.timestamp() - _CLOCK_SKEW_S)})
+        places = {key: msgspec.json.decode(mark, type=_Place) for key, mark in marks.items() if key != _SINCE}
+        matches = self._matches()
+        present, failures = set(), []
+        for path in (*_rotated_beside(matches or [Path(self._pattern)]), *matches):
+            try:
+                status = path.stat()
+                key = _key(path, status)
+                present.add(key)
+                is_history = path not in matches and key not in places and status.st_mtime < float(marks[_SINCE])
+                if not is_history and places.get(key, _Place()).version != _version(status):
+                    others = places.values() if path not in matches or _original(path) in matches else ()
+                    yield from self._follow(path, places, list(others), replace(context, host=self._host))
+            except (FileNotFoundError, EOFError):
+                continue  # It is being renamed or compressed, and will be there next time.
+            except (OSError, zlib.error) as error:
+                failures.append(f"{path}: {getattr(error, 'strerror', None) or error}")
+        self._has_caught_up = True
+        if failures:
+            raise InputError(failures[0])
+        if not matches and not _is_open_pattern(self._pattern):
+            raise InputError("no such file")
+        if matches and places.keys() - present:
+            yield Haul(marks=dict.fromkeys(places.keys() - present))
+
+    def _matches(self) -> dict[Path, None]:
+        names = [self._pattern] if Path(self._pattern).exists() else glob.glob(self._pattern)  # noqa: PTH207
+        return dict.fromkeys(path for path in map(Path, sorted(names)) if path.is_file())
+
+    def _follow(
+        self, path: Path, places: dict[str, _Place], originals: list[_Place], context: ReadContext
+    ) -> Iterator[Haul]:
+        """`originals` are the places in files that this one may be a rotated copy of."""
+        with path.open("rb") as file:
+            status = os.fstat(file.fileno())
+            stream: BufferedIOBase = gzip.GzipFile(fileobj=file) if path.suffix == ".gz" else file
+            key = _key(path, status)
+            place = _resume(stream, [places.get(key, _Place()), *originals])
+            head_crc = zlib.crc32(_read_at(stream, 0, _CHECKED_BYTES))
+            # Such as a copy that is still being made.
+            is_behind = stream is file and any(
+                original.head_crc == head_crc and original.offset > status.st_size for original in originals
+            )
+            # A line with no time was written by the time of the file's last change: just now, unless this is a backlog.
+            written = min(datetime.fromtimestamp(status.st_mtime, UTC), context.now)
+            context = replace(context, now=written, at=written if self._has_caught_up else None)
+            for lines, reached in _read_on(stream, place):
+                # A writer that outlives a truncation leaves a hole of zeros.
+                messages = [] if is_behind else read_log(Document(path.name, lines.replace(b"\0", b"")), context)
+                place = reached
+                yield Haul(messages, {key: msgspec.json.encode(place).decode()})
+            done = msgspec.structs.replace(place, version=_version(status))
+            yield Haul(marks={key: msgspec.json.encode(done).decode()})
+
+
+def _read_on(stream: BufferedIOBase, place: _Place) -> Iterator[tuple[bytes, _Place]]:
+    """Whole lines, a chunk at a time. The last line waits for its end."""
+    offset, head = place.offset, _read_at(stream, 0, min(place.offset, _CHECKED_BYTES))
+    tail = _read_at(stream, max(offset - _CHECKED_BYTES, 0), min(offset, _CHECKED_BYTES))
+    unended = b""
+    while chunk := stream.read(_CHUNK_BYTES):
+        data = unended + chunk
+        end = max(data.rfind(b"\n"), data.rfind(b"\r")) + 1 or (len(data) if len(data) >= _CHUNK_BYTES else 0)
+        lines, unended = data[:end], data[end:]
+        if lines:
+            offset += end
+            head, tail = (head + lines[:_CHECKED_BYTES])[:_CHECKED_BYTES], (tail + lines)[-_CHECKED_BYTES:]
+            yield lines, _Place(offset, zlib.crc32(head), zlib.crc32(tail))
+
+
+def _resume(stream: BufferedIOBase, places: Iterable[_Place]) -> _Place:
+    """The furthest place that this file has passed through."""
+    head = _read_at(stream, 0, _CHECKED_BYTES)
+    for place in sorted(places, key=lambda place: -place.offset):
+        if place.offset and zlib.crc32(head[: place.offset]) == place.head_crc:
+            size = min(place.offset, _CHECKED_BYTES)
+            if zlib.crc32(_read_at(stream, place.offset - size, size)) == place.tail_crc:
+                return place
+    return _Place()
+
+
+def _read_at(stream: BufferedIOBase, offset: int, size: int) -> bytes:
+    stream.seek(offset)
+    return stream.read(size)
+
+
+def _original(path: Path) -> Path | None:
+    rotated = _ROTATED.fullmatch(path.name)
+    return path.parent / rotated[1] if rotated else None
+
+
+def _rotated_beside(logs: Iterable[Path]) -> list[Path]:
+    """Such as syslog.1, syslog.2.gz and messages-20260301."""
+    followed = set(logs)
+    return sorted(
+        (
+            path
+            for folder in {log.parent for log in followed}
+            if folder.is_dir()
+            for path in folder.iterdir()
+            if _original(path) in followed and path not in followed
+        ),
+        reverse=True,
+    )
+
+
+def _is_open_pattern(pattern: str) -> bool:
+    """A pattern for jobs' logs rightly matches nothing between jobs, as long as its folder is there."""
+    fixed = re.split(r"[*?[]", pattern)[0]
+    return fixed != pattern and Path(f"{fixed}_").parent.is_dir()
+
+
+def _key(path: Path, status: os.stat_result) -> str:
+    return f"{path.parent}:{status.st_ino}"
+
+
+def _version(status: os.stat_result) -> str:
+    return f"{status.st_size}:{status.st_mtime_ns}"

@@ -1,0 +1,151 @@
+"""Sources over HTTP: an exporter's page, and a Prometheus that already scrapes the fleet."""
+
+import re
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import Generic, TypeVar
+
+import httpx
+import msgspec
+
+from detector.errors import InputError
+from ingest.collect.source import Haul, Marks, Source
+from ingest.fabric.exporters import NAMING_SERIES, Scrape, find_note, is_host_name
+from ingest.fabric.prometheus import read_prometheus
+from ingest.fabric.values import parse_epoch
+from ingest.formats import MAX_FILE_BYTES
+from ingest.messages import PortPoll
+from ingest.reading import Document, ReadContext
+
+T = TypeVar("T")
+
+_LOOKBACK = timedelta(minutes=2)
+"""Twice Prometheus' default scrape interval."""
+_COMMIT_DELAY = timedelta(seconds=2)
+_NAMED_URL = re.compile(r"([\w.-]+)=(.+)")
+
+
+class _Series(msgspec.Struct):
+    metric: dict[str, str]
+    values: list[tuple[float, str]] = []
+
+
+class _Matrix(msgspec.Struct):
+    result: list[_Series]
+
+
+class _Answer(msgspec.Struct, Generic[T]):
+    data: T
+
+
+class Endpoint:
+    def __init__(self, address: str, client: httpx.Client, timeout_s: float) -> None:
+        try:
+            self.url = httpx.URL(address if "://" in address else f"http://{address}")
+        except httpx.InvalidURL as error:
+            raise InputError(f"not a URL: {error}") from None
+        self.shown = str(self.url.copy_with(userinfo=b"", query=None))
+        """With no password or token, since it is logged and stored."""
+        if self.url.scheme not in ("http", "https") or not self.url.host:
+            raise InputError(f"{self.shown} is not an http or https URL")
+        self._client, self._timeout_s = client, timeout_s
+
+    def get(self, url: httpx.URL, headers: dict[str, str] | None = None) -> bytes:
+        """The time limit covers the whole answer, so that a trickle cannot hold the source for good."""
+        deadline, body = time.monotonic() + self._timeout_s, bytearray()
+        try:
+            with self._client.stream("GET", url, headers=headers, timeout=self._timeout_s) as response:
+                for chunk in response.iter_bytes():
+                    body += chunk
+                    if len(body) > MAX_FILE_BYTES:
+                        raise InputError(f"the answer is larger than the limit of {MAX_FILE_BYTES // 2**20} MiB")
+                    if time.monotonic() > deadline:
+                        raise httpx.ReadTimeout("")
+        except httpx.TimeoutException:
+            raise InputError(f"no answer in {self._timeout_s:g} s") from None
+        except httpx.HTTPError as error:
+            raise InputError(f"cannot be reached: {error}") from None
+        if not response.is_success:
+            raise InputError(f"HTTP {response.status_code}: {' '.join(body[:200].decode(errors='replace').split())}")
+        return bytes(body)
+
+
+class Exporter(Source):
+    """`HOST=URL` names the host, where neither the URL nor the page does."""
+
+    def __init__(self, address: str, client: httpx.Client, timeout_s: float) -> None:
+        named = _NAMED_URL.fullmatch(address)
+        self._endpoint = Endpoint(named[2] if named else address, client, timeout_s)
+        url = self._endpoint.url
+        self._url = url.copy_with(path="/metrics") if url.path == "/" else url
+        self._host = named[1] if named else url.host if is_host_name(url.host) else None
+        self.name = f"exporter {self._endpoint.shown}"
+
+    def read(self, context: ReadContext, marks: Marks) -> Iterator[Haul]:
+        page = Document("", self._endpoint.get(self._url))
+        yield Haul(read_prometheus(page, replace(context, host=self._host), fallback_host=self._url.host))
+
+
+class PrometheusServer(Source):
+    """Asks for raw samples. An instant query would repeat a dead exporter's last values under fresh times."""
+
+    def __init__(
+        self, address: str, client: httpx.Client, timeout_s: float, match: str = "", token_file: Path | None = None
+    ) -> None:
+        self._endpoint = Endpoint(address, client, timeout_s)
+        self._match, self._token_file = match.strip().removeprefix("{").removesuffix("}"), token_file
+        self._sent: dict[tuple[str, str, str], datetime] = {}
+        self.name = f"prometheus {self._endpoint.shown}"
+
+    def read(self, context: ReadContext, marks: Marks) -> Iterator[Haul]:
+        # Every query is for the same instant, so that a scrape between two of them cannot split a device's poll.
+        instant = context.now - _COMMIT_DELAY
+        scrape = Scrape(replace(context, host=None))
+        for metric in self._metrics(instant):
+            query = f"{metric}{{{self._match}}}[{_LOOKBACK.seconds}s]"
+            answer = self._ask("query", _Answer[_Matrix], query=query, time=f"{instant.timestamp():.3f}")
+            for series in answer.data.result:
+                _add(scrape, metric, series)
+        polls = [poll for poll in scrape.polls() if isinstance(poll, PortPoll)]
+        if not polls:
+            raise InputError(f"it has no InfiniBand port counters from the last {_LOOKBACK.seconds} s")
+        sent, self._sent = self._sent, {_key(poll): poll.at for poll in polls}
+        yield Haul([poll for poll in polls if _key(poll) not in sent or poll.at > sent[_key(poll)]])
+
+    def _metrics(self, instant: datetime) -> list[str]:
+        start = f"{(instant - _LOOKBACK).timestamp():.0f}"
+        names = self._ask("label/__name__/values", _Answer[list[str]], start=start).data
+        return [name for name in names if name.isidentifier() and (name in NAMING_SERIES or find_note(name))]
+
+    def _ask(self, route: str, shape: type[T], **parameters: str) -> T:
+        base = self._endpoint.url
+        url = base.copy_with(path=f"{base.path.rstrip('/')}/api/v1/{route}").copy_merge_params(parameters)
+        # Read each time, since tokens are rotated.
+        headers = {"Authorization": f"Bearer {_token(self._token_file)}"} if self._token_file else None
+        try:
+            return msgspec.json.decode(self._endpoint.get(url, headers), type=shape)
+        except msgspec.DecodeError:
+            raise InputError("the answer is not from Prometheus' HTTP API") from None
+
+
+def _token(file: Path) -> str:
+    token = file.read_text(errors="replace").strip()
+    if not re.fullmatch(r"[!-~]+", token):
+        raise InputError(f"{file} does not hold one token")
+    return token
+
+
+def _add(scrape: Scrape, metric: str, series: _Series) -> None:
+    labels = {name.lower(): value for name, value in series.metric.items()}
+    note = find_note(metric)
+    if note is None:
+        scrape.add_names(labels)
+    elif series.values and (draft := scrape.port(labels, parse_epoch(series.values[-1][0]))):
+        note(draft, series.values[-1][1])
+
+
+def _key(poll: PortPoll) -> tuple[str, str, str]:
+    return poll.source, poll.device, poll.ports[0].port

@@ -1,0 +1,34 @@
+"""What the collector asks of a source."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from ingest.messages import Message
+from ingest.reading import ReadContext
+
+Marks = Mapping[str, str]
+"""How far a source has read, by keys of its own choosing."""
+
+
+@dataclass(frozen=True)
+class Haul:
+    """Stored in one transaction, so that a restart neither loses these messages nor reads them again."""
+
+    messages: Sequence[Message] = ()
+    marks: Mapping[str, str | None] = field(default_factory=dict)
+    """None forgets a key."""
+
+
+class Source(ABC):
+    name: str
+    every_s: float | None = None
+    """None leaves it to the collector's interval."""
+    keeps_its_data = False
+    """Its files are still there later, so it waits when the spool is full."""
+    is_waiting = False
+    """It has seen something that is not ready to be read."""
+
+    @abstractmethod
+    def read(self, context: ReadContext, marks: Marks) -> Iterator[Haul]:
+        """Raises InputError or OSError when the read fails. `marks` follows each haul as it is stored."""

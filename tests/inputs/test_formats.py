@@ -1,0 +1,131 @@
+import gzip
+import os
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from detector.errors import InputError
+from detector.links import Direction
+from fiberdrift.simulate import OM4, Otdr, make_route, shoot_sor
+from ingest import formats, wire
+from ingest.formats import Reading, Refusal, read_paths
+from tests.support import inputs
+from tests.support.clock import START
+from tests.support.inputs import context, read, write_adapter
+
+TEXTS = {
+    "mlxlink": inputs.MLXLINK,
+    "ethtool": inputs.ETHTOOL_S + inputs.ETHTOOL_M,
+    "perfquery": inputs.PERFQUERY,
+    "prometheus": inputs.NODE_EXPORTER,
+    "ufm_stream": inputs.UFM_STREAM,
+    "job_log": inputs.port_error(),
+    "kernel_log": inputs.SYSLOG,
+}
+SAVED = {
+    "crlf": lambda text: text.replace("\n", "\r\n").encode(),
+    "bom": lambda text: text.encode("utf-8-sig"),
+    "powershell": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
+    "prompt": lambda text: f"ops@jump:~$ ./fetch.sh\n{text}ops@jump:~$ ".encode(),
+    "colours": lambda text: "".join(f"\x1b[1;32m{line}\x1b[0m\n" for line in text.splitlines()).encode(),
+    "indented": lambda text: "".join(f"    {line}  \n" for line in text.splitlines()).encode(),
+    "latin-1 title": lambda text: f"Relevé du soir\n{text}".encode("latin-1"),
+    "gzip": lambda text: gzip.compress(text.encode()),
+}
+
+
+@pytest.fixture(scope="module")
+def trace():
+    return shoot_sor(make_route([3, 40], OM4, "UPC", seed=1), Otdr(pulse_ns=5), seed=1, wavelength_nm=850, at=START)
+
+
+@pytest.mark.parametrize("saved", SAVED)
+@pytest.mark.parametrize("name", TEXTS)
+def test_text_reads_the_same_however_it_was_saved(name, saved):
+    clean = read(TEXTS[name], host="gpu-041")
+    assert (clean.format, len(clean.messages)) == (name, 1)
+    assert read(SAVED[saved](TEXTS[name]), host="gpu-041") == clean
+
+
+@pytest.mark.parametrize("name", ["mlxlink", "ethtool", "perfquery", "prometheus"])
+def test_only_a_preview_does_without_a_host(name):
+    assert read(TEXTS[name], preview=True).messages
+    with pytest.raises(InputError, match=r"^input: .*give --host$"):
+        read(TEXTS[name])
+
+
+@pytest.mark.parametrize("name", TEXTS)
+@given(data=st.data())
+def test_damaged_text_is_refused_or_gives_valid_messages(name, data):
+    text = TEXTS[name]
+    start = data.draw(st.integers(0, len(text)))
+    patch = data.draw(st.sampled_from(["", "9" * 30, "-", "e999", "\n", '"', "}", ":", "nan", "[", "\\ud800", "²"]))
+    try:
+        messages = read(text[:start] + patch + text[start + data.draw(st.integers(0, 8)) :], host="a").messages
+    except InputError as error:
+        assert "\n" not in str(error)
+    else:
+        assert [wire.decode(wire.encode(message)) for message in messages] == messages
+
+
+def test_a_trace_is_named_by_its_file_and_timed_only_by_at(trace):
+    (plain,) = read(trace, name="scans/spare.bin").messages
+    assert (plain.link, plain.wavelength_nm, plain.at, plain.instrument_at) == ("spare", 850, None, START)
+    (named,) = read(trace, name="scans/R1-Fiber3_BA_1300.sor", at=START, launch_m=30.0).messages
+    assert (named.link, named.fiber, named.direction, named.wavelength_nm) == ("R1", 3, Direction.BA, 1300)
+    assert (named.file_name, named.data, named.at, named.launch_m) == ("R1-Fiber3_BA_1300.sor", trace, START, 30)
+
+
+def test_a_folder_is_read_in_order_past_bad_files_and_litter(tmp_path, trace):
+    write_adapter(tmp_path / "c")
+    files = {"b.sor": trace[:200], "a.sor": trace, "d.txt": b"hello", "e": b"", ".hidden": b"x", "Thumbs.db": b"x"}
+    for name, data in files.items():
+        (tmp_path / name).write_bytes(data)
+    (tmp_path / "loop").symlink_to(tmp_path)
+    os.mkfifo(tmp_path / "pipe")
+    results = list(read_paths([tmp_path, tmp_path / "missing"], context(host="gpu-041")))
+    assert [(result.name.rpartition("/")[2], type(result)) for result in results] == [
+        ("a.sor", Reading),
+        ("b.sor", Refusal),
+        ("c", Reading),
+        ("d.txt", Refusal),
+        ("e", Refusal),
+        ("missing", Refusal),
+    ]
+    refusals = [result for result in results if isinstance(result, Refusal)]
+    for refusal, cause in zip(refusals, ("truncated", "not a format", "empty", "No such file"), strict=True):
+        assert refusal.reason.startswith(f"{refusal.name}: ")
+        assert cause in refusal.reason
+    assert refusals[0].data == trace[:200]
+
+
+def test_an_empty_folder_is_refused(tmp_path):
+    assert [result.reason for result in read_paths([tmp_path], context())] == [f"{tmp_path}: the folder holds no files"]
+
+
+def test_the_size_limit_holds_for_what_a_file_unpacks_to(tmp_path, monkeypatch):
+    monkeypatch.setattr(formats, "MAX_FILE_BYTES", 2**20)
+    (tmp_path / "big.log").write_bytes(bytes(2**20 + 1))
+    (tmp_path / "bomb.gz").write_bytes(gzip.compress(bytes(2**21)))
+    big, bomb = read_paths([tmp_path], context())
+    assert "limit of 1 MiB" in big.reason
+    assert "limit of 1 MiB" in bomb.reason
+    assert big.data == b""
+
+
+def test_inspect_goes_on_past_a_bad_file(site, tmp_path, trace):
+    (tmp_path / "bad.gz").write_bytes(gzip.compress(b"x" * 100)[:20])
+    (tmp_path / "link.txt").write_text(inputs.MLXLINK)
+    (tmp_path / "job.log").write_text(inputs.port_error() * 2)
+    (tmp_path / "R1-Fiber3.sor").write_bytes(trace)
+    files = ("bad.gz", "link.txt", "job.log", "R1-Fiber3.sor")
+    result = site.run("inspect", *files, "--json", expect=2)
+    assert len(result.err.splitlines()) == 1
+    assert result.err.startswith("fiberdrift: bad.gz: a damaged gzip file")
+    port, event, _, shot = result.records
+    assert (port["device"], port["lane_errors"]) == (None, [100, 200, 90000, 400])
+    assert (event["host"], event["device"], event["fiber_evidence"]) == ("gpu-041", "mlx5_2", "strong")
+    assert (shot["link"], shot["fiber"], shot["wavelength_nm"]) == ("R1", 3, 850)
+    shown = site.run("inspect", *files[1:]).out
+    assert all(text in shown for text in ("1.25  -0.50  dark  1.00", "port error ×2", "850 nm"))

@@ -1,0 +1,48 @@
+"""Drives a source as the collector does, and stands in for the monitor."""
+
+import threading
+from contextlib import contextmanager
+from datetime import UTC, datetime
+
+from detector.errors import ServiceError
+from tests.support.inputs import context
+
+
+def poll(source, marks=None, **given):
+    marks, messages = {} if marks is None else marks, []
+    for haul in source.read(context(now=datetime.now(UTC), **given), marks):
+        messages += haul.messages
+        for key, value in haul.marks.items():
+            if value is None:
+                del marks[key]
+            else:
+                marks[key] = value
+    return messages
+
+
+class Outlet:
+    def __init__(self):
+        self.received, self.is_down = [], False
+
+    @contextmanager
+    def open(self):
+        yield self
+
+    def send(self, messages):
+        if self.is_down:
+            raise ServiceError("the broker is down")
+        self.received += messages
+
+    def of(self, kind):
+        return [message for message in self.received if isinstance(message, kind)]
+
+
+@contextmanager
+def running(collector):
+    thread = threading.Thread(target=collector.run)
+    thread.start()
+    try:
+        yield collector
+    finally:
+        collector.stop()
+        thread.join()
