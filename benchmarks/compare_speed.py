@@ -63,7 +63,7 @@ def report_ratio(folder: Path, rounds: int) -> bool:
     }
     # Rounds alternate, so that a busy spell slows every job alike.
     timings = [[job() for job in jobs.values()] for _ in range(rounds)]
-    best_s = dict(zip(jobs, map(min, zip(*timings, strict=True)), strict=True))
+    best_s: dict[str, float] = dict(zip(jobs, map(min, zip(*timings, strict=True)), strict=True))
     theirs_s = best_s["otdrparser, reading"]
     print(f"{len(pairs)} pairs, best of {rounds}:\n\n| | CPU ms a pair | of otdrparser |\n|---|---|---|")
     for name, spent_s in best_s.items():

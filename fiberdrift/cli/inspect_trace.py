@@ -1,9 +1,9 @@
 """What `inspect` says about one trace."""
 
 import msgspec
-from detector.otdr import event_table
 
 from detector.events import Event, EventTable
+from detector.otdr import event_table
 from detector.trace import Trace
 from detector.wording import describe_distance
 from fiberdrift.cli.output import console, table
@@ -46,7 +46,8 @@ def print_trace(name: str, trace: Trace) -> None:
     out.print(name, style="bold")
     for heading, parts in _facts(trace, events).items():
         if shown := ", ".join(part for part in parts if part):
-            out.print(f"  {heading:<12}{shown}")
+            # Labels may hold line breaks, or a terminal's control codes.
+            out.print(f"  {heading:<12}{''.join(c if c.isprintable() else ' ' for c in shown)}")
     if events.events:
         rows = table("Distance", "Event", "Loss", "Reflectance", "Fiber after it")
         for event in events.events:
@@ -75,9 +76,7 @@ def _facts(trace: Trace, events: EventTable) -> dict[str, list[str]]:
             f"{instrument.maker} {instrument.model}".strip(),
             instrument.serial and f"serial {instrument.serial}",
         ],
-        "Labels": [
-            f"{field} {' '.join(text.split())}" for field, text in msgspec.to_builtins(trace.labels).items() if text
-        ],
+        "Labels": [f"{field} {text}" for field, text in msgspec.to_builtins(trace.labels).items() if text],
         "Link": [
             "" if events.length_m is None else f"{describe_distance(events.length_m)} long",
             "" if events.total_loss_db is None else f"loss {events.total_loss_db:.2f} dB",

@@ -27,14 +27,14 @@ def write_page(path: Path, results: Sequence[Compared]) -> None:
         plotly_js=get_plotlyjs(),
     )
     try:
-        path.write_text(page, encoding="utf-8", errors="replace")
+        path.write_text(page, encoding="utf-8")
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
 
 
 def _section(result: Compared) -> dict[str, object]:
     comparison = result.comparison
-    figure = comparison_figure(read_trace(result.pair.baseline), read_trace(result.pair.retest), comparison)
+    figure = comparison_figure(read_trace(result.files.baseline), read_trace(result.files.retest), comparison)
     return {
         "name": Path(result.pair.retest).name,
         "result": result,

@@ -22,6 +22,11 @@ class Pairing(NamedTuple):
     """A line for each file that is left over."""
 
 
+def printable(path: str | Path) -> str:
+    """A name may hold bytes that are not text, as one unzipped from another system's archive does."""
+    return os.fsencode(path).decode(errors="replace")
+
+
 def pair_folders(baseline: Path, retest: Path) -> Pairing:
     """By path first; then by the fiber that a name stands for, where that leaves no choice."""
     baselines, retests = _traces_in(baseline), _traces_in(retest)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from detector.errors import InputError
 from detector.findings import Comparison
 from detector.trace import Trace
-from fiberdrift.comparing.pairs import Pair
+from fiberdrift.comparing.pairs import Pair, printable
 from ingest.sor import read_trace
 
 Comparer = Callable[[Trace, Trace], Comparison]
@@ -19,7 +19,9 @@ _PAIRS_PER_TASK = 16
 
 
 class Compared(NamedTuple):
+    files: Pair
     pair: Pair
+    """Their names, fit to print."""
     comparison: Comparison
     wavelength_nm: int
 
@@ -44,7 +46,7 @@ def compare_pairs(pairs: Sequence[Pair], comparer: Comparer, jobs: int | None) -
 def _compare_pair(comparer: Comparer, pair: Pair) -> Compared | InputError:
     try:
         baseline, retest = read_trace(pair.baseline), read_trace(pair.retest)
-        return Compared(pair, comparer(baseline, retest), retest.wavelength_nm)
+        return Compared(pair, Pair(*map(printable, pair)), comparer(baseline, retest), retest.wavelength_nm)
     except InputError as error:
         return error
 

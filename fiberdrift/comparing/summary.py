@@ -12,6 +12,7 @@ from detector.links import Link, Strand
 from detector.optics import OpticalEvidence, Retest
 from detector.settings import DetectorSettings
 from detector.wording import describe_budget, describe_change, describe_distance, describe_place
+from fiberdrift.comparing.pairs import printable
 from fiberdrift.comparing.pool import Compared
 from ingest.trace_names import parse_trace_name
 
@@ -109,7 +110,7 @@ def _strand(result: Compared) -> Strand:
 
 def _alone(result: Compared, folder: Path) -> LinkSummary:
     comparison = result.comparison
-    name = str(Path(result.pair.retest).relative_to(folder))
+    name = printable(Path(result.files.retest).relative_to(folder))
     lines = [comparison.reason] if comparison.reason else []
     return LinkSummary(name, comparison.verdict, comparison.findings, lines + _budget(comparison.budget_left_db))
 

@@ -54,10 +54,14 @@ class Block:
         return self.data[start:stop]
 
     def text(self) -> str:
-        return self.raw_text().decode(errors="replace").strip()
+        return as_text(self.raw_text())
 
     def _ends_early(self) -> SorError:
         return SorError(f"damaged: its {self.name} block ends early")
+
+
+def as_text(raw: bytes) -> str:
+    return raw.decode(errors="replace").strip()
 
 
 def is_sor(head: bytes) -> bool:

@@ -4,7 +4,7 @@ from struct import Struct
 from typing import NamedTuple
 
 from detector.trace import Instrument, InstrumentEvent, Labels
-from ingest.sor.blocks import TICKS_PER_NS, Block, SorError
+from ingest.sor.blocks import TICKS_PER_NS, Block, SorError, as_text
 
 U16 = Struct("<H")
 # Each pair is for version 1, then 2. Pad bytes stand for fields that instruments fill in unreliably:
@@ -61,7 +61,7 @@ def read_supplier(block: Block) -> Instrument:
 def _last_texts(block: Block, count: int) -> list[str]:
     """Texts that nothing depends on, so missing ones are blank."""
     texts = block.data[block.at : block.end].split(b"\0", count)[:count]
-    return [text.decode(errors="replace").strip() for text in texts] + [""] * (count - len(texts))
+    return [as_text(text) for text in texts] + [""] * (count - len(texts))
 
 
 def read_fixed(block: Block, version: int) -> Fixed:

@@ -57,7 +57,7 @@ def test_json_and_exit_codes(save, run):
 
 def test_the_table_says_where_how_much_and_what_to_do(save, run):
     _, out, _ = run(*save("[red]a.sor", sim.dirty_connector(ROUTE, 50, 0.8)), "--budget-db", "1")
-    for words in ("drift: new/[red]a.sor", "50.0 m", "reflection", "critical", "clean", "over budget", "Smallest"):
+    for words in ("drift: new/[red]a.sor", "50.0 ±", "reflection", "critical", "clean", "over budget", "Smallest"):
         assert words in out
 
 
@@ -79,6 +79,12 @@ def test_a_fiber_that_was_not_retested_is_not_all_ok(save, run, tmp_path):
     save("a.sor")
     (tmp_path / save("b.sor")[1]).unlink()
     assert run("old", "new")[0] == 1
+
+
+def test_a_name_that_is_not_text_stops_nothing(save, run):
+    save(os.fsdecode(b"Z\xfcrich.sor"), BENT)
+    assert run("old", "new", "--json")[1][0]["retest"] == "new/Z\ufffdrich.sor"
+    assert "Z\ufffdrich" in run("old", "new", "--plot", "out.html")[1]
 
 
 def test_pairing(tmp_path):
