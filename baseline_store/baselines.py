@@ -74,7 +74,7 @@ def baselines_by_id(connection: Connection, ids: Iterable[int]) -> dict[int, Bas
 
 
 def _as_baselines(rows: Iterable[Row[*tuple[Any, ...]]]) -> list[Baseline]:
-    names = _BASELINES.selected_columns.keys()
+    names = [str(column.name) for column in _BASELINES.selected_columns]
     return msgspec.convert([dict(zip(names, row, strict=True)) for row in rows], list[Baseline])
 
 

@@ -13,6 +13,7 @@ from detector.links import End, Link, Medium, Origin, Stage
 
 # FOR NO KEY UPDATE, which lets other transactions go on inserting rows that refer to the link.
 _LOCKED = select(links).order_by(links.c.id).with_for_update(key_share=True)
+_RENAMED = select(link_history.c.former_key, link_history.c.link_id).order_by(link_history.c.id)
 
 
 def name_key(name: str) -> str:
@@ -63,8 +64,7 @@ def links_by_name(connection: Connection, names: Iterable[str]) -> dict[str, Lin
 
 def _ids_by_key(connection: Connection, keys: set[str]) -> dict[str, int]:
     ids = {row.key: row.id for row in rows_in(connection, select(links.c.key, links.c.id), links.c.key, keys)}
-    renamed = select(link_history.c.former_key, link_history.c.link_id).order_by(link_history.c.id)
-    former = rows_in(connection, renamed, link_history.c.former_key, keys - ids.keys())
+    former = rows_in(connection, _RENAMED, link_history.c.former_key, keys - ids.keys())
     return ids | {row.former_key: row.link_id for row in former}
 
 
@@ -98,8 +98,13 @@ def ensure_links(connection: Connection, names: Iterable[str], now: datetime) ->
     return {name: locked[ids[key]] for name, key in keys.items()}
 
 
-def has_cable_map(connection: Connection) -> bool:
-    return connection.scalar(select(links.c.id).where(links.c.a_device.is_not(None)).limit(1)) is not None
+def links_by_every_name(connection: Connection) -> dict[str, Link]:
+    """All links, keyed by `name_key` of their names and of their former ones."""
+    by_id = {link.id: link for link in select_links(connection)}
+    former = connection.execute(_RENAMED.where(link_history.c.former_key.is_not(None)))
+    return {row.former_key: by_id[row.link_id] for row in former} | {
+        name_key(each.name): each for each in by_id.values()
+    }
 
 
 def add_links(connection: Connection, new: Sequence[Link], now: datetime) -> list[Link]:

@@ -32,5 +32,5 @@ def repairs_of_paths(connection: Connection, path_ids: Iterable[int]) -> default
     """By path, oldest first."""
     found: defaultdict[int, list[StoredRepair]] = defaultdict(list)
     for row in rows_in(connection, select(repairs).order_by(repairs.c.at, repairs.c.id), repairs.c.path_id, path_ids):
-        found[row.path_id].append(msgspec.convert(row._asdict(), StoredRepair))
+        found[row.path_id].append(msgspec.convert(row, StoredRepair, from_attributes=True))
     return found

@@ -29,7 +29,7 @@ class Compared(NamedTuple):
 def compare_pairs(pairs: Sequence[Pair], comparer: Comparer, jobs: int | None) -> Iterator[Compared | InputError]:
     """In the order given. A pair that cannot be read gives its error, and the rest go on."""
     work = partial(_compare_pair, comparer)
-    processes = min(jobs or _usable_cores(), len(pairs))
+    processes = min(jobs or usable_cores(), len(pairs))
     if processes <= 1:
         yield from map(work, pairs)
         return
@@ -51,5 +51,5 @@ def _compare_pair(comparer: Comparer, pair: Pair) -> Compared | InputError:
         return error
 
 
-def _usable_cores() -> int:
+def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -1,0 +1,173 @@
+"""Storing surveyed traces: as baselines where they can be, and otherwise kept with the reason."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import PurePath
+
+from baseline_store.baselines import Baseline, add_baselines, baseline_revisions, shared_acquisitions
+from baseline_store.bulk import chunked
+from baseline_store.files import store_files
+from baseline_store.kept_traces import KeptTrace, keep_traces, release_traces
+from baseline_store.link_history import Action, LinkEvent, add_link_events
+from baseline_store.links import ensure_links, lock_links, name_key
+from baseline_store.rejects import RejectKind
+from baseline_store.trunks import ensure_trunks, links_in_trunks
+from detector.events import EventTable
+from detector.links import FieldChange, Link, Strand, mode_mismatch
+from fiberdrift.batch import Batch
+from fiberdrift.commissioning.matching import Place
+from fiberdrift.commissioning.surveying import Header, Surveyed
+from fiberdrift.handlers.trace import compare_waiting
+from ingest.messages import Unreadable
+
+_PATHS_AT_ONCE = 500
+
+
+@dataclass(frozen=True)
+class Terms:
+    by: str = ""
+    reason: str = "commissioning"
+    replace: bool = False
+    """A strand that has a baseline gets a new revision."""
+    launch_m: float | None = None
+
+
+@dataclass(frozen=True)
+class Remark:
+    file: str
+    reason: str
+
+
+@dataclass
+class ImportReport:
+    imported: int = 0
+    replaced: int = 0
+    """Those among the imported that are later revisions."""
+    by_header: int = 0
+    unchanged: int = 0
+    other_files: int = 0
+    link_ids: set[int] = field(default_factory=set)
+    trunk_path_ids: set[int] = field(default_factory=set)
+    unmatched: list[Remark] = field(default_factory=list)
+    conflicts: list[Remark] = field(default_factory=list)
+    unreadable: list[Remark] = field(default_factory=list)
+    warnings: list[Remark] = field(default_factory=list)
+
+
+class Filing:
+    def __init__(self, batch: Batch, terms: Terms, report: ImportReport, names: Collection[tuple[str, bool]]) -> None:
+        """`names` holds every link and trunk that is to come, so that the links are locked in one order."""
+        self._batch, self._terms, self._report = batch, terms, report
+        self._links = ensure_links(batch.connection, (name for name, is_trunk in names if not is_trunk), batch.now)
+        self._trunks = ensure_trunks(batch.connection, (name for name, is_trunk in names if is_trunk), batch.now)
+        self._in_trunks = links_in_trunks(batch.connection, self._trunks.values())
+        self._trunk_types = {link.trunk: link.fiber_type for link in self._in_trunks if link.fiber_type}
+        self._spellings: dict[str, tuple[str, Link]] = {}
+        self._filled_paths: set[int] = set()
+        self._replaced: set[tuple[int, Strand]] = set()
+        report.link_ids.update(link.id for link in self._links.values())
+        report.trunk_path_ids.update(trunk.path_id for trunk in self._trunks.values())
+
+    def file(self, traces: Sequence[Surveyed]) -> None:
+        connection = self._batch.connection
+        for trace in traces:
+            if not trace.header:
+                self._reject(trace)
+        readable = [(trace, trace.header) for trace in traces if trace.header]
+        digests = store_files(connection, [trace.data for trace, _ in readable])
+        revisions: dict[tuple[int, Strand], list[Baseline]] = {}
+        for each in baseline_revisions(connection, {self._path_id(trace.place) for trace in traces if trace.place}):
+            revisions.setdefault((each.path_id, each.strand), []).append(each)
+        new: list[tuple[Baseline, EventTable]] = []
+        kept, placed = [], []
+        for (trace, header), digest in zip(readable, digests, strict=True):
+            if not (place := trace.place):
+                self._report.unmatched.append(Remark(trace.name, trace.problem))
+                kept.append(KeptTrace(trace.name, digest, trace.problem, self._batch.now))
+                continue
+            earlier = revisions.setdefault((self._path_id(place), place.strand), [])
+            if any(each.sha256 == digest for each in earlier):
+                self._report.unchanged += 1
+            elif earlier and (not self._terms.replace or (earlier[-1].path_id, place.strand) in self._replaced):
+                reason = f"{place.name} {place.strand} has a baseline already, from {earlier[-1].file_name}"
+                self._report.conflicts.append(Remark(trace.name, reason))
+                kept.append(KeptTrace(trace.name, digest, reason, self._batch.now))
+                continue
+            else:
+                earlier.append(self._revision(trace, header, place, digest, len(earlier) + 1))
+                new.append((earlier[-1], trace.events))
+                self._note(trace, header, place, earlier[-1])
+            placed.append(digest)
+        add_baselines(connection, new)
+        release_traces(connection, placed)
+        keep_traces(connection, kept)
+
+    def finish(self) -> None:
+        batch = self._batch
+        add_link_events(batch.connection, map(self._alias, self._spellings.values()))
+        for path_ids in chunked(sorted(self._filled_paths), _PATHS_AT_ONCE):
+            if shared := shared_acquisitions(batch.connection, path_ids):
+                self._report.warnings += [
+                    Remark(each.file_name, f"the same acquisition is filed as {shared[each.id]}")
+                    for each in baseline_revisions(batch.connection, path_ids)
+                    if each.id in shared
+                ]
+        through_trunks = lock_links(batch.connection, (link.id for link in self._in_trunks))
+        compare_waiting(batch, [*self._links.values(), *through_trunks])
+
+    def _path_id(self, place: Place) -> int:
+        return self._trunks[place.name].path_id if place.is_trunk else self._links[place.name].path_id
+
+    def _reject(self, trace: Surveyed) -> None:
+        self._report.unreadable.append(Remark(trace.name, trace.problem.removeprefix(f"{trace.name}: ")))
+        message = Unreadable(file_name=trace.name, reason=trace.problem, data=trace.data, sent_at=self._batch.now)
+        self._batch.reject(message, RejectKind.UNREADABLE, trace.name, trace.problem)
+
+    def _revision(self, trace: Surveyed, header: Header, place: Place, digest: str, number: int) -> Baseline:
+        return Baseline(
+            path_id=self._path_id(place),
+            fiber=place.strand.fiber,
+            direction=place.strand.direction,
+            wavelength_nm=place.strand.wavelength_nm,
+            sha256=digest,
+            file_name=PurePath(trace.name).name,
+            launch_m=self._terms.launch_m,
+            revision=number,
+            stored_at=self._batch.now,
+            effective_at=self._batch.now if number > 1 else None,
+            stored_by=self._terms.by,
+            reason=self._terms.reason,
+            **asdict(header),
+        )
+
+    def _note(self, trace: Surveyed, header: Header, place: Place, baseline: Baseline) -> None:
+        report = self._report
+        report.imported += 1
+        report.replaced += baseline.revision > 1
+        report.by_header += place.by_header
+        self._filled_paths.add(baseline.path_id)
+        if self._terms.replace:
+            self._replaced.add((baseline.path_id, place.strand))
+        if place.spelled:
+            self._spellings[name_key(place.spelled)] = place.spelled, self._links[place.name]
+        fiber_type = self._trunk_types.get(place.name) if place.is_trunk else self._links[place.name].fiber_type
+        if mismatch := mode_mismatch(fiber_type, header.header_nm):
+            report.warnings.append(Remark(trace.name, mismatch))
+        elif header.header_nm != place.strand.wavelength_nm:
+            reason = f"named {place.strand.wavelength_nm} nm, but taken at {header.header_nm} nm"
+            report.warnings.append(Remark(trace.name, reason))
+        if not trace.events.events:
+            report.warnings.append(Remark(trace.name, " ".join(trace.events.notes) or "it shows no fiber"))
+
+    def _alias(self, spelling: tuple[str, Link]) -> LinkEvent:
+        """So that re-tests named in the same way find the link too."""
+        name, link = spelling
+        return LinkEvent(
+            link_id=link.id,
+            path_id=link.path_id,
+            at=self._batch.now,
+            action=Action.ALIASED,
+            changes=(FieldChange("name in files", "", name),),
+            by=self._terms.by,
+            former_key=name_key(name),
+        )
