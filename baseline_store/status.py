@@ -32,6 +32,7 @@ def save_assessments(
             "baseline_at": evidence.baseline_at,
             "last_retest_at": assessment.optics.last_retest_at,
             "look_again_at": assessment.look_again_at,
+            "awaits_samples": assessment.awaits_samples,
             "unreviewed": True,
         }
         for link, evidence, assessment in results

@@ -73,4 +73,7 @@ class Assessment(Struct, frozen=True, kw_only=True):
     light_loss_db: float | None = None
     """The worst lane's in-service loss against its reference."""
     look_again_at: datetime | None = None
-    """When the answer changes if no more evidence arrives."""
+    """When the answer changes if no more evidence arrives. A feed's silence is watched once for all of its links."""
+    awaits_samples: bool = False
+    """The next sample may change the answer even if it shows nothing new."""
+    last_repair_at: datetime | None = None

@@ -16,10 +16,11 @@ link_status = Table(
     # Comma-separated, so that a fleet can be counted with one GROUP BY.
     Column("conditions", Text, nullable=False),
     Column("has_findings", Boolean, nullable=False),
-    Column("needs_retest", Boolean, nullable=False),
+    Column("needs_retest", Boolean, nullable=False, index=True),
     Column("baseline_at", UtcTime),
     Column("last_retest_at", UtcTime),
     Column("look_again_at", UtcTime, index=True),
+    Column("awaits_samples", Boolean, nullable=False, default=False, index=True),
     # Set by each assessment, and cleared by the step that turns assessments into incidents.
     Column("unreviewed", Boolean, nullable=False, index=True),
 )

@@ -12,6 +12,10 @@ _ADAPTER = re.compile(r"(mlx\d_\w+|hca-\d+|hfi1_\d+|qib\d+)(?:[:/ ] ?(?:port ?|p
 _HCA = re.compile(r"hca-([1-9]\d{0,2})(:\d)?")
 
 
+def is_guid(name: str) -> bool:
+    return bool(_GUID.fullmatch(name.strip().casefold()))
+
+
 @lru_cache(maxsize=1 << 14)
 def full_device(name: str) -> str:
     """
@@ -19,7 +23,7 @@ def full_device(name: str) -> str:
     ('gpu-041.example.org', '0002c90300000001', '0002c90300000001')
     """
     text = " ".join(name.split()).casefold().rstrip(".")
-    return re.sub(r"^0x|[:-]", "", text).zfill(16) if _GUID.fullmatch(text) else text
+    return re.sub(r"^0x|[:-]", "", text).zfill(16) if is_guid(text) else text
 
 
 @lru_cache(maxsize=1 << 14)
@@ -39,6 +43,8 @@ def same_device(one: str, other: str) -> bool:
     >>> same_device("gpu-1", "GPU-1.east.example"), same_device("gpu-1.west.example", "gpu-1.east.example")
     (True, False)
     """
+    if one == other:
+        return True
     short, long = sorted((full_device(one), full_device(other)), key=len)
     return short == long or long.startswith(f"{short}.")
 

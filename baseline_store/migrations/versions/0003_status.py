@@ -23,10 +23,13 @@ def upgrade() -> None:
         sa.Column("baseline_at", sa.DateTime(timezone=True), nullable=True),
         sa.Column("last_retest_at", sa.DateTime(timezone=True), nullable=True),
         sa.Column("look_again_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("awaits_samples", sa.Boolean(), nullable=False),
         sa.Column("unreviewed", sa.Boolean(), nullable=False),
         sa.ForeignKeyConstraint(["link_id"], ["links.id"], name=op.f("fk_link_status_link_id")),
         sa.PrimaryKeyConstraint("link_id", name=op.f("pk_link_status")),
     )
+    op.create_index(op.f("ix_link_status_awaits_samples"), "link_status", ["awaits_samples"], unique=False)
     op.create_index(op.f("ix_link_status_look_again_at"), "link_status", ["look_again_at"], unique=False)
+    op.create_index(op.f("ix_link_status_needs_retest"), "link_status", ["needs_retest"], unique=False)
     op.create_index(op.f("ix_link_status_state"), "link_status", ["state"], unique=False)
     op.create_index(op.f("ix_link_status_unreviewed"), "link_status", ["unreviewed"], unique=False)
