@@ -18,6 +18,8 @@ class Retest(Struct, frozen=True, kw_only=True):
     current: bool = True
     """False once a newer baseline revision has replaced the one that it was compared with."""
     temperature_c: float | None = None
+    baseline_id: int | None = None
+    """The revision that it was compared with."""
 
 
 class LossReading(Struct, frozen=True, kw_only=True):

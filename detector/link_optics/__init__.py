@@ -32,14 +32,15 @@ def judge_optics(link: Link, evidence: OpticalEvidence, settings: DetectorSettin
         for place in group_places(looks)
     ]
     views = [view for place in places for view in place]
-    changes = loss_changes(evidence, looks, views, settings)
+    current = {fiber: [look for look in looks[fiber] if look.is_current] for fiber in looks}
+    changes = loss_changes(evidence, current, views, settings)
 
     left_db: dict[int, float | None] = {}
     if link.budget_db is not None:
-        for fiber in {*looks, *(reading.strand.fiber for reading in evidence.loss_readings)}:
+        for fiber in {*current, *(reading.strand.fiber for reading in evidence.loss_readings)}:
             if link.lit_fibers and fiber not in link.lit_fibers:
                 continue
-            loss_db = fiber_loss_db(fiber, evidence, looks.get(fiber, []), views, changes)
+            loss_db = fiber_loss_db(fiber, evidence, current.get(fiber, []), views, changes)
             left_db[fiber] = None if loss_db is None else round(link.budget_db - loss_db, 3)
     findings = [finding for place in places if (finding := merge_fibers(link, place, left_db, settings))]
     broken = any(view.finding.kind is FindingKind.BREAK and view.fiber in left_db for view in views)

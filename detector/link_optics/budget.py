@@ -68,7 +68,7 @@ def fiber_loss_db(
         loss_db = references[-1].insertion_loss_db + added_db
     else:
         # The reading already holds whatever the traces had shown by then.
-        known_db = sum(view.working_loss_db for view in views if view.first_seen <= readings[-1].at)
+        known_db = sum(view.working_loss_db for view in views if view.shown_since <= readings[-1].at)
         loss_db = readings[-1].insertion_loss_db + added_db - known_db
     still_high = any(change.fiber == fiber for change in changes)
     return max(loss_db, readings[-1].insertion_loss_db) if still_high else loss_db

@@ -1,7 +1,7 @@
 """One place's loss over time: its trend, and whether it follows the temperature."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
 from itertools import pairwise
 from statistics import correlation, fmean, linear_regression
@@ -10,7 +10,7 @@ from typing import NamedTuple
 from detector.findings import Finding
 from detector.link_optics.looks import Look
 from detector.link_optics.visits import VISIT
-from detector.links import Direction
+from detector.links import Direction, Strand
 
 YEAR = timedelta(days=365.25)
 _HORIZON_YEARS = 20
@@ -34,6 +34,19 @@ class Point(NamedTuple):
         loss_db, spread_db = (finding.added_loss_db, finding.loss_uncertainty_db) if finding else (None, None)
         uncertainty_db = max(spread_db or 0.0, _REPEATABILITY_DB)
         return cls(look.at, loss_db or 0.0, uncertainty_db, look.temperature_c, look.strand.direction)
+
+
+def accepted_drift(earlier: Sequence[Look], seen: Mapping[Look, Finding], strand: Strand) -> list[Point]:
+    """The growth of a loss that went into newer baselines, from its first sighting. It is still in the glass."""
+    points: list[Point] = []
+    carried_db, baseline_id = 0.0, None
+    for look in (look for look in earlier if look.strand == strand):
+        if look.baseline_id != baseline_id:
+            carried_db, baseline_id = points[-1].loss_db if points else 0.0, look.baseline_id
+        point = Point.of(look, seen.get(look))
+        point = point._replace(loss_db=point.loss_db + carried_db)
+        points = [*points, point] if point.loss_db > 0 else []
+    return points
 
 
 def trend_db_per_year(points: Sequence[Point], repaired_at: Sequence[datetime]) -> float | None:

@@ -12,6 +12,8 @@ from detector.links import Direction, Link, Side, Strand
 from detector.optics import Retest
 
 _USABLE = (Verdict.OK, Verdict.DRIFT, Verdict.BREAK)
+_EDGE_M = 0.5
+"""Two traces place one connector this far apart at most, so a place this near a dead zone may lie in it."""
 _SAME_LENGTH = 0.02
 """Two ends' lengths that differ by less than this share differ only by the group index that was typed in."""
 
@@ -27,10 +29,15 @@ class Look:
     unseen_m: tuple[tuple[float, float], ...]
     """Dead zones, whatever lies behind a break, and the cords of a trunk that was compared alone."""
     measured_from: Side
+    is_current: bool
+    baseline_id: int | None
 
     def sees(self, finding: Finding) -> bool:
         end_m = finding.distance_m if finding.end_m is None else finding.end_m
-        return not any(start_m <= finding.distance_m and end_m <= stop_m for start_m, stop_m in self.unseen_m)
+        slack_m = max(_EDGE_M, finding.distance_uncertainty_m)
+        return not any(
+            start - slack_m <= finding.distance_m and end_m <= stop + slack_m for start, stop in self.unseen_m
+        )
 
 
 def is_usable(retest: Retest) -> bool:
@@ -39,8 +46,8 @@ def is_usable(retest: Retest) -> bool:
 
 def gather_looks(link: Link, retests: Sequence[Retest]) -> dict[int, list[Look]]:
     """By fiber, in the order given."""
-    usable = [(r, r.comparison) for r in retests if r.current and r.comparison and is_usable(r)]
-    from_a = [comparison for retest, comparison in reversed(usable) if retest.strand.direction == Direction.AB]
+    usable = [(r, r.comparison) for r in retests if r.comparison and is_usable(r)]
+    from_a = [c for retest, c in reversed(usable) if retest.current and retest.strand.direction == Direction.AB]
     looks: dict[int, list[Look]] = {}
     for retest, comparison in usable:
         changes, unseen_m, side = (*comparison.findings, *comparison.improvements), _unseen_m(comparison), Side.A
@@ -50,7 +57,17 @@ def gather_looks(link: Link, retests: Sequence[Retest]) -> dict[int, list[Look]]
                 unseen_m = tuple((turn.edge(stop_m), turn.edge(start_m)) for start_m, stop_m in unseen_m)
             else:
                 side = Side.B
-        look = Look(retest.strand, retest.at, retest.temperature_c, comparison, changes, unseen_m, side)
+        look = Look(
+            retest.strand,
+            retest.at,
+            retest.temperature_c,
+            comparison,
+            changes,
+            unseen_m,
+            side,
+            retest.current,
+            retest.baseline_id,
+        )
         looks.setdefault(retest.strand.fiber, []).append(look)
     return looks
 

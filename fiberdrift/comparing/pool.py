@@ -49,6 +49,9 @@ def _compare_pair(comparer: Comparer, pair: Pair) -> Compared | InputError:
         return Compared(pair, Pair(*map(printable, pair)), comparer(baseline, retest), retest.wavelength_nm)
     except InputError as error:
         return error
+    except Exception as error:
+        error.add_note(f"While comparing {pair.retest} with {pair.baseline}")
+        raise
 
 
 def usable_cores() -> int:

@@ -30,7 +30,7 @@ def broken(at_m):
     return Finding(kind=FindingKind.BREAK, distance_m=at_m, added_loss_db=None)
 
 
-def retest(on, *findings, fiber=1, way="AB", nm=850, celsius=None, current=True, **more):
+def retest(on, *findings, fiber=1, way="AB", nm=850, celsius=None, current=True, revision=None, **more):
     verdict = Verdict.DRIFT if findings else Verdict.OK
     fields = {"verdict": verdict, "length_m": 50.0, "baseline_loss_db": 0.8, "detectable_db": 0.1} | more
     return Retest(
@@ -39,6 +39,7 @@ def retest(on, *findings, fiber=1, way="AB", nm=850, celsius=None, current=True,
         at=day(on),
         comparison=Comparison(findings=findings, **fields),
         current=current,
+        baseline_id=revision,
         temperature_c=celsius,
     )
 
@@ -248,6 +249,18 @@ class TestHistory:
             (day(0), False),
             (day(200), True),
         ]
+
+    def test_the_trunks_history_outlives_the_new_baseline_that_a_new_cord_brings(self):
+        state = judge(
+            retest(0, loss(43, 0.1), current=False, revision=1),
+            retest(100, loss(3, 0.5), loss(43, 0.2), current=False, revision=1),
+            repair(101, "cord_replaced", (0.0, 3.0)),
+            retest(200, loss(43, 0.1), current=False, revision=2),
+            retest(350, loss(3, 0.1), loss(43, 0.15), revision=3),
+        )
+        trunk, cord = state.findings
+        assert (trunk.added_loss_db, trunk.first_seen, cord.first_seen) == (0.15, day(0), day(350))
+        assert (trunk.trend_db_per_year, cord.trend_db_per_year) == (pytest.approx(0.365, abs=0.001), None)
 
     @pytest.mark.parametrize("action", ["cleaned", "module_replaced", "cord_replaced"])
     def test_other_repairs_leave_a_finding_for_a_retest_to_clear(self, action):

@@ -1,0 +1,94 @@
+"""Which sightings of one place still stand, given every later look at that fiber."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from detector.findings import Finding, FindingKind
+from detector.link_optics import history
+from detector.link_optics.looks import Look
+from detector.link_optics.visits import same_visit
+from detector.link_optics.wavelengths import hidden_at_shorter
+
+_SURE_TO_SEE = 1.5
+"""A loss this many times a trace's smallest visible one cannot have slipped under it."""
+_ONE_BATCH = timedelta(seconds=1)
+"""Files that were sent together have no order among them."""
+
+
+@dataclass(frozen=True)
+class Story:
+    """What each look at a fiber said of one place, oldest first."""
+
+    looks: Sequence[Look]
+    seen: dict[Look, Finding]
+    repaired_at: Sequence[datetime]
+    floor_db: float
+
+    def stands(self, look: Look) -> bool:
+        later_looks = self.looks[self.looks.index(look) + 1 :]
+        return not any(self._supersedes(later, look) for later in later_looks)
+
+    def _supersedes(self, later: Look, look: Look) -> bool:
+        if later.strand == look.strand:
+            return True
+        if later in self.seen:
+            # A shorter wavelength's figure does not stand in for a bend's loss at a longer one.
+            is_bend = self.seen[look].kind is FindingKind.BEND and hidden_at_shorter(self.seen[look], look, later)
+            repaired = any(look.at < at <= later.at for at in self.repaired_at)
+            return not same_visit(look, later, self.repaired_at) and (repaired or not is_bend)
+        return later.at - look.at > _ONE_BATCH and self._would_show(later, look)
+
+    def _would_show(self, other: Look, look: Look) -> bool:
+        """Whether `other` would have shown what `look` showed, had it been there."""
+        finding = self.seen[look]
+        if other.measured_from is not look.measured_from or not other.sees(finding):
+            return False
+        if finding.kind is FindingKind.BREAK or finding.reflective:
+            return True
+        losses = [finding]
+        if hidden_at_shorter(finding, look, other):
+            nm = other.strand.wavelength_nm
+            losses = [each for by, each in self.seen.items() if by.strand.wavelength_nm <= nm and by.at < other.at]
+        if not losses:
+            return False
+        margin = 1.0 if other.strand == look.strand else _SURE_TO_SEE
+        return abs(losses[-1].added_loss_db or 0.0) >= margin * self._visible_db(other)
+
+    def _visible_db(self, look: Look) -> float:
+        return max(look.comparison.detectable_db or 0.0, self.floor_db)
+
+    def unseen_at_shorter_db(self, look: Look, shortest_nm: int) -> float | None:
+        """The most that a shorter wavelength, which saw nothing on the same visit or since, can have missed."""
+        bounds_db = (
+            self._visible_db(other)
+            for other in self.looks
+            if other not in self.seen
+            and other.strand.wavelength_nm < shortest_nm
+            and other.sees(self.seen[look])
+            and (other.at > look.at or same_visit(look, other, self.repaired_at))
+        )
+        return min(bounds_db, default=None)
+
+    def points(self, like: Look) -> list[history.Point]:
+        """The loss over time at one wavelength. A look that would have shown it and did not counts as 0."""
+        return [
+            history.Point.of(look, self.seen.get(look))
+            for look in self.looks
+            if look.strand.wavelength_nm == like.strand.wavelength_nm
+            and (look in self.seen or self._would_show(look, like))
+        ]
+
+    def first_seen(self, standing: Look) -> datetime:
+        """The start of the unbroken run of sightings that leads to this one."""
+        first = standing
+        for look in reversed(self.looks[: self.looks.index(standing)]):
+            if look in self.seen and is_worse(self.seen[look]):
+                first = look
+            elif self._would_show(look, first):
+                break
+        return first.at
+
+
+def is_worse(change: Finding) -> bool:
+    return change.kind is FindingKind.BREAK or change.reflective or (change.added_loss_db or 0.0) > 0
