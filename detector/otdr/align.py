@@ -29,6 +29,10 @@ class Match:
     ends_meet: bool = False
     score: float = 0.0
 
+    @property
+    def is_sure(self) -> bool:
+        return len(self.pairs) + self.ends_meet >= 2 and not self.missing
+
 
 def tolerance_m(baseline: Layout, retest: Layout) -> float:
     """How far apart two traces may put one connector."""
@@ -36,11 +40,14 @@ def tolerance_m(baseline: Layout, retest: Layout) -> float:
     return 0.75 * pulse_m + _SLACK_M + _CLOCK_SHARE * baseline.end_m
 
 
-def align(baseline: Layout, span: Span, retest: Layout, guesses_m: list[float], candidates_m: list[float]) -> Match:
+def align(
+    baseline: Layout, span: Span, retest: Layout, guesses_m: list[float], candidates_m: list[float], cords: int = 0
+) -> Match:
     """The best of the guessed shifts, and of those that put one of the baseline's first connectors on a candidate.
 
     A guess needs no support. Any other shift needs two places in common, since one can always be made
-    to fit, and two more for each connector that it loses.
+    to fit, and two more for each connector that it loses or puts into the launch cord. `cords` is how many more
+    connectors the re-test may have before the span than the baseline has.
     """
     tolerance = tolerance_m(baseline, retest)
     reference = [
@@ -53,11 +60,12 @@ def align(baseline: Layout, span: Span, retest: Layout, guesses_m: list[float], 
         match.score += bonus
         if best is None or match.score > best.score:
             best = match
-        if len(best.pairs) + best.ends_meet >= 2 and not best.missing:
+        if best.is_sure:
             return _refined(best)
     assert best is not None
     anchors = [span.start_m, *(peak.place_m for peak in reference[:_ANCHORS] if peak.place_m > span.start_m)]
     first_m = reference[0].place_m if reference and not span.has_launch_cord else span.start_m
+    cords += sum(peak.place_m < first_m - tolerance for peak in baseline.connectors) + (not span.has_launch_cord)
     for shift_m in [place - anchor for place in candidates_m[:_MOST_CANDIDATES] for anchor in anchors]:
         if first_m + shift_m < retest.front_m - tolerance:
             continue
@@ -65,7 +73,9 @@ def align(baseline: Layout, span: Span, retest: Layout, guesses_m: list[float], 
         starts_meet = not span.has_launch_cord and any(
             abs(p.place_m - shift_m - span.start_m) < tolerance for p in seen
         )
-        if len(match.pairs) + match.ends_meet + starts_meet >= 2 + 2 * len(match.missing) and match.score > best.score:
+        strays = max(sum(peak.place_m < first_m + shift_m - tolerance for peak in seen) - cords, 0)
+        needed = 2 + 2 * (len(match.missing) + strays)
+        if len(match.pairs) + match.ends_meet + starts_meet >= needed and match.score > best.score:
             best = match
     return _refined(best)
 

@@ -13,6 +13,8 @@ Floats = NDArray[np.float64]
 
 PULSE = 2
 """Cells in one pulse."""
+RISE = 3
+"""Cells over which a receiver reaches the top of a peak, and over which its noise forgets itself."""
 MAD_TO_SIGMA = 1.4826
 """For Gaussian noise, the standard deviation over the median absolute deviation."""
 QUIETEST_DB = 0.002
@@ -101,7 +103,7 @@ def median(values: Floats) -> float:
     return ordered.item(middle)
 
 
-def roughness_db(levels: Floats, lag: int = PULSE) -> float:
+def roughness_db(levels: Floats, lag: int = RISE) -> float:
     """One point's noise, from the changes over `lag` points. Peaks and steps hardly move it."""
     if len(levels) <= lag:
         return QUIETEST_DB
@@ -110,7 +112,7 @@ def roughness_db(levels: Floats, lag: int = PULSE) -> float:
 
 def local_noise_db(levels: Floats, start: int, stop: int) -> Floats:
     """One cell's noise at each cell before `stop`. It grows along the fiber, as the light fades."""
-    changes = np.abs(levels[start + PULSE : stop] - levels[start : stop - PULSE])
+    changes = np.abs(levels[start + RISE : stop] - levels[start : stop - RISE])
     blocks = len(changes) // _NOISE_BLOCK
     if blocks < 2:
         return np.full(stop, roughness_db(levels[start:stop]))

@@ -17,8 +17,8 @@ _CONNECTOR_SIGMAS = 4.0
 """A link has few connectors, so a change at one needs less proof than a step that could be anywhere."""
 _REMATED_DB = 0.08
 """Mating an end connector anew moved its loss by up to this much on public traces."""
-_OTHER_CORD_DB = 0.1
-"""Another cord scatters back more or less light, which reads as about this much loss at its connector."""
+_OTHER_CORD_DB = 0.18
+"""Another cord scatters back more or less light, which reads as about 0.1 dB at its connector, besides the mating."""
 _LINEARITY = 0.05
 """Instruments are specified as linear to 0.05 dB per dB, so a slope in proportion to the fiber's own means nothing."""
 _TOLD_APART_SIGMAS = 4.0
@@ -54,7 +54,7 @@ class Change:
         if self.sigma_db is None:
             return False
         sigmas = _CONNECTOR_SIGMAS if self.site is Site.CONNECTOR else STEP_SIGMAS
-        least_db = max(sigmas * self.sigma_db, self.allowed_db + 2 * self.sigma_db)
+        least_db = math.hypot(sigmas * self.sigma_db, self.allowed_db)
         if self.site is Site.SECTION:
             floor_db += self.allowed_db
         return abs(self.loss_db) > least_db and round(abs(self.loss_db), 2) >= floor_db
@@ -147,7 +147,7 @@ def _allowed_db(pairing: Pairing, places_m: list[float]) -> float:
     allowed_db = 0.0
     for end_m, other_cord in ((span.start_m, pairing.launch_change_m), (span.end_m, not pairing.match.ends_meet)):
         if any(abs(place - end_m) <= tolerance for place in places_m):
-            allowed_db += _REMATED_DB + (_OTHER_CORD_DB if other_cord else 0.0)
+            allowed_db += _OTHER_CORD_DB if other_cord else _REMATED_DB
     return allowed_db
 
 

@@ -15,7 +15,7 @@ from detector.otdr.layout import Layout, Unusable, survey
 from detector.otdr.pairing import Pairing, pair_link, pair_trunk
 from detector.otdr.reflections import changed_reflections
 from detector.otdr.route import is_broken, other_route
-from detector.otdr.span import launch_length_m, span_loss_db
+from detector.otdr.span import LONGEST_PATCH_CORD_M, launch_length_m, may_hide_connectors, span_loss_db
 from detector.settings import DetectorSettings
 from detector.trace import Trace
 
@@ -113,7 +113,7 @@ def _judge(pairing: Pairing, m_per_ns: float, settings: DetectorSettings, budget
     loss_db = span_loss_db(pairing.baseline, span)
     left_db = None if broken else _budget_left_db(budget_db, loss_db, findings + improvements)
     detectable_db = _detectable_db(pairing, difference, settings)
-    needed_db = max(settings.warning_db, settings.floor_db)
+    needed_db = max(settings.noise_limit_db, settings.floor_db)
     shortfall = None if broken else coverage.shortfall(pairing, detectable_db, needed_db)
     verdict = (
         Verdict.BREAK if broken else Verdict.DRIFT if findings else Verdict.INCONCLUSIVE if shortfall else Verdict.OK
@@ -144,6 +144,8 @@ def _on_link(pairing: Pairing, change: Change) -> bool:
         return all(start_m + tolerance < place < end_m - tolerance for place in (change.place_m, *change.also_at_m))
     if change.end_m is not None:
         return start_m < (change.place_m + change.end_m) / 2 < end_m
+    if change.place_m > end_m and pairing.span.end_is_guessed and may_hide_connectors(pairing.baseline, start_m):
+        end_m += LONGEST_PATCH_CORD_M
     return start_m - tolerance <= change.place_m <= end_m + tolerance
 
 

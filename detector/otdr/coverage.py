@@ -9,6 +9,7 @@ from detector.trace import Trace
 
 _FADED_SHARE = 0.1
 """Where backscatter sinks into the noise varies by about this much from one trace to the next."""
+_OTHER_END_DB = 10.0
 
 DEAD_ZONES_ONLY = "The link lies within the dead zones of this pulse. Re-test with a shorter pulse and a launch cord."
 
@@ -62,6 +63,11 @@ def shortfall(pairing: Pairing, detectable_db: float, needed_db: float) -> str |
         return f"The re-test stops at {reached}. Re-test with a range of at least {_range_m(pairing):,.0f} m."
     if retest.ending is Ending.FADED and unseen_m > slack_m:
         return f"The re-test sinks into noise at {reached}. Average longer, or use a longer pulse."
+    if _last_section_may_be_broken(pairing):
+        return (
+            f"The re-test ends abruptly at {pairing.distance_m(pairing.retest_end_m):,.1f} m, in what looks like the "
+            "receive cord. Test again with a sound cord; if there is none, give the link's length, to report the break."
+        )
     if not math.isfinite(detectable_db):
         return DEAD_ZONES_ONLY
     if round(detectable_db, 2) > needed_db:
@@ -70,6 +76,18 @@ def shortfall(pairing: Pairing, detectable_db: float, needed_db: float) -> str |
             f"Average longer, or use a longer pulse{_whose_noise(pairing)}."
         )
     return None
+
+
+def _last_section_may_be_broken(pairing: Pairing) -> bool:
+    """A shorter receive cord ends as the old one did. A break, in a section only guessed to be one, does not."""
+    span, old_end, new_end = pairing.span, pairing.baseline.end_peak, pairing.retest.end_peak
+    if not span.has_receive_cord or not span.end_is_guessed or pairing.match.ends_meet or pairing.trunk_only:
+        return False
+    if pairing.launch_change_m or not span.end_m + pairing.tolerance_m < pairing.retest_end_m < pairing.baseline.end_m:
+        return False
+    if old_end is None or pairing.retest.ending is not Ending.END:
+        return False
+    return new_end is None or (not new_end.clipped and new_end.reflectance_db < old_end.reflectance_db - _OTHER_END_DB)
 
 
 def _range_m(pairing: Pairing) -> float:
@@ -105,7 +123,7 @@ def setup_notes(pairing: Pairing) -> list[str]:
     span, retest = pairing.span, pairing.retest
     if not span.has_launch_cord or span.start_m + pairing.match.shift_m < retest.clear_m:
         notes.append("Without a launch cord in both tests, the loss of the first connector cannot be compared.")
-    elif change_m := pairing.launch_change_m:
+    elif abs(change_m := pairing.launch_change_m) >= 0.5:
         notes.append(f"The re-test's launch cord is {abs(change_m):,.1f} m {'longer' if change_m > 0 else 'shorter'}.")
     if pairing.baseline.ending is not Ending.END and not span.has_receive_cord:
         notes.append(f"The baseline shows the fiber only as far as {pairing.distance_m(span.end_m):,.0f} m.")

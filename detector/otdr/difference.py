@@ -8,18 +8,13 @@ import numpy as np
 from detector.otdr.cells import PULSE, Floats
 from detector.otdr.layout import Layout
 from detector.otdr.pairing import Pairing
-from detector.otdr.peaks import Peak
-from detector.otdr.physics import power
+from detector.otdr.peaks import FRONT_TAIL_DB, tail_db
 from detector.otdr.profile import Gap, Profile, merged
 from detector.otdr.ramps import Ramp, segment
 from detector.otdr.reflections import Reflection
 from detector.otdr.steps import FEWEST_CELLS, STEP_SIGMAS
 
 WINDOW = 80 * PULSE
-_TAIL_SHARE = 3e-4
-"""Of a peak's power, what may linger past its dead zone: three times the most on the public traces."""
-_CLIPPED_BY = 4.0
-_FRONT_TAIL_DB = 0.3
 
 
 @dataclass(slots=True)
@@ -100,19 +95,18 @@ def _zones(pairing: Pairing, reflections: list[Reflection], start_m: float, cell
     for layout, offset_m in ((baseline, 0.0), (retest, shift_m)):
         lead_m = pulse_m - layout.cells.pulse_m
         for peak in layout.peaks:
-            tail_db = _tail_db(peak, partners.get(id(peak)))
-            stretches.append((peak.place_m - offset_m, peak.clear_m + lead_m - offset_m, False, tail_db))
+            lingers_db = tail_db(peak, partners.get(id(peak)))
+            stretches.append((peak.place_m - offset_m, peak.clear_m + lead_m - offset_m, False, lingers_db))
 
-    zones = [Gap(0, 0, tail_db=_FRONT_TAIL_DB if start_m < baseline.clear_m + 8 * pulse_m else 0.0)]
-    for from_m, to_m, keep, tail_db in stretches:
+    zones = [
+        Gap(
+            0,
+            0,
+            tail_db=FRONT_TAIL_DB if start_m < max(baseline.clear_m, retest.clear_m - shift_m) + 8 * pulse_m else 0.0,
+        )
+    ]
+    for from_m, to_m, keep, lingers_db in stretches:
         left, right = math.floor((from_m - start_m) / cell_m - 0.5), math.ceil((to_m - start_m) / cell_m)
         if right > 0 and left < count:
-            zones.append(Gap(max(left, 0), min(right, count), keep=keep, tail_db=tail_db))
+            zones.append(Gap(max(left, 0), min(right, count), keep=keep, tail_db=lingers_db))
     return [*zones, Gap(count, count)]
-
-
-def _tail_db(peak: Peak, partner: Peak | None) -> float:
-    excess = power(peak.height_db) * (_CLIPPED_BY if peak.clipped else 1.0)
-    if partner is not None:
-        excess = max(excess - power(partner.height_db), 0.0)
-    return min(5 * math.log10(1 + _TAIL_SHARE * excess), _FRONT_TAIL_DB)

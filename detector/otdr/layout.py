@@ -10,6 +10,7 @@ from detector.otdr.peaks import Peak, find_peaks, mark_ghosts, response_lag_m
 from detector.trace import Trace
 
 _HALF_POWER_DB = 1.5
+_ABOVE_ITS_GHOSTS_DB = 5.0
 _FEWEST_CELLS = 2 * PULSE
 
 
@@ -42,6 +43,8 @@ class Layout:
     end_m: float
     end_peak: Peak | None
     ending: Ending
+    joints_m: list[float] | None = None
+    """Steps with no peak. They take as long to find as all the rest, so `sections.joints_m` finds them on demand."""
 
     @property
     def connectors(self) -> list[Peak]:
@@ -70,7 +73,7 @@ def survey(trace: Trace, m_per_ns: float) -> Layout | Unusable:
     first = cells.levels_db[start : cells.at(peaks[0].place_m if peaks else end_m)]
     if end_m < (start + PULSE) * cells.cell_m or noise_db.item(start) > NOISIEST_DB:
         return Unusable.NO_FIBER
-    if not peaks and end_peak is None and is_tail(first, cells.cell_m) and first[0] - first[-1] > END_DROP_DB / 2:
+    if not peaks and end_peak is None and is_tail(first, cells.cell_m):
         return Unusable.NO_FIBER
     mark_ghosts(peaks, front_m, cells.pulse_m)
     return Layout(cells, noise_db, front_m, stated_front_m, start * cells.cell_m, peaks, end_m, end_peak, ending)
@@ -96,18 +99,15 @@ def _find_end(
 
 def _end_peak(cells: Cells, peaks: list[Peak], stop: int, *, fell: bool) -> Peak | None:
     """The peak that no backscatter follows. Its tail may run for hundreds of pulses, with ghosts on it."""
-    found = None
+    found, later_db = None, 0.0
+    if peaks and fell and stop - cells.at(peaks[-1].clear_m) < _FEWEST_CELLS:
+        found = peaks[-1]
     for peak in reversed(peaks):
-        after = cells.levels_db[cells.at(peak.clear_m) : stop]
-        if is_tail(after, cells.cell_m) and peak.height_db > END_DROP_DB:
-            if not fell and after.item(0) - after.item(-1) < END_DROP_DB:
-                break
-            found = peak
-        elif len(after) < _FEWEST_CELLS and found is None and fell:
-            found = peak
-        elif found is not None or peak.height_db > 2 * END_DROP_DB:
-            break
-        stop = cells.at(peak.place_m)
+        if peak.height_db > later_db + _ABOVE_ITS_GHOSTS_DB:
+            after = cells.levels_db[cells.at(peak.clear_m) : stop]
+            if is_tail(after, cells.cell_m) and (fell or after.item(0) - after.item(-1) > END_DROP_DB):
+                found = peak
+        later_db = max(later_db, peak.height_db)
     return found
 
 

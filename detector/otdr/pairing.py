@@ -1,12 +1,22 @@
 """A baseline and a re-test laid over one another, with the link marked out. Places are the baseline's."""
 
+import math
 from dataclasses import dataclass, replace
 
 from detector.otdr.align import Match, align, tolerance_m
 from detector.otdr.layout import Layout
-from detector.otdr.span import SHORTEST_TEST_CORD_M, Span, find_span, link_start_m
+from detector.otdr.peaks import Peak
+from detector.otdr.sections import joints_m
+from detector.otdr.span import (
+    LONGEST_PATCH_CORD_M,
+    SHORTEST_TEST_CORD_M,
+    Span,
+    find_span,
+    link_start_m,
+    may_hide_connectors,
+)
 
-_SAME_CORD_M = 0.3
+_SAME_CORD_M = 0.08
 
 
 @dataclass(slots=True)
@@ -36,7 +46,8 @@ class Pairing:
     def launch_change_m(self) -> float:
         """How much longer the re-test's launch cord is; 0 where it may be the same one."""
         change_m = self.match.shift_m - (self.retest.front_m - self.baseline.front_m)
-        return change_m if abs(change_m) > _SAME_CORD_M + self.pulse_m / 4 else 0.0
+        pulses_differ_m = abs(self.baseline.cells.pulse_m - self.retest.cells.pulse_m)
+        return change_m if abs(change_m) > _SAME_CORD_M + self.pulse_m / 8 + pulses_differ_m / 4 else 0.0
 
     def distance_m(self, place_m: float) -> float:
         return round(max(place_m - self.origin_m, 0.0), 2)
@@ -54,17 +65,39 @@ def pair_link(
     """`origin_from_retest` counts distances from the re-test's link start, if the baseline has none of its own."""
     span = find_span(baseline, link_start_m(baseline, baseline_launch_m), length_m)
     retest_start_m = link_start_m(retest, retest_launch_m)
-    candidates_m = [peak.place_m for peak in retest.connectors]
-    guesses_m = _guesses_m(baseline, span, retest, retest_start_m)
-    pairing = Pairing(baseline, retest, span, align(baseline, span, retest, guesses_m, candidates_m), span.start_m)
+    pairing = _by_landmarks(baseline, retest, span, retest_start_m)
+    if not pairing.match.is_sure and (may_hide_connectors(baseline, span.start_m) or not baseline.connectors):
+        pairing = _by_landmarks(_with_joints(baseline), _with_joints(retest), span, retest_start_m)
 
-    start_m = _start_behind_cord_m(pairing, retest_start_m)
-    if start_m is not None:
-        pairing.span = find_span(baseline, start_m, length_m)
-        pairing.match = align(baseline, pairing.span, retest, [pairing.match.shift_m], [])
-        if origin_from_retest and not span.has_launch_cord:
-            pairing.origin_m = start_m
-    return pairing
+    origin_m = span.start_m
+    if (start_m := _start_behind_cord_m(pairing, retest_start_m)) is not None:
+        origin_m = start_m if origin_from_retest and not span.has_launch_cord else origin_m
+        span = find_span(baseline, start_m, length_m)
+    span = _with_last_patch_cord(span, baseline, retest, pairing.match.shift_m)
+    if span is pairing.span and pairing.baseline is baseline:
+        return pairing
+    return Pairing(baseline, retest, span, align(baseline, span, retest, [pairing.match.shift_m], []), origin_m)
+
+
+def _by_landmarks(baseline: Layout, retest: Layout, span: Span, retest_start_m: float) -> Pairing:
+    guesses_m = _guesses_m(baseline, span, retest, retest_start_m)
+    match = align(baseline, span, retest, guesses_m, [peak.place_m for peak in retest.connectors])
+    return Pairing(baseline, retest, span, match, span.start_m)
+
+
+def _with_last_patch_cord(span: Span, baseline: Layout, retest: Layout, shift_m: float) -> Span:
+    """A receive cord has no connector near its start, so one that the re-test shows there still belongs to the link."""
+    if not (span.has_receive_cord and span.end_is_guessed):
+        return span
+    from_m, to_m = span.end_m + tolerance_m(baseline, retest), min(span.end_m + LONGEST_PATCH_CORD_M, baseline.end_m)
+    later_m = [peak.place_m - shift_m for peak in retest.connectors if from_m < peak.place_m - shift_m < to_m]
+    return replace(span, end_m=later_m[-1]) if later_m else span
+
+
+def _with_joints(layout: Layout) -> Layout:
+    """The layout with each step standing in as a peak of no height, to align on."""
+    steps = [Peak(place_m, place_m, 0.0, 0.0, -math.inf, clipped=False) for place_m in joints_m(layout)]
+    return replace(layout, peaks=sorted(layout.peaks + steps, key=lambda peak: peak.place_m))
 
 
 def _guesses_m(baseline: Layout, span: Span, retest: Layout, retest_start_m: float) -> list[float]:
@@ -114,5 +147,5 @@ def pair_trunk(trunk: Layout, retest: Layout, trunk_launch_m: float, retest_laun
         landmarks = replace(trunk, peaks=[*trunk.peaks, trunk.end_peak])
     else:
         landmarks = trunk
-    match = align(landmarks, span, retest, [guess_m], [start_m, *panels_m])
+    match = align(landmarks, span, retest, [guess_m], [start_m, *panels_m], cords=len(retest.peaks))
     return Pairing(trunk, retest, span, match, origin_m=start_m - match.shift_m, trunk_only=True)

@@ -5,14 +5,21 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from detector.otdr.cells import PULSE, Cells, Floats
+from detector.otdr.cells import PULSE, RISE, Cells, Floats
 from detector.otdr.physics import OPEN_END_DB, power, reflectance_db
 
 FAINTEST_DB = 0.2
 """The lowest peak that counts, however quiet the trace."""
-PEAK_SIGMAS = 8.0
-"""In one cell's noise. A rise is the difference of two cells, so this is 5.7 of its own standard deviations."""
+PEAK_SIGMAS = 7.5
+"""In one cell's noise. A rise is the difference of two cells, so this is 5.3 of its own standard deviations."""
 
+FRONT_TAIL_DB = 1.0
+"""The front panel's tail, which changes from one mating to the next."""
+
+_TAIL_SHARE = 3e-4
+"""Of a peak's power, what may linger past its dead zone: about twice the most on the public traces."""
+_CLIPPED_BY = 4.0
+_FAINT_DB = 3.0
 _LONGEST_DEAD_ZONE = 48 * PULSE
 _FOOT_SHARE = 0.25
 """A peak begins where it passes this share of its height in dB: clear of the noise, and still at its foot."""
@@ -34,13 +41,15 @@ class Peak:
     clipped: bool
     ghost: bool = False
 
+    @property
+    def is_faint(self) -> bool:
+        """Where one connector's peak is this low, another's may not show at all."""
+        return self.height_db < _FAINT_DB
+
 
 def find_peaks(cells: Cells, noise_db: Floats, start: int, stop: int) -> list[Peak]:
     levels = cells.levels_db
-    rises = levels[start + PULSE : stop] - levels[start : stop - PULSE]
-    limit = np.maximum(noise_db[start : stop - PULSE] * PEAK_SIGMAS, FAINTEST_DB)
-    rising = (rises > limit).nonzero()[0].tolist()
-    feet = [start + at for at, last in zip(rising, [-PULSE, *rising], strict=False) if at - last > 1]
+    feet = _feet(levels[:stop], noise_db, start)
     ceiling_db = float(cells.samples_db.max())
     peaks: list[Peak] = []
     base_db = 0.0
@@ -57,17 +66,32 @@ def find_peaks(cells: Cells, noise_db: Floats, start: int, stop: int) -> list[Pe
     return peaks
 
 
+def _feet(levels: Floats, noise_db: Floats, start: int) -> list[int]:
+    """The last cell before each rise that noise cannot explain. Between close peaks, that is the dip."""
+    now, last = levels[start + RISE :], levels[start + RISE - 1 : -1]
+    lowest = np.minimum(np.minimum(levels[start:-RISE], levels[start + 1 : 1 - RISE]), last)
+    limit = np.maximum(noise_db[start + RISE :] * PEAK_SIGMAS, FAINTEST_DB)
+    rising = ((now - lowest > limit) & (now > last)).nonzero()[0].tolist()
+    feet = []
+    for at, previous in zip(rising, [-2 * PULSE, *rising], strict=False):
+        if at - previous > PULSE:
+            foot = start + at + RISE - 2
+            feet.append(foot + (levels.item(foot + 1) < levels.item(foot)))
+    return feet
+
+
 def _measure(
     cells: Cells, foot: int, window: list[float], base_db: float, noise_db: float, ceiling_db: float
 ) -> Peak | None:
-    """None for a rise that does not come down again: a gainer."""
-    top = PULSE
+    """None for a rise that is not seen to come down again, such as a gainer."""
+    top = min(PULSE, len(window) - 1)
     while top + 1 < len(window) and max(window[top + 1 : top + 1 + PULSE]) > window[top] + noise_db:
         top += 1
-    top = min(top, len(window) - 1)
     rise_db = window[top] - base_db
     halfway_db = window[top] - min(rise_db / 2, 1.0)
     fallen = next((at for at in range(top, len(window)) if window[at] < halfway_db), None)
+    if foot + 2 * RISE >= len(cells.levels_db):
+        return None
     if rise_db < 2 and min(fallen or len(window), len(window) - PULSE) > top + 3 * PULSE:
         return None
     clear = len(window) if fallen is None else _recovery(window, fallen, noise_db)
@@ -96,7 +120,9 @@ def _recovery(levels: list[float], at: int, noise_db: float) -> int:
     """The first cell from which the level no longer falls by more than its noise."""
     limit_db = max(1.5 * noise_db, 0.01)
     while at + PULSE < len(levels):
-        if levels[at] - levels[at + PULSE] <= limit_db:
+        ahead = levels[at : at + 2 * PULSE + 1]
+        # The dip between two peaks is level too, for a moment.
+        if levels[at] - levels[at + PULSE] <= limit_db and max(ahead) - min(ahead) < 4 * limit_db + FAINTEST_DB / 2:
             return at + 1
         at += 1
     return len(levels)
@@ -121,6 +147,14 @@ def peak_at(cells: Cells, peaks: list[Peak], place_m: float) -> Peak:
     height_db = max(cells.levels_db[at : at + 2 * PULSE].tolist()) - base_db
     reflectance = reflectance_db(height_db, cells.pulse_backscatter_db)
     return Peak(place_m, place_m, base_db, height_db, reflectance, clipped=False)
+
+
+def tail_db(peak: Peak, cancelled_by: Peak | None = None) -> float:
+    """The most by which the receiver's recovery from a peak can lift the backscatter just past its dead zone."""
+    excess = power(peak.height_db) * (_CLIPPED_BY if peak.clipped else 1.0)
+    if cancelled_by is not None:
+        excess = max(excess - power(cancelled_by.height_db), 0.0)
+    return 5 * math.log10(1 + _TAIL_SHARE * excess)
 
 
 def response_lag_m(cells: Cells, peaks: list[Peak]) -> float:

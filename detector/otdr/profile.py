@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from detector.otdr.cells import MAD_TO_SIGMA, Floats, median
+from detector.otdr.cells import MAD_TO_SIGMA, PULSE, Floats, median
 
 _SCALES = (4, 16, 64, 256)
 """The lengths, in cells, of the means whose scatter is measured."""
@@ -14,6 +14,8 @@ _FEWEST_CONTRASTS = 16
 _UNMEASURED_FACTOR = 1.5
 """Noise that is correlated over one pulse, and no further, has about this long-run factor."""
 _LEAST_FACTOR = 0.3
+_TAIL_CELLS = 4 * PULSE
+_LARGEST_TAIL_DB = 0.3
 _RESIDUAL_TAIL_DB = 0.12
 """What is left of a peak past its dead zone, summed over cells. It limits what a short stretch can show."""
 
@@ -36,6 +38,12 @@ class Gap:
     @property
     def sigmas(self) -> float:
         return abs(self.loss_db) / self.sigma_db
+
+    def tail_explains(self, step: "Gap") -> bool:
+        """Whether a later step is small and near enough to be the end of this peak's tail."""
+        return abs(step.loss_db) < min(
+            self.tail_db * math.exp((self.right - step.left) / _TAIL_CELLS), _LARGEST_TAIL_DB
+        )
 
 
 class Profile:
@@ -97,7 +105,8 @@ class Profile:
                 break
             # Neighboring means share some noise, which hides about this much of their scatter.
             scatter = median(contrasts) * MAD_TO_SIGMA / math.sqrt(2 * size) * (1 + 1 / size)
-            factor = max(factor or _LEAST_FACTOR, scatter)
+            # The highest of several rough estimates is too high, so a longer length must exceed the rest clearly.
+            factor = max(factor, scatter / (1 + len(contrasts) ** -0.5)) if factor else max(scatter, _LEAST_FACTOR)
         return factor or _UNMEASURED_FACTOR
 
 

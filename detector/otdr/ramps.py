@@ -18,7 +18,6 @@ _STEP_COST = 12.0
 """How much chi-square a further step must explain to be worth its place and its size."""
 _RAMP_COST = 9.0
 _SMALLEST_RAMP_DB = 0.06
-_NEAR_TAIL = 12 * PULSE
 _FAR_TAIL = 64 * PULSE
 _ROUNDS = 4
 
@@ -45,8 +44,8 @@ def segment(loss_db: Floats, noise_db: Floats, gaps: list[Gap], window: int) -> 
         gradual = _find_ramps(profile, found)
         if not gradual:
             break
-        for before, ramp in gradual:
-            if _is_far_tail(before, ramp):
+        for before, ramp, after in gradual:
+            if _is_far_tail(before, ramp, after):
                 before.right = ramp.stop
             else:
                 ramps.append(ramp)
@@ -60,21 +59,23 @@ def _widen_over_near_tails(gaps: list[Gap]) -> bool:
     widened = False
     for before, step, after in zip(gaps, gaps[1:], gaps[2:], strict=False):
         distance = step.left - before.right
-        if step.is_step and distance < _NEAR_TAIL and abs(step.loss_db) < before.tail_db:
+        if step.is_step and before.tail_explains(step):
             before.right = step.right + min(distance, (after.left - step.right) // 3)
             widened = True
     return widened
 
 
-def _is_far_tail(before: Gap, ramp: Ramp) -> bool:
+def _is_far_tail(before: Gap, ramp: Ramp, after: Gap) -> bool:
+    """A slow tail begins at its peak and dies away, where loss along a section need do neither."""
+    reach = min(_FAR_TAIL, (after.left - before.right) // 2)
     return (
-        ramp.start - before.right < _NEAR_TAIL
-        and ramp.stop - before.right < _FAR_TAIL
-        and abs(ramp.loss_db) < 3 * before.tail_db
+        ramp.start - before.right < 4 * PULSE
+        and ramp.stop - before.right < reach
+        and abs(ramp.loss_db) < before.tail_db
     )
 
 
-def _find_ramps(profile: Profile, gaps: list[Gap]) -> list[tuple[Gap, Ramp]]:
+def _find_ramps(profile: Profile, gaps: list[Gap]) -> list[tuple[Gap, Ramp, Gap]]:
     """The ramp in each stretch between connectors and sharp steps, where it fits better than the steps there."""
     ramps = []
     before, blunt = gaps[0], []
@@ -85,7 +86,7 @@ def _find_ramps(profile: Profile, gaps: list[Gap]) -> list[tuple[Gap, Ramp]]:
         start, stop = before.right, gap.left
         worth_fitting = stop - start > _SHORTEST_RAMP and (blunt or _slopes(profile, start, stop))
         if worth_fitting and (ramp := _better_ramp(profile, start, stop, blunt)):
-            ramps.append((before, ramp))
+            ramps.append((before, ramp, gap))
         before, blunt = gap, []
     return ramps
 

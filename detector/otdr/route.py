@@ -3,6 +3,8 @@
 from detector.otdr.layout import Ending
 from detector.otdr.pairing import Pairing
 from detector.otdr.reflections import Reflection
+from detector.otdr.sections import joints_m
+from detector.otdr.span import steps_at
 
 _CHECK = (
     "Check the port, the strand and the file's name. If the link was re-cabled, record that and accept a new baseline."
@@ -15,16 +17,18 @@ def other_route(pairing: Pairing, reflections: list[Reflection]) -> str | None:
     """Why the re-test is of another fiber, or None if it may be of this one."""
     new = [each for each in reflections if each.is_new and each.alters_layout]
     gone = [each for each in reflections if each.is_gone and each.alters_layout]
-    end_confirmed = _end_confirmed(pairing)
-    if end_confirmed:
+    if _end_confirmed(pairing):
         differs = (new and gone) or len(gone) > _CRACKS_AT_ONCE or len(new) > _CRACKS_AT_ONCE
     elif is_broken(pairing):
         differs = gone or len(new) > 1 or (new and pairing.retest.end_peak is not None)
     elif _runs_on(pairing):
         length_m = pairing.span.end_m - pairing.span.start_m
         return f"The fiber runs on past {length_m:,.1f} m, where the baseline's link ends. {_CHECK}"
+    elif pairing.span.has_receive_cord and pairing.retest.ending is Ending.END and not (new or gone):
+        length_m = pairing.span.end_m - pairing.span.start_m
+        return f"The re-test shows no connector at {length_m:,.1f} m, where the baseline's link ends. {_CHECK}"
     else:
-        differs = (new and gone) or len(gone) > 1 or any(_at_far_end(pairing, each.place_m) for each in gone)
+        differs = pairing.retest.ending is Ending.END or (new and gone) or len(gone) > 1
     if not differs:
         return None
     changes = [f"no connector at {_listed(pairing, gone)}"] if gone else []
@@ -53,9 +57,18 @@ def _end_confirmed(pairing: Pairing) -> bool:
     if pairing.match.ends_meet and not pairing.trunk_only:
         return True
     # Without a launch cord there is no receive cord either, so a connector at the old end means a longer fiber.
-    may_have_cord = pairing.span.has_launch_cord or pairing.trunk_only
-    places_m = (peak.place_m - pairing.match.shift_m for peak in pairing.retest.peaks)
-    return may_have_cord and any(_at_far_end(pairing, place_m) for place_m in places_m)
+    if not pairing.span.has_launch_cord and not pairing.trunk_only:
+        return False
+    retest, shift_m = pairing.retest, pairing.match.shift_m
+    if any(_at_far_end(pairing, peak.place_m - shift_m) for peak in retest.peaks):
+        return True
+    # The connector may have merged with the one before it under a longer pulse, or be too faint to show.
+    end_m = pairing.span.end_m + shift_m
+    if any(seen.place_m < end_m < seen.clear_m + pairing.pulse_m for _, seen in pairing.match.pairs):
+        return True
+    return end_m < retest.end_m and (
+        steps_at(retest, end_m) or any(abs(place - end_m) <= 2 * pairing.tolerance_m for place in joints_m(retest))
+    )
 
 
 def _runs_on(pairing: Pairing) -> bool:

@@ -8,9 +8,9 @@ import numpy as np
 
 from detector.otdr.cells import PULSE, Floats, median
 from detector.otdr.layout import Layout
+from detector.otdr.peaks import FRONT_TAIL_DB, response_lag_m, tail_db
 from detector.otdr.profile import Gap, Profile, absorb, merged
-from detector.otdr.span import Span
-from detector.otdr.steps import FEWEST_CELLS, STEP_SIGMAS, find_steps, thin
+from detector.otdr.steps import FEWEST_CELLS, STEP_SIGMAS, find_steps, middle, thin
 
 SMALLEST_EVENT_DB = 0.05
 """The usual splice threshold of instruments."""
@@ -22,8 +22,6 @@ _SHORTEST_WINDOW = 6 * PULSE
 _WINDOW_LOSS_DB = 0.25
 """Over a longer window, an ordinary difference in attenuation would pass for a step."""
 _SLOPE_LAG = 16 * PULSE
-_TAIL = 12 * PULSE
-_RECEIVER_TAIL_DB = 0.3
 
 
 @dataclass(slots=True)
@@ -53,13 +51,31 @@ class Sections:
     attenuation_db_per_cell: float
 
 
-def find_sections(layout: Layout, span: Span) -> Sections | None:
+def joints_m(layout: Layout) -> list[float]:
+    """Where the trace steps with no peak: splices, bends, and angled connectors that reflect too little to show."""
+    if layout.joints_m is None:
+        sections = find_sections(layout)
+        layout.joints_m = list(step_places_m(layout, sections).values()) if sections else []
+    return layout.joints_m
+
+
+def step_places_m(layout: Layout, sections: Sections) -> dict[int, float]:
+    """The place of each step, by the index of its gap."""
+    gaps = sections.gaps
+    steps = [at for at, gap in enumerate(gaps) if gap.is_step]
+    lag_m = response_lag_m(layout.cells, layout.peaks) if steps else 0.0
+    middles = {at: middle(sections.profile, gaps[at], gaps[at - 1].right, gaps[at + 1].left) for at in steps}
+    return {at: cell * layout.cells.cell_m - lag_m for at, cell in middles.items()}
+
+
+def find_sections(layout: Layout, connectors_m: tuple[float, ...] = ()) -> Sections | None:
+    """`connectors_m` are known to be there, with a peak or without."""
     cells = layout.cells
     count = min(cells.at(layout.end_m) - 1, len(layout.noise_db))
     first = round(layout.clear_m / cells.cell_m)
     if count - first < FEWEST_CELLS:
         return None
-    zones = merged(_zones(layout, span, first, count), FEWEST_CELLS)
+    zones = merged(_zones(layout, connectors_m, first, count), FEWEST_CELLS)
     if zones[-1].left - zones[0].right < FEWEST_CELLS:
         return None
     typical_db = cells.attenuation_db_per_m * cells.cell_m
@@ -73,15 +89,15 @@ def find_sections(layout: Layout, span: Span) -> Sections | None:
     return Sections(profile, gaps, lines, typical_db + excess_db)
 
 
-def _zones(layout: Layout, span: Span, first: int, count: int) -> list[Gap]:
+def _zones(layout: Layout, connectors_m: tuple[float, ...], first: int, count: int) -> list[Gap]:
     cell_m = layout.cells.cell_m
-    stretches = [(place_m, place_m + 1.5 * layout.cells.pulse_m, 0.0) for place_m in (span.start_m, span.end_m)]
-    stretches += [(peak.place_m, peak.clear_m, min(peak.height_db / 60, _RECEIVER_TAIL_DB)) for peak in layout.peaks]
-    zones = [Gap(0, first, tail_db=_RECEIVER_TAIL_DB)]
-    for from_m, to_m, tail_db in stretches:
+    stretches = [(place_m, place_m + 1.5 * layout.cells.pulse_m, 0.0) for place_m in connectors_m]
+    stretches += [(peak.place_m, peak.clear_m, tail_db(peak)) for peak in layout.peaks]
+    zones = [Gap(0, first, tail_db=FRONT_TAIL_DB)]
+    for from_m, to_m, lingers_db in stretches:
         left, right = math.floor(from_m / cell_m - 0.5), math.ceil(to_m / cell_m)
         if right > 0 and left < count:
-            zones.append(Gap(max(left, 0), min(right, count), keep=True, tail_db=tail_db))
+            zones.append(Gap(max(left, 0), min(right, count), keep=True, tail_db=lingers_db))
     return [*zones, Gap(count, count)]
 
 
@@ -99,13 +115,12 @@ def _excess_slope_db(loss_db: Floats, zones: list[Gap], typical_db: float) -> fl
 
 def _without_tails(gaps: list[Gap]) -> list[Gap]:
     """A small step just after a peak is the end of that peak's tail."""
-    kept, reach = [gaps[0]], gaps[0].right + _TAIL
+    kept = [gaps[0]]
     for gap in gaps[1:]:
-        if gap.is_step and gap.left < reach and abs(gap.loss_db) < kept[-1].tail_db:
+        if gap.is_step and kept[-1].tail_explains(gap):
             absorb(kept[-1], gap)
         else:
             kept.append(gap)
-            reach = gap.right + _TAIL
     return kept
 
 

@@ -5,13 +5,16 @@ from dataclasses import dataclass
 
 from detector.otdr.cells import PULSE, median
 from detector.otdr.layout import Ending, Layout
+from detector.otdr.sections import joints_m
 from detector.trace import Trace
 
+LONGEST_PATCH_CORD_M = 11.0
 SHORTEST_TEST_CORD_M = 15.0
-"""Patch cords run to about 10 m. A launch or receive cord is longer, so as to clear the dead zone."""
+"""A launch or receive cord is longer than a patch cord, so as to clear the dead zone."""
 
-_RECEIVE_OVER_LAUNCH = 2.2
-"""Test cords are sold in pairs. A last section much longer than the launch cord is part of the link."""
+_LONGEST_USUAL_CORD_M = 210.0
+_RECEIVE_OVER_LAUNCH = 1.5
+"""Longer reels are used in pairs, so a last section much longer than both is part of the link."""
 _STATED_LAUNCH_SHARE = 0.03
 """Cords are declared by their nominal length, and are cut up to this much longer."""
 _PLANNED_LENGTH_SHARE = 0.1
@@ -26,6 +29,8 @@ class Span:
     end_m: float
     has_launch_cord: bool
     has_receive_cord: bool
+    end_is_guessed: bool
+    """No planned length says where the link ends."""
 
 
 def launch_length_m(trace: Trace, override_m: float | None, m_per_ns: float) -> float:
@@ -38,24 +43,24 @@ def link_start_m(layout: Layout, launch_m: float) -> float:
     if not launch_m:
         return layout.front_m
     reach_m = 2 * layout.cells.pulse_m + _STATED_LAUNCH_SHARE * launch_m
-    places = [peak.place_m for peak in layout.connectors] + [layout.end_m]
+    peaks = [*layout.connectors, *([layout.end_peak] if layout.end_peak else [])]
     for front_m in (layout.front_m, layout.stated_front_m):
         stated_m = front_m + launch_m
-        near = [place for place in places if abs(place - stated_m) <= reach_m]
-        if near:
-            # The cord itself has no connectors, so of two in reach the link begins with the first.
-            return near[0] if near[0] < stated_m + layout.cells.pulse_m or not _steps(layout, stated_m) else stated_m
+        # The cord itself has no connectors, so of two in reach the link begins with the first.
+        if peak := next((peak for peak in peaks if abs(peak.place_m - stated_m) <= reach_m), None):
+            is_late = peak.place_m > stated_m + layout.cells.pulse_m
+            return stated_m if is_late and (peak.is_faint or steps_at(layout, stated_m)) else peak.place_m
     return layout.front_m + launch_m
 
 
-def _steps(layout: Layout, place_m: float) -> bool:
+def steps_at(layout: Layout, place_m: float) -> bool:
     """Whether the level drops at a place: an angled connector may show no peak, but it still has a loss."""
     cells = layout.cells
     at = cells.at(place_m)
-    before, after = cells.levels_db[max(at - 16, 0) : at].tolist(), cells.levels_db[at + 3 : at + 6].tolist()
+    before, after = cells.levels_db[max(at - 4 * PULSE, 0) : at].tolist(), cells.levels_db[at + 3 : at + 6].tolist()
     if not before or not after:
         return False
-    return sum(before) / len(before) - max(after) > max(2 * layout.noise_at(place_m), 0.05)
+    return bool(sum(before) / len(before) - sum(after) / len(after) > max(2.5 * layout.noise_at(place_m), 0.05))
 
 
 def find_span(layout: Layout, start_m: float, length_m: float | None) -> Span:
@@ -66,9 +71,17 @@ def find_span(layout: Layout, start_m: float, length_m: float | None) -> Span:
         cord_m = _undeclared_cord_end_m(layout) if start_m == layout.front_m and end_m != layout.end_m else None
         if cord_m is not None and (end_after_cord_m := _planned_end_m(layout, cord_m, length_m)) is not None:
             start_m, end_m = cord_m, end_after_cord_m
+    is_guessed, has_launch_cord = end_m is None, start_m > layout.clear_m
     if end_m is None:
-        end_m = _guessed_end_m(layout, start_m, start_m - layout.front_m)
-    return Span(start_m, end_m, has_launch_cord=start_m > layout.clear_m, has_receive_cord=end_m < layout.end_m)
+        end_m = _guessed_end_m(layout, start_m) if has_launch_cord else layout.end_m
+    return Span(start_m, end_m, has_launch_cord, has_receive_cord=end_m < layout.end_m, end_is_guessed=is_guessed)
+
+
+def may_hide_connectors(layout: Layout, start_m: float) -> bool:
+    """Whether the link's connectors reflect so little that some may show only as steps."""
+    peaks = [peak for peak in layout.connectors if peak.place_m >= start_m - layout.cells.pulse_m]
+    starts_unseen = start_m > layout.clear_m and (not peaks or peaks[0].place_m > start_m + layout.cells.pulse_m)
+    return starts_unseen or any(peak.is_faint for peak in peaks)
 
 
 def _undeclared_cord_end_m(layout: Layout) -> float | None:
@@ -82,9 +95,11 @@ def _planned_end_m(layout: Layout, start_m: float, length_m: float) -> float | N
     planned_m = start_m + length_m
     reach_m = max(_PLANNED_LENGTH_SHARE * length_m, 2.0) + layout.cells.pulse_m
     places = [peak.place_m for peak in layout.connectors if peak.place_m > start_m] + [layout.end_m]
+    if all(abs(place - planned_m) > layout.cells.pulse_m + 1 for place in places):
+        places = sorted([*places, *(place for place in joints_m(layout) if abs(place - planned_m) < reach_m)])
     nearest_m = min(places, key=lambda place: abs(place - planned_m))
     if abs(nearest_m - planned_m) > reach_m:
-        return planned_m if planned_m < layout.end_m and _steps(layout, planned_m) else None
+        return None
     # A plan that is a little short must not turn the last patch cord into part of the receive cord.
     for place_m in places:
         if nearest_m < place_m < nearest_m + SHORTEST_TEST_CORD_M and place_m < planned_m + reach_m:
@@ -92,18 +107,31 @@ def _planned_end_m(layout: Layout, start_m: float, length_m: float) -> float | N
     return nearest_m
 
 
-def _guessed_end_m(layout: Layout, start_m: float, launch_m: float) -> float:
-    """The last connector, if what follows it looks like the mate of the launch cord; otherwise the fiber's end."""
-    connectors = layout.connectors
-    if not connectors or layout.ending is not Ending.END or connectors[-1].place_m <= start_m + layout.cells.pulse_m:
+def _guessed_end_m(layout: Layout, start_m: float) -> float:
+    """The last connector, if what follows it could be a receive cord; otherwise the fiber's end."""
+    if layout.ending is not Ending.END:
         return layout.end_m
-    last_m = connectors[-1].place_m
+    launch_m = start_m - layout.front_m
+    longest_m = max(_LONGEST_USUAL_CORD_M, _RECEIVE_OVER_LAUNCH * launch_m)
+    last_m = max([start_m, *(peak.place_m for peak in layout.connectors)])
+    if may_hide_connectors(layout, start_m):
+        last_m = _last_joint_m(layout, start_m, last_m, longest_m)
     after_m = layout.end_m - last_m
-    if not SHORTEST_TEST_CORD_M <= after_m <= _RECEIVE_OVER_LAUNCH * launch_m:
+    if last_m <= start_m + layout.cells.pulse_m or not SHORTEST_TEST_CORD_M <= after_m <= longest_m:
         return layout.end_m
     # A patch cord and then a long section is a trunk with an open end, unless the section matches the launch cord.
-    only_a_patch_cord = last_m - start_m < SHORTEST_TEST_CORD_M * 0.7
+    only_a_patch_cord = last_m - start_m < LONGEST_PATCH_CORD_M
     return layout.end_m if only_a_patch_cord and not math.isclose(after_m, launch_m, rel_tol=0.1) else last_m
+
+
+def _last_joint_m(layout: Layout, start_m: float, last_peak_m: float, longest_cord_m: float) -> float:
+    """A step is taken for the last connector if it ends a patch cord, or if no peak can be that connector."""
+    needs_one = last_peak_m - start_m < LONGEST_PATCH_CORD_M or layout.end_m - last_peak_m > longest_cord_m
+    last_m = last_peak_m
+    for place_m in joints_m(layout):
+        if place_m > last_m and (needs_one or place_m - last_m < LONGEST_PATCH_CORD_M):
+            last_m = place_m
+    return last_m
 
 
 def span_loss_db(layout: Layout, span: Span) -> float | None:

@@ -16,6 +16,7 @@ FEWEST_CELLS = 3
 
 _SMALLEST_STEP_DB = 0.03
 """Backscatter itself wanders by about this much along a fiber."""
+_SMALLEST_ON_TRIAL_DB = 0.08
 _MOST_STEPS = 200
 _WORTH_ANOTHER_LOOK = 0.85
 _ONE_EVENT = 3 * PULSE
@@ -47,7 +48,6 @@ def _with_steps(profile: Profile, gaps: list[Gap]) -> list[Gap]:
 def _split(profile: Profile, start: int, stop: int, budget: int) -> list[int]:
     splits: list[int] = []
     pending = [(start, stop)]
-    limit = (STEP_SIGMAS * profile.factor) ** 2
     while pending and len(splits) < budget:
         start, stop = pending.pop()
         margin = FEWEST_CELLS + 1
@@ -55,7 +55,10 @@ def _split(profile: Profile, start: int, stop: int, budget: int) -> list[int]:
             continue
         sizes, scores = _scores(profile, start, stop, margin)
         best = int(scores.argmax())
-        if scores.item(best) > limit and abs(sizes.item(best)) > _SMALLEST_STEP_DB:
+        size_db, sigmas = abs(sizes.item(best)), scores.item(best) ** 0.5 / profile.factor
+        # Between close connectors a step cannot prove itself. It gets its chance once the unchanged ones are dropped.
+        on_trial = stop - start < profile.window and sigmas > KEEP_SIGMAS and size_db > _SMALLEST_ON_TRIAL_DB
+        if on_trial or (sigmas > STEP_SIGMAS and size_db > _SMALLEST_STEP_DB):
             at = start + margin + best
             splits.append(at)
             pending += [(start, at - 1), (at + 1, stop)]

@@ -7,12 +7,11 @@ import numpy as np
 from detector.events import Event, EventKind, EventTable
 from detector.otdr.cells import scale_m_per_ns
 from detector.otdr.layout import Ending, Layout, Unusable, survey
-from detector.otdr.peaks import Peak, response_lag_m
+from detector.otdr.peaks import Peak
 from detector.otdr.physics import backscatter_db, power
 from detector.otdr.profile import Gap
-from detector.otdr.sections import SMALLEST_EVENT_DB, Sections, find_sections
+from detector.otdr.sections import SMALLEST_EVENT_DB, Sections, find_sections, step_places_m
 from detector.otdr.span import Span, find_span, launch_length_m, link_start_m, span_loss_db
-from detector.otdr.steps import middle
 from detector.trace import Trace
 
 _ATTENUATION_SHARE = 0.25
@@ -38,7 +37,7 @@ def event_table(trace: Trace, *, launch_m: float | None = None, length_m: float 
     if span.start_m >= layout.end_m - layout.cells.pulse_m:
         return EventTable(launch_m=cord_m, notes=("The trace ends before the link begins.",))
 
-    events = _events(layout, span, find_sections(layout, span))
+    events = _events(layout, span, find_sections(layout, (span.start_m, span.end_m)))
     loss_db = span_loss_db(layout, span)
     reaches_end = span.has_receive_cord or layout.ending is Ending.END
     return EventTable(
@@ -56,13 +55,12 @@ def _events(layout: Layout, span: Span, sections: Sections | None) -> list[Event
     cells = layout.cells
     gaps = sections.gaps if sections else [Gap(0, len(cells.levels_db))]
     first_m, last_m = span.start_m - cells.pulse_m, span.end_m + cells.pulse_m
-    lag_m = response_lag_m(cells, layout.peaks) if any(gap.is_step for gap in gaps) else 0.0
+    steps_m = step_places_m(layout, sections) if sections else {}
     events = []
     for at, gap in enumerate(gaps):
         from_m, to_m = gap.left * cells.cell_m, gap.right * cells.cell_m
-        if sections and gap.is_step:
-            place_m = middle(sections.profile, gap, gaps[at - 1].right, gaps[at + 1].left) * cells.cell_m - lag_m
-            peaks, places_m = [], [place_m]
+        if at in steps_m:
+            peaks, places_m = [], [steps_m[at]]
         else:
             peaks = [peak for peak in layout.peaks if from_m <= peak.place_m < to_m]
             places_m = _connectors_m(layout, span, peaks, from_m, to_m) or [peak.place_m for peak in peaks[:1]]
