@@ -54,7 +54,7 @@ def comparison_figure(
         _line("Re-test", new_m, new_db, detail_m, _RETEST),
     ]
     view_m = _view_m(comparison, old_m, new_m)
-    layout = _layout(view_m, comparison.length_m)
+    layout = _layout(view_m, comparison.length_m if comparison.alignment else None)
     layout["yaxis"]["range"] = _level_range_db(lines, view_m)
     if comparison.alignment:
         end_m = next((f.distance_m for f in changes if f.kind is FindingKind.BREAK), comparison.length_m or view_m[1])

@@ -53,7 +53,8 @@ def judge_fiber(
     fiber = looks[0].strand.fiber
     if not standing:
         worst = max(seen, key=lambda look: seen[look].added_loss_db or 0.0)
-        if history.follows_temperature(story.points(worst), settings.floor_db, must_return=True):
+        returns = history.follows_temperature(story.points(worst), settings.floor_db, must_return=True)
+        if returns and is_worse(seen[worst]):
             since = next(iter(seen)).at
             return FiberView(fiber, seen[worst], (worst,), since, since, follows_temperature=True, is_dormant=True)
         return None

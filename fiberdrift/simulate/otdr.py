@@ -1,8 +1,10 @@
 """Shoot a simulated route. The same arguments give the same trace, and each seed is one visit by a technician."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from datetime import datetime
+from typing import ParamSpec
 
 import numpy as np
 
@@ -13,6 +15,8 @@ from fiberdrift.simulate.fiber import BACKSCATTER_SPREAD_DB, Joint, Optics, Rout
 from fiberdrift.simulate.instrument import Otdr
 from fiberdrift.simulate.light import record
 from ingest.sor import write_sor
+
+_Arguments = ParamSpec("_Arguments")
 
 _OPEN_END_DB = {"UPC": GLASS_TO_AIR_DB, "APC": -48.0}
 _LEVEL_SPREAD_DB = 0.25
@@ -58,19 +62,12 @@ def shoot(
     )
 
 
-def shoot_sor(
-    route: Route,
-    otdr: Otdr | None = None,
-    *,
-    seed: int = 0,
-    wavelength_nm: int | None = None,
-    direction: Direction = Direction.AB,
-    at: datetime | None = None,
-    labels: Labels | None = None,
-) -> bytes:
-    """`shoot`, as the file that the instrument would save."""
-    trace = shoot(route, otdr, seed=seed, wavelength_nm=wavelength_nm, direction=direction, at=at, labels=labels)
-    return write_sor(trace)
+def _saved(take: Callable[_Arguments, Trace]) -> Callable[_Arguments, bytes]:
+    return lambda *arguments, **options: write_sor(take(*arguments, **options))
+
+
+shoot_sor = _saved(shoot)
+"""`shoot`, as the file that the instrument would save."""
 
 
 def _plug_in(route: Route, otdr: Otdr, rng: np.random.Generator) -> Route:
