@@ -1,0 +1,144 @@
+"""From a file's bytes to rows of cells."""
+
+import csv
+import io
+import re
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING
+
+from detector.errors import InputError
+from ingest.archives import FREE_EXPANSION_BYTES, is_zip, open_zip
+from ingest.sheets.writer import unguard
+
+if TYPE_CHECKING:
+    from openpyxl.worksheet._read_only import ReadOnlyWorksheet
+
+MAX_SHEET_BYTES = 512 * 2**20
+MAX_WORKBOOK_BYTES = 4 * FREE_EXPANSION_BYTES
+"""Unpacked."""
+MAX_ROWS = 5_000_000
+"""A 400,000-fiber site, measured from both ends at two wavelengths, has 1.6 million."""
+MAX_COLUMNS = 256
+MAX_WORKSHEETS = 1000
+
+# Guessing among all code pages misreads short Western text, so the others have to be named.
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
+_SEPARATORS = ",;\t|"
+_SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t]*(?=[\r\n])', re.IGNORECASE)
+_OLD_EXCEL = b"\xd0\xcf\x11\xe0"
+_INVISIBLE = re.compile("[\0\u200b\u200e\u200f\u2060\ufeff]")
+
+Rows = Iterator[Sequence[object]]
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A worksheet, or a text file read with one of the separators that it may have."""
+
+    rows: Callable[[int], Rows]
+    """Takes the number of columns that are wanted."""
+    worksheet: str | None = None
+    separator: str | None = None
+
+
+def is_workbook(data: bytes) -> bool:
+    try:
+        if not is_zip(data[:4]):
+            return False
+        with open_zip("", data) as archive:
+            return "xl/workbook.xml" in archive.namelist()
+    except InputError:
+        return False
+
+
+@contextmanager
+def open_grids(name: str, data: bytes, encoding: str | None) -> Iterator[list[Grid]]:
+    if len(data) > MAX_SHEET_BYTES:
+        raise InputError(f"{name}: larger than the limit of {MAX_SHEET_BYTES // 2**20} MiB")
+    if data.startswith(_OLD_EXCEL):
+        raise InputError(f"{name}: an .xls workbook, or one with a password: save it as plain .xlsx or as CSV")
+    if is_zip(data[:4]):
+        with _worksheets(name, data) as grids:
+            yield grids
+        return
+    text = _decode(name, data, encoding)
+    declared = _SEPARATOR_LINE.match(text)
+    separators = declared[1] if declared else _SEPARATORS
+    yield [Grid(partial(_text_rows, name, text, separator), separator=separator) for separator in separators]
+
+
+def clean(cell: object) -> object:
+    """None for an empty cell, and text with its spacing made plain."""
+    if not isinstance(cell, str):
+        return cell
+    if not cell.isprintable():
+        cell = _INVISIBLE.sub("", cell)
+    text = " ".join(cell.split())
+    # Exports write ="007" to keep text from becoming a number.
+    return (text[2:-1] if text.startswith('="') and text.endswith('"') else unguard(text)) or None
+
+
+def _decode(name: str, data: bytes, encoding: str | None) -> str:
+    from charset_normalizer import from_bytes
+
+    decoded = from_bytes(data, cp_isolation=[encoding] if encoding else _ENCODINGS, threshold=100).best()
+    if decoded is None:
+        raise InputError(f"{name}: not {encoding or 'UTF-8, UTF-16 or Western'} text: save it as CSV UTF-8")
+    return str(decoded)
+
+
+def _text_rows(name: str, text: str, separator: str, _width: int) -> Rows:
+    lines = (line[0] for line in re.finditer(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+", text))
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    number = 0
+    try:
+        for number, row in enumerate(reader, 1):
+            # An open quote takes in every line to the end of the file.
+            if reader.line_num > number and any(
+                "\n" in cell and cell.count(separator) > 2 and text.endswith(cell) for cell in row
+            ):
+                raise csv.Error("a quote is never closed")
+            yield row
+    except csv.Error as error:
+        raise InputError(f"{name}: at or after row {max(number, 1)}: {error}") from None
+
+
+@contextmanager
+def _worksheets(name: str, data: bytes) -> Iterator[list[Grid]]:
+    from openpyxl import load_workbook
+
+    with open_zip(name, data) as archive:
+        if "xl/workbook.xml" not in archive.namelist():
+            raise InputError(f"{name}: a zip or an OpenDocument file, not a sheet: save the sheet as .xlsx or as CSV")
+        if sum(info.file_size for info in archive.infolist()) > MAX_WORKBOOK_BYTES:
+            raise InputError(f"{name}: unpacks to more than the limit of {MAX_WORKBOOK_BYTES // 2**20:,} MiB")
+    with warnings.catch_warnings():
+        # They are about styles and extensions, which are not read.
+        warnings.filterwarnings("ignore", module="openpyxl")
+        with _damage_as_input_error(name):
+            book = load_workbook(io.BytesIO(data), read_only=True, data_only=True, keep_links=False)
+        with closing(book):
+            if len(book.worksheets) > MAX_WORKSHEETS:
+                raise InputError(f"{name}: has more than the limit of {MAX_WORKSHEETS:,} worksheets")
+            visible = (sheet for sheet in book.worksheets if sheet.sheet_state == "visible")
+            yield [Grid(partial(_worksheet_rows, name, sheet), worksheet=sheet.title) for sheet in visible]
+
+
+def _worksheet_rows(name: str, sheet: "ReadOnlyWorksheet", width: int) -> Rows:
+    with _damage_as_input_error(name):
+        # Some programs write a wrong size, which would cut the sheet short.
+        sheet.reset_dimensions()
+        yield from sheet.iter_rows(max_col=width, values_only=True)
+
+
+@contextmanager
+def _damage_as_input_error(name: str) -> Iterator[None]:
+    try:
+        yield
+    # openpyxl lets through whatever its zip, XML and number parsers raise.
+    except Exception as error:
+        raise InputError(f"{name}: a damaged workbook ({str(error).partition(chr(10))[0]})") from None
