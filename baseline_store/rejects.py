@@ -3,31 +3,15 @@
 import hashlib
 from collections.abc import Sequence
 from datetime import datetime
-from enum import StrEnum
 
-import msgspec
 from msgspec import Struct
 from sqlalchemy import Connection, delete, func, select
 
-from baseline_store.bulk import insert_new
+from baseline_store.bulk import as_record, insert_new
+from baseline_store.reject_kinds import RejectKind as RejectKind
 from baseline_store.schema.stream import rejects
 
 _MAX_TEXT = 1000
-
-
-class RejectKind(StrEnum):
-    UNREADABLE = "unreadable"
-    """A file that no reader could use."""
-    MALFORMED = "malformed"
-    NEWER_VERSION = "newer_version"
-    LATE = "late"
-    """A sample from before the lateness window."""
-    REFUSED = "refused"
-    """Well formed, but wrong in what it says."""
-    FAILED = "failed"
-    """It met a bug."""
-    GAP = "gap"
-    """Messages that the broker dropped before they were read. There is nothing to replay."""
 
 
 class Reject(Struct, frozen=True, kw_only=True):
@@ -60,7 +44,7 @@ def list_rejects(connection: Connection, kind: RejectKind | None = None, limit: 
     """Newest first, without their payloads."""
     query = select(*(column for column in rejects.c if column.name != "payload")).order_by(rejects.c.id.desc())
     rows = connection.execute((query.where(rejects.c.kind == kind) if kind else query).limit(limit))
-    return [msgspec.convert(row._asdict(), Reject) for row in rows]
+    return [as_record(row, Reject) for row in rows]
 
 
 def count_rejects(connection: Connection) -> dict[RejectKind, int]:
@@ -70,11 +54,15 @@ def count_rejects(connection: Connection) -> dict[RejectKind, int]:
 
 def get_reject(connection: Connection, reject_id: int) -> Reject | None:
     row = connection.execute(select(rejects).where(rejects.c.id == reject_id)).one_or_none()
-    return msgspec.convert(row._asdict(), Reject) if row else None
+    return as_record(row, Reject) if row else None
 
 
-def remove_reject(connection: Connection, reject_id: int) -> None:
-    connection.execute(delete(rejects).where(rejects.c.id == reject_id))
+def remove_reject(connection: Connection, reject_id: int) -> bool:
+    return connection.execute(delete(rejects).where(rejects.c.id == reject_id)).rowcount > 0
+
+
+def prune_rejects(connection: Connection, before: datetime) -> int:
+    return connection.execute(delete(rejects).where(rejects.c.at < before)).rowcount
 
 
 def _storable(text: str) -> str:

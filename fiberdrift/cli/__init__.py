@@ -15,7 +15,7 @@ from fiberdrift.cli.output import print_error
 # A module named after its command offers a function of that name, or a Typer group named `app`.
 PANELS = {
     "Try it": ("demo", "inspect", "compare"),
-    "Commission": ("links", "baseline", "records", "certify", "readiness", "link", "report", "export"),
+    "Commission": ("links", "baseline", "records", "certify", "limits", "readiness", "link", "report", "export"),
     "Monitor": ("send", "collect", "status", "explain", "ports", "incidents", "ack", "repair", "maintenance"),
     "Re-test": ("cooling", "campaign"),
     "Operate": ("init", "serve", "worker", "rejects", "doctor", "backup", "restore", "prune"),

@@ -40,6 +40,17 @@ def console() -> "Console":
     return Console(markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else _PIPED_WIDTH)
 
 
+def styled(word: str, width: int = 0) -> str:
+    """A state or a verdict, padded and in its color, for output that is too long to lay out with Rich."""
+    padding = " " * (width - len(word))
+    if not sys.stdout.isatty():
+        return word + padding
+    terminal = console()
+    with terminal.capture() as capture:
+        terminal.print(word, style=STYLES.get(word), end="")
+    return capture.get() + padding
+
+
 def table(*headers: str, title: str | None = None) -> "Table":
     from rich import box
     from rich.table import Column, Table

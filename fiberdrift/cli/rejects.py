@@ -1,0 +1,96 @@
+import sys
+from typing import Annotated
+
+import typer
+
+from baseline_store.reject_kinds import RejectKind
+from detector.errors import InputError
+from fiberdrift.cli.output import JsonOption, console, print_error, print_json, table
+from fiberdrift.cli.reading_options import AtOption, HostOption, PortOption
+
+app = typer.Typer(no_args_is_help=True, help="Input that could not be used: see it, retry it or drop it.")
+
+KindOption = Annotated[RejectKind | None, typer.Option(case_sensitive=False, help="Only this kind.")]
+MAX_ID = 2**63 - 1
+
+
+@app.command("list")
+def list_(
+    kind: KindOption = None,
+    limit: Annotated[int | None, typer.Option(min=1, max=MAX_ID, help="Only the newest so many.")] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """List what was refused and why, newest first."""
+    from baseline_store.rejects import list_rejects
+    from fiberdrift.monitor import open_monitor
+
+    with open_monitor() as monitor, monitor.database.read() as connection:
+        rejects = list_rejects(connection, kind, limit)
+    if as_json:
+        for each in rejects:
+            print_json({name: getattr(each, name) for name in ("id", "at", "kind", "origin", "reason")})
+    elif rejects:
+        listing = table("Id", "When", "Kind", "From", "Reason")
+        for each in rejects:
+            at = f"{each.at.astimezone(monitor.settings.zone):%Y-%m-%d %H:%M %Z}"
+            listing.add_row(str(each.id), at, each.kind, each.origin, each.reason.removeprefix(f"{each.origin}: "))
+        console().print(listing)
+    else:
+        print("Nothing was refused.")
+
+
+@app.command()
+def replay(
+    ids: Annotated[list[int] | None, typer.Argument(metavar="[ID]...", min=1, max=MAX_ID, help="Default: all.")] = None,
+    kind: KindOption = None,
+    host: HostOption = None,
+    port: PortOption = None,
+    at: AtOption = None,
+) -> None:
+    """Try again, as after an upgrade or with the --host that a file lacked. What fails again stays, and exits 2."""
+    from baseline_store.rejects import list_rejects
+    from fiberdrift.monitor import open_monitor
+    from fiberdrift.replay import replay as replay_one
+    from fiberdrift.sending import read_context
+
+    failures = 0
+    with open_monitor() as monitor:
+        context = read_context(monitor.settings, monitor.clock(), host=host, port=port, at=at)
+        with monitor.database.read() as connection:
+            ids = ids or sorted(each.id for each in list_rejects(connection, kind) if each.kind is not RejectKind.GAP)
+        for reject_id in ids:
+            try:
+                replay_one(monitor, reject_id, context)
+            except InputError as error:
+                failures += 1
+                print_error(f"reject {reject_id}: {error}")
+    print(f"Replayed {len(ids) - failures:,} of {len(ids):,}.")
+    if failures:
+        raise typer.Exit(2)
+
+
+@app.command()
+def show(reject_id: Annotated[int, typer.Argument(metavar="ID", min=1, max=MAX_ID)]) -> None:
+    """Write a reject's file or message to stdout, byte for byte."""
+    from baseline_store.rejects import get_reject
+    from fiberdrift.monitor import open_monitor
+    from fiberdrift.replay import original_bytes
+
+    with open_monitor() as monitor, monitor.database.read() as connection:
+        reject = get_reject(connection, reject_id)
+    if reject is None:
+        raise InputError(f"there is no reject {reject_id}")
+    sys.stdout.buffer.write(original_bytes(reject))
+
+
+@app.command()
+def drop(ids: Annotated[list[int], typer.Argument(metavar="ID...", min=1, max=MAX_ID)]) -> None:
+    """Forget rejects that have been dealt with."""
+    from baseline_store.rejects import remove_reject
+    from fiberdrift.monitor import open_monitor
+
+    with open_monitor() as monitor, monitor.database.write() as connection:
+        for reject_id in dict.fromkeys(ids):
+            if not remove_reject(connection, reject_id):
+                raise InputError(f"there is no reject {reject_id}, so none was dropped")
+    print(f"Dropped {len(set(ids)):,}.")

@@ -1,0 +1,69 @@
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from detector.errors import InputError
+from fiberdrift.cli.output import JsonOption, print_error, print_json, progress
+from fiberdrift.cli.reading_options import AtOption, HostOption, PortOption
+
+if TYPE_CHECKING:
+    from ingest.messages import Message
+
+
+def send(
+    paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="Files, folders or zips.", readable=False)],
+    host: HostOption = None,
+    port: PortOption = None,
+    at: AtOption = None,
+    launch_m: Annotated[float | None, typer.Option(min=0, help="The launch cord, whatever the traces declare.")] = None,
+    temperature_c: Annotated[float | None, typer.Option(help="The temperature at which traces were taken.")] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Send re-tests, counters, logs or readings into the monitor. Exits 2 if any was refused; the rest go in."""
+    from datetime import UTC, datetime
+
+    from fiberdrift.intake import open_intake
+    from fiberdrift.sending import messages_of, read_context
+    from fiberdrift.settings import load_settings
+    from ingest.formats import Reading, read_paths
+
+    if absent := next((path for path in paths if not path.exists()), None):
+        raise InputError(f"{absent}: no such file or folder")
+    settings, now = load_settings(), datetime.now(UTC)
+    context = read_context(settings, now, host=host, port=port, at=at, launch_m=launch_m, temperature_c=temperature_c)
+    files: Counter[str] = Counter()
+    refusals: list[str] = []
+
+    def messages() -> Iterator["Message"]:
+        for result in progress(read_paths(paths, context), "Sending"):
+            if isinstance(result, Reading):
+                files[result.format] += 1
+                for note in result.notes:
+                    print(note, file=sys.stderr)
+            else:
+                refusals.append(result.reason)
+                print_error(result.reason)
+            yield from messages_of(result, now)
+
+    with open_intake(settings) as intake:
+        rejects = intake.send(messages()) or ()
+    for reject in rejects:
+        if reject.kind != "unreadable":
+            refusals.append(reject.reason)
+            print_error(f"{reject.origin}: {reject.reason}")
+    if as_json:
+        print_json({"files": files, "refused": len(refusals), "queued": bool(settings.kafka)})
+    else:
+        print(_summary(files, len(refusals), queued=bool(settings.kafka)))
+    if refusals:
+        raise typer.Exit(2)
+
+
+def _summary(files: Counter[str], refused: int, queued: bool) -> str:
+    kinds = ", ".join(f"{count:,} {name}" for name, count in files.most_common())
+    sent = f"{'Sent' if queued else 'Handled'} {files.total():,} file{'s' * (files.total() != 1)}"
+    return sent + (f" ({kinds})." if kinds else ".") + (f" Refused {refused:,}: see `rejects list`." if refused else "")

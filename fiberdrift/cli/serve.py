@@ -1,0 +1,19 @@
+from typing import Annotated
+
+import typer
+
+from fiberdrift.listen import DEFAULT_LISTEN, parse_listen
+
+ListenOption = Annotated[str, typer.Option(metavar="HOST:PORT", envvar="FIBERDRIFT_LISTEN", help="Where to listen.")]
+
+
+def serve(listen: ListenOption = DEFAULT_LISTEN) -> None:
+    """Serve the pages, the API and /metrics, and run incidents, delivery and schedules."""
+    from fiberdrift.logs import configure_logs
+    from fiberdrift.monitor import open_monitor
+    from fiberdrift.server import bind, run_server
+
+    address = parse_listen(listen)
+    with open_monitor() as monitor, bind(*address) as listener:
+        configure_logs(monitor.settings.log_json)
+        run_server(monitor, listener)

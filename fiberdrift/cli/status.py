@@ -1,0 +1,93 @@
+import sys
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from detector.assessment import Assessment, State
+from detector.errors import InputError
+from detector.wording import describe_budget, describe_finding, describe_loss_change
+from fiberdrift.cli.output import JsonOption, print_json, styled
+
+if TYPE_CHECKING:
+    from baseline_store.fleet import FleetRow
+
+_MAX_NAME_COLUMN = 48
+_MAX_FINDINGS_SHOWN = 3
+
+
+def status(
+    links: Annotated[
+        list[str] | None, typer.Argument(metavar="[LINK]...", help="Default: all but the retired.")
+    ] = None,
+    state: Annotated[
+        list[State] | None, typer.Option(case_sensitive=False, help="Only this state. Repeatable.")
+    ] = None,
+    rack: Annotated[str | None, typer.Option(help="Only links with an end in this rack.")] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Print a line a link, worst first: its state, the cause and the findings."""
+    from baseline_store.fleet import fleet_rows
+    from baseline_store.links import links_by_name
+    from fiberdrift.monitor import open_monitor
+
+    with open_monitor() as monitor:
+        monitor.sweep()
+        with monitor.database.read() as connection:
+            if unknown := sorted(set(links or ()) - links_by_name(connection, links or ()).keys()):
+                raise InputError(f"no link is named {unknown[0]}")
+            rows = fleet_rows(connection, links or (), state or (), rack)
+    order = {each: rank for rank, each in enumerate(State)}
+    rows = sorted(rows, key=lambda row: order[row.assessment.state])
+    if as_json:
+        for row in rows:
+            print_json(_record(row))
+    elif rows:
+        sys.stdout.writelines(_lines(rows))
+    else:
+        print("No link fits." if links or state or rack else "No links yet: start with `fiberdrift baseline import`.")
+
+
+def _record(row: "FleetRow") -> dict[str, object]:
+    assessment = row.assessment
+    return {
+        "link": row.name,
+        "state": assessment.state,
+        "cause": assessment.cause,
+        "findings": assessment.optics.findings,
+        "stage": row.stage,
+        "confidence": assessment.confidence,
+        "conditions": assessment.conditions,
+        "reasons": assessment.reasons,
+        "action": assessment.action,
+        "loss_changes": assessment.optics.loss_changes,
+        "budget_left_db": assessment.optics.budget_left_db,
+        "needs_retest": assessment.needs_retest,
+        "drain_hosts": assessment.drain_hosts,
+        "last_retest_at": assessment.optics.last_retest_at,
+    }
+
+
+def _lines(rows: Sequence["FleetRow"]) -> Iterator[str]:
+    width = min(max(len(row.name) for row in rows), _MAX_NAME_COLUMN)
+    labels = {state: styled(state.value, 9) for state in State}
+    yield f"{'LINK':<{width}}  {'STATE':<9} {'CAUSE':<13} DETAIL\n"
+    for name, _, assessment in rows:
+        line = f"{name:<{width}}  {labels[assessment.state]} {assessment.cause or '':<13} {_detail(assessment)}"
+        yield line.rstrip() + "\n"
+    counts = Counter(row.assessment.state for row in rows)
+    yield f"\n{len(rows):,} link{'s' * (len(rows) != 1)}: "
+    yield ", ".join(f"{counts[state]:,} {state}" for state in State if counts[state]) + "\n"
+
+
+def _detail(assessment: Assessment) -> str:
+    optics = assessment.optics
+    changes = [*map(describe_finding, optics.findings), *map(describe_loss_change, optics.loss_changes)]
+    if not changes:
+        return assessment.reasons[0] if assessment.reasons else ""
+    if len(changes) > _MAX_FINDINGS_SHOWN:
+        changes[_MAX_FINDINGS_SHOWN:] = [f"{len(changes) - _MAX_FINDINGS_SHOWN} more"]
+    if optics.budget_left_db is not None:
+        changes.append(describe_budget(optics.budget_left_db))
+    return " ".join(("; ".join(changes) + ".", *assessment.reasons[:1]))

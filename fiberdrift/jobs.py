@@ -1,0 +1,55 @@
+"""What `serve` does by the clock. Schedules and claims live in SQL, so any number of servers may run these."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from apscheduler.schedulers.background import BackgroundScheduler
+
+from detector.errors import ServiceError
+from fiberdrift import alerting, campaigns
+from fiberdrift.monitor import Monitor
+from fiberdrift.streaming.lag import record_lag
+
+log = logging.getLogger(__name__)
+
+
+class Job(NamedTuple):
+    name: str
+    run: Callable[[Monitor], object]
+    every_s: float
+
+
+JOBS = (
+    Job("sweep", Monitor.sweep, 5),
+    Job("incidents", alerting.tick, 1),
+    Job("delivery", alerting.deliver, 1),
+    Job("campaigns", campaigns.tick, 5),
+    Job("lag", record_lag, 15),
+)
+
+
+@contextmanager
+def running_jobs(monitor: Monitor) -> Iterator[None]:
+    """Each job runs at once, for what fell due while no server was up, and then at its interval."""
+    # A run that outlasts its interval is ordinary after an import, and not worth a warning each second.
+    logging.getLogger("apscheduler.scheduler").setLevel(logging.ERROR)
+    scheduler = BackgroundScheduler(timezone=UTC, job_defaults={"coalesce": True, "misfire_grace_time": None})
+    for job in JOBS:
+        scheduler.add_job(
+            _run, "interval", (job, monitor), name=job.name, seconds=job.every_s, next_run_time=datetime.now(UTC)
+        )
+    scheduler.start()
+    try:
+        yield
+    finally:
+        scheduler.shutdown(wait=False)
+
+
+def _run(job: Job, monitor: Monitor) -> None:
+    try:
+        job.run(monitor)
+    except ServiceError as error:
+        log.warning("%s: %s", job.name, error)

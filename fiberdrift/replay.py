@@ -1,0 +1,45 @@
+"""Trying refused input again, after an upgrade or with what was missing."""
+
+from dataclasses import replace
+
+from baseline_store.rejects import Reject, RejectKind, get_reject, remove_reject
+from detector.errors import InputError
+from fiberdrift.handlers import handle_payloads
+from fiberdrift.monitor import Monitor
+from ingest import wire
+from ingest.formats import read_bytes
+from ingest.messages import Unreadable
+from ingest.reading import ReadContext
+
+
+def replay(monitor: Monitor, reject_id: int, context: ReadContext) -> Reject:
+    """Handles the reject's input and removes it, in one transaction. Raises InputError where it is refused again."""
+    with monitor.batch() as batch:
+        reject = get_reject(batch.connection, reject_id)
+        if reject is None:
+            raise InputError("there is no such reject")
+        handle_payloads(batch, ((reject.origin, payload) for payload in _payloads(reject, context)))
+        if batch.rejects:
+            raise InputError(batch.rejects[0].reason)
+        remove_reject(batch.connection, reject_id)
+    return reject
+
+
+def original_bytes(reject: Reject) -> bytes:
+    """The file, where the reject is one, and otherwise the message."""
+    file = _as_file(reject)
+    return file.data if file else reject.payload
+
+
+def _payloads(reject: Reject, context: ReadContext) -> list[bytes]:
+    if reject.kind is RejectKind.GAP:
+        raise InputError("a gap holds nothing to replay: send the input again, then drop this")
+    if file := _as_file(reject):
+        reading = read_bytes(file.file_name, file.data, replace(context, now=file.sent_at))
+        return [wire.encode(message) for message in reading.messages]
+    return [reject.payload]
+
+
+def _as_file(reject: Reject) -> Unreadable | None:
+    message = wire.decode(reject.payload) if reject.kind is RejectKind.UNREADABLE else None
+    return message if isinstance(message, Unreadable) else None

@@ -1,0 +1,33 @@
+"""`serve`: the HTTP application and the periodic jobs, in one process."""
+
+import logging
+import socket
+
+import uvicorn
+
+from detector.errors import ServiceError
+from fiberdrift.jobs import running_jobs
+from fiberdrift.monitor import Monitor
+from fiberdrift.web.app import create_app
+
+log = logging.getLogger(__name__)
+
+_STOP_WITHIN_S = 10
+
+
+def bind(host: str, port: int) -> socket.socket:
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        raise ServiceError(f"cannot listen on {host}:{port}: {error.strerror}") from error
+
+
+def run_server(monitor: Monitor, listener: socket.socket) -> None:
+    """Returns on SIGINT or SIGTERM."""
+    config = uvicorn.Config(
+        create_app(monitor), log_config=None, access_log=False, timeout_graceful_shutdown=_STOP_WITHIN_S
+    )
+    host, port = listener.getsockname()[:2]
+    log.info("Serving on http://%s:%d", f"[{host}]" if ":" in host else host, port)
+    with running_jobs(monitor):
+        uvicorn.Server(config).run([listener])
