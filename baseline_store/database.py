@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 from sqlalchemy import URL, Connection, create_engine, event, exc, make_url
@@ -26,7 +27,7 @@ def is_database_failure(error: BaseException) -> bool:
 
 
 class Database:
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str | URL) -> None:
         self.url = _parse(url)
         self.is_sqlite = self.url.get_backend_name() == "sqlite"
         if self.is_sqlite:
@@ -37,6 +38,10 @@ class Database:
                 self.url, pool_pre_ping=True, connect_args={"connect_timeout": _CONNECT_TIMEOUT_S}, hide_parameters=True
             )
             event.listen(self.engine, "connect", _prepare_postgresql)
+
+    @classmethod
+    def at(cls, path: Path) -> "Database":
+        return cls(URL.create("sqlite", database=str(path)))
 
     def __str__(self) -> str:
         return self.url.difference_update_query(["password"]).render_as_string(hide_password=True)
@@ -70,7 +75,7 @@ class Database:
             raise ServiceError(f"database {self}: {cause}") from error
 
 
-def _parse(text: str) -> URL:
+def _parse(text: str | URL) -> URL:
     try:
         url = make_url(text)
     except (exc.ArgumentError, ValueError):

@@ -16,31 +16,34 @@ def known_revisions() -> list[str]:
     return sorted(path.name.partition("_")[0] for path in MIGRATIONS.glob("versions/[0-9]*.py"))
 
 
-def stored_revision(connection: Connection) -> str | None:
-    if not inspect(connection).has_table("alembic_version"):
-        return None
-    revision: str | None = connection.scalar(text("SELECT version_num FROM alembic_version"))
+def schema_revision(database: Database) -> str | None:
+    """None where there is no schema yet. One that this version does not know is refused."""
+    with database.read() as connection:
+        if not inspect(connection).has_table("alembic_version"):
+            return None
+        revision: str | None = connection.scalar(text("SELECT version_num FROM alembic_version"))
+    if revision is not None and revision not in known_revisions():
+        raise ServiceError(f"database {database} has schema {revision}, from a newer fiberdrift: upgrade this one")
     return revision
 
 
 def is_current(database: Database) -> bool:
-    with database.read() as connection:
-        revision = stored_revision(connection)
-    known = known_revisions()
-    if revision is not None and revision not in known:
-        raise ServiceError(f"database {database} has schema {revision}, from a newer fiberdrift: upgrade this one")
-    return revision == known[-1]
+    return schema_revision(database) == known_revisions()[-1]
 
 
-def upgrade(database: Database, revision: str = "head") -> None:
+def upgrade(database: Database) -> None:
+    with database.write() as connection:
+        migrate_to(connection, "head")
+
+
+def migrate_to(connection: Connection, revision: str) -> None:
     from alembic import command
     from alembic.config import Config
 
-    with database.write() as connection:
-        claim(connection, "schema")
-        config = Config(attributes={"connection": connection})
-        config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
-        command.upgrade(config, revision)
+    claim(connection, "schema")
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+    command.upgrade(config, revision)
 
 
 def require_current(database: Database) -> None:

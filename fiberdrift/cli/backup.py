@@ -1,0 +1,27 @@
+from contextlib import closing
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Annotated
+
+import typer
+
+from detector.errors import InputError
+
+
+def backup(file: Annotated[Path, typer.Argument(help="The file to write. It must not exist.")]) -> None:
+    """Write the whole store to one SQLite file, from either kind of database, while the monitor runs."""
+    from baseline_store.copying import copy_store
+    from baseline_store.database import Database
+    from fiberdrift.settings import load_settings
+
+    if file.exists():
+        raise InputError(f"{file}: exists already, and a backup never replaces a file")
+    if not file.parent.is_dir():
+        raise InputError(f"{file.parent}: no such folder")
+    # Under its name only once it is whole.
+    with closing(Database(load_settings().db)) as source, TemporaryDirectory(dir=file.parent) as folder:
+        partial = Path(folder, "partial.db")
+        with closing(Database.at(partial)) as target:
+            rows = copy_store(source, target)
+        partial.rename(file)
+    print(f"Backed up {rows:,} rows to {file}.")

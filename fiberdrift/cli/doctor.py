@@ -1,0 +1,18 @@
+import typer
+
+from fiberdrift.cli.output import JsonOption, print_json, styled
+
+
+def doctor(as_json: JsonOption = False) -> None:
+    """Check the database, its schema, the broker, the topics and the workers. Exits 1 if any check fails."""
+    from fiberdrift.checkup import check_up
+    from fiberdrift.settings import load_settings
+
+    checks = check_up(load_settings())
+    for each in checks:
+        if as_json:
+            print_json(each)
+        else:
+            print(f"{styled(each.result, 8)} {each.check:<9} {each.detail}")
+    if any(each.result == "fail" for each in checks):
+        raise typer.Exit(1)

@@ -1,0 +1,18 @@
+from contextlib import closing
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def restore(file: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="A file from `backup`.")]) -> None:
+    """Load a backup into an empty database of either kind, and bring its schema up to date."""
+    from baseline_store.copying import copy_store
+    from baseline_store.database import Database
+    from baseline_store.migrate import upgrade
+    from fiberdrift.settings import load_settings
+
+    with closing(Database.at(file)) as source, closing(Database(load_settings().db)) as target:
+        rows = copy_store(source, target)
+        upgrade(target)
+    print(f"Restored {rows:,} rows to {target}.")
