@@ -5,14 +5,12 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Connection, Row, delete, insert, select, update
+from sqlalchemy import ColumnElement, Connection, Row, delete, insert, select, update
 
-from baseline_store.bulk import claim, insert_new, rows_in
-from baseline_store.schema.incidents import incidents, maintenance_links
+from baseline_store.bulk import chunked, insert_new, rows_in
+from baseline_store.schema.incidents import maintenance_links
 from baseline_store.schema.incidents import maintenance_windows as windows
 from detector.incidents import MaintenanceWindow
-
-INCIDENTS_CLAIM = "incidents"
 
 
 def open_window(
@@ -29,10 +27,8 @@ def end_window(connection: Connection, window_id: int, at: datetime) -> list[int
     window = get_window(connection, window_id)
     if window is None or window.ends_at <= at:
         return []
-    claim(connection, INCIDENTS_CLAIM)
     values = {"starts_at": min(window.starts_at, at), "ends_at": at}
     connection.execute(update(windows).where(windows.c.id == window_id).values(values))
-    connection.execute(update(incidents).where(incidents.c.held).values(due_at=at))
     return window_link_ids(connection, [window_id])[window_id]
 
 
@@ -67,6 +63,20 @@ def windows_by_link(
     for row in rows_in(connection, query.order_by(windows.c.starts_at), maintenance_links.c.link_id, link_ids):
         found[row.link_id].append(_window(row))
     return dict(found)
+
+
+def release_ended_windows(connection: Connection, now: datetime) -> set[int]:
+    """The links of the windows that have ended since this was last asked."""
+    # Whoever is ending a window holds its row while waiting for links, so this must not wait for it.
+    ended = select(windows.c.id).where(to_release(now)).with_for_update(skip_locked=True, key_share=True)
+    window_ids = list(connection.scalars(ended))
+    for ids in chunked(window_ids):
+        connection.execute(update(windows).where(windows.c.id.in_(ids)).values(released=True))
+    return {link_id for link_ids in window_link_ids(connection, window_ids).values() for link_id in link_ids}
+
+
+def to_release(now: datetime) -> ColumnElement[bool]:
+    return ~windows.c.released & (windows.c.ends_at <= now)
 
 
 def prune_windows(connection: Connection, before: datetime) -> int:

@@ -5,6 +5,9 @@ from enum import IntEnum, StrEnum
 
 from msgspec import Struct
 
+from detector.assessment import Assessment
+from detector.links import Link
+
 
 class MaintenanceWindow(Struct, frozen=True, kw_only=True):
     id: int
@@ -54,7 +57,7 @@ class IncidentKind(StrEnum):
 
 class IncidentState(StrEnum):
     PENDING = "pending"
-    """Nobody has been told: the trouble is too new, or a maintenance window holds it back."""
+    """The trouble is too new for anyone to have been told."""
     OPEN = "open"
     ACKNOWLEDGED = "acknowledged"
     RESOLVED = "resolved"
@@ -68,7 +71,8 @@ class Change(StrEnum):
     ACKNOWLEDGED = "acknowledged"
     RESOLVED = "resolved"
     JOINED = "joined"
-    HELD = "held"
+    OVERDUE = "overdue"
+    """Of a campaign."""
 
 
 class IncidentEvent(Struct, frozen=True):
@@ -90,7 +94,7 @@ class Suspect(Struct, frozen=True):
     part: Part
     name: str
     along_m: float | None = None
-    """Where on a trunk a trace puts the fault."""
+    """How far along it a trace puts the fault, or None where no trace does."""
 
     @property
     def key(self) -> tuple[Part, str]:
@@ -104,29 +108,44 @@ class Page(Struct, frozen=True):
     text: str
 
 
+class LinkFacts(Struct, frozen=True, kw_only=True):
+    """All that the incident step knows of one link."""
+
+    link: Link
+    assessment: Assessment
+    assessed_at: datetime
+    baseline_at: datetime | None = None
+    in_maintenance: bool = False
+    earlier_incidents: int = 0
+    settled_through: datetime | None = None
+    """Findings last seen by then were dealt with by a recorded repair."""
+
+
 class Member(Struct, kw_only=True):
     """One link's share in an incident."""
 
     link_id: int
     link: str
     kind: IncidentKind
-    impact: Impact
-    """At the last look."""
-    impact_since: datetime
     page: Page
-    """As of the last look that found trouble."""
+    """This and `kind` are from the last look that found trouble."""
+    impact: Impact | None
+    """At the last look. None where that found no trouble."""
+    confirmed_at: datetime
+    """When the present impact has lasted long enough to be told."""
     told: Impact | None = None
     """The worst that on-call has been told of and that has not eased since."""
     finding_seen_at: datetime | None = None
-    """The last trace that showed the fault, where one did."""
+    """The last measurement that showed the fault, where one did."""
     distance_m: float | None = None
-    calm_since: datetime | None = None
-    """Since when it has had no impact."""
-    clear_since: datetime | None = None
-    """Since when it has had no trouble at all."""
+    soak_from: datetime | None = None
     waiting_for: str | None = None
     left_at: datetime | None = None
     resolution: str | None = None
+    recovered: bool = False
+    """False where it left for another reason, such as joining a wider incident."""
+    repaired: bool = False
+    """It recovered on a recorded repair, so its finding still stands in the traces."""
     earlier_incidents: int = 0
     repeat_offender: bool = False
 
@@ -147,7 +166,6 @@ class Incident(Struct, kw_only=True):
     told_at: datetime | None = None
     paged: bool = False
     """It has been a page, now or earlier."""
-    held_until: datetime | None = None
     acknowledged_by: str | None = None
     resolved_at: datetime | None = None
     due_at: datetime | None = None
@@ -176,24 +194,25 @@ class Incident(Struct, kw_only=True):
 
 
 class Notice(Struct, frozen=True, kw_only=True):
-    """One change to an incident, as it leaves for a webhook or a topic."""
+    """A change to an incident, or an overdue campaign, as it leaves for a webhook or a topic."""
 
     version: int = 1
     id: str
     """The same on every attempt and at every receiver."""
     event: Change
     at: datetime
-    incident: int
+    incident: int | None = None
+    campaign: int | None = None
     severity: Urgency
-    paged: bool
-    kind: IncidentKind
+    paged: bool = False
+    kind: str
     title: str
     text: str
-    note: str
-    by: str | None
-    links: tuple[str, ...]
-    link_count: int
-    repeat_offender: bool
+    note: str = ""
+    by: str | None = None
+    links: tuple[str, ...] = ()
+    link_count: int = 0
+    repeat_offender: bool = False
     url: str
-    """The incident's page. It is stored as a path, and `public_url` goes before it on delivery."""
-    plot_url: str
+    plot_url: str | None = None
+    """Both are stored as paths, and `public_url` goes before them on delivery."""

@@ -11,10 +11,11 @@ from prometheus_client.registry import Collector
 from alerts.metrics.catalog import Metric, Sample
 from alerts.metrics.fleet import fleet_samples
 from alerts.metrics.pipeline import pipeline_samples
+from alerts.metrics.work import campaign_samples, incident_samples
 from alerts.settings import AlertSettings
 from baseline_store.database import Database
 
-_SECTIONS = (fleet_samples, pipeline_samples)
+_SECTIONS = (fleet_samples, incident_samples, campaign_samples, pipeline_samples)
 
 
 def render_metrics(database: Database, settings: AlertSettings, now: datetime) -> bytes:

@@ -57,7 +57,7 @@ class Metric(Enum):
     OUTBOX_NOTICES = _spec("outbox_notices", "receiver", "Notices that the receiver has not yet taken.")
     OUTBOX_OLDEST_AGE = _spec("outbox_oldest_age_seconds", "receiver", "How long the oldest of them has waited.")
 
-    CAMPAIGNS = _spec("campaigns", "state", "Re-test campaigns that are not finished.")
+    CAMPAIGNS = _spec("campaigns", "state", "Re-test campaigns.")
     CAMPAIGN_PROGRESS = _spec("campaign_progress_ratio", "campaign name", "The share of an open campaign that is done.")
     CAMPAIGN_OVERDUE = _spec(
         "campaign_overdue", "campaign name", "1 where an open campaign is past its due time, else 0."

@@ -13,6 +13,8 @@ maintenance_windows = Table(
     Column("ends_at", UtcTime, nullable=False, index=True),
     Column("opened_by", Text, nullable=False),
     Column("reason", Text, nullable=False),
+    # Set once it has ended and the incident step has looked at its links again.
+    Column("released", Boolean, nullable=False, default=False, index=True),
 )
 
 maintenance_links = Table(
@@ -31,7 +33,6 @@ incidents = Table(
     Column("state", Text, nullable=False, index=True),
     Column("urgency", Text, nullable=False),
     Column("told", Boolean, nullable=False),
-    Column("held", Boolean, nullable=False),
     Column("suspects", Record(tuple[Suspect, ...]), nullable=False),
     Column("opened_at", UtcTime, nullable=False),
     Column("resolved_at", UtcTime),
@@ -47,14 +48,16 @@ incident_links = Table(
     Column("open_key", BigInteger, unique=True),
     # When the link recovered from trouble that on-call was told of.
     Column("recovered_at", UtcTime),
-    Column("finding_seen_at", UtcTime),
+    # Where it recovered on a recorded repair: findings last seen by then open no new incident.
+    Column("settled_through", UtcTime),
 )
 
 outbox = Table(
     "outbox",
     metadata,
     id_column(),
-    reference("incident_id", "incidents", index=True),
+    Column("key", Text, nullable=False, unique=True),
+    reference("incident_id", "incidents", nullable=True, index=True),
     Column("at", UtcTime, nullable=False),
     Column("notice", Record(Notice), nullable=False),
 )

@@ -17,7 +17,6 @@ def upgrade() -> None:
         sa.Column("state", sa.Text(), nullable=False),
         sa.Column("urgency", sa.Text(), nullable=False),
         sa.Column("told", sa.Boolean(), nullable=False),
-        sa.Column("held", sa.Boolean(), nullable=False),
         sa.Column("suspects", sa.Text(), nullable=False),
         sa.Column("opened_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("resolved_at", sa.DateTime(timezone=True), nullable=True),
@@ -33,9 +32,11 @@ def upgrade() -> None:
         sa.Column("ends_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("opened_by", sa.Text(), nullable=False),
         sa.Column("reason", sa.Text(), nullable=False),
+        sa.Column("released", sa.Boolean(), nullable=False),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_maintenance_windows")),
     )
     op.create_index(op.f("ix_maintenance_windows_ends_at"), "maintenance_windows", ["ends_at"], unique=False)
+    op.create_index(op.f("ix_maintenance_windows_released"), "maintenance_windows", ["released"], unique=False)
     op.create_table(
         "receivers",
         sa.Column("name", sa.Text(), nullable=False),
@@ -48,11 +49,13 @@ def upgrade() -> None:
     op.create_table(
         "outbox",
         sa.Column("id", ID, nullable=False),
-        sa.Column("incident_id", ID, nullable=False),
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("incident_id", ID, nullable=True),
         sa.Column("at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("notice", sa.Text(), nullable=False),
         sa.ForeignKeyConstraint(["incident_id"], ["incidents.id"], name=op.f("fk_outbox_incident_id")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_outbox")),
+        sa.UniqueConstraint("key", name=op.f("uq_outbox_key")),
     )
     op.create_index(op.f("ix_outbox_incident_id"), "outbox", ["incident_id"], unique=False)
     op.create_table(
@@ -61,7 +64,7 @@ def upgrade() -> None:
         sa.Column("link_id", ID, nullable=False),
         sa.Column("open_key", sa.BigInteger(), nullable=True),
         sa.Column("recovered_at", sa.DateTime(timezone=True), nullable=True),
-        sa.Column("finding_seen_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("settled_through", sa.DateTime(timezone=True), nullable=True),
         sa.ForeignKeyConstraint(["incident_id"], ["incidents.id"], name=op.f("fk_incident_links_incident_id")),
         sa.ForeignKeyConstraint(["link_id"], ["links.id"], name=op.f("fk_incident_links_link_id")),
         sa.PrimaryKeyConstraint("incident_id", "link_id", name=op.f("pk_incident_links")),

@@ -1,0 +1,45 @@
+"""Saying who has an incident."""
+
+from datetime import datetime
+
+from sqlalchemy import Connection
+
+from alerts.notices import notices_of
+from baseline_store.incidents import claim_incidents, get_incident, save_incidents
+from baseline_store.outbox import add_notices
+from detector.errors import InputError
+from detector.incidents import Change, Incident, IncidentEvent
+
+MAX_ID = 2**63 - 1
+MAX_NAME_CHARS = 200
+MAX_NOTE_CHARS = 1000
+
+
+def require_incident(connection: Connection, incident_id: int) -> Incident:
+    if not 0 < incident_id <= MAX_ID or (incident := get_incident(connection, incident_id)) is None:
+        raise InputError(f"there is no incident {incident_id}")
+    return incident
+
+
+def acknowledge(connection: Connection, incident_id: int, by: str, note: str, now: datetime) -> Incident:
+    """Someone else's acknowledgement hands it over. An escalation takes it back from whoever has it."""
+    by, note = typed_line("the name", by, MAX_NAME_CHARS), typed_line("the note", note, MAX_NOTE_CHARS, required=False)
+    claim_incidents(connection)
+    incident = require_incident(connection, incident_id)
+    if incident.resolved_at:
+        raise InputError(f"incident {incident_id} is resolved already")
+    if incident.acknowledged_by != by or note:
+        incident.acknowledged_by = by
+        incident.history.append(IncidentEvent(now, Change.ACKNOWLEDGED, note, by))
+        save_incidents(connection, [incident])
+        add_notices(connection, list(notices_of(incident, len(incident.history) - 1)))
+    return incident
+
+
+def typed_line(what: str, text: str, most_chars: int, required: bool = True) -> str:
+    line = " ".join(text.split())
+    if required and not line:
+        raise InputError(f"{what} must not be empty")
+    if len(line) > most_chars or not line.isprintable():
+        raise InputError(f"{what} must be plain text of at most {most_chars:,} characters")
+    return line

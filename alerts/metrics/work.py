@@ -1,0 +1,49 @@
+"""What people have to act on: incidents, their delivery, and campaigns."""
+
+from datetime import datetime, timedelta
+
+from sqlalchemy import Connection
+
+from alerts.metrics.catalog import Metric, Samples
+from alerts.settings import AlertSettings
+from alerts.wording import link_path
+from baseline_store.campaigns import campaign_totals
+from baseline_store.incidents import alerting_incidents, count_incidents
+from baseline_store.outbox import backlogs
+from baseline_store.review import count_unreviewed
+from detector.campaigns import CampaignState
+from detector.incidents import IncidentState, Urgency
+
+_REMOVED_AFTER = timedelta(hours=1)
+"""A receiver that has notices waiting and that no server has tried for this long has left the settings."""
+
+
+def incident_samples(connection: Connection, settings: AlertSettings, now: datetime) -> Samples:
+    counts = count_incidents(connection)
+    for state in (IncidentState.PENDING, IncidentState.OPEN, IncidentState.ACKNOWLEDGED):
+        for urgency in Urgency:
+            yield Metric.INCIDENTS.of(counts.get((state, urgency), 0), state, urgency)
+    shown = alerting_incidents(connection, settings.series_cap)
+    for incident in shown:
+        number, url = str(incident.id), settings.public_url.rstrip("/") + link_path(incident.link)
+        yield Metric.INCIDENT_LINKS.of(len(incident.present), number, incident.kind, incident.urgency, incident.link)
+        yield Metric.INCIDENT_INFO.of(1, number, incident.state, incident.page.title, incident.page.text, url)
+    told = sum(count for (state, _), count in counts.items() if state is not IncidentState.PENDING)
+    yield Metric.OMITTED.of(max(0, told - len(shown)), "incidents")
+    yield Metric.REVIEW_BACKLOG.of(count_unreviewed(connection))
+    for backlog in backlogs(connection):
+        waited = now - (backlog.oldest_at or now)
+        if min(waited, now - backlog.busy_until) < _REMOVED_AFTER:
+            yield Metric.OUTBOX_NOTICES.of(backlog.notices, backlog.receiver)
+            yield Metric.OUTBOX_OLDEST_AGE.of(waited.total_seconds(), backlog.receiver)
+
+
+def campaign_samples(connection: Connection, settings: AlertSettings, now: datetime) -> Samples:
+    totals = campaign_totals(connection, now)
+    for state in CampaignState:
+        yield Metric.CAMPAIGNS.of(totals.by_state.get(state, 0), state)
+    for campaign, progress, overdue in totals.open[: settings.series_cap]:
+        finished = progress.done + progress.skipped
+        yield Metric.CAMPAIGN_PROGRESS.of(finished / max(1, finished + progress.left), str(campaign.id), campaign.title)
+        yield Metric.CAMPAIGN_OVERDUE.of(overdue, str(campaign.id), campaign.title)
+    yield Metric.OMITTED.of(len(totals.open[settings.series_cap :]), "campaigns")

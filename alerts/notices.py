@@ -1,0 +1,56 @@
+"""The notices that leave through the outbox."""
+
+import uuid
+from collections.abc import Iterator
+from datetime import datetime
+
+from alerts.wording import incident_path, link_path
+from detector.incidents import Change, Incident, Notice, Urgency
+
+MAX_LINKS_NAMED = 500
+
+
+def notices_of(incident: Incident, first_event: int) -> Iterator[Notice]:
+    """Of its history from that index on. Nobody hears of links that join, or of an incident that was never told."""
+    if not incident.told_at:
+        return
+    names = list(dict.fromkeys(member.link for member in incident.present or incident.members))
+    for index, event in enumerate(incident.history[first_event:], first_event):
+        if event.change is not Change.JOINED:
+            yield Notice(
+                id=_stable_id("incident", incident.id, incident.opened_at, index),
+                event=event.change,
+                at=event.at,
+                incident=incident.id,
+                severity=incident.urgency,
+                paged=incident.paged,
+                kind=incident.kind,
+                title=incident.page.title,
+                text=incident.page.text,
+                note=event.note,
+                by=event.by,
+                links=tuple(names[:MAX_LINKS_NAMED]),
+                link_count=len(names),
+                repeat_offender=incident.repeat_offender,
+                url=incident_path(incident.id),
+                plot_url=link_path(incident.link),
+            )
+
+
+def overdue_notice(campaign_id: int, title: str, due_at: datetime, left: int, now: datetime) -> Notice:
+    return Notice(
+        id=_stable_id("campaign", campaign_id, due_at, 0),
+        event=Change.OVERDUE,
+        at=now,
+        campaign=campaign_id,
+        severity=Urgency.TICKET,
+        kind="campaign_overdue",
+        title=title,
+        text=f"It was due on {due_at:%Y-%m-%d %H:%M %Z}, and has {left:,} left to re-test.",
+        url=f"/campaigns/{campaign_id}",
+    )
+
+
+def _stable_id(noun: str, number: int, at: datetime, index: int) -> str:
+    """The time keeps ids apart where a restored database uses a number again."""
+    return str(uuid.uuid5(uuid.NAMESPACE_URL, f"fiberdrift:{noun}/{number}/{at.timestamp()}/{index}"))
