@@ -11,10 +11,12 @@ from datetime import datetime
 from pathlib import Path
 
 from detector.errors import InputError
-from ingest import trace_file
+from ingest import trace_file, wire
+from ingest.archives import is_litter, is_zip, printable, read_zip
 from ingest.fabric import ethtool, logs, mlxlink, nccl, perfquery, prometheus, sysfs, ufm
 from ingest.messages import Message, PortPoll, Unreadable
 from ingest.reading import Document, ReadContext, Reading, Refusal
+from ingest.sheets import is_workbook
 from ingest.sor import MAX_SOR_BYTES
 
 __all__ = ["FORMATS", "MAX_FILE_BYTES", "ReadContext", "Reading", "Refusal", "read_bytes", "read_paths"]
@@ -24,7 +26,6 @@ MAX_FILE_BYTES = 256 * 2**20
 MAX_FOLDER_DEPTH = 64
 
 _GZIP = b"\x1f\x8b"
-_LITTER = ("thumbs.db", "desktop.ini", "__macosx", "system volume information", "$recycle.bin", "lost+found")
 
 
 @dataclass(frozen=True)
@@ -48,15 +49,13 @@ FORMATS = (
 
 
 def read_bytes(name: str, data: bytes, context: ReadContext) -> Reading:
-    """Raises InputError, which names the file."""
-    try:
-        document = _unpack(name, data)
-        found = _recognise(document)
-        messages = found.read(document, context)
-    except InputError as error:
-        raise InputError(_one_line(name, error)) from None
-    hosts = nccl.job_hosts(document.text) if context.preview and found.name == "job_log" else ()
-    return Reading(name, found.name, messages, _notes(name, messages), hosts)
+    """Raises InputError, which names the file. A zip is one reading, in which each bad member is an Unreadable."""
+    if _is_archive(data):
+        return _read_whole_archive(name, data, context)
+    result = _read_or_refuse(name, data, context)
+    if isinstance(result, Refusal):
+        raise InputError(result.reason)
+    return result
 
 
 def read_paths(paths: Iterable[Path | str], context: ReadContext) -> Iterator[Reading | Refusal]:
@@ -76,11 +75,6 @@ def as_unreadable(refusal: Refusal, now: datetime) -> Unreadable:
     return Unreadable(file_name=refusal.name, reason=refusal.reason, data=data, sent_at=now)
 
 
-def is_litter(name: str) -> bool:
-    """Hidden files, and what Windows, macOS and Office leave in a folder."""
-    return name.startswith((".", "~$")) or name.lower() in _LITTER
-
-
 def _read_path(path: Path, context: ReadContext, above: tuple[str, ...]) -> Iterator[Reading | Refusal]:
     try:
         mode = path.stat().st_mode
@@ -96,26 +90,87 @@ def _read_path(path: Path, context: ReadContext, above: tuple[str, ...]) -> Iter
 
 
 def _read_folder(folder: Path, context: ReadContext, above: tuple[str, ...]) -> Iterator[Reading | Refusal]:
-    if adapters := sysfs.find_adapters(folder):
-        yield Reading(printable(folder), "sysfs", sysfs.read_sysfs(adapters, context))
-    elif len(above) >= MAX_FOLDER_DEPTH:
+    if len(above) >= MAX_FOLDER_DEPTH:
         raise InputError(f"folders are nested past the limit of {MAX_FOLDER_DEPTH}")
-    elif (real := os.path.realpath(folder)) not in above:
-        for child in sorted(folder.iterdir()):
-            if not is_litter(child.name):
-                yield from _read_path(child, context, (*above, real))
+    if (real := os.path.realpath(folder)) in above:
+        return
+    children = sorted(folder.iterdir())
+    if adapters := sysfs.find_adapters(folder):
+        try:
+            yield Reading(printable(folder), "sysfs", sysfs.read_sysfs(adapters, context))
+        except InputError as error:
+            yield _refuse(folder, error)
+        children = [child for child in children if sysfs.is_foreign(child, adapters)]
+    for child in children:
+        if not is_litter(child.name):
+            yield from _read_path(child, context, (*above, real))
 
 
 def _read_file(path: Path, context: ReadContext) -> Iterator[Reading | Refusal]:
     with path.open("rb") as stream:
         size = os.fstat(stream.fileno()).st_size
+        if size > MAX_FILE_BYTES and is_zip(stream.read(4)):
+            yield from _read_members(printable(path), path, context)
+            return
         _check_size(size)
         data = stream.read(size or MAX_FILE_BYTES + 1)
     _check_size(len(data))
+    if _is_archive(data):
+        yield from _read_members(printable(path), data, context)
+    else:
+        yield _read_or_refuse(printable(path), data, context)
+
+
+def _read_or_refuse(name: str, data: bytes, context: ReadContext) -> Reading | Refusal:
     try:
-        yield read_bytes(printable(path), data, context)
+        return _read_document(name, data, context)
     except InputError as error:
-        yield Refusal(printable(path), str(error), data)
+        return Refusal(name, _one_line(name, error), data)
+
+
+def _read_document(name: str, data: bytes, context: ReadContext) -> Reading:
+    document = _unpack(name, data)
+    found = _recognise(document)
+    messages = found.read(document, context)
+    hosts = nccl.job_hosts(document.text) if context.preview and found.name == "job_log" else ()
+    return Reading(name, found.name, messages, _notes(name, messages), hosts)
+
+
+def _is_archive(data: bytes) -> bool:
+    return is_zip(data[:4]) and not is_workbook(data)
+
+
+def _read_members(name: str, source: Path | bytes, context: ReadContext) -> Iterator[Reading | Refusal]:
+    member = None
+    try:
+        for member in read_zip(name, source, MAX_FILE_BYTES):
+            yield (
+                Refusal(member.name, member.error)
+                if member.error
+                else _read_or_refuse(member.name, member.data, context)
+            )
+        if member is None:
+            raise InputError("the zip holds no files")
+    except InputError as error:
+        yield Refusal(name, _one_line(name, error), source if isinstance(source, bytes) else b"")
+
+
+def _read_whole_archive(name: str, data: bytes, context: ReadContext) -> Reading:
+    messages: list[Message] = []
+    notes: list[str] = []
+    size = 0
+    for result in _read_members(name, data, context):
+        if isinstance(result, Refusal) and result.name == name:
+            raise InputError(result.reason)
+        more = result.messages if isinstance(result, Reading) else [as_unreadable(result, context.now)]
+        size += sum(len(wire.encode(message)) for message in more)
+        if size > MAX_FILE_BYTES:
+            raise InputError(
+                f"{name}: holds over {MAX_FILE_BYTES // 2**20} MiB, the limit for a zip that is read at once"
+            )
+        messages += more
+        notes += result.notes if isinstance(result, Reading) else [result.reason]
+    return Reading(name, "zip", messages, tuple(notes))
 
 
 def _unpack(name: str, data: bytes) -> Document:
@@ -150,11 +205,6 @@ def _notes(name: str, messages: list[Message]) -> tuple[str, ...]:
         for poll in polls
         if poll.device and not all(sample.port for sample in poll.ports)
     )
-
-
-def printable(path: Path) -> str:
-    """A name from another system may hold bytes that are not UTF-8, which JSON cannot carry."""
-    return os.fsencode(path).decode(errors="replace")
 
 
 def _refuse(path: Path, cause: object) -> Refusal:

@@ -17,7 +17,7 @@ def is_trace(document: Document) -> bool:
 def read_trace_file(document: Document, context: ReadContext) -> list[Message]:
     trace = read_sor(document.data)
     file_name = PurePath(document.name).name
-    named = parse_trace_name(file_name)
+    named = parse_trace_name(document.name, context.name_pattern)
     if not 0 < len(named.link) <= MAX_NAME_CHARS:
         raise InputError(f"a trace's file name gives its link, in 1 to {MAX_NAME_CHARS} characters")
     message = TraceMessage(

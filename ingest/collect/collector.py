@@ -16,6 +16,9 @@ from ingest.reading import ReadContext
 
 _TICK_S = 0.1
 _RETRY_FULL_SPOOL_S = 1.0
+_LOOK_AT_FILES_S = 1.0
+_REST_PER_LOOK = 10
+"""A folder with a whole site's traces takes seconds to list, and then gets a tenth of the time."""
 _PARTING_S = 5.0
 """For the last delivery after a signal: well inside the 10 s that Docker allows. The rest stays in the spool."""
 _LOSS_REPORTED_FOR_S = 3600.0
@@ -40,6 +43,7 @@ class _Reader(threading.Thread):
         self._marks = collector.spool.marks(source.name)
         self._busy_since: float | None = None
         self._error: str | None = None
+        self._hauls = 0
         self.has_read = False
         self.is_blocked = False
 
@@ -58,13 +62,16 @@ class _Reader(threading.Thread):
         schedule, stopping = self._collector.schedule, self._collector.stopping
         last_try: float | None = None
         while True:
-            started = time.monotonic()
+            started, hauls = time.monotonic(), self._hauls
             self._read()
             if schedule.once:
                 if not self._source.is_waiting or (last_try is not None and started >= last_try):
                     return
                 last_try = last_try or time.monotonic() + schedule.settle_s
-            every_s = min(self._source.every_s or schedule.interval_s, schedule.interval_s)
+            every_s = schedule.interval_s
+            if self._source.keeps_its_data:
+                idle_look_s = time.monotonic() - started if self._hauls == hauls else 0.0
+                every_s = min(every_s, max(_LOOK_AT_FILES_S, _REST_PER_LOOK * idle_look_s))
             if stopping.wait(max(started + every_s - time.monotonic(), _TICK_S)):
                 return
 
@@ -78,7 +85,7 @@ class _Reader(threading.Thread):
         except (InputError, ServiceError, OSError) as error:
             self._error = str(error)
         except Exception as error:
-            if self._error != repr(error):
+            if self._error != repr(error) and not self._collector.stopping.is_set():
                 log.exception("%s failed", self.name)
             self._error = repr(error)
         finally:
@@ -95,6 +102,7 @@ class _Reader(threading.Thread):
                 self._marks.pop(key, None)
             else:
                 self._marks[key] = value
+        self._hauls += 1
         self._collector.sender.wake()
         return True
 

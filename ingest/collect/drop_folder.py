@@ -7,17 +7,15 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from detector.errors import InputError
+from ingest.archives import is_litter, printable
 from ingest.collect.source import Haul, Marks, Source
-from ingest.formats import as_unreadable, is_litter, printable, read_paths
+from ingest.formats import as_unreadable, read_paths
 from ingest.reading import ReadContext, Reading, Refusal
 
 PATIENCE = 12
 """A file that cannot be read may be a stalled copy, so it gets this many settling times."""
 
 _UNFINISHED = (".tmp", ".part", ".partial", ".filepart", ".crdownload", ".download", ".swp", "~")
-_LEAST_REST_S = 1.0
-_REST_PER_LISTING = 10
-"""A folder with a whole site's traces takes seconds to list, and then gets a tenth of the time."""
 
 log = logging.getLogger(__name__)
 
@@ -34,10 +32,8 @@ class DropFolder(Source):
 
     def read(self, context: ReadContext, marks: Marks) -> Iterator[Haul]:
         failures: list[OSError] = []
-        started = self._clock()
         versions = dict(self._list(failures))
         now = self._clock()
-        self.every_s = max(_LEAST_REST_S, _REST_PER_LISTING * (now - started))
         new = [(name, version) for name, version in versions.items() if marks.get(name) != version]
         self._first_seen = {file: self._first_seen.get(file, now) for file in new}
         for (name, version), since in list(self._first_seen.items()):

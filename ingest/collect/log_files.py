@@ -39,7 +39,6 @@ class _Place(msgspec.Struct, frozen=True, array_like=True):
 
 
 class LogFiles(Source):
-    every_s = 1.0
     keeps_its_data = True
 
     def __init__(self, pattern: str, host: str) -> None:

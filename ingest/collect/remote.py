@@ -14,11 +14,11 @@ import msgspec
 from detector.errors import InputError
 from ingest.collect.source import Haul, Marks, Source
 from ingest.fabric.exporters import NAMING_SERIES, Scrape, find_note, is_host_name
-from ingest.fabric.prometheus import read_prometheus
+from ingest.fabric.prometheus import parse_page
 from ingest.fabric.values import parse_epoch
 from ingest.formats import MAX_FILE_BYTES
 from ingest.messages import PortPoll
-from ingest.reading import Document, ReadContext
+from ingest.reading import ReadContext, plain_text
 
 T = TypeVar("T")
 
@@ -85,8 +85,10 @@ class Exporter(Source):
         self.name = f"exporter {self._endpoint.shown}"
 
     def read(self, context: ReadContext, marks: Marks) -> Iterator[Haul]:
-        page = Document("", self._endpoint.get(self._url))
-        yield Haul(read_prometheus(page, replace(context, host=self._host), fallback_host=self._url.host))
+        scrape = Scrape(replace(context, host=self._host), fallback_host=self._url.host)
+        parse_page(plain_text(self._endpoint.get(self._url)), scrape)
+        yield Haul(scrape.polls())
+        _raise_faults(scrape)
 
 
 class PrometheusServer(Source):
@@ -108,12 +110,14 @@ class PrometheusServer(Source):
             query = f"{metric}{{{self._match}}}[{_LOOKBACK.seconds}s]"
             answer = self._ask("query", _Answer[_Matrix], query=query, time=f"{instant.timestamp():.3f}")
             for series in answer.data.result:
-                _add(scrape, metric, series)
+                try:
+                    _add(scrape, metric, series)
+                except InputError as error:
+                    scrape.add_fault(f"{metric}: {error}")
         polls = [poll for poll in scrape.polls() if isinstance(poll, PortPoll)]
-        if not polls:
-            raise InputError(f"it has no InfiniBand port counters from the last {_LOOKBACK.seconds} s")
         sent, self._sent = self._sent, {_key(poll): poll.at for poll in polls}
         yield Haul([poll for poll in polls if _key(poll) not in sent or poll.at > sent[_key(poll)]])
+        _raise_faults(scrape)
 
     def _metrics(self, instant: datetime) -> list[str]:
         start = f"{(instant - _LOOKBACK).timestamp():.0f}"
@@ -129,6 +133,11 @@ class PrometheusServer(Source):
             return msgspec.json.decode(self._endpoint.get(url, headers), type=shape)
         except msgspec.DecodeError:
             raise InputError("the answer is not from Prometheus' HTTP API") from None
+
+
+def _raise_faults(scrape: Scrape) -> None:
+    if scrape.faults:
+        raise InputError(f"{scrape.faults:,} series could not be used, and the rest were sent; {scrape.first_fault}")
 
 
 def _token(file: Path) -> str:

@@ -22,10 +22,8 @@ class Haul:
 
 class Source(ABC):
     name: str
-    every_s: float | None = None
-    """None leaves it to the collector's interval."""
     keeps_its_data = False
-    """Its files are still there later, so it waits when the spool is full."""
+    """Its files are still there later, so it waits when the spool is full. It is read as soon as they change."""
     is_waiting = False
     """It has seen something that is not ready to be read."""
 

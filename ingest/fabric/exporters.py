@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from functools import lru_cache
 
+from detector.errors import InputError
 from ingest.fabric import ufm
 from ingest.fabric.counters import find_register
 from ingest.fabric.polls import PortDraft, build_polls
@@ -60,9 +61,15 @@ class Scrape:
 
     context: ReadContext
     fallback_host: str | None = None
+    faults: int = 0
+    """Series that could not be used. A collector sends the rest, since one odd value must not blind it to a fleet."""
+    first_fault: str = ""
     _ports: dict[tuple[object, ...], tuple[PortDraft, Labels]] = field(default_factory=dict)
     _node_names: dict[str, str] = field(default_factory=dict)
     _descriptions: dict[str | None, str] = field(default_factory=dict)
+
+    def add_fault(self, cause: str) -> None:
+        self.faults, self.first_fault = self.faults + 1, self.first_fault or cause
 
     def add_names(self, labels: Labels) -> None:
         """Takes one of the NAMING_SERIES."""
@@ -81,7 +88,10 @@ class Scrape:
         return self._ports.setdefault(key, (draft, labels))[0]
 
     def polls(self) -> list[Message]:
-        return build_polls(self._named_ports())
+        polls = build_polls(self._named_ports())
+        if not polls:
+            raise InputError("has no InfiniBand port counters from node_exporter, infiniband_exporter or UFM")
+        return polls
 
     def _named_ports(self) -> Iterator[PortDraft]:
         ports = self._ports.values()

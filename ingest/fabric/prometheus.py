@@ -21,10 +21,17 @@ def is_prometheus(document: Document) -> bool:
     return bool(_SIGN.search(document.head))
 
 
-def read_prometheus(document: Document, context: ReadContext, fallback_host: str | None = None) -> list[Message]:
-    scrape = Scrape(context, fallback_host)
+def read_prometheus(document: Document, context: ReadContext) -> list[Message]:
+    scrape = Scrape(context)
+    parse_page(document.text, scrape)
+    if scrape.faults:
+        raise InputError(scrape.first_fault)
+    return scrape.polls()
+
+
+def parse_page(text: str, scrape: Scrape) -> None:
     ports: dict[tuple[str, str], tuple[PortDraft | None, set[Note]]] = {}
-    for series in _SERIES.finditer(document.text):
+    for series in _SERIES.finditer(text):
         metric = series[1]
         note = find_note(metric)
         if note is None and metric not in NAMING_SERIES:
@@ -43,12 +50,8 @@ def read_prometheus(document: Document, context: ReadContext, fallback_host: str
             if draft:
                 note(draft, value)
         except InputError as error:
-            line = document.text.count("\n", 0, series.start()) + 1
-            raise InputError(f"line {line}: {error}") from None
-    polls = scrape.polls()
-    if not polls:
-        raise InputError("has no InfiniBand port counters from node_exporter, infiniband_exporter or UFM")
-    return polls
+            line = 0 if scrape.faults else text.count("\n", 0, series.start()) + 1
+            scrape.add_fault(f"line {line}: {error}")
 
 
 def _split(rest: str) -> tuple[str, str, str]:

@@ -28,6 +28,13 @@ def find_adapters(folder: Path) -> list[Path]:
     return [adapter for adapter in adapters if not os.path.lexists(adapter / "device" / "physfn")] or adapters
 
 
+def is_foreign(path: Path, adapters: list[Path]) -> bool:
+    """Whether something in a tree's folder is no part of it, such as a log that was saved beside the adapters."""
+    if path.parent == adapters[0].parent:
+        return not _ports(path)
+    return path.parent not in adapters and path.is_file()
+
+
 def read_sysfs(adapters: list[Path], context: ReadContext) -> list[Message]:
     host = _host(adapters, context)
     return build_polls(_read_port(port, host, context) for adapter in adapters for port in _ports(adapter))

@@ -24,8 +24,8 @@ from ingest.reading import Document, ReadContext
 from ingest.times import parse_time
 
 _SIGN = re.compile(r'"(?:node|port)_guid"\s*:', re.IGNORECASE)
-_LANE = re.compile(r"(?:phy_)?raw_errors_lane_?(\d\d?)")
-_FEC_BIN = re.compile(r"hist(\d\d?)")
+_LANE = re.compile(r"(?:phy_)?raw_errors_lane_?([12]?\d)")
+_FEC_BIN = re.compile(r"hist([12]?\d)")
 _NARROW = re.compile(
     r"(?:symbolerror|linkerrorrecovery|linkdowned)counter|port[a-z]+|locallink\w+|excessive\w+|vl15\w+"
 )

@@ -10,7 +10,7 @@ from detector.ports import Counter
 from ingest.collect.host import Ethtool, Mlxlink, Sysfs
 from ingest.collect.remote import Exporter, PrometheusServer
 from tests.support.collecting import poll
-from tests.support.inputs import ETHTOOL_S, ports, write_adapter
+from tests.support.inputs import ETHTOOL_S, NODE_EXPORTER, context, ports, write_adapter
 from tests.support.processes import Process, eventually, free_port, program
 from tests.support.servers import Prometheus
 
@@ -113,3 +113,12 @@ def test_a_tool_that_fails_or_hangs_is_an_error(tool, tmp_path, script, timeout_
     tool("mlxlink", script)
     with pytest.raises(InputError, match=cause):
         poll(Mlxlink("mlx5_2", "gpu-041", timeout_s, tmp_path))
+
+
+def test_one_bad_series_is_reported_and_the_rest_are_sent():
+    page = NODE_EXPORTER.replace("} 14", "} -14")
+    with httpx.Client(transport=httpx.MockTransport(lambda _: httpx.Response(200, text=page))) as client:
+        hauls = Exporter("gpu-041:9100", client, 30).read(context(), {})
+        assert ports(next(hauls).messages)["gpu-041", "mlx5_0"].counters[Counter.LINK_ERROR_RECOVERY] == 2
+        with pytest.raises(InputError, match=r"1 series could not be used.*line 5"):
+            next(hauls)

@@ -1,5 +1,7 @@
 import gzip
+import io
 import os
+import zipfile
 
 import pytest
 from hypothesis import given
@@ -129,3 +131,34 @@ def test_inspect_goes_on_past_a_bad_file(site, tmp_path, trace):
     assert (shot["link"], shot["fiber"], shot["wavelength_nm"]) == ("R1", 3, 850)
     shown = site.run("inspect", *files[1:]).out
     assert all(text in shown for text in ("1.25  -0.50  dark  1.00", "port error ×2", "850 nm"))
+
+
+def zipped(files):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for name, data in files.items():
+            archive.writestr(name, data)
+    return buffer.getvalue()
+
+
+def test_a_zip_is_read_like_a_folder(tmp_path, trace):
+    data = zipped({"L7/f3.sor": trace, "L7/f4.sor": trace[:200], "__MACOSX/L7/._f3.sor": b"x"})
+    (tmp_path / "day.zip").write_bytes(data)
+    good, bad = read_paths([tmp_path], context(name_pattern="{link}/f{fiber}"))
+    assert (good.messages[0].link, good.messages[0].fiber) == ("L7", 3)
+    assert bad.reason.startswith(f"{tmp_path}/day.zip/L7/f4.sor: truncated")
+    assert [wire.type_name(message) for message in read(data).messages] == ["trace", "unreadable"]
+
+
+@pytest.mark.parametrize(("data", "cause"), [(zipped({"a": "b"})[:40], "incomplete zip"), (zipped({}), "no files")])
+def test_a_useless_zip_is_refused(data, cause):
+    with pytest.raises(InputError, match=f"^input: .*{cause}"):
+        read(data)
+
+
+def test_a_log_saved_beside_a_tree_is_read_too(tmp_path):
+    adapter = write_adapter(tmp_path)
+    for folder in (tmp_path, adapter.parent):
+        (folder / "job.log").write_text(inputs.port_error())
+        assert [each.format for each in read_paths([folder], context(host="a"))] == ["sysfs", "job_log"]
+    assert [each.format for each in read_paths([adapter], context(host="a"))] == ["sysfs"]
