@@ -13,6 +13,7 @@ from baseline_store.bulk import insert_into, insert_new, rows_in
 from baseline_store.files import store_files
 from baseline_store.links import name_key
 from baseline_store.schema.records import fiber_records, record_sheets, sign_offs
+from baseline_store.schema.traces import baselines
 from detector.optics import LossReading
 from detector.records import Entry, FiberRecord, Inspection, LossTest, PolarityTest, SignOff
 
@@ -30,7 +31,7 @@ class StoredSheet(NamedTuple):
 def add_sheet(connection: Connection, file_name: str, data: bytes, now: datetime) -> int:
     (digest,) = store_files(connection, [data])
     insert_new(connection, record_sheets, [{"sha256": digest, "file_name": file_name, "stored_at": now}])
-    return connection.execute(select(record_sheets.c.id).where(record_sheets.c.sha256 == digest)).scalar_one()
+    return int(connection.scalars(select(record_sheets.c.id).where(record_sheets.c.sha256 == digest)).one())
 
 
 def add_fiber_records(
@@ -80,6 +81,13 @@ def records_of_paths(connection: Connection, path_ids: Iterable[int]) -> dict[in
     for path_id, record in rows_in(connection, _IN_ORDER, fiber_records.c.path_id, path_ids):
         found[path_id].append(record)
     return dict(found)
+
+
+def paths_with_records(connection: Connection, path_ids: Iterable[int]) -> set[int]:
+    """Those that have a baseline or any other record."""
+    wanted = set(path_ids)
+    columns = (baselines.c.path_id, fiber_records.c.path_id)
+    return {row.path_id for each in columns for row in rows_in(connection, select(each).distinct(), each, wanted)}
 
 
 def loss_readings_of_paths(connection: Connection, path_ids: Iterable[int]) -> dict[int, tuple[LossReading, ...]]:

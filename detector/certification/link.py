@@ -27,7 +27,7 @@ from detector.certification.totals import (
     total_losses,
 )
 from detector.events import EventTable
-from detector.limits import Glass, Limits, Mode, Profile
+from detector.limits import Glass, Limits, Profile
 from detector.links import Direction, Link, Strand
 from detector.records import LossTest
 
@@ -101,7 +101,7 @@ def _measure(
     link: Link, shots: Sequence[Shot], readings: Sequence[LossTest], glass: Glass, profile: Profile
 ) -> _Measured:
     checks = [check for shot in shots for check in _misfiled(shot, glass)]
-    usable = [shot for shot in shots if shot.table.length_m and _fits(shot.strand.wavelength_nm, glass)]
+    usable = [shot for shot in shots if shot.table.length_m and shot.mode is glass.mode]
     groups = split_by_length(usable)
     checks += judge_length(groups, link.length_m, profile.values(glass))
     places: list[Place] = []
@@ -121,14 +121,10 @@ def _measure(
     return _Measured(checks, totals, longest_m, open_end_notes(usable, glass, profile))
 
 
-def _fits(wavelength_nm: int, glass: Glass) -> bool:
-    return Mode.of_wavelength(wavelength_nm) is glass.mode
-
-
 def _misfiled(shot: Shot, glass: Glass) -> Iterator[Check]:
-    nm = shot.strand.wavelength_nm
-    if not _fits(nm, glass):
-        reason = f"{shot.file_name} is a {Mode.of_wavelength(nm)} trace ({nm} nm), and the fiber is {glass.mode}"
+    nm = shot.header_nm or shot.strand.wavelength_nm
+    if shot.mode is not glass.mode:
+        reason = f"{shot.file_name} is a {shot.mode} trace ({nm} nm), and the fiber is {glass.mode}"
         yield Check(CheckKind.WRONG_MODE, Grade.FAIL, reason, wavelength_nm=nm)
     if shot.also_filed_as:
         reason = f"{shot.file_name} is the same acquisition as {shot.also_filed_as}: test both again"
@@ -157,17 +153,23 @@ def _conclude(
     if grade is not Grade.FAIL and not measured.checks:
         # Nothing was held against a limit, so nothing has passed.
         grade, decisive = Grade.UNTESTED, None
-    lit = subject.link.lit_fibers
-    nothing = "nothing to judge: it needs a trace with a launch cord, or a budget" if shots or sheet.losses else None
     return FiberResult(
         fiber=number,
         result=grade,
         margin_db=decisive.margin_db if decisive else None,
-        reason=decisive.reason if decisive else nothing or "no trace and no loss reading",
+        reason=decisive.reason if decisive else _why_untested(subject, bool(shots or sheet.losses)),
         problems=problems,
         missing=tuple(find_missing(shots, sheet, glass, rules.required)),
         notes=measured.notes,
         loss_db=round(measured.totals[min(measured.totals)].loss_db, 2) if measured.totals else None,
         length_m=measured.length_m and round(measured.length_m, 1),
-        spare=bool(lit) and number not in lit,
+        spare=bool(subject.lit) and number not in subject.lit,
     )
+
+
+def _why_untested(subject: Subject, has_measurements: bool) -> str:
+    if has_measurements:
+        return "nothing can be held against a limit: it needs a trace with a launch cord, or a budget"
+    if subject.tested_trunk:
+        return f"not yet tested port to port; {subject.tested_trunk} has a trunk only record"
+    return "no trace and no loss reading"

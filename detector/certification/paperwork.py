@@ -11,8 +11,6 @@ from detector.limits import Glass, Required
 from detector.links import Direction, Strand
 from detector.records import Entry, FiberRecord, Inspection, LossTest, PolarityTest
 
-EVERY_TRACE = "every trace"
-
 
 @dataclass(slots=True)
 class Paperwork:
@@ -83,7 +81,9 @@ def _name_end(inspection: Inspection) -> str:
 
 
 def find_missing(shots: Sequence[Shot], sheet: Paperwork, glass: Glass, required: frozenset[Required]) -> list[str]:
-    missing = _missing_traces(shots, glass, required) if shots else [EVERY_TRACE]
+    missing = _missing_traces(shots, glass, required) if shots else ["every trace"]
+    if any(shot.outdated for shot in shots):
+        missing.append("baselines since a replacement")
     lacks = {
         Required.LAUNCH_CORD: ("a launch cord", any(not shot.table.launch_m for shot in shots)),
         Required.LOSS_READING: ("a loss reading", not sheet.losses),

@@ -21,6 +21,14 @@ class Shot(Struct, frozen=True):
     file_name: str = ""
     also_filed_as: str | None = None
     """Where else the same acquisition is a baseline."""
+    header_nm: int | None = None
+    """The wavelength that the file states, whatever its name says."""
+    outdated: bool = False
+    """A cord or the trunk has been replaced since."""
+
+    @property
+    def mode(self) -> Mode:
+        return Mode.of_wavelength(self.header_nm or self.strand.wavelength_nm)
 
 
 class Subject(Struct, frozen=True, kw_only=True):
@@ -29,6 +37,10 @@ class Subject(Struct, frozen=True, kw_only=True):
     trunk_only: bool = False
     fibers: Sequence[int] = ()
     """Those that must have a record. Any other that has one is judged too."""
+    lit: Sequence[int] = ()
+    """Any other is a spare. Empty where that is not known."""
+    tested_trunk: str | None = None
+    """The trunk that a link runs in, where that was tested panel to panel."""
     shots: Sequence[Shot] = ()
     records: Sequence[FiberRecord] = ()
     """Oldest first."""

@@ -1,0 +1,49 @@
+from typing import Annotated
+
+import typer
+
+from detector.errors import InputError
+from fiberdrift.cli.output import JsonOption, print_json, progress, styled
+from fiberdrift.cli.scope_options import HallOption, ProfileOption, RackOption
+
+
+def readiness(
+    racks: Annotated[list[str] | None, typer.Argument(metavar="[RACK]...", help="Default: every rack.")] = None,
+    rack: RackOption = None,
+    hall: HallOption = None,
+    profile: ProfileOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Say go or no-go for each rack before power-on, from its fibers and its walkdown.
+
+    Exits 0 when every rack is a go, 1 otherwise, and 2 on bad input.
+    """
+    from baseline_store.records import all_sign_offs
+    from fiberdrift.commissioning.certify import certify_scope, rules_of
+    from fiberdrift.commissioning.readiness import rack_readiness
+    from fiberdrift.commissioning.scope import racks_in, select_scope
+    from fiberdrift.commissioning.summary import count
+    from fiberdrift.monitor import open_monitor
+
+    with open_monitor() as monitor, monitor.database.read() as connection:
+        rules = rules_of(monitor.settings, profile)
+        scope = select_scope(connection, racks=[*(racks or ()), *(rack or ())], halls=hall or ())
+        if not (names := racks_in(scope)):
+            raise InputError("no link names a rack: import a cable map with a_rack and b_rack")
+        results = certify_scope(connection, scope, rules)
+        tracked = progress(results, "Certifying", len(results))
+        judged = rack_readiness(names, tracked, all_sign_offs(connection), rules.limits.walkdown)
+    ready = sum(each.result == "go" for each in judged)
+    if as_json:
+        for each in judged:
+            print_json(each)
+    else:
+        print(f"{ready:,} of {count(len(judged), 'rack')} ready for power-on\n")
+        for each in judged:
+            passed = sum(check.result == "pass" for check in each.checks)
+            fibers = f"{each.fibers_certified:,} of {count(each.fibers, 'fiber')} certified"
+            print(f"{styled(each.result, 6)} {each.rack}: {fibers}, {passed} of {len(each.checks)} checks passed")
+            for reason in each.reasons:
+                print(f"         {reason}")
+    if ready < len(judged):
+        raise typer.Exit(1)

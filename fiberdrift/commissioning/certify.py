@@ -1,0 +1,156 @@
+"""Certifying stored records, a few hundred links to each round of queries."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from msgspec.structs import asdict, replace
+from sqlalchemy import Connection
+
+from baseline_store.baselines import Baseline, baseline_revisions, event_tables, shared_acquisitions
+from baseline_store.bulk import chunked
+from baseline_store.records import paths_with_records, records_of_paths
+from baseline_store.repairs import StoredRepair, repairs_of_paths
+from baseline_store.trunks import Trunk, links_in_trunks, trunk_runs
+from detector.certification import LinkResult, Rules, Shot, Subject, certify_link
+from detector.links import Link, Medium
+from detector.optics import RepairAction
+from detector.wording import describe_fibers
+from fiberdrift.commissioning.scope import Scope
+from fiberdrift.settings import Settings
+from ingest.limits import load_limits
+
+_PATHS_AT_ONCE = 400
+_REPLACEMENTS = (RepairAction.CORD_REPLACED, RepairAction.TRUNK_REPLACED)
+
+
+@dataclass(frozen=True)
+class Certification:
+    """Iterating runs the queries, so it needs the connection to be still open."""
+
+    connection: Connection
+    subjects: Sequence[Subject]
+    rules: Rules
+
+    def __len__(self) -> int:
+        return len(self.subjects)
+
+    def __iter__(self) -> Iterator[LinkResult]:
+        for chunk in chunked(self.subjects, _PATHS_AT_ONCE):
+            for subject in _with_records(self.connection, chunk):
+                yield certify_link(subject, self.rules)
+
+
+def rules_of(settings: Settings, profile: str | None = None) -> Rules:
+    own = settings.commissioning
+    limits = load_limits(own.limits_dir)
+    return Rules(limits, limits.profile(profile or own.profile), frozenset(own.required), own.calibration_days)
+
+
+def certify_scope(connection: Connection, scope: Scope, rules: Rules) -> Certification:
+    """Copper and AOC links have nothing to certify. Neither has a trunk that was only tested through its links."""
+    recorded = paths_with_records(connection, (trunk.path_id for trunk in scope.trunks))
+    tested = [trunk for trunk in scope.trunks if trunk.path_id in recorded]
+    names = {trunk.name for trunk in tested}
+    links = [
+        Subject(
+            link=link,
+            fibers=link.lit_fibers,
+            lit=link.lit_fibers,
+            tested_trunk=link.trunk if link.trunk in names else None,
+        )
+        for link in scope.links
+        if link.medium is Medium.FIBER and link.path_id not in recorded
+    ]
+    return Certification(connection, [*links, *_trunk_subjects(connection, tested)], rules)
+
+
+def fiber_lines(result: LinkResult, profile: str) -> Iterator[dict[str, object]]:
+    """A record for each fiber, as `--json` prints it."""
+    for fiber in result.fibers:
+        whole = {"trunk_only": result.trunk_only, "profile": profile, "reworked": result.reworked}
+        yield {"link": result.link.name, **asdict(fiber), "certified": fiber.certified, **whole}
+
+
+def _trunk_subjects(connection: Connection, trunks: Sequence[Trunk]) -> Iterator[Subject]:
+    """What a trunk is made of is known only from the links that run in it."""
+    users: defaultdict[str | None, list[Link]] = defaultdict(list)
+    through = links_in_trunks(connection, trunks)
+    for link in through:
+        users[link.trunk].append(link)
+    runs = trunk_runs(connection, through)
+    for trunk in trunks:
+        links = users[trunk.name]
+        lit = {runs[link.id].first_strand + n - 1 for link in links if link.id in runs for n in link.lit_fibers}
+        described = Link(
+            name=trunk.name,
+            path_id=trunk.path_id,
+            fiber_type=_agreed(link.fiber_type for link in links),
+            polish=_agreed(link.polish for link in links),
+            connector=_agreed(link.connector for link in links),
+        )
+        known = all(link.id in runs and link.lit_fibers for link in links)
+        yield Subject(link=described, trunk_only=True, fibers=sorted(lit), lit=sorted(lit) if known else ())
+
+
+def _agreed(values: Iterable[str | None]) -> str | None:
+    distinct = set(values) - {None}
+    return distinct.pop() if len(distinct) == 1 else None
+
+
+def _with_records(connection: Connection, subjects: Sequence[Subject]) -> Iterator[Subject]:
+    path_ids = [subject.link.path_id for subject in subjects]
+    revisions: defaultdict[int, list[Baseline]] = defaultdict(list)
+    for baseline in baseline_revisions(connection, path_ids):
+        revisions[baseline.path_id].append(baseline)
+    current = {path: list({each.strand: each for each in own}.values()) for path, own in revisions.items()}
+    tables = event_tables(connection, (each.id for own in current.values() for each in own))
+    twins = shared_acquisitions(connection, path_ids)
+    records = records_of_paths(connection, path_ids)
+    repairs = repairs_of_paths(connection, path_ids)
+    for subject, path in zip(subjects, path_ids, strict=True):
+        replaced_at = max((each.at for each in repairs[path] if each.action in _REPLACEMENTS), default=None)
+        shots = [
+            Shot(
+                each.strand,
+                tables[each.id],
+                each.file_name.rpartition("/")[2],
+                also_filed_as=twins.get(each.id),
+                header_nm=each.header_nm,
+                outdated=replaced_at is not None and each.stored_at < replaced_at,
+            )
+            for each in current.get(path, ())
+        ]
+        fibers = subject.fibers
+        if subject.trunk_only:
+            # A trunk's strands are numbered without gaps, so a gap is a strand that was skipped.
+            fibers = range(1, max((*fibers, *(shot.strand.fiber for shot in shots)), default=0) + 1)
+        yield replace(
+            subject,
+            fibers=fibers,
+            shots=shots,
+            records=records.get(path, ()),
+            replaced_at=replaced_at,
+            reworked=[*map(_repair_line, repairs[path]), *_revision_lines(revisions[path])],
+        )
+
+
+def describe_repair(repair: StoredRepair) -> str:
+    text = repair.action.replace("_", " ")
+    text += f" at end {repair.end}" if repair.end else ""
+    text += f" by {repair.by}" if repair.by else ""
+    return f"{text} ({repair.note})" if repair.note else text
+
+
+def _repair_line(repair: StoredRepair) -> str:
+    return f"{repair.at:%Y-%m-%d}: {describe_repair(repair)}"
+
+
+def _revision_lines(revisions: Iterable[Baseline]) -> Iterator[str]:
+    fibers: defaultdict[tuple[str, str, str, bool], list[int]] = defaultdict(list)
+    for each in revisions:
+        if each.revision > 1:
+            fibers[f"{each.stored_at:%Y-%m-%d}", each.stored_by, each.reason, each.forced].append(each.fiber)
+    for (day, by, reason, forced), numbers in fibers.items():
+        how = "forced" if forced else "accepted"
+        yield f"{day}: new baseline for {describe_fibers(numbers)}, {how} by {by} ({reason})"
