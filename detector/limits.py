@@ -95,6 +95,11 @@ class Limit(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         )
 
     @property
+    def case(self) -> str:
+        conditions = (self.fiber, self.polish, self.connector, self.wavelength_nm and f"{self.wavelength_nm} nm")
+        return " ".join(str(each) for each in conditions if each) or "any"
+
+    @property
     def specificity(self) -> int:
         conditions = (self.fiber, self.polish, self.connector, self.wavelength_nm)
         return sum(each is not None for each in conditions) + (Mode.of_fiber(self.fiber) is not None)

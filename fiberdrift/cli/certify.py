@@ -2,7 +2,6 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from detector.errors import InputError
 from fiberdrift.cli.output import JsonOption, console, print_json, progress, table
 from fiberdrift.cli.scope_options import HallOption, NamesArgument, ProfileOption, RackOption, TrunkOption
 
@@ -35,11 +34,7 @@ def certify(
     with open_monitor() as monitor, monitor.database.read() as connection:
         rules = rules_of(monitor.settings, profile)
         scope = select_scope(connection, names or (), rack or (), hall or (), trunk or ())
-        results = certify_scope(connection, scope, rules)
-        if not results:
-            raise InputError(
-                f"{scope.title} has no fiber to certify: load some with `links import` or `baseline import`"
-            )
+        results = certify_scope(connection, scope, rules).or_refuse(scope)
         summary = Summary(rules.profile.name)
         for result in progress(results, "Certifying", len(results)):
             summary.add(result)

@@ -60,9 +60,7 @@ def _tables(tables: "Limits") -> Iterator["Table"]:
         base = f", otherwise as {profile.based_on}" if profile.based_on else ""
         rows = table("Quantity", "For", "Limit", "Source", title=f"Profile {profile.name}: {profile.description}{base}")
         for row in profile.limits:
-            conditions = (row.fiber, row.polish, row.connector, row.wavelength_nm and f"{row.wavelength_nm} nm")
-            case = " ".join(str(each) for each in conditions if each) or "any"
-            rows.add_row(row.quantity, case, f"{row.value:g}{'†' * (not row.confirmed)}", row.source)
+            rows.add_row(row.quantity, row.case, f"{row.value:g}{'†' * (not row.confirmed)}", row.source)
         yield rows
     rows = table("Application", "Lights", "Fiber", "Reach", "Budget", "Source", title="Applications")
     for each in tables.applications:

@@ -13,6 +13,7 @@ from baseline_store.records import paths_with_records, records_of_paths
 from baseline_store.repairs import StoredRepair, repairs_of_paths
 from baseline_store.trunks import Trunk, links_in_trunks, trunk_runs
 from detector.certification import LinkResult, Rules, Shot, Subject, certify_link
+from detector.errors import InputError
 from detector.links import Link, Medium
 from detector.optics import RepairAction
 from detector.wording import describe_fibers
@@ -34,6 +35,13 @@ class Certification:
 
     def __len__(self) -> int:
         return len(self.subjects)
+
+    def or_refuse(self, scope: Scope) -> "Certification":
+        """So that a script never takes an empty result for a pass."""
+        if not self.subjects:
+            hint = "copper and AOC links have none" if scope.links else "start with `links import` or `baseline import`"
+            raise InputError(f"{scope.title} has no fiber to certify: {hint}")
+        return self
 
     def __iter__(self) -> Iterator[LinkResult]:
         for chunk in chunked(self.subjects, _PATHS_AT_ONCE):

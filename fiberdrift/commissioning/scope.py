@@ -33,12 +33,15 @@ class Scope:
 class Finder:
     """Reads the whole cable map only once a name is not simply a link's."""
 
-    def __init__(self, connection: Connection) -> None:
+    def __init__(self, connection: Connection, with_retired: bool = False) -> None:
         self._connection = connection
+        self._with_retired = with_retired
 
     @cached_property
     def links(self) -> list[Link]:
-        return [link for link in select_links(self._connection) if link.stage is not Stage.RETIRED]
+        return [
+            link for link in select_links(self._connection) if self._with_retired or link.stage is not Stage.RETIRED
+        ]
 
     @cached_property
     def racks(self) -> dict[str, str]:
@@ -62,6 +65,15 @@ class Finder:
             return Scope(link.name, [link])
         names = [*(link.name for link in self.links), *self.racks.values()]
         raise InputError(f"no link, trunk, rack, device or port is called {typed!r}{_hint(typed, names)}")
+
+    def find_links(self, typed: str) -> Sequence[Link]:
+        """A trunk stands for the links that run in it, or where there are none yet, for a link on its own glass."""
+        scope = self.find(typed)
+        return (
+            scope.links
+            or links_in_trunks(self._connection, scope.trunks)
+            or [Link(name=trunk.name, path_id=trunk.path_id, stage=Stage.PLANNED) for trunk in scope.trunks]
+        )
 
     def trunk(self, name: str) -> Scope:
         """The trunk alone, or where it has no record of its own, the links that run in it."""
@@ -132,9 +144,10 @@ def select_scope(
     racks: Sequence[str] = (),
     halls: Sequence[str] = (),
     trunks: Sequence[str] = (),
+    with_retired: bool = False,
 ) -> Scope:
     """Everything that is named, or with nothing named, the whole site."""
-    finder = Finder(connection)
+    finder = Finder(connection, with_retired)
     parts = [*map(finder.find, names), *map(finder.rack, racks), *map(finder.hall, halls), *map(finder.trunk, trunks)]
     if not parts:
         return Scope(WHOLE_SITE, finder.links, all_trunks(connection), None)

@@ -1,0 +1,43 @@
+from typing import Annotated
+
+import typer
+
+from fiberdrift.cli.output import JsonOption, print_json
+from fiberdrift.cli.scope_options import ProfileOption
+
+app = typer.Typer(help="Look up one link's whole record.", no_args_is_help=True)
+
+_SHOWN_IN_FULL = 3
+
+
+@app.command()
+def show(
+    words: Annotated[
+        list[str], typer.Argument(metavar="NAME...", help="A link, either end (gpu-041 mlx5_2), a device or a rack.")
+    ],
+    profile: ProfileOption = None,
+    everything: Annotated[
+        bool, typer.Option("--all", help="Print every link that fits in full, with every re-test and reading.")
+    ] = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Print a link's plan, state, certification, traces, readings, inspections and repairs."""
+    from fiberdrift.cli.link_views import print_list, print_record
+    from fiberdrift.commissioning.certify import rules_of
+    from fiberdrift.commissioning.link_record import link_records
+    from fiberdrift.commissioning.scope import Finder
+    from fiberdrift.monitor import open_monitor
+
+    with open_monitor() as monitor:
+        monitor.sweep()
+        with monitor.database.read() as connection:
+            links = Finder(connection).find_links(" ".join(words))
+            records = list(link_records(connection, links, rules_of(monitor.settings, profile)))
+    if as_json:
+        for record in records:
+            print_json(record)
+    elif everything or len(records) <= _SHOWN_IN_FULL:
+        for record in records:
+            print_record(record, monitor.settings.zone, everything)
+    else:
+        print_list(records)

@@ -1,0 +1,190 @@
+"""What `link show` prints."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from datetime import datetime, tzinfo
+
+from rich.text import Text
+
+from baseline_store.baselines import Baseline
+from baseline_store.retests import ComparedRetest
+from detector.assessment import Assessment
+from detector.links import Link, Medium
+from detector.records import PolarityTest
+from detector.wording import (
+    describe_budget,
+    describe_distance,
+    describe_fibers,
+    describe_finding,
+    describe_loss_change,
+    describe_trend,
+)
+from fiberdrift.cli.certify import print_fibers
+from fiberdrift.cli.output import STYLES, console, table
+from fiberdrift.commissioning.certify import describe_repair
+from fiberdrift.commissioning.link_record import LinkRecord, describe_conditions
+from fiberdrift.commissioning.summary import Summary, count
+
+_NEWEST_SHOWN = 32
+
+Rows = list[tuple[str, ...]]
+
+
+def print_list(records: Sequence[LinkRecord]) -> None:
+    rows = table("Link", "Ends", "State", "Certification")
+    for record in records:
+        link, result = record.link, record.certification
+        grade = _word(result.result) if result else Text(link.medium)
+        if result and any(fiber.missing for fiber in result.fibers):
+            grade.append(", incomplete", "dim")
+        state = _word(record.assessment.state if record.assessment else "")
+        rows.add_row(link.name, link.title if link.a else "", state, grade)
+    console().print(rows)
+    console().print(f"\n{count(len(records), 'link')}. Name one for its whole record, or add --all.")
+
+
+def print_record(record: LinkRecord, zone: tzinfo, everything: bool) -> None:
+    out = console()
+    out.print(record.link.name, style="bold")
+    for heading, text in (*_plan(record.link), *_state(record.assessment, zone)):
+        if text:
+            out.print(Text.assemble(f"  {heading:<11}", text))
+    if trunk := record.trunk_certification:
+        out.print(f"  {'Trunk':<11}{Summary.of('', [trunk]).headline()[1].strip()}")
+    if record.certification:
+        print_fibers(record.certification)
+    for title, (headers, rows) in _sections(record, zone).items():
+        shown = rows if everything else rows[-_NEWEST_SHOWN:]
+        if shown:
+            cut = f" (the newest {len(shown)} of {len(rows):,}; --all prints the rest)" * (len(shown) < len(rows))
+            out.print(f"\n{title}{cut}", style="bold")
+            grid = table(*headers)
+            for row in shown:
+                grid.add_row(*map(_word, row))
+            out.print(grid)
+    out.print()
+
+
+def _word(text: str) -> Text:
+    return Text(text, STYLES.get(text, ""))
+
+
+def _join(*parts: object) -> str:
+    return ", ".join(str(part) for part in parts if part)
+
+
+def _plan(link: Link) -> Iterator[tuple[str, str]]:
+    for heading, end in (("End A", link.a), ("End B", link.b)):
+        yield heading, _join(end, end and end.rack and f"rack {end.rack}")
+    yield (
+        "Cable",
+        _join(
+            link.fiber_type if link.medium is Medium.FIBER else link.medium,
+            link.length_m and f"{link.length_m:g} m",
+            link.connector,
+            link.polish,
+            link.polarity and f"polarity {link.polarity}",
+            link.trunk and f"trunk {link.trunk}",
+            link.trunk_first_strand and f"from its strand {link.trunk_first_strand}",
+        ),
+    )
+    budget = link.budget_db and f"budget {link.budget_db:g} dB"
+    yield "Optics", _join(link.application, budget, link.lit_fibers and f"lights {describe_fibers(link.lit_fibers)}")
+    yield "Landmarks", _join(*(f"{each.name} at {describe_distance(each.distance_m)}" for each in link.landmarks))
+    yield "Stage", _join(link.stage.replace("_", " "), link.cooling_zone and f"cooling zone {link.cooling_zone}")
+
+
+def _state(assessment: Assessment | None, zone: tzinfo) -> Iterator[tuple[str, str | Text]]:
+    if assessment is None:
+        return
+    optics = assessment.optics
+    detail = _join(
+        assessment.since and f"since {_when(assessment.since, zone)}",
+        assessment.cause and f"cause {assessment.cause.replace('_', ' ')}",
+        assessment.confidence and f"{assessment.confidence} confidence",
+        optics.budget_left_db is not None and describe_budget(optics.budget_left_db),
+    )
+    yield "State", Text.assemble(_word(assessment.state), f", {detail}" if detail else "")
+    for finding in optics.findings:
+        yield "Finding", _join(describe_finding(finding), describe_trend(finding), finding.severity)
+    for change in optics.loss_changes:
+        yield "Finding", _join(describe_loss_change(change), change.severity)
+    for reason in assessment.reasons:
+        yield "Reason", reason
+    yield "Next", assessment.action or ""
+
+
+def _when(moment: datetime, zone: tzinfo) -> str:
+    return f"{moment.astimezone(zone):%Y-%m-%d %H:%M}".removesuffix(" 00:00")
+
+
+def _sections(record: LinkRecord, zone: tzinfo) -> dict[str, tuple[tuple[str, ...], Rows]]:
+    def fiber(number: int | None) -> str:
+        return "all" if number is None else str(number)
+
+    losses: Rows = [
+        (
+            _when(each.at, zone),
+            str(each.strand),
+            f"{each.insertion_loss_db:.2f} dB",
+            "" if each.return_loss_db is None else f"{each.return_loss_db:.1f} dB",
+            describe_conditions(each.conditions) if each.is_reference else "a later reading",
+        )
+        for each in record.loss_readings
+    ]
+    inspections: Rows = [
+        (
+            *(_when(each.at, zone), fiber(each.fiber), each.end, _verdict(each.passed)),
+            (each.image_name or "") + " (not supplied)" * bool(each.image_name and not each.image_sha256),
+            describe_conditions(each.conditions),
+        )
+        for each in record.inspections
+    ]
+    polarity: Rows = [
+        (_when(each.at, zone), fiber(each.fiber), *_polarity_cells(each), describe_conditions(each.conditions))
+        for each in record.polarity_tests
+    ]
+    history: Rows = [
+        (_when(each.at, zone), each.action, _join(*each.changes), _join(each.by, each.reason))
+        for each in record.history
+    ]
+    return {
+        "Baselines": (("Stored", "Revision", "Traces", "Taken", "By", "Why"), _baselines(record.baselines, zone)),
+        "Re-tests": (("Taken", "Strand", "Verdict", "Detail"), [_retest(each, zone) for each in record.retests]),
+        "Loss readings": (("Taken", "Strand", "Loss", "Return loss", "Conditions"), losses),
+        "Polarity and continuity": (("Taken", "Fiber", "Polarity", "Continuity", "Conditions"), polarity),
+        "Inspections": (("Taken", "Fiber", "End", "Result", "Image", "Conditions"), inspections),
+        "Repairs": (("When", "What"), [(_when(each.at, zone), describe_repair(each)) for each in record.repairs]),
+        "History": (("When", "What", "Changes", "By"), history),
+    }
+
+
+def _verdict(passed: bool | None) -> str:
+    return "" if passed is None else "pass" if passed else "fail"
+
+
+def _polarity_cells(test: PolarityTest) -> tuple[str, str]:
+    return _join(_verdict(test.polarity_ok), test.measured and f"type {test.measured}"), _verdict(test.continuity_ok)
+
+
+def _baselines(revisions: Sequence[Baseline], zone: tzinfo) -> Rows:
+    """A row for the traces that were stored together."""
+    together: defaultdict[tuple[datetime, int, str, str], list[Baseline]] = defaultdict(list)
+    for each in revisions:
+        together[each.stored_at, each.revision, each.stored_by, each.reason + " (forced)" * each.forced].append(each)
+    rows: Rows = []
+    for (stored_at, revision, by, reason), group in sorted(together.items()):
+        ways = "/".join(sorted({each.direction for each in group}))
+        nms = "/".join(map(str, sorted({each.wavelength_nm for each in group})))
+        traces = f"{len(group)}: {describe_fibers(each.fiber for each in group)} {ways} {nms} nm"
+        first_at = min((each.instrument_at for each in group if each.instrument_at), default=None)
+        people = sorted({name for each in group for name in (each.operator, each.instrument)})
+        taken = _join(first_at and _when(first_at, zone), *people)
+        rows.append((_when(stored_at, zone), str(revision), traces, taken, by, reason))
+    return rows
+
+
+def _retest(retest: ComparedRetest, zone: tzinfo) -> tuple[str, ...]:
+    result = retest.result
+    detail = (result.reason or "; ".join(map(describe_finding, result.findings))) if result else "awaits a baseline"
+    return _when(retest.at, zone), str(retest.strand), result.verdict if result else "", detail

@@ -1,0 +1,46 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from detector.errors import InputError
+from fiberdrift.cli.output import progress
+from fiberdrift.cli.scope_options import HallOption, NamesArgument, ProfileOption, RackOption, TrunkOption
+
+
+def report(
+    names: NamesArgument = None,
+    rack: RackOption = None,
+    hall: HallOption = None,
+    trunk: TrunkOption = None,
+    profile: ProfileOption = None,
+    out: Annotated[
+        Path, typer.Option("--out", "-o", help="A folder, or the page's name. The sheet is written beside the page.")
+    ] = Path(),
+) -> None:
+    """Write the certification of a hall or a rack as one HTML page and a CSV sheet."""
+    from fiberdrift.commissioning.certify import certify_scope, rules_of
+    from fiberdrift.commissioning.originals import safe_name
+    from fiberdrift.commissioning.report import make_report, write_page, write_sheet
+    from fiberdrift.commissioning.scope import select_scope
+    from fiberdrift.monitor import open_monitor
+
+    with open_monitor() as monitor, monitor.database.read() as connection:
+        rules = rules_of(monitor.settings, profile)
+        scope = select_scope(connection, names or (), rack or (), hall or (), trunk or ())
+        certification = certify_scope(connection, scope, rules).or_refuse(scope)
+        results = list(progress(certification, "Certifying", len(certification)))
+        made = make_report(connection, scope, rules, results, monitor.clock().astimezone(monitor.settings.zone))
+    if out.suffix.lower() not in (".html", ".csv"):
+        out /= safe_name(f"report {'site' if scope.racks is None else scope.title}.html".replace(" ", "-"))
+    page, sheet = out.with_suffix(".html"), out.with_suffix(".csv")
+    try:
+        out.parent.mkdir(parents=True, exist_ok=True)
+        with page.open("w", encoding="utf-8") as stream:
+            write_page(made, stream)
+        # The mark at its start tells Excel that the sheet is UTF-8.
+        with sheet.open("w", encoding="utf-8-sig", newline="") as stream:
+            write_sheet(made, stream)
+    except OSError as error:
+        raise InputError(f"{error.filename or out}: {error.strerror}") from None
+    print(*made.summary.headline(), f"Wrote {page} and {sheet}", sep="\n")

@@ -1,0 +1,90 @@
+"""Everything that is known about a link, for `link show` and for its page."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from msgspec import Struct
+from sqlalchemy import Connection
+
+from baseline_store.baselines import Baseline, baseline_revisions
+from baseline_store.bulk import chunked
+from baseline_store.link_history import LinkEvent, link_events
+from baseline_store.records import records_of_paths
+from baseline_store.repairs import StoredRepair, repairs_of_paths
+from baseline_store.retests import ComparedRetest, retests_of_paths
+from baseline_store.status import assessments_by_id
+from baseline_store.trunks import trunks_by_name
+from detector.assessment import Assessment
+from detector.certification import LinkResult, Rules
+from detector.links import Link
+from detector.records import Conditions, Inspection, LossTest, PolarityTest
+from fiberdrift.commissioning.certify import certify_scope
+from fiberdrift.commissioning.scope import Scope
+
+_LINKS_AT_ONCE = 200
+
+
+class LinkRecord(Struct, frozen=True, kw_only=True):
+    """Every list is oldest first."""
+
+    link: Link
+    assessment: Assessment | None
+    certification: LinkResult | None
+    """None for copper and AOC."""
+    trunk_certification: LinkResult | None
+    """Where its trunk was tested panel to panel."""
+    baselines: list[Baseline]
+    """Every revision of every strand."""
+    retests: list[ComparedRetest]
+    loss_readings: list[LossTest]
+    polarity_tests: list[PolarityTest]
+    inspections: list[Inspection]
+    repairs: list[StoredRepair]
+    history: list[LinkEvent]
+
+
+def link_records(connection: Connection, links: Sequence[Link], rules: Rules) -> Iterator[LinkRecord]:
+    for chunk in chunked(links, _LINKS_AT_ONCE):
+        yield from _gather(connection, chunk, rules)
+
+
+def _gather(connection: Connection, links: Sequence[Link], rules: Rules) -> Iterator[LinkRecord]:
+    ids, paths = [link.id for link in links], [link.path_id for link in links]
+    trunks = trunks_by_name(connection, (link.trunk or link.name for link in links))
+    scope = Scope("", links, sorted(set(trunks.values())))
+    certified = {result.link.path_id: result for result in certify_scope(connection, scope, rules)}
+    baselines: defaultdict[int, list[Baseline]] = defaultdict(list)
+    for baseline in baseline_revisions(connection, paths):
+        baselines[baseline.path_id].append(baseline)
+    retests: defaultdict[int, list[ComparedRetest]] = defaultdict(list)
+    for retest in retests_of_paths(connection, paths):
+        retests[retest.path_id].append(retest)
+    assessments, history = assessments_by_id(connection, ids), link_events(connection, ids)
+    records, repairs = records_of_paths(connection, paths), repairs_of_paths(connection, paths)
+    for link in links:
+        own, trunk = records.get(link.path_id, ()), trunks.get(link.trunk or "")
+        yield LinkRecord(
+            link=link,
+            assessment=assessments.get(link.id),
+            certification=certified.get(link.path_id),
+            trunk_certification=certified.get(trunk.path_id) if trunk else None,
+            baselines=baselines[link.path_id],
+            retests=retests[link.path_id],
+            loss_readings=[each for each in own if isinstance(each, LossTest)],
+            polarity_tests=[each for each in own if isinstance(each, PolarityTest)],
+            inspections=[each for each in own if isinstance(each, Inspection)],
+            repairs=repairs[link.path_id],
+            history=history[link.id],
+        )
+
+
+def describe_conditions(conditions: Conditions) -> str:
+    parts = (
+        conditions.technician,
+        conditions.instrument,
+        conditions.calibrated_on and f"calibrated {conditions.calibrated_on}",
+        None if conditions.temperature_c is None else f"{conditions.temperature_c:.3g} °C",
+        None if conditions.humidity_percent is None else f"{conditions.humidity_percent:g}% humidity",
+        conditions.note,
+    )
+    return ", ".join(part for part in parts if part)
