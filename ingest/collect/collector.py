@@ -155,9 +155,10 @@ class Collector:
         errors = {reader.name: reader.error for reader in self._readers if reader.has_read or reader.error}
         for source, error in (errors | {"spool": self._spool_error()}).items():
             reported_at, before = self._reported.get(source, (None, None))
-            if error != before:
+            is_due = reported_at is None or time.monotonic() - reported_at >= self.schedule.interval_s
+            if bool(error) != bool(before):
                 log.log(logging.WARNING if error else logging.INFO, "%s: %s", source, error or "works again")
-            elif reported_at is not None and time.monotonic() - reported_at < self.schedule.interval_s:
+            elif not is_due:
                 continue
             self._reported[source] = time.monotonic(), error
             said = error and error[:_MAX_ERROR_CHARS].encode(errors="replace").decode()
@@ -169,4 +170,6 @@ class Collector:
             self._dropped, self._dropped_at = self.spool.dropped, time.monotonic()
         if not self._dropped or time.monotonic() - self._dropped_at > _LOSS_REPORTED_FOR_S:
             return None
-        return f"it was full at {self.spool.limit_bytes / 2**20:g} MiB, and has dropped {self._dropped:,} counter polls"
+        return (
+            f"it was full at {self.spool.limit_bytes / 2**20:.5g} MiB, and has dropped {self._dropped:,} counter polls"
+        )

@@ -60,7 +60,7 @@ class LogFiles(Source):
                 is_history = path not in matches and key not in places and status.st_mtime < float(marks[_SINCE])
                 if not is_history and places.get(key, _Place()).version != _version(status):
                     others = places.values() if path not in matches or _original(path) in matches else ()
-                    yield from self._follow(path, places, list(others), replace(context, host=self._host))
+                    yield from self._follow(path, places, list(others), context)
             except (FileNotFoundError, EOFError):
                 continue  # It is being renamed or compressed, and will be there next time.
             except (OSError, zlib.error) as error:
@@ -96,7 +96,9 @@ class LogFiles(Source):
             context = replace(context, now=written, at=written if self._has_caught_up else None)
             for lines, reached in _read_on(stream, place):
                 # A writer that outlives a truncation leaves a hole of zeros.
-                messages = [] if is_behind else read_log(Document(path.name, lines.replace(b"\0", b"")), context)
+                messages = (
+                    [] if is_behind else read_log(Document(path.name, lines.replace(b"\0", b"")), context, self._host)
+                )
                 place = reached
                 yield Haul(messages, {key: msgspec.json.encode(place).decode()})
             done = msgspec.structs.replace(place, version=_version(status))

@@ -1,5 +1,6 @@
 """Empties the spool into the monitor, and keeps trying while the broker or the database is down."""
 
+import gc
 import logging
 import threading
 from collections.abc import Callable, Iterable, Sequence
@@ -54,6 +55,8 @@ class Sender(threading.Thread):
     def run(self) -> None:
         try:
             while not self._connect_and_send() and not self._finishing.is_set():
+                # A Kafka client that failed holds its sockets until a full collection, and those are rare.
+                gc.collect()
                 self._finishing.wait(_RETRY_S[min(self._failures, len(_RETRY_S)) - 1])
         except Exception as error:
             self.crash = error

@@ -30,7 +30,8 @@ def is_kernel_log(document: Document) -> bool:
     return kernel.looks_like_a_log(document.head) or any(kernel.sight(line) for _, line in lines)
 
 
-def read_log(document: Document, context: ReadContext) -> list[Message]:
+def read_log(document: Document, context: ReadContext, this_host: str | None = None) -> list[Message]:
+    """`this_host` is for kernel lines only: a job's log is often read far from where the job ran."""
     text = document.text
     found: list[tuple[int, str, Sighting]] = []
     for start, line in _lines(text, nccl.KEYWORDS + kernel.KEYWORDS):
@@ -39,7 +40,10 @@ def read_log(document: Document, context: ReadContext) -> list[Message]:
         if len(found) > MAX_EVENTS:
             raise InputError(f"has more than the limit of {MAX_EVENTS:,} events: split it")
     times = _times(text, [(start, sighting.prefix) for start, _, sighting in found], context)
-    events = [_event(line, sighting, *time, context) for (_, line, sighting), time in zip(found, times, strict=True)]
+    events = [
+        _event(line, sighting, *time, _host(sighting, context, this_host))
+        for (_, line, sighting), time in zip(found, times, strict=True)
+    ]
     batches = range(0, len(events), _EVENTS_A_MESSAGE)
     return [LogEvents(events=tuple(events[first : first + _EVENTS_A_MESSAGE])) for first in batches]
 
@@ -91,8 +95,11 @@ def _heads(text: str, start: int, end: int) -> list[str]:
     return [line[:_PREFIX_CHARS] for line in lines if line][-_NEARBY_LINES:]
 
 
-def _event(line: str, sighting: Sighting, at: datetime, at_is_assumed: bool, context: ReadContext) -> LogEvent:
-    host = sighting.host or (context.device() if sighting.source == "kernel" else context.host)
+def _host(sighting: Sighting, context: ReadContext, this_host: str | None) -> str | None:
+    return sighting.host or (context.device(this_host) if sighting.source == "kernel" else context.host) or None
+
+
+def _event(line: str, sighting: Sighting, at: datetime, at_is_assumed: bool, host: str | None) -> LogEvent:
     return LogEvent(
         source=sighting.source,
         kind=sighting.meaning.kind,
@@ -100,7 +107,7 @@ def _event(line: str, sighting: Sighting, at: datetime, at_is_assumed: bool, con
         at=at,
         at_is_assumed=at_is_assumed,
         began_before_s=sighting.meaning.began_before_s,
-        host=host or None,
+        host=host,
         device=sighting.device,
         peer=sighting.peer,
         points_to=sighting.meaning.points_to,

@@ -17,7 +17,7 @@ from ingest.fabric.values import adapter_port
 
 SIGNS = (
     *("NCCL INFO", "NCCL WARN", "NCCL version", "NET/IB", "ProcessGroupNCCL", "WorkNCCL", "ncclRemoteError"),
-    *("CUDA error: ", "CUDA out of memory", "[rank0]:"),
+    *("NCCL error", "torch.distributed.", "CUDA error: ", "CUDA out of memory", "[rank0]:"),
 )
 KEYWORDS = (
     *("NCCL WARN", "Watchdog caught", "CUDA error", "CUDA out of memory", "ncclRemoteError"),
@@ -69,14 +69,18 @@ _RULES = (
 _ECHOES = ("communicator encountered a fatal error", "Got CQE with error (")
 """Each comes with another line that gives the cause."""
 
-_ORIGIN = re.compile(r"(?<![\w.-])([A-Za-z0-9][\w.-]{0,252}+):\d{1,10}+:\d{1,10}+ \[-?\d{1,3}\] ")
+_ORIGIN = re.compile(
+    r"(?:(?<![\w.\\-])|(?<=\\n))"  # JSON logs and quoted exceptions spell out their line breaks.
+    r"(?!(?:\d{4}-\d\d-\d\d[T_])?\d\d:\d\d:\d\d)"  # A time has the same shape.
+    r"([A-Za-z0-9][\w.-]{0,252}+):\d{1,10}+:\d{1,10}+ \[-?\d{1,3}\] "
+)
 _MESSAGE = re.compile("|".join(map(re.escape, ("NET/", *KEYWORDS))))
 _COMPLETION = re.compile(
     r"Got completion\b.{0,200}?\b(?:error|status)[ =:]{1,2}(?:\(?[A-Za-z][\w ]{0,40}[()])?(\d{1,3})\b"
 )
 _ASYNC = re.compile(r"async (?:error |fatal )?event(.*)")
 _ADAPTER = re.compile(r"(?:NET/\w{1,20} ?: |on dev )([A-Za-z][\w.-]{0,63}):(\d{1,3})\b|\bhca ([\w.-]{1,64})")
-_PEER = re.compile(r"peer ([\w.:%-]{1,253})<\d|remote GID ([0-9a-fA-F:.]{3,45})")
+_PEER = re.compile(r"peer ([\w.:%-]{1,253})(?:<|\\u003c)\d|remote GID ([0-9a-fA-F:.]{3,45})")
 _RAN_FOR = re.compile(r"ran for (\d{1,10}) milliseconds|Timeout\(ms\)=(\d{1,10})")
 
 

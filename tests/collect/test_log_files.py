@@ -135,3 +135,11 @@ def test_numbered_logs_of_ranks_are_not_taken_for_copies_of_each_other(tmp_path)
         log.rotated(rank).write_text("banner\n" * 500)
         log.write(len(expected), log.rotated(rank))
         assert log.read() == expected
+
+
+def test_only_kernel_lines_are_taken_to_be_from_the_collectors_host(tmp_path):
+    (tmp_path / "mixed.log").write_text(
+        "[rank1]: CUDA error: ECC\n[ 5.000000] mlx5_core 0000:1a:00.0 eth2: Link down\n"
+    )
+    (message,) = poll(LogFiles(str(tmp_path / "mixed.log"), "here"))
+    assert [event.host for event in message.events] == [None, "here"]

@@ -1,3 +1,4 @@
+import json
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
@@ -166,3 +167,8 @@ def test_a_flood_is_split_into_small_messages():
     messages = read((port_error().strip() + " " + "\x01" * 600 + "\n") * 1500).messages
     assert sum(len(message.events) for message in messages) == 1500
     assert max(len(wire.encode(message)) for message in messages) < 4 * 2**20
+
+
+def test_a_time_or_a_spelt_out_line_break_is_no_part_of_a_host():
+    assert events("2026-03-01T10:00:00 [3] RuntimeError: CUDA error: unspecified launch failure")[0].host is None
+    assert events(json.dumps({"log": f"\n{port_error()}"}))[0].host == "gpu-041"
