@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from detector.otdr.physics import backscatter_db, typical_attenuation_db_per_m
+from detector.otdr.physics import backscatter_db, power, typical_attenuation_db_per_m
 from detector.trace import LIGHT_M_PER_NS, Trace
 
 Floats = NDArray[np.float64]
@@ -22,6 +22,7 @@ QUIETEST_DB = 0.002
 
 _FEWEST_CELLS = 12
 _NOISE_BLOCK = 32 * PULSE
+_NOISE_JUMP = 1.6
 _LEVEL_LIMIT_DB = 1e4
 _GLASS_INDEX = (1.3, 1.7)
 _TYPICAL_INDEX = 1.468
@@ -43,6 +44,7 @@ class Cells:
     """The resolution: the pulse's length on the trace, or two samples where that is more."""
     attenuation_db_per_m: float
     pulse_backscatter_db: float
+    samples_per_pulse: float
 
     def at(self, place_m: float) -> int:
         return min(max(int(place_m / self.cell_m), 0), len(self.levels_db) - 1)
@@ -92,7 +94,18 @@ def to_cells(trace: Trace, m_per_ns: float) -> Cells | None:
     attenuation = typical_attenuation_db_per_m(trace.wavelength_nm)
     levels = (sums[1:] - sums[:-1]) / size + np.arange(count, dtype=np.float64) * (attenuation * size * spacing_m)
     pulse_backscatter = backscatter_db(trace) + 10 * math.log10(pulse_ns)
-    return Cells(samples, running, levels, size, spacing_m, size * spacing_m, pulse_m, attenuation, pulse_backscatter)
+    return Cells(
+        samples,
+        running,
+        levels,
+        size,
+        spacing_m,
+        size * spacing_m,
+        pulse_m,
+        attenuation,
+        pulse_backscatter,
+        pulse_ns / 2 / trace.spacing_ns,
+    )
 
 
 def median(values: Floats) -> float:
@@ -119,14 +132,23 @@ def local_noise_db(levels: Floats, start: int, stop: int) -> Floats:
     size = len(changes) // blocks
     rows = changes[: blocks * size].reshape(blocks, size)
     rows.sort()
-    own = rows[:, size // 2].tolist()
+    heights = np.sort(levels[start : start + blocks * size].reshape(blocks, size))[:, size // 4].tolist()
+    own = _without_crowded((rows[:, size // 2] * (MAD_TO_SIGMA / math.sqrt(2))).tolist(), heights)
     # One block's median is uncertain by a fifth, so a low one is raised to the mean with its neighbors.
     padded = [own[1], *own, own[-2]]
-    scale = MAD_TO_SIGMA / math.sqrt(2)
-    noise = [
-        max(b * scale, (a + b + c) * scale / 3, QUIETEST_DB) for a, b, c in zip(padded, own, padded[2:], strict=False)
-    ]
+    noise = [max(b, (a + b + c) / 3, QUIETEST_DB) for a, b, c in zip(padded, own, padded[2:], strict=False)]
     counts = [size] * blocks
     counts[0] += start
     counts[-1] += stop - start - blocks * size
     return np.array(noise).repeat(counts)
+
+
+def _without_crowded(noise_db: list[float], levels_db: list[float]) -> list[float]:
+    """A block crowded with peaks seems noisy. True noise exceeds a neighbor's only as far as the light is weaker."""
+    capped = noise_db.copy()
+    for at in range(len(noise_db) - 1):
+        for one, other in ((at, at + 1), (at + 1, at)):
+            if noise_db[one] > _NOISE_JUMP * noise_db[other]:
+                weaker = power(max(levels_db[other] - levels_db[one], 0.0))
+                capped[one] = min(capped[one], _NOISE_JUMP * weaker * max(noise_db[other], QUIETEST_DB))
+    return capped

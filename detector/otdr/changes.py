@@ -145,7 +145,7 @@ def _indistinct(difference: Difference, before: Gap, gap: Gap, after: Gap) -> tu
 def _allowed_db(pairing: Pairing, places_m: list[float]) -> float:
     span, tolerance = pairing.span, pairing.tolerance_m
     allowed_db = 0.0
-    for end_m, other_cord in ((span.start_m, pairing.launch_change_m), (span.end_m, not pairing.match.ends_meet)):
+    for end_m, other_cord in ((span.start_m, pairing.launch_change_m), (span.end_m, pairing.has_other_receive_cord)):
         if any(abs(place - end_m) <= tolerance for place in places_m):
             allowed_db += _OTHER_CORD_DB if other_cord else _REMATED_DB
     return allowed_db

@@ -60,20 +60,22 @@ def compare_trunk(
     settings: DetectorSettings = _DEFAULTS,
     launch_m: float | None = None,
     baseline_launch_m: float | None = None,
+    length_m: float | None = None,
     budget_db: float | None = None,
 ) -> Comparison:
     """Find a trunk that was tested panel to panel inside a port-to-port trace, and compare only that part.
 
     Distances are from the re-test's link start, and `trunk_m` says where the trunk lies. Its two panel connectors
     now meet other cords, so they are no findings: judge them, and the cords, from the re-test's event table.
-    `length_m` and `baseline_loss_db` are the trunk's.
+    The result's `length_m` and `baseline_loss_db` are the trunk's. `baseline_launch_m` and `length_m` may mark out
+    any part of a longer baseline, such as what is left of a link after one cord was replaced.
     """
     m_per_ns = scale_m_per_ns(trunk_baseline)
     layouts = _survey_both(trunk_baseline, retest, m_per_ns)
     if isinstance(layouts, Comparison):
         return layouts
     trunk_launch_m = launch_length_m(trunk_baseline, baseline_launch_m, m_per_ns)
-    pairing = pair_trunk(*layouts, trunk_launch_m, launch_length_m(retest, launch_m, m_per_ns))
+    pairing = pair_trunk(*layouts, trunk_launch_m, launch_length_m(retest, launch_m, m_per_ns), length_m)
     comparison = _judge(pairing, m_per_ns, settings, budget_db)
     if comparison.alignment is None:
         return comparison

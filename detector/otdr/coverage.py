@@ -101,17 +101,16 @@ def _whose_noise(pairing: Pairing) -> str:
 
 
 def blind_stretches(pairing: Pairing, difference: Difference | None) -> tuple[tuple[float, float], ...]:
-    """Dead zones, and whatever of the link lies outside the two traces' common backscatter."""
+    """The ends of the link that lie outside the two traces' common backscatter."""
     start_m, end_m = pairing.span.start_m, pairing.span.end_m
     stretches = [(start_m, end_m)]
     if difference is not None:
-        stretches = [(difference.place_m(zone.left), difference.place_m(zone.right)) for zone in difference.zones]
-        stretches[0] = (-math.inf, stretches[0][1])
-        stretches[-1] = (stretches[-1][0], math.inf)
+        first, last = difference.zones[0], difference.zones[-1]
+        stretches = [(start_m, difference.place_m(first.right)), (difference.place_m(last.left), end_m)]
     return tuple(
         (pairing.distance_m(max(from_m, start_m)), pairing.distance_m(min(to_m, end_m)))
         for from_m, to_m in stretches
-        if to_m > start_m and from_m < end_m
+        if to_m > from_m
     )
 
 

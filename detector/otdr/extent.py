@@ -39,9 +39,9 @@ def find_front(cells: Cells, stated_m: float) -> float:
     )
     if not is_backscatter and (light_m := _light_after_dark_m(cells, stated)) is not None:
         return light_m
-    if stated > 4 * PULSE and after:
+    if stated > 4 * PULSE and is_backscatter:
         before = levels.item(stated - 2 * PULSE)
-        no_peak_here = abs(levels[stated : stated + 2 * PULSE].max() - before) < 1
+        no_peak_here = max(abs(levels[stated : stated + 3 * PULSE].max() - before), abs(after[0] - before)) < 1
         if no_peak_here and levels[: stated - 2 * PULSE].max() > before + 1:
             return _first_light_m(cells, before - 1)
     return min(max(stated_m, 0.0), len(levels) * cells.cell_m)
@@ -59,6 +59,11 @@ def _light_after_dark_m(cells: Cells, stated: int) -> float | None:
         return None
     sustained = levels[: len(levels) // _SUSTAINED * _SUSTAINED].reshape(-1, _SUSTAINED).min(axis=1).max()
     light_m = _first_light_m(cells, float(sustained) - END_DROP_DB / 2)
+    foot = cells.at(light_m)
+    while foot > stated and levels.item(foot - 1) < levels.item(foot):
+        foot -= 1
+    if foot - stated < PULSE:
+        return None
     size = cells.samples_per_cell
     dark = cells.samples_db[stated * size : max(cells.at(light_m) - 1, 0) * size]
     if len(dark) < 2 * PULSE * size:

@@ -6,11 +6,13 @@ from enum import Enum, auto
 
 from detector.otdr.cells import PULSE, Cells, Floats, local_noise_db, median, roughness_db, to_cells
 from detector.otdr.extent import END_DROP_DB, NOISIEST_DB, find_fall, find_front, first_backscatter, is_tail
-from detector.otdr.peaks import Peak, find_peaks, mark_ghosts, response_lag_m
+from detector.otdr.ghosts import mark_ghosts
+from detector.otdr.peaks import Peak, find_peaks, response_lag_m
 from detector.trace import Trace
 
 _HALF_POWER_DB = 1.5
 _ABOVE_ITS_GHOSTS_DB = 5.0
+_ECHO_BELOW_DB = 12.0
 _FEWEST_CELLS = 2 * PULSE
 
 
@@ -50,6 +52,12 @@ class Layout:
     def connectors(self) -> list[Peak]:
         return [peak for peak in self.peaks if not peak.ghost]
 
+    @property
+    def front_height_db(self) -> float:
+        """How far the trace departs from backscatter at the front panel: up in a peak, or down in the dark."""
+        levels = self.cells.levels_db[self.cells.at(self.front_m) : self.cells.at(self.clear_m) + 1].tolist()
+        return float(max(levels) - min(levels))
+
     def noise_at(self, place_m: float) -> float:
         return self.noise_db.item(min(self.cells.at(place_m), len(self.noise_db) - 1))
 
@@ -68,6 +76,7 @@ def survey(trace: Trace, m_per_ns: float) -> Layout | Unusable:
         return Unusable.NO_FIBER
     noise_db = local_noise_db(cells.levels_db, start, stop)
     peaks = find_peaks(cells, noise_db, start, stop)
+    mark_ghosts(peaks, front_m, cells.pulse_m)
     end_m, end_peak, ending = _find_end(cells, noise_db, peaks, start, fall)
     peaks = [peak for peak in peaks if peak.place_m < end_m]
     first = cells.levels_db[start : cells.at(peaks[0].place_m if peaks else end_m)]
@@ -75,7 +84,6 @@ def survey(trace: Trace, m_per_ns: float) -> Layout | Unusable:
         return Unusable.NO_FIBER
     if not peaks and end_peak is None and is_tail(first, cells.cell_m):
         return Unusable.NO_FIBER
-    mark_ghosts(peaks, front_m, cells.pulse_m)
     return Layout(cells, noise_db, front_m, stated_front_m, start * cells.cell_m, peaks, end_m, end_peak, ending)
 
 
@@ -92,23 +100,40 @@ def _find_end(
     if peaks:
         start = max(start, min(cells.at(peaks[-1].clear_m), fall - 1))
     lead = cells.levels_db[max(start, fall - 16 * PULSE) : fall]
-    if roughness_db(lead) > NOISIEST_DB:
+    if len(lead) > 8 * PULSE and roughness_db(lead) > NOISIEST_DB:
         return (fall - len(lead)) * cells.cell_m, None, Ending.FADED
     return _dark_end_m(cells, peaks, median(lead), fall), None, Ending.END
 
 
 def _end_peak(cells: Cells, peaks: list[Peak], stop: int, *, fell: bool) -> Peak | None:
     """The peak that no backscatter follows. Its tail may run for hundreds of pulses, with ghosts on it."""
-    found, later_db = None, 0.0
-    if peaks and fell and stop - cells.at(peaks[-1].clear_m) < _FEWEST_CELLS:
-        found = peaks[-1]
+    found, later_db = _last_real_peak(cells, peaks, stop) if fell else None, 0.0
     for peak in reversed(peaks):
         if peak.height_db > later_db + _ABOVE_ITS_GHOSTS_DB:
             after = cells.levels_db[cells.at(peak.clear_m) : stop]
-            if is_tail(after, cells.cell_m) and (fell or after.item(0) - after.item(-1) > END_DROP_DB):
+            # A tail flattens out into the noise, so it is judged as far as it takes to fall for good.
+            fallen = int((after < peak.base_db - END_DROP_DB).argmax()) if len(after) else 0
+            if fallen > 12 * PULSE:
+                after = after[:fallen]
+            if (fell or fallen) and is_tail(after, cells.cell_m):
                 found = peak
         later_db = max(later_db, peak.height_db)
     return found
+
+
+def _last_real_peak(cells: Cells, peaks: list[Peak], fall: int) -> Peak | None:
+    """Of the peaks that lead up to the fall with no backscatter between them, the last that is no echo."""
+    chain = []
+    for peak in reversed(peaks):
+        after = cells.levels_db[cells.at(peak.clear_m) : fall]
+        first = after[:_FEWEST_CELLS].tolist()
+        if len(after) > 8 * PULSE or (len(first) == _FEWEST_CELLS and max(first) - min(first) < NOISIEST_DB):
+            break
+        chain.append(peak)
+        fall = cells.at(peak.place_m)
+    highest_db = max((peak.height_db for peak in chain), default=0.0)
+    real = (peak for peak in chain if not peak.ghost and peak.height_db > highest_db - _ECHO_BELOW_DB)
+    return next(real, chain[-1] if chain else None)
 
 
 def _dark_end_m(cells: Cells, peaks: list[Peak], level_db: float, fall: int) -> float:

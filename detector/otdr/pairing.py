@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, replace
 
 from detector.otdr.align import Match, align, tolerance_m
-from detector.otdr.layout import Layout
+from detector.otdr.layout import Ending, Layout
 from detector.otdr.peaks import Peak
 from detector.otdr.sections import joints_m
 from detector.otdr.span import (
@@ -17,6 +17,9 @@ from detector.otdr.span import (
 )
 
 _SAME_CORD_M = 0.08
+_MOST_MOVED_M = 60.0
+"""One public file, saved again by other software, had its samples moved by 43.9 m."""
+_NO_FRONT_DB = 0.6
 
 
 @dataclass(slots=True)
@@ -46,8 +49,18 @@ class Pairing:
     def launch_change_m(self) -> float:
         """How much longer the re-test's launch cord is; 0 where it may be the same one."""
         change_m = self.match.shift_m - (self.retest.front_m - self.baseline.front_m)
-        pulses_differ_m = abs(self.baseline.cells.pulse_m - self.retest.cells.pulse_m)
-        return change_m if abs(change_m) > _SAME_CORD_M + self.pulse_m / 8 + pulses_differ_m / 4 else 0.0
+        return change_m if abs(change_m) > self._same_cord_m else 0.0
+
+    @property
+    def has_other_receive_cord(self) -> bool:
+        if self.baseline.end_peak is None or self.retest.end_peak is None:
+            return not self.match.ends_meet
+        return abs(self.retest_end_m - self.baseline.end_m) > self._same_cord_m + self.pulse_m / 4
+
+    @property
+    def _same_cord_m(self) -> float:
+        """How well one cord's length repeats."""
+        return _SAME_CORD_M + self.pulse_m / 8 + abs(self.baseline.cells.pulse_m - self.retest.cells.pulse_m) / 4
 
     def distance_m(self, place_m: float) -> float:
         return round(max(place_m - self.origin_m, 0.0), 2)
@@ -63,6 +76,7 @@ def pair_link(
     origin_from_retest: bool,
 ) -> Pairing:
     """`origin_from_retest` counts distances from the re-test's link start, if the baseline has none of its own."""
+    baseline, retest = _with_lost_front(baseline, retest), _with_lost_front(retest, baseline)
     span = find_span(baseline, link_start_m(baseline, baseline_launch_m), length_m)
     retest_start_m = link_start_m(retest, retest_launch_m)
     pairing = _by_landmarks(baseline, retest, span, retest_start_m)
@@ -77,6 +91,17 @@ def pair_link(
     if span is pairing.span and pairing.baseline is baseline:
         return pairing
     return Pairing(baseline, retest, span, align(baseline, span, retest, [pairing.match.shift_m], []), origin_m)
+
+
+def _with_lost_front(layout: Layout, other: Layout) -> Layout:
+    """Samples that were moved toward the start lose the front panel, and must not pass for a shorter fiber."""
+    lost_m = (other.end_m - other.front_m) - (layout.end_m - layout.front_m)
+    if not (0 < lost_m < max(_MOST_MOVED_M, 25 * layout.cells.pulse_m) and layout.ending is other.ending is Ending.END):
+        return layout
+    alike = layout.cells.pulse_m == other.cells.pulse_m and (layout.end_peak is None) == (other.end_peak is None)
+    if alike and layout.front_height_db < _NO_FRONT_DB < other.front_height_db / 2:
+        return replace(layout, front_m=layout.front_m - lost_m)
+    return layout
 
 
 def _by_landmarks(baseline: Layout, retest: Layout, span: Span, retest_start_m: float) -> Pairing:
@@ -96,7 +121,7 @@ def _with_last_patch_cord(span: Span, baseline: Layout, retest: Layout, shift_m:
 
 def _with_joints(layout: Layout) -> Layout:
     """The layout with each step standing in as a peak of no height, to align on."""
-    steps = [Peak(place_m, place_m, 0.0, 0.0, -math.inf, clipped=False) for place_m in joints_m(layout)]
+    steps = [Peak(place_m, place_m, place_m, 0.0, 0.0, -math.inf, clipped=False) for place_m in joints_m(layout)]
     return replace(layout, peaks=sorted(layout.peaks + steps, key=lambda peak: peak.place_m))
 
 
@@ -135,17 +160,26 @@ def _start_behind_cord_m(pairing: Pairing, retest_start_m: float) -> float | Non
     return matched_m[0] if matched_m[0] > span.start_m + SHORTEST_TEST_CORD_M else None
 
 
-def pair_trunk(trunk: Layout, retest: Layout, trunk_launch_m: float, retest_launch_m: float) -> Pairing:
+def pair_trunk(
+    trunk: Layout, retest: Layout, trunk_launch_m: float, retest_launch_m: float, length_m: float | None
+) -> Pairing:
     """Find a trunk in a port-to-port trace. It most likely begins at the far end of the first patch cord."""
-    span = find_span(trunk, link_start_m(trunk, trunk_launch_m), None)
+    span = find_span(trunk, link_start_m(trunk, trunk_launch_m), length_m, is_part=True)
     start_m = link_start_m(retest, retest_launch_m)
+    match = _find_trunk(trunk, span, retest, start_m)
+    if not match.is_sure and (may_hide_connectors(trunk, span.start_m) or may_hide_connectors(retest, start_m)):
+        shift_m = _find_trunk(_with_joints(trunk), span, _with_joints(retest), start_m).shift_m
+        match = align(_with_open_end(trunk), span, retest, [shift_m], [])
+    return Pairing(trunk, retest, span, match, origin_m=start_m - match.shift_m, trunk_only=True)
+
+
+def _find_trunk(trunk: Layout, span: Span, retest: Layout, start_m: float) -> Match:
     tolerance = tolerance_m(trunk, retest)
     panels_m = [peak.place_m for peak in retest.connectors if peak.place_m > start_m + tolerance]
-    guess_m = next(iter(panels_m), start_m) - span.start_m
-    # A trunk's open end is a connector in the re-test, so it has to be matched as one.
-    if not span.has_receive_cord and trunk.end_peak is not None:
-        landmarks = replace(trunk, peaks=[*trunk.peaks, trunk.end_peak])
-    else:
-        landmarks = trunk
-    match = align(landmarks, span, retest, [guess_m], [start_m, *panels_m], cords=len(retest.peaks))
-    return Pairing(trunk, retest, span, match, origin_m=start_m - match.shift_m, trunk_only=True)
+    guesses_m = [place_m - span.start_m for place_m in (*panels_m[:1], start_m)]
+    return align(_with_open_end(trunk), span, retest, guesses_m, panels_m, cords=len(retest.peaks))
+
+
+def _with_open_end(trunk: Layout) -> Layout:
+    """A trunk's open end is a connector once its patch cord is there, so it is matched as one."""
+    return replace(trunk, peaks=[*trunk.peaks, trunk.end_peak]) if trunk.end_peak else trunk

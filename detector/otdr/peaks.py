@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from detector.otdr.cells import PULSE, RISE, Cells, Floats
-from detector.otdr.physics import OPEN_END_DB, power, reflectance_db
+from detector.otdr.physics import power, reflectance_db
 
 FAINTEST_DB = 0.2
 """The lowest peak that counts, however quiet the trace."""
@@ -24,14 +24,12 @@ _LONGEST_DEAD_ZONE = 48 * PULSE
 _FOOT_SHARE = 0.25
 """A peak begins where it passes this share of its height in dB: clear of the noise, and still at its foot."""
 _CLIPPED_FLAT_DB = 0.004
-_GHOST_MARGIN_DB = 20.0
-"""A ghost returns R1 + 2·R2. The margin is for clipped peaks and wrong backscatter coefficients."""
-_GHOST_PARENTS = 6
 
 
 @dataclass(slots=True)
 class Peak:
     place_m: float
+    summit_m: float
     clear_m: float
     """Where backscatter can be measured again, or the next peak begins."""
     base_db: float
@@ -62,6 +60,8 @@ def find_peaks(cells: Cells, noise_db: Floats, start: int, stop: int) -> list[Pe
             lead = levels[max(foot - 2 * PULSE, start) : foot + 1].tolist()
             base_db = sorted(lead)[len(lead) // 2]
         if peak := _measure(cells, foot, window, base_db, noise_db.item(foot), ceiling_db):
+            if peaks and peak.place_m < peaks[-1].place_m + cells.cell_m:
+                peaks.pop()
             peaks.append(peak)
     return peaks
 
@@ -74,7 +74,7 @@ def _feet(levels: Floats, noise_db: Floats, start: int) -> list[int]:
     rising = ((now - lowest > limit) & (now > last)).nonzero()[0].tolist()
     feet = []
     for at, previous in zip(rising, [-2 * PULSE, *rising], strict=False):
-        if at - previous > PULSE:
+        if at - previous > PULSE or (at - previous > 1 and now.item(previous) - last.item(at) > limit.item(at) / 2):
             foot = start + at + RISE - 2
             feet.append(foot + (levels.item(foot + 1) < levels.item(foot)))
     return feet
@@ -98,16 +98,19 @@ def _measure(
 
     size = cells.samples_per_cell
     first = max(foot - 1, 0) * size
-    samples = cells.samples_db[first : (foot + (fallen or top + 1) + 1) * size].tolist()
+    samples = cells.samples_db[first : (foot + max(clear - 1, PULSE)) * size].tolist()
     highest_db = max(samples[size:])
     summit = samples.index(highest_db, size)
     trend_db = cells.attenuation_db_per_m * foot * cells.cell_m
     height_db = highest_db - (base_db - trend_db)
     foot_db = max(window[0], base_db) - trend_db
-    onset = _crossing(samples, summit, foot_db + (highest_db - foot_db) * _FOOT_SHARE)
+    first_top = min(top + 1 + (foot > 0), len(samples) // size) * size
+    first_db = max(samples[size:first_top])
+    onset = _crossing(samples, samples.index(first_db, size), foot_db + (first_db - foot_db) * _FOOT_SHARE)
     flat = sum(level > highest_db - _CLIPPED_FLAT_DB for level in samples) if highest_db > ceiling_db - 0.1 else 0
     return Peak(
         place_m=(first + onset) * cells.spacing_m,
+        summit_m=(first + summit) * cells.spacing_m,
         clear_m=(foot + clear) * cells.cell_m,
         base_db=base_db,
         height_db=height_db,
@@ -120,10 +123,13 @@ def _recovery(levels: list[float], at: int, noise_db: float) -> int:
     """The first cell from which the level no longer falls by more than its noise."""
     limit_db = max(1.5 * noise_db, 0.01)
     while at + PULSE < len(levels):
-        ahead = levels[at : at + 2 * PULSE + 1]
-        # The dip between two peaks is level too, for a moment.
-        if levels[at] - levels[at + PULSE] <= limit_db and max(ahead) - min(ahead) < 4 * limit_db + FAINTEST_DB / 2:
-            return at + 1
+        if levels[at] - levels[at + PULSE] <= limit_db:
+            ahead = levels[at : at + 4 * PULSE + 1]
+            # The dip between two peaks is level too, for a moment, and a slow tail shows only over a longer stretch.
+            is_dip = max(ahead[: 2 * PULSE + 1]) - min(ahead[: 2 * PULSE + 1]) > 4 * limit_db + FAINTEST_DB / 2
+            middle_db = ahead[len(ahead) // 2]
+            if not is_dip and min(ahead[0] - middle_db, middle_db - ahead[-1]) <= limit_db:
+                return at + 1
         at += 1
     return len(levels)
 
@@ -146,7 +152,7 @@ def peak_at(cells: Cells, peaks: list[Peak], place_m: float) -> Peak:
     base_db = min([sorted(lead)[len(lead) // 2], *covering])
     height_db = max(cells.levels_db[at : at + 2 * PULSE].tolist()) - base_db
     reflectance = reflectance_db(height_db, cells.pulse_backscatter_db)
-    return Peak(place_m, place_m, base_db, height_db, reflectance, clipped=False)
+    return Peak(place_m, place_m, place_m, base_db, height_db, reflectance, clipped=False)
 
 
 def tail_db(peak: Peak, cancelled_by: Peak | None = None) -> float:
@@ -171,20 +177,3 @@ def response_lag_m(cells: Cells, peaks: list[Peak]) -> float:
     excess = np.maximum(10 ** ((samples - samples.max()) / 5) - power(-peak.height_db), 0)
     centroid = float(excess @ np.arange(len(excess))) / float(excess.sum())
     return min(max((first + centroid) * cells.spacing_m - peak.place_m, 0.3 * cells.pulse_m), 1.5 * cells.pulse_m)
-
-
-def mark_ghosts(peaks: list[Peak], front_m: float, tolerance_m: float) -> None:
-    """Light that bounces between reflectors at z1 and z2 shows a second time at 2·z2 - z1, much weaker."""
-    parents = [(OPEN_END_DB, front_m)]
-    for peak in peaks:
-        peak.ghost = any(
-            math.isclose(2 * far_m - near_m, peak.place_m, abs_tol=tolerance_m)
-            for far_db, far_m in parents
-            if 2 * far_db + OPEN_END_DB + _GHOST_MARGIN_DB > peak.reflectance_db < far_db
-            for near_db, near_m in parents
-            if near_m < far_m and near_db + 2 * far_db + _GHOST_MARGIN_DB > peak.reflectance_db
-        )
-        if not peak.ghost:
-            parents.append((OPEN_END_DB if peak.clipped else peak.reflectance_db, peak.place_m))
-            if len(parents) > _GHOST_PARENTS:
-                parents.remove(min(parents))

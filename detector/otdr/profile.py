@@ -6,13 +6,16 @@ from itertools import pairwise
 
 import numpy as np
 
-from detector.otdr.cells import MAD_TO_SIGMA, PULSE, Floats, median
+from detector.otdr.cells import MAD_TO_SIGMA, PULSE, RISE, Floats, median
 
 _SCALES = (4, 16, 64, 256)
 """The lengths, in cells, of the means whose scatter is measured."""
 _FEWEST_CONTRASTS = 16
 _UNMEASURED_FACTOR = 1.5
 """Noise that is correlated over one pulse, and no further, has about this long-run factor."""
+_ROUGH_ESTIMATE = 2.0
+"""The scatter of a few cells may be this much less than their true noise."""
+_GROWING = 1.35
 _LEAST_FACTOR = 0.3
 _TAIL_CELLS = 4 * PULSE
 _LARGEST_TAIL_DB = 0.3
@@ -38,6 +41,11 @@ class Gap:
     @property
     def sigmas(self) -> float:
         return abs(self.loss_db) / self.sigma_db
+
+    def extend(self, right: int) -> None:
+        """Take in more of the tail, which leaves less of it beyond."""
+        self.tail_db *= math.exp((self.right - right) / _TAIL_CELLS)
+        self.right = right
 
     def tail_explains(self, step: "Gap") -> bool:
         """Whether a later step is small and near enough to be the end of this peak's tail."""
@@ -94,7 +102,7 @@ class Profile:
         sums = np.concatenate([self.loss_db[start:stop] for start, stop in sections]).cumsum()
         noise = np.concatenate([self.noise_db[start:stop] for start, stop in sections])
         section = np.arange(len(sections)).repeat([stop - start for start, stop in sections])
-        factor = None
+        scatters: list[float] = []
         for size in _SCALES:
             ends, owners = sums[:: size // 2], section[:: size // 2]
             if len(ends) < _FEWEST_CONTRASTS:
@@ -106,8 +114,14 @@ class Profile:
             # Neighboring means share some noise, which hides about this much of their scatter.
             scatter = median(contrasts) * MAD_TO_SIGMA / math.sqrt(2 * size) * (1 + 1 / size)
             # The highest of several rough estimates is too high, so a longer length must exceed the rest clearly.
-            factor = max(factor, scatter / (1 + len(contrasts) ** -0.5)) if factor else max(scatter, _LEAST_FACTOR)
-        return factor or _UNMEASURED_FACTOR
+            scatters.append(scatter / (1 + len(contrasts) ** -0.5) if scatters else max(scatter, _LEAST_FACTOR))
+        if not scatters:
+            changes = np.abs(sums[RISE + 1 :] - sums[RISE:-1] - sums[1:-RISE] + sums[: -RISE - 1]) / noise[RISE + 1 :]
+            scatter = median(changes) * MAD_TO_SIGMA / math.sqrt(2)
+            return max(_UNMEASURED_FACTOR * min(_ROUGH_ESTIMATE * scatter, 1.0), _LEAST_FACTOR)
+        # Scatter that is still growing at the longest length measured goes on growing beyond it.
+        still_growing = 1 < len(scatters) < len(_SCALES) and scatters[-1] > _GROWING * max(scatters[:-1])
+        return max(scatters) * (_GROWING if still_growing else 1.0)
 
 
 def merged(gaps: list[Gap], fewest_between: int) -> list[Gap]:

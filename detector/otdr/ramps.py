@@ -38,7 +38,7 @@ def segment(loss_db: Floats, noise_db: Floats, gaps: list[Gap], window: int) -> 
         found = find_steps(profile, gaps)
         if not rounds_left:
             break
-        if _widen_over_near_tails(found):
+        if _widen_over_near_tails(profile, found):
             gaps = merged(gaps, FEWEST_CELLS)
             continue
         gradual = _find_ramps(profile, found)
@@ -46,7 +46,7 @@ def segment(loss_db: Floats, noise_db: Floats, gaps: list[Gap], window: int) -> 
             break
         for before, ramp, after in gradual:
             if _is_far_tail(before, ramp, after):
-                before.right = ramp.stop
+                before.extend(ramp.stop)
             else:
                 ramps.append(ramp)
                 loss_db = loss_db - np.interp(np.arange(len(loss_db)), (ramp.start, ramp.stop), (0, ramp.loss_db))
@@ -54,15 +54,25 @@ def segment(loss_db: Floats, noise_db: Floats, gaps: list[Gap], window: int) -> 
     return profile, thin(profile, found), ramps
 
 
-def _widen_over_near_tails(gaps: list[Gap]) -> bool:
-    """A small step just after a strong peak is the end of that peak's tail."""
+def _widen_over_near_tails(profile: Profile, gaps: list[Gap]) -> bool:
+    """A small step just after a strong peak is the end of that peak's tail, unless level backscatter lies between."""
     widened = False
     for before, step, after in zip(gaps, gaps[1:], gaps[2:], strict=False):
-        distance = step.left - before.right
-        if step.is_step and before.tail_explains(step):
-            before.right = step.right + min(distance, (after.left - step.right) // 3)
+        if not step.is_step or not before.tail_explains(step) or _is_level_before(profile, before.right, step):
+            continue
+        # A tail dies away, so a next step of the same size makes this one the start of a ramp.
+        if not (after.is_step and after.left - step.right < _SHORTEST_RAMP and after.loss_db / step.loss_db > 0.8):
+            before.extend(step.right + min(step.left - before.right, (after.left - step.right) // 3))
             widened = True
     return widened
+
+
+def _is_level_before(profile: Profile, start: int, step: Gap) -> bool:
+    half = (step.left - start) // 2
+    if half < FEWEST_CELLS:
+        return False
+    drift_db = profile.mean(start + half, step.left)[0] - profile.mean(start, start + half)[0]
+    return abs(drift_db) < abs(step.loss_db) / 4
 
 
 def _is_far_tail(before: Gap, ramp: Ramp, after: Gap) -> bool:

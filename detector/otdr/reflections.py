@@ -13,11 +13,13 @@ _REMATED_DB = 6.5
 """Mating a connector anew moved its peak by up to 3.2 dB on public traces, which is twice that in reflectance."""
 _OTHER_PULSE_DB = 1.5
 """A receiver does not reach the full height of a short pulse, so heights differ between pulse widths."""
+_WELL_SAMPLED = 2.5
+_UNDERSAMPLED_DB = 12.0
+"""With fewer samples in a pulse, they may miss the top of a peak by up to this much."""
 _HEIGHT_SIGMAS = 3.0
 _CONNECTOR_DB = 1.5
 """A peak lower than this can come and go with the instrument, so it says nothing about the route."""
 _GONE_DB = 10.0
-_TOP_PULSES = 2.5
 
 
 @dataclass(slots=True)
@@ -42,25 +44,29 @@ class Reflection:
 def changed_reflections(pairing: Pairing, settings: DetectorSettings) -> list[Reflection]:
     baseline, retest, match = pairing.baseline, pairing.retest, pairing.match
     shift_m = match.shift_m
+    new, missing = list(match.new), list(match.missing)
     candidates = []
     for known, seen in match.pairs:
-        before = _highest(known, match.missing, seen.place_m - shift_m + _TOP_PULSES * retest.cells.pulse_m)
-        after = _highest(seen, match.new, known.place_m + shift_m + _TOP_PULSES * baseline.cells.pulse_m)
-        candidates.append(Reflection(known.place_m, before, after))
-    for seen in match.new:
+        before = _under_summit(known, missing, seen.summit_m - shift_m)
+        after = _under_summit(seen, new, known.summit_m + shift_m)
+        candidates.append(Reflection(before.place_m if after is seen else after.place_m - shift_m, before, after))
+    for seen in new:
         place_m = seen.place_m - shift_m
         candidates.append(Reflection(place_m, peak_at(baseline.cells, baseline.peaks, place_m), seen, is_new=True))
-    for known in match.missing:
+    for known in missing:
         now = peak_at(retest.cells, retest.peaks, known.place_m + shift_m)
         candidates.append(Reflection(known.place_m, known, now, is_gone=True))
     return [reflection for reflection in candidates if _has_changed(pairing, reflection, settings)]
 
 
-def _highest(peak: Peak, unmatched: list[Peak], until_m: float) -> Peak:
-    """A longer pulse shows close connectors as one peak, as high as the highest of them."""
-    for other in unmatched:
-        if peak.place_m < other.place_m < until_m and other.reflectance_db > peak.reflectance_db:
-            peak = other
+def _under_summit(peak: Peak, unmatched: list[Peak], summit_m: float) -> Peak:
+    """Where the other trace shows close connectors as one peak, its height is that of the one under its summit.
+
+    That one trades places with `peak` among the unmatched.
+    """
+    for at, other in enumerate(unmatched):
+        if peak.place_m < other.place_m < summit_m and other.reflectance_db > peak.reflectance_db:
+            peak, unmatched[at] = other, peak
     return peak
 
 
@@ -73,6 +79,8 @@ def _has_changed(pairing: Pairing, reflection: Reflection, settings: DetectorSet
         allowed_db = max(allowed_db, _REMATED_DB)
     if not math.isclose(baseline.cells.pulse_m, retest.cells.pulse_m, rel_tol=0.1):
         allowed_db += _OTHER_PULSE_DB
+    if (samples := min(baseline.cells.samples_per_pulse, retest.cells.samples_per_pulse)) < _WELL_SAMPLED:
+        allowed_db += _UNDERSAMPLED_DB * (1 - samples / _WELL_SAMPLED)
     before_low, before_high = _range_db(baseline, reflection.before)
     after_low, after_high = _range_db(retest, reflection.after)
     return after_low - before_high > allowed_db or before_low - after_high > allowed_db

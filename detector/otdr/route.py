@@ -66,8 +66,12 @@ def _end_confirmed(pairing: Pairing) -> bool:
     end_m = pairing.span.end_m + shift_m
     if any(seen.place_m < end_m < seen.clear_m + pairing.pulse_m for _, seen in pairing.match.pairs):
         return True
+    baseline, span = pairing.baseline, pairing.span
+    was_marked = steps_at(baseline, span.end_m) or any(_at_far_end(pairing, peak.place_m) for peak in baseline.peaks)
     return end_m < retest.end_m and (
-        steps_at(retest, end_m) or any(abs(place - end_m) <= 2 * pairing.tolerance_m for place in joints_m(retest))
+        (span.has_receive_cord and not was_marked)
+        or steps_at(retest, end_m)
+        or any(abs(place - end_m) <= 2 * pairing.tolerance_m for place in joints_m(retest))
     )
 
 

@@ -46,8 +46,10 @@ def link_start_m(layout: Layout, launch_m: float) -> float:
     peaks = [*layout.connectors, *([layout.end_peak] if layout.end_peak else [])]
     for front_m in (layout.front_m, layout.stated_front_m):
         stated_m = front_m + launch_m
-        # The cord itself has no connectors, so of two in reach the link begins with the first.
-        if peak := next((peak for peak in peaks if abs(peak.place_m - stated_m) <= reach_m), None):
+        near = [peak for peak in peaks if abs(peak.place_m - stated_m) <= reach_m]
+        # The cord itself has no connectors, so unless one is right there the link begins with the first in reach.
+        if near:
+            peak = next((peak for peak in near if abs(peak.place_m - stated_m) <= layout.cells.pulse_m), near[0])
             is_late = peak.place_m > stated_m + layout.cells.pulse_m
             return stated_m if is_late and (peak.is_faint or steps_at(layout, stated_m)) else peak.place_m
     return layout.front_m + launch_m
@@ -63,14 +65,19 @@ def steps_at(layout: Layout, place_m: float) -> bool:
     return bool(sum(before) / len(before) - sum(after) / len(after) > max(2.5 * layout.noise_at(place_m), 0.05))
 
 
-def find_span(layout: Layout, start_m: float, length_m: float | None) -> Span:
-    """The planned length, where there is one, says where the link ends, and shows up an undeclared launch cord."""
+def find_span(layout: Layout, start_m: float, length_m: float | None, *, is_part: bool = False) -> Span:
+    """The planned length, where there is one, says where the link ends, and shows up an undeclared launch cord.
+
+    `is_part` says that the length is that of a part of a link, which more connectors may follow.
+    """
     end_m = None
     if length_m is not None and 0 < length_m < math.inf:
         end_m = _planned_end_m(layout, start_m, length_m)
         cord_m = _undeclared_cord_end_m(layout) if start_m == layout.front_m and end_m != layout.end_m else None
         if cord_m is not None and (end_after_cord_m := _planned_end_m(layout, cord_m, length_m)) is not None:
             start_m, end_m = cord_m, end_after_cord_m
+    if end_m is not None and not is_part:
+        end_m = _past_patch_cords_m(layout, end_m)
     is_guessed, has_launch_cord = end_m is None, start_m > layout.clear_m
     if end_m is None:
         end_m = _guessed_end_m(layout, start_m) if has_launch_cord else layout.end_m
@@ -99,12 +106,17 @@ def _planned_end_m(layout: Layout, start_m: float, length_m: float) -> float | N
         places = sorted([*places, *(place for place in joints_m(layout) if abs(place - planned_m) < reach_m)])
     nearest_m = min(places, key=lambda place: abs(place - planned_m))
     if abs(nearest_m - planned_m) > reach_m:
-        return None
-    # A plan that is a little short must not turn the last patch cord into part of the receive cord.
-    for place_m in places:
-        if nearest_m < place_m < nearest_m + SHORTEST_TEST_CORD_M and place_m < planned_m + reach_m:
-            nearest_m = place_m
+        unmarked = all(place < planned_m for place in places[:-1]) and planned_m + SHORTEST_TEST_CORD_M < layout.end_m
+        return planned_m if unmarked and may_hide_connectors(layout, start_m) else None
     return nearest_m
+
+
+def _past_patch_cords_m(layout: Layout, end_m: float) -> float:
+    """A plan that is a little short must not turn the last patch cord into part of the receive cord."""
+    for place_m in [*(peak.place_m for peak in layout.connectors), layout.end_m]:
+        if end_m < place_m < end_m + LONGEST_PATCH_CORD_M:
+            end_m = place_m
+    return end_m
 
 
 def _guessed_end_m(layout: Layout, start_m: float) -> float:
@@ -119,9 +131,7 @@ def _guessed_end_m(layout: Layout, start_m: float) -> float:
     after_m = layout.end_m - last_m
     if last_m <= start_m + layout.cells.pulse_m or not SHORTEST_TEST_CORD_M <= after_m <= longest_m:
         return layout.end_m
-    # A patch cord and then a long section is a trunk with an open end, unless the section matches the launch cord.
-    only_a_patch_cord = last_m - start_m < LONGEST_PATCH_CORD_M
-    return layout.end_m if only_a_patch_cord and not math.isclose(after_m, launch_m, rel_tol=0.1) else last_m
+    return last_m
 
 
 def _last_joint_m(layout: Layout, start_m: float, last_peak_m: float, longest_cord_m: float) -> float:

@@ -1,0 +1,37 @@
+"""Ghosts: light that has bounced between reflectors, and shows as a peak where nothing is."""
+
+from itertools import combinations_with_replacement
+
+from detector.otdr.peaks import Peak
+from detector.otdr.physics import OPEN_END_DB
+
+_FRONT_PANEL_DB = -20.0
+"""Its own peak has no backscatter before it to be measured against, so a worn port is assumed."""
+_CLIPPED_BY_DB = 15.0
+_MARGIN_DB = 12.0
+"""For a wrong backscatter coefficient, and for several ghosts that fall together."""
+_WEAKER_BY_DB = 10.0
+_PARENTS = 6
+
+
+def mark_ghosts(peaks: list[Peak], front_m: float, tolerance_m: float) -> None:
+    """Light that goes out to z2, back to z1 and out again to z3 shows at z2 + z3 - z1, with all three reflectances."""
+    parents = [(_FRONT_PANEL_DB, front_m)]
+    strongest_db = -float("inf")
+    for peak in peaks:
+        could_be = not peak.clipped and peak.reflectance_db < strongest_db - _WEAKER_BY_DB
+        peak.ghost = could_be and _is_echo(peak, parents, tolerance_m)
+        if not peak.ghost:
+            strongest_db = max(strongest_db, peak.reflectance_db)
+            parents.append((min(peak.reflectance_db + _CLIPPED_BY_DB * peak.clipped, OPEN_END_DB), peak.place_m))
+            if len(parents) > _PARENTS:
+                parents.remove(min(parents))
+
+
+def _is_echo(peak: Peak, parents: list[tuple[float, float]], tolerance_m: float) -> bool:
+    return any(
+        abs(out_m + again_m - back_m - peak.place_m) <= tolerance_m
+        for (out_db, out_m), (again_db, again_m) in combinations_with_replacement(parents, 2)
+        for back_db, back_m in parents
+        if back_m < out_m and out_db + back_db + again_db + _MARGIN_DB > peak.reflectance_db
+    )
