@@ -1,11 +1,13 @@
 """Saying who has an incident."""
 
+import re
 from datetime import datetime
 
 from sqlalchemy import Connection
 
 from alerts.notices import notices_of
-from baseline_store.incidents import claim_incidents, get_incident, save_incidents
+from baseline_store.incidents import claim_incidents, get_incident, open_incident_ids, save_incidents
+from baseline_store.links import links_by_name
 from baseline_store.outbox import add_notices
 from detector.errors import InputError
 from detector.incidents import Change, Incident, IncidentEvent
@@ -19,6 +21,17 @@ def require_incident(connection: Connection, incident_id: int) -> Incident:
     if not 0 < incident_id <= MAX_ID or (incident := get_incident(connection, incident_id)) is None:
         raise InputError(f"there is no incident {incident_id}")
     return incident
+
+
+def find_incident(connection: Connection, name: str) -> Incident:
+    """By its number, or by the name of a link that is in it."""
+    if re.fullmatch(r"#?[0-9]{1,30}", name):
+        return require_incident(connection, int(name.lstrip("#")))
+    if not (link := links_by_name(connection, [name]).get(name)):
+        raise InputError(f"{name!r} is neither an incident's number nor a link's name")
+    if not (incident_id := open_incident_ids(connection, [link.id]).get(link.id)):
+        raise InputError(f"{link.name} is in no open incident")
+    return require_incident(connection, incident_id)
 
 
 def acknowledge(connection: Connection, incident_id: int, by: str, note: str, now: datetime) -> Incident:

@@ -14,7 +14,7 @@ def notices_of(incident: Incident, first_event: int) -> Iterator[Notice]:
     """Of its history from that index on. Nobody hears of links that join, or of an incident that was never told."""
     if not incident.told_at:
         return
-    names = list(dict.fromkeys(member.link for member in incident.present or incident.members))
+    names = incident.link_names
     for index, event in enumerate(incident.history[first_event:], first_event):
         if event.change is not Change.JOINED:
             yield Notice(

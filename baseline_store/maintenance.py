@@ -10,6 +10,8 @@ from sqlalchemy import ColumnElement, Connection, Row, delete, insert, select, u
 from baseline_store.bulk import chunked, insert_new, rows_in
 from baseline_store.schema.incidents import maintenance_links
 from baseline_store.schema.incidents import maintenance_windows as windows
+from baseline_store.schema.plant import links
+from baseline_store.schema.status import link_status
 from detector.incidents import MaintenanceWindow
 
 
@@ -48,6 +50,16 @@ def window_link_ids(connection: Connection, window_ids: Iterable[int]) -> defaul
     found = defaultdict(list)
     for row in rows_in(connection, select(maintenance_links), maintenance_links.c.window_id, window_ids):
         found[row.window_id].append(row.link_id)
+    return found
+
+
+def window_links(connection: Connection, window_ids: Iterable[int]) -> defaultdict[int, list[tuple[str, str | None]]]:
+    """Each window's links, as name and present state."""
+    query = select(maintenance_links.c.window_id, links.c.name, link_status.c.state).join_from(maintenance_links, links)
+    query = query.outerjoin(link_status, link_status.c.link_id == links.c.id).order_by(links.c.key)
+    found = defaultdict(list)
+    for row in rows_in(connection, query, maintenance_links.c.window_id, window_ids):
+        found[row.window_id].append((row.name, row.state))
     return found
 
 

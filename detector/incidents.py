@@ -189,6 +189,11 @@ class Incident(Struct, kw_only=True):
         return [member for member in self.members if not member.left_at]
 
     @property
+    def link_names(self) -> list[str]:
+        """Those that are in it or, once it is resolved, all that were."""
+        return list(dict.fromkeys(member.link for member in self.present or self.members))
+
+    @property
     def repeat_offender(self) -> bool:
         return any(member.repeat_offender for member in self.members)
 

@@ -1,0 +1,97 @@
+# Gaps in what fiberdrift can see. Each is one alert for the whole site, or for one topic, receiver or campaign.
+# last_over_time carries a ticket across a restart of `serve`.
+groups:
+  - name: fiberdrift-coverage
+    rules:
+      - alert: FiberdriftMissingBaseline
+        expr: max(last_over_time(fiberdrift_links_without_baseline{stage="in_service"}[5m])) > 0
+        for: 1h
+        labels: { severity: ticket }
+        annotations:
+          summary: Links in service have no baseline
+          description: "Fiber links whose drift cannot be measured: {{ $value }}. Import their commissioning traces."
+          runbook: docs/runbook.md#missing-baseline
+
+      - alert: FiberdriftRetestOverdue
+        expr: max(last_over_time(fiberdrift_links_retest_overdue[5m])) > 0
+        for: 1h
+        labels: { severity: ticket }
+        annotations:
+          summary: Links are overdue for a re-test
+          description: "Links whose last trace is older than alerts.retest_due_days: {{ $value }}. Start a campaign."
+          runbook: docs/runbook.md#overdue-re-test
+
+      - alert: FiberdriftCampaignOverdue
+        expr: max by (campaign, name) (last_over_time(fiberdrift_campaign_overdue[5m])) > 0
+        labels: { severity: ticket }
+        annotations:
+          summary: "Campaign {{ $labels.campaign }} is overdue: {{ $labels.name }}"
+          description: Finish its rows, skip them with a reason, or cancel it.
+          runbook: docs/runbook.md#overdue-campaign
+
+      - alert: FiberdriftStaleFeed
+        expr: max(last_over_time(fiberdrift_links_by_condition{stage="in_service", condition="stale_feed"}[5m])) > 0
+        for: 5m
+        labels: { severity: ticket }
+        annotations:
+          summary: Port counters have stopped arriving
+          description: "Links in service whose errors would go unseen: {{ $value }}. Check their collectors."
+          runbook: docs/runbook.md#stale-feed
+
+      - alert: FiberdriftSourceFailing
+        expr: count(max by (collector, source) (fiberdrift_source_up) == 0)
+        for: 15m
+        labels: { severity: ticket }
+        annotations:
+          summary: Collectors cannot read their sources
+          description: "Sources whose last read failed: {{ $value }}. The pipeline dashboard names them."
+          runbook: docs/runbook.md#source-failing
+
+  - name: fiberdrift-pipeline
+    rules:
+      - alert: FiberdriftMonitorDown
+        expr: absent(fiberdrift_build_info)
+        for: 3m
+        labels: { severity: page }
+        annotations:
+          summary: The fiber monitor is down
+          description: No `fiberdrift serve` answers a scrape, so no link can page. Check it and its database.
+          runbook: docs/runbook.md#monitor-down
+
+      # A quarterly re-test queues thousands of traces, so a backlog alone is a ticket.
+      - alert: FiberdriftConsumerLag
+        expr: max by (topic) (fiberdrift_consumer_lag_messages) > 5000
+        for: 15m
+        labels: { severity: ticket }
+        annotations:
+          summary: The workers are behind on {{ $labels.topic }}
+          description: "Messages waiting: {{ $value }}. Results are late, and nothing is lost."
+          runbook: docs/runbook.md#consumer-lag
+
+      - alert: FiberdriftWorkersStalled
+        expr: |
+          sum(max by (topic) (fiberdrift_consumer_lag_messages and fiberdrift_consumer_lag_age_seconds < 300)) > 0
+          unless on ()
+          time() - max(fiberdrift_last_message_timestamp_seconds) < 300
+        for: 5m
+        labels: { severity: page }
+        annotations:
+          summary: No worker is handling messages
+          description: "Messages waiting: {{ $value }}. No link can page until `fiberdrift worker` runs again."
+          runbook: docs/runbook.md#workers-stalled
+
+      - alert: FiberdriftBrokerUnreachable
+        expr: min(fiberdrift_consumer_lag_age_seconds) > 600
+        labels: { severity: page }
+        annotations:
+          summary: The fiber monitor cannot reach Kafka
+          description: The broker has not answered for {{ $value | humanizeDuration }}, so no new evidence arrives.
+          runbook: docs/runbook.md#broker-unreachable
+
+      - alert: FiberdriftDeliveryStuck
+        expr: max by (receiver) (fiberdrift_outbox_oldest_age_seconds) > 600
+        labels: { severity: ticket }
+        annotations:
+          summary: Incidents are not reaching the {{ $labels.receiver }}
+          description: The oldest notice has waited {{ $value | humanizeDuration }}. It is kept, and tried again.
+          runbook: docs/runbook.md#delivery-stuck

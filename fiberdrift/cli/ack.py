@@ -1,0 +1,30 @@
+from typing import Annotated
+
+import typer
+
+from fiberdrift.cli.output import JsonOption, print_json
+from fiberdrift.cli.sheet_options import ByOption, who
+
+
+def ack(
+    names: Annotated[list[str], typer.Argument(metavar="INCIDENT...", help="Its number, or a link that is in it.")],
+    note: Annotated[str, typer.Option(help="What you are doing about it.")] = "",
+    by: ByOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Say that you have an incident. It stays open until the link recovers."""
+    from alerts.acknowledge import acknowledge, find_incident
+    from alerts.records import incident_record
+    from fiberdrift.alerting import catch_up
+    from fiberdrift.monitor import open_monitor
+
+    with open_monitor() as monitor:
+        catch_up(monitor)
+        with monitor.database.write() as connection:
+            ids = dict.fromkeys(find_incident(connection, name).id for name in names)
+            taken = [acknowledge(connection, each, who(by), note, monitor.clock()) for each in ids]
+    for incident in taken:
+        if as_json:
+            print_json(incident_record(incident))
+        else:
+            print(f"{incident.acknowledged_by} has incident {incident.id}: {incident.page.title}")

@@ -1,0 +1,113 @@
+from collections.abc import Iterator, Sequence
+from datetime import tzinfo
+from typing import Annotated
+
+import typer
+
+from detector.errors import InputError
+from detector.incidents import Incident, IncidentState, Member, Urgency
+from fiberdrift.cli.listing import counted
+from fiberdrift.cli.output import JsonOption, print_json
+
+app = typer.Typer(help="What on-call has been told: list the incidents, or read one.")
+
+AllOption = Annotated[bool, typer.Option("--all", help="Resolved ones too.")]
+LinkOption = Annotated[str | None, typer.Option(help="Only this link's.")]
+LimitOption = Annotated[int | None, typer.Option(min=1, max=10**9, help="Only the first so many.")]
+
+
+@app.command("list")
+def list_(
+    resolved: AllOption = False, link: LinkOption = None, limit: LimitOption = None, as_json: JsonOption = False
+) -> None:
+    """List the incidents that are not resolved: pages, then tickets, each newest first. This is the default."""
+    from alerts.records import incident_record
+    from baseline_store.incidents import list_incidents
+    from baseline_store.links import links_by_name
+    from fiberdrift.alerting import catch_up
+    from fiberdrift.monitor import open_monitor
+
+    with open_monitor() as monitor:
+        catch_up(monitor)
+        with monitor.database.read() as connection:
+            named = links_by_name(connection, [link]).get(link) if link else None
+            if link and not named:
+                raise InputError(f"no link is named {link}")
+            incidents = list_incidents(connection, resolved=resolved, link_id=named.id if named else None, limit=limit)
+    if as_json:
+        for incident in incidents:
+            print_json(incident_record(incident))
+    elif incidents:
+        print(*_listing(incidents, monitor.settings.zone), sep="\n")
+    else:
+        print("No incidents." if resolved else "No open incidents.")
+
+
+@app.callback(invoke_without_command=True)
+def default(
+    context: typer.Context,
+    resolved: AllOption = False,
+    link: LinkOption = None,
+    limit: LimitOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    if context.invoked_subcommand is None:
+        list_(resolved, link, limit, as_json)
+    elif resolved or link or limit or as_json:
+        raise InputError(f"put the options after `{context.invoked_subcommand}`")
+
+
+@app.command()
+def show(
+    name: Annotated[str, typer.Argument(metavar="INCIDENT", help="Its number, or a link that is in it.")],
+    as_json: JsonOption = False,
+) -> None:
+    """Print an incident's page, what it waits for, and its history."""
+    from alerts.acknowledge import find_incident
+    from alerts.records import incident_record
+    from alerts.wording import link_path
+    from fiberdrift.alerting import catch_up
+    from fiberdrift.monitor import open_monitor
+
+    with open_monitor() as monitor:
+        catch_up(monitor)
+        with monitor.database.read() as connection:
+            incident = find_incident(connection, name)
+    if as_json:
+        print_json(incident_record(incident))
+        return
+    print(*_page(incident, monitor.settings.zone), sep="\n")
+    print(f"  {monitor.settings.alerts.public_url.rstrip('/')}{link_path(incident.link)}")
+    print("\nLinks", *(f"  {member.link}: {_standing(member)}" for member in incident.members), sep="\n")
+    print("\nHistory" if incident.history else "\nNobody has been told yet.")
+    for event in incident.history:
+        detail = ": ".join(filter(None, (event.by, event.note)))
+        print(f"  {event.at.astimezone(monitor.settings.zone):%Y-%m-%d %H:%M}  {event.change:<12}  {detail}".rstrip())
+
+
+def _listing(incidents: Sequence[Incident], zone: tzinfo) -> Iterator[str]:
+    for incident in incidents:
+        yield from (*_page(incident, zone), "")
+    unresolved = [incident.urgency for incident in incidents if not incident.resolved_at]
+    counts = (counted(unresolved.count(urgency), urgency) for urgency in (Urgency.PAGE, Urgency.TICKET))
+    yield f"{' and '.join(counts)} open."
+
+
+def _page(incident: Incident, zone: tzinfo) -> Iterator[str]:
+    state = (
+        f"{incident.state} by {incident.acknowledged_by}"
+        if incident.state is IncidentState.ACKNOWLEDGED
+        else incident.state
+    )
+    opened = f"{incident.opened_at.astimezone(zone):%Y-%m-%d %H:%M %Z}"
+    yield f"{incident.id}  {incident.urgency.upper()}  {incident.page.title}"
+    yield f"  {incident.kind.replace('_', ' ')}, opened {opened}, {state}"
+    yield from (f"  {line}" for line in incident.page.text.splitlines())
+    waits = {member.waiting_for for member in incident.present}
+    if waits and None not in waits:
+        yield f"  Waiting for {' and '.join(sorted(filter(None, waits)))}."
+
+
+def _standing(member: Member) -> str:
+    waiting = f", waiting for {member.waiting_for}" if member.waiting_for else ""
+    return member.resolution or member.kind.replace("_", " ") + waiting
