@@ -163,7 +163,7 @@ def _layout(view_m: tuple[float, float], length_m: float | None) -> Spec:
 
 
 def _band(start_m: float, end_m: float, axis: str) -> Spec:
-    """For a test cord or a dead zone."""
+    """For a test cord, or a stretch that could not be measured."""
     box = {"type": "rect", "x0": start_m, "x1": end_m, "y0": 0, "y1": 1, "yref": f"{axis} domain"}
     return box | {"fillcolor": "#8892a0", "opacity": 0.12, "line": {"width": 0}, "layer": "below"}
 

@@ -65,7 +65,7 @@ def remarks(comparison: Comparison) -> list[str]:
         lines.append(f"Smallest added loss that this pair could show: {comparison.detectable_db:.2f} dB.")
     if comparison.blind_m:
         stretches = (" to ".join(map(describe_distance, stretch_m)) for stretch_m in comparison.blind_m)
-        lines.append(f"Dead zones: {', '.join(stretches)}.")
+        lines.append(f"Not measured: {', '.join(stretches)}.")
     return [*lines, *comparison.notes]
 
 
