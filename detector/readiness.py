@@ -3,9 +3,12 @@
 from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from detector.limits import WalkdownCheck
 from detector.records import SignOff
+
+_WORST_FIRST = ("fail", "missing", "pass")
 
 
 class CheckResult(Struct, frozen=True):
@@ -34,33 +37,43 @@ def describe_limit(check: WalkdownCheck) -> str:
 
 
 def judge_walkdown(checks: Sequence[WalkdownCheck], sign_offs: Iterable[SignOff]) -> tuple[CheckResult, ...]:
-    """`sign_offs` are one rack's, oldest first. The last of each check counts."""
-    last = {each.check: each for each in sign_offs}
-    return tuple(_judge(check, last.get(check.name)) for check in checks if check.required)
+    """`sign_offs` are one rack's, oldest first. A check that is not on the list counts only while it fails."""
+    parts: dict[str, dict[str, SignOff]] = {}
+    for entry in sign_offs:
+        # Signing the whole check again settles its parts.
+        earlier = parts.get(entry.check, {}) if entry.label else {}
+        parts[entry.check] = earlier | {entry.label.casefold(): entry}
+    listed = {check.name: check for check in checks}
+    results = []
+    for name in dict.fromkeys((*listed, *parts)):
+        check = listed.get(name) or WalkdownCheck(name=name, title=name, source="the sheet", required=False)
+        judged = (CheckResult(name, check.title, *_judge(check, entry)) for entry in parts.get(name, {}).values())
+        worst = min(judged, key=lambda each: _WORST_FIRST.index(each.result), default=None)
+        if check.required or (worst and worst.result == "fail"):
+            results.append(worst or CheckResult(name, check.title, "missing"))
+    return tuple(results)
 
 
-def _judge(check: WalkdownCheck, entry: SignOff | None) -> CheckResult:
-    if entry is None:
-        return CheckResult(check.name, check.title, "missing")
+def _judge(check: WalkdownCheck, entry: SignOff) -> tuple[str, str, str | None]:
     by, reading = entry.conditions.technician, entry.reading
     detail = "" if reading is None else f"{reading:g} {check.unit or ''}".strip()
-    if reading is not None and check.is_reading:
-        within = (
-            (check.at_least is None or reading >= check.at_least)
-            and (check.at_most is None or reading <= check.at_most)
-            and (check.under is None or reading < check.under)
-        )
-        if not within:
-            return CheckResult(check.name, check.title, "fail", f"{detail}, and it must be {describe_limit(check)}", by)
+    own = replace(check, at_least=entry.at_least, at_most=entry.at_most, under=None)
+    for limits in (check, own):
+        if reading is not None and not _is_within(reading, limits):
+            return "fail", f"{detail}, and it must be {describe_limit(limits)}", by
     if entry.passed is False:
-        return CheckResult(check.name, check.title, "fail", entry.conditions.note or "signed off as a fail", by)
-    if check.is_reading and reading is None:
-        return CheckResult(check.name, check.title, "missing", f"it needs a reading, {describe_limit(check)}", by)
-    if not check.is_reading and entry.passed is None:
-        return CheckResult(check.name, check.title, "missing", f"{detail} has no limit, so it needs a pass", by)
-    if not by:
-        return CheckResult(check.name, check.title, "missing", "nobody signed it")
-    return CheckResult(check.name, check.title, "pass", detail, by)
+        return "fail", entry.conditions.note or "signed off as a fail", by
+    if entry.passed is None and not (check.is_reading or own.is_reading):
+        return "missing", f"{detail} has no limit, so it needs a pass", by
+    return ("pass", detail, by) if by else ("missing", "nobody signed it", None)
+
+
+def _is_within(reading: float, limits: WalkdownCheck) -> bool:
+    return (
+        (limits.at_least is None or reading >= limits.at_least)
+        and (limits.at_most is None or reading <= limits.at_most)
+        and (limits.under is None or reading < limits.under)
+    )
 
 
 def judge_rack(

@@ -65,6 +65,11 @@ class SignOff(Entry, frozen=True, kw_only=True, tag="walkdown", tag_field="kind"
 
     rack: str
     check: str
+    label: str = ""
+    """The sheet's own words, where they may mean only a part of the check, as in "PDU voltage, feed B"."""
     passed: bool | None = None
     reading: float | None = None
     """In the check's own unit."""
+    at_least: float | None = None
+    at_most: float | None = None
+    """The sheet's own limits, which apply beside the list's."""

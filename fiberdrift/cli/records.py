@@ -1,0 +1,64 @@
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from fiberdrift.cli.listing import counted
+from fiberdrift.cli.output import JsonOption, print_json, progress
+from fiberdrift.cli.sheet_options import DateOrderOption, DecimalOption, DryRunOption, who
+
+app = typer.Typer(help="Load loss readings, polarity tests, inspections and walkdowns.", no_args_is_help=True)
+
+
+@app.command("import")
+def import_records(
+    paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="Sheets, and folders or zips with images.")],
+    at: Annotated[str | None, typer.Option(help="The date of rows that have none. Default: now.")] = None,
+    by: Annotated[
+        str | None, typer.Option(metavar="WHO", help="Signs a walkdown that names nobody. Default: the login name.")
+    ] = None,
+    skip_unknown: Annotated[
+        bool, typer.Option("--skip-unknown", help="Leave out rows of links and racks that are not in the cable map.")
+    ] = False,
+    date_order: DateOrderOption = None,
+    decimal: DecimalOption = None,
+    encoding: Annotated[str | None, typer.Option(help="Of a CSV file that is read wrongly, such as cp1251.")] = None,
+    dry_run: DryRunOption = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Load the commissioning record from sheets, each known by its columns. Importing again adds only what is new."""
+    from fiberdrift.cli.certify import print_lines
+    from fiberdrift.commissioning.records_import import RecordOptions, RecordsImport
+    from fiberdrift.commissioning.rehearsal import batch_or_rehearsal
+    from fiberdrift.commissioning.summary import summary_lines
+    from fiberdrift.monitor import open_monitor
+    from ingest.records.package import Package
+    from ingest.sheets import SheetOptions
+    from ingest.times import parse_time
+
+    package = Package(paths)
+    with open_monitor() as monitor, batch_or_rehearsal(monitor, dry_run) as batch:
+        zone = monitor.settings.zone
+        sheets = SheetOptions(zone, date_order, decimal, encoding)
+        options = RecordOptions(sheets, parse_time(at, zone, batch.now) if at else None, who(by), skip_unknown)
+        done = RecordsImport(batch, package, options, lambda rows, name: progress(rows, name, len(rows))).run()
+        summary = (
+            summary_lines(batch.connection, batch.settings, done.path_ids) if done.path_ids and not as_json else []
+        )
+    for report in done.reports:
+        if as_json:
+            print_json({**vars(report), "dry_run": dry_run})
+            continue
+        parts = [
+            counted(number, noun) for noun, number in (*report.records.items(), ("image", report.images)) if number
+        ]
+        known = report.records.total() - report.new
+        print(f"{report.file}: {', '.join(parts) or 'nothing'}" + f" ({known:,} known already)" * bool(known))
+        for note in report.notes:
+            print(f"  {note.removeprefix(f'{report.file}: ')}")
+    for name in done.passed_over:
+        print(f"{name}: passed over, as it is no sheet of records", file=sys.stderr)
+    print_lines(["", *summary] if summary else [])
+    if dry_run and not as_json:
+        print("\nThis was a dry run, and nothing was stored.")
