@@ -37,6 +37,7 @@ class CheckKind(StrEnum):
     CONTINUITY = "continuity"
     LENGTH = "length"
     CONNECTOR_LOSS = "connector_loss"
+    CRACK = "crack"
     BEND = "bend"
     SPLICE = "splice"
     ATTENUATION = "attenuation"

@@ -1,20 +1,21 @@
 """Each connector, splice and bend of one fiber, and the glass between them, against a profile."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
 from detector.certification.checks import (
     EVENT_GUARD_DB,
     OTDR_TOTAL_GUARD_DB,
-    REFLECTANCE_GUARD_DB,
     Check,
     CheckKind,
     Grade,
     grade_margin,
 )
-from detector.certification.places import Place, link_events, true_losses
+from detector.certification.places import Place, finer_places, link_events, name_place, true_losses
+from detector.certification.reflections import judge_reflectance, reflections_at
 from detector.certification.subject import Shot
-from detector.events import EventKind
 from detector.limits import Glass, Mode, Profile, Quantity
 from detector.links import Direction
 from detector.wording import describe_distance
@@ -25,33 +26,52 @@ BEND_RATIO = 1.5
 AIR_GAP_LOSS_DB = 1.5
 AIR_GAP_REFLECTANCE_DB = -25.0
 """A flat ferrule against an angled one leaves an air gap, which both loses and reflects."""
+ONE_WAY_SIGMA_DB = 0.05
+"""What unequal backscatter adds to a loss that is seen from one end only."""
 _SIGMAS = 2
 
 Losses = Mapping[int, tuple[float, float]]
 
 
-def judge_places(places: Sequence[Place], shots: Sequence[Shot], glass: Glass, profile: Profile) -> Iterator[Check]:
-    losses = [true_losses(place, shots, places) for place in places]
-    for place, own in zip(places, losses, strict=True):
-        reflection = _reflectance(place, glass, profile)
-        if reflection:
-            yield reflection
-        if own:
-            nm = max(own, key=own.__getitem__)
-            all_db = sum(max(0.0, each[nm][0]) for each in losses if nm in each)
-            if check := _loss(place, own, nm, all_db, glass, profile.values(glass, nm)):
+class Joints(NamedTuple):
+    checks: list[Check]
+    notes: list[str]
+    largest: str | None
+    """The place that loses most, with its share."""
+
+
+def judge_places(places: Sequence[Place], shots: Sequence[Shot], glass: Glass, profile: Profile) -> Joints:
+    checks = [check for place in places if (check := judge_reflectance(place, glass, profile))]
+    measured = [(place, own) for place in places if (own := true_losses(place, shots, places))]
+    notes, largest = [], None
+    for place, own in measured:
+        nm = max(own, key=own.__getitem__)
+        loss_db, limits = own[nm][0], profile.values(glass, nm)
+        all_db = sum(max(0.0, each[nm][0]) for _, each in measured if nm in each)
+        whole = _loss(place, own, nm, all_db, glass, limits)
+        members = [each for each in _members(place, shots, all_db, glass, profile) if each.grade is not Grade.PASS]
+        if whole and all(whole.grade.rank < each.grade.rank for each in members):
+            checks.append(whole)
+            suspect_db = limits.get(Quantity.CONNECTOR_LOSS, math.inf) * (place.connectors + 1) / 2
+            if whole.grade is Grade.PASS and place.connectors > 1 and loss_db > suspect_db:
+                notes.append(
+                    f"{name_place(place)} lose {loss_db:.2f} dB in one dead zone, so one may be over its limit"
+                )
+        checks += members
+        if loss_db > 0 and (largest is None or loss_db > largest[0]):
+            largest = loss_db, all_db, place
+    return Joints(checks, notes, largest and f"{largest[0] / largest[1]:.0%} of it at {name_place(largest[2])}")
+
+
+def _members(group: Place, shots: Sequence[Shot], all_db: float, glass: Glass, profile: Profile) -> Iterator[Check]:
+    """One trace's long dead zone must not hide a bad connector that another trace shows alone."""
+    for place in finer_places(group):
+        if losses := true_losses(place, [shot for shot in shots if shot.strand in place.seen], ()):
+            nm = max(losses, key=losses.__getitem__)
+            if len({strand.direction for strand in place.seen}) == 1:
+                losses[nm] = losses[nm][0], max(losses[nm][1], ONE_WAY_SIGMA_DB)
+            if check := _loss(place, losses, nm, all_db, glass, profile.values(glass, nm)):
                 yield check
-
-
-def name_place(place: Place, step: str = "splice or bend") -> str:
-    first, last = place.first_number, place.first_number + place.connectors - 1
-    where = describe_distance(place.start_m if place.connectors > 1 else (place.start_m + place.end_m) / 2)
-    if place.connectors > 1:
-        name = f"connectors {first}{' and ' if last == first + 1 else '-'}{last} at {where}"
-        name += f" to {describe_distance(place.end_m)}"
-    else:
-        name = f"{f'connector {first}' if place.connectors else step} at {where}"
-    return f"{name} ({place.landmark})" if place.landmark else name
 
 
 def _loss(
@@ -87,38 +107,8 @@ def _is_bend(losses: Losses, glass: Glass) -> bool:
     return glass.mode is Mode.SINGLE_MODE and long_db >= max(short_db + BEND_EXCESS_DB, short_db * BEND_RATIO)
 
 
-def _reflections(place: Place) -> list[tuple[float, bool, int]]:
-    """An open end reflects because nothing is mated to it."""
-    return [
-        (event.reflectance_db, event.reflectance_is_bound, strand.wavelength_nm)
-        for strand, events in place.seen.items()
-        for event in events
-        if event.kind is EventKind.CONNECTOR and event.reflectance_db is not None
-    ]
-
-
 def _looks_like_an_air_gap(place: Place, loss_db: float) -> bool:
-    return loss_db >= AIR_GAP_LOSS_DB and any(each[0] >= AIR_GAP_REFLECTANCE_DB for each in _reflections(place))
-
-
-def _reflectance(place: Place, glass: Glass, profile: Profile) -> Check | None:
-    if not (reflections := _reflections(place)):
-        return None
-    reflectance_db, is_bound, nm = max(reflections)
-    if (limit_db := profile.values(glass, nm).get(Quantity.REFLECTANCE)) is None:
-        return None
-    margin_db = round(limit_db - reflectance_db, 1)
-    grade = grade_margin(margin_db, REFLECTANCE_GUARD_DB)
-    only_bounds = all(bound for _, bound, _ in reflections)
-    if grade is Grade.PASS and not only_bounds:
-        return None
-    name = name_place(place)
-    subject = f"one of {name}" if place.connectors > 1 else name
-    reason = f"{subject} reflects {'at least ' * is_bound}{reflectance_db:.1f} dB at {nm} nm (limit {limit_db:g})"
-    if only_bounds and grade is not Grade.FAIL:
-        reason += ": the peak is clipped, so it may be over; test again with less power or a shorter pulse"
-        return Check(CheckKind.REFLECTANCE, Grade.MARGINAL, reason, None, round(place.start_m, 1), nm)
-    return Check(CheckKind.REFLECTANCE, grade, reason, margin_db, round(place.start_m, 1), nm)
+    return loss_db >= AIR_GAP_LOSS_DB and any(each[0] >= AIR_GAP_REFLECTANCE_DB for each in reflections_at(place))
 
 
 def judge_sections(shots: Sequence[Shot], length_m: float, glass: Glass, profile: Profile) -> Check | None:
@@ -143,18 +133,3 @@ def judge_sections(shots: Sequence[Shot], length_m: float, glass: Glass, profile
             grade = grade_margin(margin_db, 0.0, OTDR_TOTAL_GUARD_DB)
             worst = Check(CheckKind.ATTENUATION, grade, reason, margin_db, round(near_m, 1), nm)
     return worst
-
-
-def open_end_notes(shots: Sequence[Shot], glass: Glass, profile: Profile) -> tuple[str, ...]:
-    worst: dict[str, tuple[float, float]] = {}
-    for shot in shots:
-        limit_db = profile.values(glass, shot.strand.wavelength_nm).get(Quantity.OPEN_END)
-        for event in () if shot.table.has_receive_cord or limit_db is None else shot.table.events:
-            if event.kind is EventKind.END and limit_db is not None and (event.reflectance_db or limit_db) > limit_db:
-                end = shot.strand.direction[1]
-                found = (event.reflectance_db or limit_db, limit_db)
-                worst[end] = max(worst.get(end, found), found)
-    return tuple(
-        f"the open end {end} reflects {reflectance_db:.1f} dB, above {limit_db:g}: worth inspecting"
-        for end, (reflectance_db, limit_db) in sorted(worst.items())
-    )

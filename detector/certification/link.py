@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from detector.certification.checks import Check, CheckKind, Grade, Judgement, problems_among, worst_grade
-from detector.certification.joints import judge_places, judge_sections, open_end_notes
+from detector.certification.joints import Joints, judge_places, judge_sections
 from detector.certification.paperwork import (
     Paperwork,
     find_missing,
@@ -15,6 +15,7 @@ from detector.certification.paperwork import (
 )
 from detector.certification.places import Place, gather_places
 from detector.certification.plan import judge_plan
+from detector.certification.reflections import judge_strays, open_end_notes
 from detector.certification.results import FiberResult, LinkResult
 from detector.certification.subject import Rules, Shot, Subject, glass_of
 from detector.certification.totals import (
@@ -40,6 +41,7 @@ class _Measured:
     totals: dict[int, Total]
     length_m: float | None
     notes: tuple[str, ...]
+    places: list[Place]
 
 
 def certify_link(subject: Subject, rules: Rules) -> LinkResult:
@@ -54,6 +56,9 @@ def certify_link(subject: Subject, rules: Rules) -> LinkResult:
     numbers = sorted({*subject.fibers, *shots, *(r.fiber for r in subject.records if r.fiber is not None)}) or [1]
     sheets = sort_records(subject.records, numbers, subject.replaced_at)
     measured = {n: _measure(link, shots[n], list(sheets[n].losses.values()), glass, rules.profile) for n in numbers}
+    traced = [each.places for each in measured.values() if each.places]
+    for each in measured.values():
+        each.checks.extend(judge_strays(each.places, traced))
     lengths_m = sorted(each.length_m for each in measured.values() if each.length_m)
     usual_m = lengths_m[len(lengths_m) // 2] if lengths_m else None
     plan = [] if subject.trunk_only else list(judge_plan(link, application, glass, usual_m, rules))
@@ -105,9 +110,11 @@ def _measure(
     groups = split_by_length(usable)
     checks += judge_length(groups, link.length_m, profile.values(glass))
     places: list[Place] = []
+    joints = Joints([], [], None)
     for length_m, group in reversed(groups):
         places = gather_places(group, length_m, link.landmarks)
-        checks += judge_places(places, group, glass, profile)
+        joints = judge_places(places, group, glass, profile)
+        checks += joints.checks
         if section := judge_sections(group, length_m, glass, profile):
             checks.append(section)
     longest_m = groups[0][0] if groups else None
@@ -115,10 +122,11 @@ def _measure(
     judged = []
     for nm, total in totals.items():
         if limit_db := link.budget_db or allowance_db(places, longest_m, profile.values(glass, nm)):
-            judged.append(judge_total(nm, total, limit_db, "budget" if link.budget_db else "its parts allow"))
+            name = "budget" if link.budget_db else "its parts allow"
+            judged.append(judge_total(nm, total, limit_db, name, joints.largest if len(groups) == 1 else None))
     checks += sorted(judged, key=lambda check: (check.grade.rank, check.margin_db or 0.0))[:1]
     checks += judge_return_loss(usable, readings, glass, profile)
-    return _Measured(checks, totals, longest_m, open_end_notes(usable, glass, profile))
+    return _Measured(checks, totals, longest_m, (*joints.notes, *open_end_notes(usable, glass, profile)), places)
 
 
 def _misfiled(shot: Shot, glass: Glass) -> Iterator[Check]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from detector.certification.subject import Shot
 from detector.events import Event, EventKind, EventTable
 from detector.links import Direction, Landmark, Strand
+from detector.wording import describe_distance
 
 SAME_PLACE_M = 1.0
 SAME_PLACE_FRACTION = 0.002
@@ -20,6 +21,8 @@ class Place:
     start_m: float
     end_m: float
     seen: dict[Strand, list[Event]] = field(default_factory=dict)
+    spans_m: dict[Strand, list[tuple[float, float]]] = field(default_factory=dict)
+    """Where each of those events lies, from end A."""
     connectors: int = 0
     """More than one where they share a dead zone."""
     first_number: int = 0
@@ -36,6 +39,7 @@ def gather_places(shots: Sequence[Shot], length_m: float, landmarks: Sequence[La
             places.append(Place(start_m, end_m))
         places[-1].end_m = max(places[-1].end_m, end_m)
         places[-1].seen.setdefault(strand, []).append(event)
+        places[-1].spans_m.setdefault(strand, []).append((start_m, end_m))
     number = 1 if places and places[0].start_m <= tolerance_m else 2
     for place in places:
         near = (
@@ -50,6 +54,24 @@ def gather_places(shots: Sequence[Shot], length_m: float, landmarks: Sequence[La
         place.first_number = number
         number += place.connectors
     return places
+
+
+def finer_places(place: Place) -> list[Place]:
+    """A group's members, as the traces that best tell them apart have them. Empty where none does."""
+    patterns = {strand: [_count_connectors([event]) for event in events] for strand, events in place.seen.items()}
+    finest = max((each for each in patterns.values() if sum(each) == place.connectors), key=len, default=[])
+    if place.connectors < 2 or len(finest) < 2:
+        return []
+    strands = [strand for strand, pattern in patterns.items() if pattern == finest]
+    return [
+        Place(
+            *place.spans_m[strands[0]][index],
+            seen={strand: [place.seen[strand][index]] for strand in strands},
+            connectors=connectors,
+            first_number=place.first_number + sum(finest[:index]),
+        )
+        for index, connectors in enumerate(finest)
+    ]
 
 
 def _is_apart(place: Place, start_m: float, strand: Strand, tolerance_m: float) -> bool:
@@ -76,7 +98,13 @@ def _spans(shot: Shot, length_m: float) -> Iterator[tuple[float, float, Strand, 
 def link_events(table: EventTable) -> list[Event]:
     """Without ghosts, which are echoes, and without the receive cord's own end."""
     ignored = (EventKind.GHOST, EventKind.END) if table.has_receive_cord else (EventKind.GHOST,)
-    return [event for event in table.events if event.kind not in ignored]
+    # With no launch cord, the instrument's own recovery looks like a step.
+    blind_m = 0.0 if table.launch_m else DEAD_ZONE_M
+    return [
+        event
+        for event in table.events
+        if event.kind not in ignored and not (event.kind is EventKind.STEP and event.distance_m < blind_m)
+    ]
 
 
 def _count_connectors(events: Sequence[Event]) -> int:
@@ -108,3 +136,14 @@ def _is_hidden(step: Place, strand: Strand, places: Sequence[Place]) -> bool:
         if other.connectors
     )
     return any(0 <= distance_m <= DEAD_ZONE_M for distance_m in behind_m)
+
+
+def name_place(place: Place, step: str = "splice or bend") -> str:
+    first, last = place.first_number, place.first_number + place.connectors - 1
+    where = describe_distance(place.start_m if place.connectors > 1 else (place.start_m + place.end_m) / 2)
+    if place.connectors > 1:
+        name = f"connectors {first}{' and ' if last == first + 1 else '-'}{last} at {where}"
+        name += f" to {describe_distance(place.end_m)}"
+    else:
+        name = f"{f'connector {first}' if place.connectors else step} at {where}"
+    return f"{name} ({place.landmark})" if place.landmark else name

@@ -108,6 +108,6 @@ def polarity_fault(polarity: str | None, connector: str | None) -> str | None:
     if reversals % 2:
         return None
     return (
-        f"polarity {polarity} will not light: {reversals} reversals leave transmitters facing each other; "
+        f"polarity {polarity} will not light: it has {reversals or 'no'} reversals and needs an odd number; "
         "change one cord between types A and B"
     )

@@ -16,6 +16,7 @@ from detector.certification.checks import (
 from detector.certification.places import Place
 from detector.certification.subject import Shot
 from detector.limits import Glass, Profile, Quantity
+from detector.links import Direction
 from detector.records import LossTest
 from detector.wording import describe_distance
 
@@ -55,14 +56,16 @@ def allowance_db(places: Sequence[Place], length_m: float | None, limits: Mappin
     return connectors * connector_db + splices * limits.get(Quantity.SPLICE_LOSS, 0.0) + per_km * length_m / 1000
 
 
-def judge_total(nm: int, total: Total, limit_db: float, limit_name: str) -> Check:
+def judge_total(nm: int, total: Total, limit_db: float, limit_name: str, largest: str | None) -> Check:
     margin_db = round(limit_db - total.loss_db, 2)
     source, guard_db = ("loss test set", TEST_SET_GUARD_DB) if total.from_test_set else ("OTDR", OTDR_TOTAL_GUARD_DB)
     reason = f"total loss is {total.loss_db:z.2f} dB at {nm} nm by {source} ({limit_name} {limit_db:.2f})"
     if total.from_test_set and total.loss_db < -TEST_SET_GUARD_DB:
         reason += ": glass has no gain, so set the reference again"
         return Check(CheckKind.TOTAL_LOSS, Grade.FAIL, reason, wavelength_nm=nm)
-    return Check(CheckKind.TOTAL_LOSS, grade_margin(margin_db, guard_db), reason, margin_db, wavelength_nm=nm)
+    grade = grade_margin(margin_db, guard_db)
+    reason += f", with {largest}" if largest and grade is not Grade.PASS else ""
+    return Check(CheckKind.TOTAL_LOSS, grade, reason, margin_db, wavelength_nm=nm)
 
 
 def judge_return_loss(
@@ -106,7 +109,15 @@ def _reach_m(shot: Shot) -> float:
 def judge_length(
     groups: Sequence[tuple[float, list[Shot]]], planned_m: float | None, limits: Mapping[Quantity, float]
 ) -> Iterator[Check]:
-    if len(groups) > 1:
+    ways = [{shot.strand.direction for shot in shots} for _, shots in groups]
+    if len(groups) == 2 and ways[0].isdisjoint(ways[1]):
+        from_a_m, from_b_m = (length_m for length_m, _ in (groups if Direction.AB in ways[0] else groups[::-1]))
+        reason = (
+            f"the fiber ends {describe_distance(from_a_m)} from end A, but {describe_distance(from_b_m)} from end B: "
+            "a break there, or traces of two fibers"
+        )
+        yield Check(CheckKind.LENGTH, Grade.FAIL, reason, distance_m=round(from_a_m, 1))
+    elif len(groups) > 1:
         seen = " but ".join(f"{describe_distance(length_m)} in {shots[0].file_name}" for length_m, shots in groups[:2])
         yield Check(CheckKind.LENGTH, Grade.FAIL, f"the fiber is {seen}: a break, or a trace of another fiber")
     elif groups and planned_m:

@@ -10,7 +10,7 @@ from baseline_store.baselines import Baseline
 from baseline_store.retests import ComparedRetest
 from detector.assessment import Assessment
 from detector.links import Link, Medium
-from detector.records import PolarityTest
+from detector.records import Inspection, LossTest, PolarityTest
 from detector.wording import (
     describe_budget,
     describe_distance,
@@ -122,24 +122,6 @@ def _sections(record: LinkRecord, zone: tzinfo) -> dict[str, tuple[tuple[str, ..
     def fiber(number: int | None) -> str:
         return "all" if number is None else str(number)
 
-    losses: Rows = [
-        (
-            _when(each.at, zone),
-            str(each.strand),
-            f"{each.insertion_loss_db:.2f} dB",
-            "" if each.return_loss_db is None else f"{each.return_loss_db:.1f} dB",
-            describe_conditions(each.conditions) if each.is_reference else "a later reading",
-        )
-        for each in record.loss_readings
-    ]
-    inspections: Rows = [
-        (
-            *(_when(each.at, zone), fiber(each.fiber), each.end, _verdict(each.passed)),
-            (each.image_name or "") + " (not supplied)" * bool(each.image_name and not each.image_sha256),
-            describe_conditions(each.conditions),
-        )
-        for each in record.inspections
-    ]
     polarity: Rows = [
         (_when(each.at, zone), fiber(each.fiber), *_polarity_cells(each), describe_conditions(each.conditions))
         for each in record.polarity_tests
@@ -151,12 +133,39 @@ def _sections(record: LinkRecord, zone: tzinfo) -> dict[str, tuple[tuple[str, ..
     return {
         "Baselines": (("Stored", "Revision", "Traces", "Taken", "By", "Why"), _baselines(record.baselines, zone)),
         "Re-tests": (("Taken", "Strand", "Verdict", "Detail"), [_retest(each, zone) for each in record.retests]),
-        "Loss readings": (("Taken", "Strand", "Loss", "Return loss", "Conditions"), losses),
+        "Loss readings": (("Taken", "Fiber", "Loss", "Conditions"), _losses(record.loss_readings, zone)),
         "Polarity and continuity": (("Taken", "Fiber", "Polarity", "Continuity", "Conditions"), polarity),
-        "Inspections": (("Taken", "Fiber", "End", "Result", "Image", "Conditions"), inspections),
+        "Inspections": (
+            ("Taken", "Of", "End", "Result", "Image", "Conditions"),
+            _inspections(record.inspections, zone),
+        ),
         "Repairs": (("When", "What"), [(_when(each.at, zone), describe_repair(each)) for each in record.repairs]),
         "History": (("When", "What", "Changes", "By"), history),
     }
+
+
+def _losses(readings: Sequence[LossTest], zone: tzinfo) -> Rows:
+    """A row for each fiber and visit."""
+    together: defaultdict[tuple[str, str, str], list[str]] = defaultdict(list)
+    for each in readings:
+        conditions = describe_conditions(each.conditions) if each.is_reference else "a later reading"
+        returned = "" if each.return_loss_db is None else f" (return loss {each.return_loss_db:.1f})"
+        figure = f"{each.insertion_loss_db:.2f} dB at {each.wavelength_nm} nm{returned}"
+        together[_when(each.at, zone), f"{each.fiber} {each.direction}", conditions].append(figure)
+    return [(at, fiber, ", ".join(figures), conditions) for (at, fiber, conditions), figures in together.items()]
+
+
+def _inspections(inspections: Sequence[Inspection], zone: tzinfo) -> Rows:
+    """A row for the fibers that have all else in common."""
+    together: defaultdict[tuple[str, ...], list[int | None]] = defaultdict(list)
+    for each in inspections:
+        image = (each.image_name or "") + " (not supplied)" * bool(each.image_name and not each.image_sha256)
+        cells = (_when(each.at, zone), each.end, _verdict(each.passed), image, describe_conditions(each.conditions))
+        together[cells].append(each.fiber)
+    return [
+        (at, "all fibers" if None in fibers else describe_fibers(filter(None, fibers)), *rest)
+        for (at, *rest), fibers in together.items()
+    ]
 
 
 def _verdict(passed: bool | None) -> str:

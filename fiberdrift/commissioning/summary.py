@@ -22,6 +22,7 @@ HEADINGS = {
     CheckKind.CONTINUITY: "Continuity",
     CheckKind.LENGTH: "Length",
     CheckKind.CONNECTOR_LOSS: "Connector loss",
+    CheckKind.CRACK: "Reflection with no connector",
     CheckKind.BEND: "Bend",
     CheckKind.SPLICE: "Splice or bend",
     CheckKind.ATTENUATION: "Loss along the fiber",

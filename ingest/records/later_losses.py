@@ -9,7 +9,7 @@ from ingest.messages import LossReadings, MeasuredLoss, Message
 from ingest.reading import Document, ReadContext
 from ingest.records.fibers import LINK, read_fiber_sheet
 from ingest.records.losses import INSERTION_LOSS, wide_header
-from ingest.sheets import SheetOptions, is_sheet, read_sheet
+from ingest.sheets import is_sheet, read_sheet
 
 _READINGS_IN_A_MESSAGE = 1000
 
@@ -28,8 +28,7 @@ def is_loss_sheet(document: Document) -> bool:
 
 def read_loss_sheet(document: Document, context: ReadContext) -> list[Message]:
     """`--at` overrides the sheet's dates, as it does an instrument's clock."""
-    options = SheetOptions(context.zone)
-    sheet = read_fiber_sheet(document.name, document.data, options, context.time, context.now)
+    sheet = read_fiber_sheet(document.name, document.data, context.sheet_options, context.time, context.now)
     by_link: defaultdict[str, list[MeasuredLoss]] = defaultdict(list)
     for name, _, record in sheet.records:
         if isinstance(record, LossTest):
