@@ -11,11 +11,12 @@ from datetime import datetime
 from pathlib import Path
 
 from detector.errors import InputError
-from ingest import trace_file, wire
+from ingest import map_file, temperatures, trace_file, wire
 from ingest.archives import is_litter, is_zip, printable, read_zip
 from ingest.fabric import ethtool, logs, mlxlink, nccl, perfquery, prometheus, sysfs, ufm
 from ingest.messages import Message, PortPoll, Unreadable
 from ingest.reading import Document, ReadContext, Reading, Refusal
+from ingest.records import later_losses
 from ingest.sheets import is_workbook
 from ingest.sor import MAX_SOR_BYTES
 
@@ -32,7 +33,7 @@ _GZIP = b"\x1f\x8b"
 class Format:
     name: str
     recognises: Callable[[Document], bool]
-    read: Callable[[Document, ReadContext], list[Message]]
+    read: Callable[[Document, ReadContext], list[Message] | Reading]
 
 
 # The first that fits is taken. A job's log may quote any other tool's output, so it comes before them.
@@ -45,6 +46,10 @@ FORMATS = (
     Format("perfquery", perfquery.is_perfquery, perfquery.read_perfquery),
     Format("ethtool", ethtool.is_ethtool, ethtool.read_ethtool),
     Format("kernel_log", logs.is_kernel_log, logs.read_log),
+    # A loss sheet may have the columns of the other two as well.
+    Format("loss_sheet", later_losses.is_loss_sheet, later_losses.read_loss_sheet),
+    Format("temperatures", temperatures.is_temperature_sheet, temperatures.read_temperature_sheet),
+    Format("cable_map", map_file.is_cable_map, map_file.preview_cable_map),
 )
 
 
@@ -132,6 +137,8 @@ def _read_document(name: str, data: bytes, context: ReadContext) -> Reading:
     document = _unpack(name, data)
     found = _recognise(document)
     messages = found.read(document, context)
+    if isinstance(messages, Reading):
+        return messages
     hosts = nccl.job_hosts(document.text) if context.preview and found.name == "job_log" else ()
     return Reading(name, found.name, messages, _notes(name, messages), hosts)
 
@@ -195,6 +202,13 @@ def _recognise(document: Document) -> Format:
     for candidate in FORMATS:
         if candidate.recognises(document):
             return candidate
+    if document.name.lower().endswith(".xls"):
+        raise InputError("an .xls workbook: save it as .xlsx or as CSV")
+    if document.name.lower().endswith((".csv", ".tsv", ".xlsx")):
+        raise InputError(
+            "a sheet with neither the headers of loss readings (link, fiber, wavelength, insertion loss), of "
+            "temperatures (time, rack or zone, temperature), nor of a cable map (a_device, a_port, b_device, b_port)"
+        )
     raise InputError("not a format that fiberdrift reads: a SOR trace, a sheet, port counters, or a job or kernel log")
 
 

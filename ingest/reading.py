@@ -5,9 +5,12 @@ import re
 from dataclasses import dataclass
 from datetime import datetime, tzinfo
 from functools import cached_property
+from pathlib import Path
 
 from detector.errors import InputError
+from detector.links import Link
 from ingest.messages import Message
+from ingest.sheets import SheetOptions
 
 MAX_NAME_CHARS = 253
 """The longest DNS name."""
@@ -33,6 +36,9 @@ class ReadContext:
     name_pattern: str | None = None
     preview: bool = False
     """The result is only shown, so it need not say which device it is from."""
+    date_order: str | None = None
+    decimal: str | None = None
+    limits_dir: Path | None = None
 
     def __post_init__(self) -> None:
         if any(len(name or "") > MAX_NAME_CHARS for name in (self.host, self.port)):
@@ -45,6 +51,10 @@ class ReadContext:
     def time(self) -> datetime:
         """For whatever carries no time of its own."""
         return self.at or self.now
+
+    @property
+    def sheet_options(self) -> SheetOptions:
+        return SheetOptions(self.zone, self.date_order, self.decimal)
 
     def device(self, hint: str | None = None) -> str:
         """For a file that does not say whose it is. `hint` comes from around the data, such as a shell prompt."""
@@ -78,6 +88,8 @@ class Reading:
     """What the user should know about a file that was read all the same."""
     hosts: tuple[str, ...] = ()
     """In a preview of a job's log, every host that it names."""
+    links: tuple[Link, ...] = ()
+    """In a preview of a cable map."""
 
 
 @dataclass(frozen=True)

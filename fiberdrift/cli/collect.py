@@ -3,6 +3,7 @@
 import signal
 import socket
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
@@ -11,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from detector.errors import InputError, ServiceError
+from fiberdrift.cli.sheet_options import DateOrderOption, DecimalOption
 
 if TYPE_CHECKING:
     from ingest.collect.collector import Collector
@@ -49,6 +51,8 @@ def collect(
         Path, typer.Option(help="Holds the spool, and how far each source was read.", envvar="STATE_DIRECTORY")
     ] = Path("fiberdrift-collect"),
     spool_mib: Annotated[float, typer.Option(help="The spool's size limit.", min=0.001, max=2**20)] = 512,
+    date_order: DateOrderOption = None,
+    decimal: DecimalOption = None,
     once: Annotated[bool, typer.Option("--once", help="Read each source once. Exit 1 if any failed.")] = False,
 ) -> None:
     """Poll counters, follow logs and watch folders, and send what is read. Source options may be repeated."""
@@ -81,7 +85,7 @@ def collect(
         _check(sources, watch or [], state_dir)
         configure_logs(settings.log_json)
         spool = opened.enter_context(closing(Spool(state_dir, round(spool_mib * 2**20))))
-        context = read_context(settings, datetime.now(UTC), host=host)
+        context = replace(read_context(settings, datetime.now(UTC), host=host), date_order=date_order, decimal=decimal)
         schedule = Schedule(interval_s, 2 * timeout_s, once, settle_s)
         _run(Collector(name or here, sources, spool, partial(open_intake, settings), context, schedule))
 

@@ -9,6 +9,7 @@ import typer
 
 from fiberdrift.cli.output import JsonOption, print_error
 from fiberdrift.cli.reading_options import AtOption, HostOption, PortOption
+from fiberdrift.cli.sheet_options import DateOrderOption, DecimalOption
 
 
 def inspect(
@@ -17,6 +18,8 @@ def inspect(
     host: HostOption = None,
     port: PortOption = None,
     at: AtOption = None,
+    date_order: DateOrderOption = None,
+    decimal: DecimalOption = None,
 ) -> None:
     """Show what a trace, a counter dump, a log or a sheet holds. Nothing is stored."""
     from fiberdrift.cli.inspect_views import print_reading, print_records
@@ -24,7 +27,10 @@ def inspect(
     from fiberdrift.settings import load_settings
     from ingest.formats import Refusal, read_paths
 
-    context = replace(read_context(load_settings(), datetime.now(UTC), host=host, port=port, at=at), preview=True)
+    settings = load_settings()
+    context = read_context(settings, datetime.now(UTC), host=host, port=port, at=at)
+    limits_dir = settings.commissioning.limits_dir
+    context = replace(context, preview=True, date_order=date_order, decimal=decimal, limits_dir=limits_dir)
     refused = False
     for result in read_paths(files, context):
         if isinstance(result, Refusal):

@@ -2,19 +2,22 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from datetime import tzinfo
+from datetime import UTC, datetime, tzinfo
 from typing import Any
 
 import msgspec
 from rich.text import Text
 
+from detector.links import Link
 from detector.ports import FiberEvidence, LogEvent
 from fiberdrift.cli.inspect_ports import port_record, print_ports
+from fiberdrift.cli.listing import counted
 from fiberdrift.cli.output import console, print_json, table
 from ingest.messages import LogEvents, LossReadings, PortPoll, TraceMessage
 from ingest.reading import Reading
 
 _EVIDENCE_STYLES = {FiberEvidence.STRONG: "bold red", FiberEvidence.WEAK: "yellow", FiberEvidence.NONE: "dim"}
+_LINKS_SHOWN = 20
 _TITLES = {"job_log": "NCCL or PyTorch log", "kernel_log": "kernel log", "ufm_stream": "UFM telemetry"}
 
 
@@ -40,12 +43,21 @@ def print_reading(reading: Reading, zone: tzinfo) -> None:
         _print_events(
             [event for each in reading.messages if isinstance(each, LogEvents) for event in each.events], zone
         )
+    elif reading.format == "cable_map":
+        _print_links(reading.links)
     else:
-        _print_rows(list(_records(reading)))
+        _print_rows(list(_records(reading)), zone)
+    for note in reading.notes:
+        out.print(f"Note: {note.removeprefix(f'{reading.name}: ')}", style="dim")
     out.print()
 
 
 def _records(reading: Reading) -> Iterator[dict[str, Any]]:
+    for link in reading.links:
+        fields = {
+            key: value for key, value in msgspec.to_builtins(link).items() if key not in ("id", "path_id", "name")
+        }
+        yield {"link": link.name or None, **fields}
     for message in reading.messages:
         match message:
             case TraceMessage():
@@ -59,11 +71,9 @@ def _records(reading: Reading) -> Iterator[dict[str, Any]]:
             case LogEvents():
                 yield from map(msgspec.structs.asdict, message.events)
             case LossReadings():
-                yield from ({"link": message.link, **msgspec.to_builtins(each)} for each in message.readings)
+                yield from ({"link": message.link, **msgspec.structs.asdict(each)} for each in message.readings)
             case _:
-                yield {
-                    key: value for key, value in msgspec.to_builtins(message).items() if key not in ("type", "version")
-                }
+                yield {key: value for key, value in msgspec.structs.asdict(message).items() if key != "version"}
 
 
 def _print_events(events: Sequence[LogEvent], zone: tzinfo) -> None:
@@ -86,9 +96,29 @@ def _row(event: LogEvent, zone: tzinfo) -> tuple[str, str, str, str, FiberEviden
     return at, event.host or "", event.device or "", kind, event.fiber_evidence, event.points_to or event.line
 
 
-def _print_rows(records: Sequence[dict[str, Any]]) -> None:
+def _print_links(links: Sequence[Link]) -> None:
+    devices = {end.device for link in links for end in (link.a, link.b) if end}
+    racks = {rack for link in links for rack in link.racks}
+    places = f" in {counted(len(racks), 'rack')}" if racks else ""
+    console().print(f"{counted(len(links), 'link')} between {counted(len(devices), 'device')}{places}.")
+    shown = [
+        {"Link": link.name, "End A": link.a, "End B": link.b, "Fiber": link.fiber_type, "Length m": link.length_m}
+        for link in links[:_LINKS_SHOWN]
+    ]
+    _print_rows(shown, UTC)
+    if len(links) > _LINKS_SHOWN:
+        console().print(f"… and {len(links) - _LINKS_SHOWN:,} more, which --json lists.", style="dim")
+
+
+def _cell(value: object, zone: tzinfo) -> str:
+    if isinstance(value, datetime):
+        return f"{value.astimezone(zone):%Y-%m-%d %H:%M:%S}"
+    return "" if value is None else f"{value:g}" if isinstance(value, float) else str(value)
+
+
+def _print_rows(records: Sequence[dict[str, Any]], zone: tzinfo) -> None:
     columns = list(dict.fromkeys(key for record in records for key, value in record.items() if value not in (None, "")))
     rows = table(*columns)
     for record in records:
-        rows.add_row(*("" if record.get(column) is None else str(record[column]) for column in columns))
+        rows.add_row(*(_cell(record.get(column), zone) for column in columns))
     console().print(rows)

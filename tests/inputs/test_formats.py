@@ -3,6 +3,7 @@ import io
 import os
 import zipfile
 
+import openpyxl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -162,3 +163,36 @@ def test_a_log_saved_beside_a_tree_is_read_too(tmp_path):
         (folder / "job.log").write_text(inputs.port_error())
         assert [each.format for each in read_paths([folder], context(host="a"))] == ["sysfs", "job_log"]
     assert [each.format for each in read_paths([adapter], context(host="a"))] == ["sysfs"]
+
+
+SHEETS = {
+    "loss_sheet": "link,fiber,wavelength_nm,insertion_loss_db,date,rack,temperature\nL1,3,850,0.8,2026-03-01,R1,24\n",
+    "temperatures": "time,rack,temperature\n2026-03-01 10:00,R1,24.5\n",
+    "cable_map": "link,a_device,a_port,b_device,b_port,loss budget\nL1,gpu-041,mlx5_2,leaf-08,1/23,1.9\n",
+}
+
+
+@pytest.mark.parametrize(
+    ("name", "key", "value"),
+    [("loss_sheet", "insertion_loss_db", 0.8), ("temperatures", "temperature_c", 24.5), ("cable_map", "link", "L1")],
+)
+def test_each_kind_of_sheet_is_told_apart_as_csv_and_as_a_workbook(site, tmp_path, name, key, value):
+    (tmp_path / "a.csv").write_text(SHEETS[name])
+    workbook = openpyxl.Workbook()
+    for line in SHEETS[name].splitlines():
+        workbook.active.append(line.split(","))
+    workbook.save(tmp_path / "a.xlsx")
+    records = site.run("inspect", "a.csv", "a.xlsx", "--json").records
+    assert [(record["format"], record[key]) for record in records] == [(name, value)] * 2
+    assert str(value) in site.run("inspect", "a.csv").out
+
+
+def test_a_sheet_that_cannot_be_sent_says_what_to_do():
+    with pytest.raises(InputError, match="links import"):
+        read(SHEETS["cable_map"])
+    with pytest.raises(InputError, match="neither the headers of"):
+        read("colour,size\nred,4\n", name="a.csv")
+    ambiguous = SHEETS["loss_sheet"].replace("2026-03-01", "01/02/2026")
+    with pytest.raises(InputError, match="--date-order"):
+        read(ambiguous)
+    assert read(ambiguous, date_order="dmy").messages[0].readings[0].at.month == 2

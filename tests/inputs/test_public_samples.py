@@ -12,6 +12,11 @@ FOLDERS = ("sysfs", "perfquery", "prometheus", "ufm_telemetry", "mlxlink", "etht
 EXPECTED = json.loads((FABRIC / "nccl/expected.json").read_text())
 
 
+def test_every_cable_map_is_shown():
+    results = read_paths([FABRIC / "cable_map", FABRIC / "ibnetdiscover"], context(preview=True))
+    assert all(result.links for result in results)
+
+
 def messages(path):
     (reading,) = read_paths([path], context(host="gpu-041"))
     return reading.messages
