@@ -10,6 +10,7 @@ from detector.trace import Trace
 _FADED_SHARE = 0.1
 """Where backscatter sinks into the noise varies by about this much from one trace to the next."""
 _OTHER_END_DB = 10.0
+_SAME_PEAK_DB = 4.0
 
 DEAD_ZONES_ONLY = "The link lies within the dead zones of this pulse. Re-test with a shorter pulse and a launch cord."
 
@@ -46,9 +47,21 @@ def link_not_reached(pairing: Pairing) -> str | None:
         return None
     if pairing.retest_end_m < start_m - pairing.tolerance_m:
         return "The re-test ends inside the launch cord. Check the cord and its declared length, and test again."
+    if _still_mated(pairing):
+        return None
     return (
         "The re-test ends where the link begins. Check that the launch cord is plugged into the link, and test again; "
         "if it was, the fiber is broken at its first connector."
+    )
+
+
+def _still_mated(pairing: Pairing) -> bool:
+    """The first connector reflects as it did, where a cord that is not plugged in would reflect far more."""
+    now, start_m = pairing.retest.end_peak, pairing.span.start_m
+    return now is not None and any(
+        abs(was.place_m - start_m) <= pairing.tolerance_m
+        and abs(was.reflectance_db - now.reflectance_db) < _SAME_PEAK_DB
+        for was in pairing.baseline.connectors
     )
 
 

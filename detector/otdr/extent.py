@@ -60,10 +60,12 @@ def _light_after_dark_m(cells: Cells, stated: int) -> float | None:
     sustained = levels[: len(levels) // _SUSTAINED * _SUSTAINED].reshape(-1, _SUSTAINED).min(axis=1).max()
     light_m = _first_light_m(cells, float(sustained) - END_DROP_DB / 2)
     foot = cells.at(light_m)
-    while foot > stated and levels.item(foot - 1) < levels.item(foot):
+    while foot > stated and levels.item(foot) - levels.item(foot - 1) > _SETTLED_DB + _trend_db(cells, 2):
         foot -= 1
     if foot - stated < PULSE:
         return None
+    if cells.at(light_m) - foot > 2 * PULSE:
+        light_m = (foot + 1) * cells.cell_m
     size = cells.samples_per_cell
     dark = cells.samples_db[stated * size : max(cells.at(light_m) - 1, 0) * size]
     if len(dark) < 2 * PULSE * size:
@@ -97,10 +99,15 @@ def first_backscatter(cells: Cells, front_m: float) -> int:
     return front + max(at + 1, 2 * PULSE)
 
 
+def drop_reach(cells: Cells) -> int:
+    """The cells within which the level falls at an end."""
+    return int(min(max(_DROP_WITHIN_M / cells.cell_m, 2 * PULSE), _DROP_WITHIN))
+
+
 def find_fall(cells: Cells, start: int) -> int | None:
     """The first cell that has fallen from backscatter for good, or None where the trace stops before the fiber."""
     levels = cells.levels_db
-    reach = int(min(max(_DROP_WITHIN_M / cells.cell_m, 2 * PULSE), _DROP_WITHIN))
+    reach = drop_reach(cells)
     while start < len(levels) - 1:
         lowest = np.minimum.accumulate(levels[start:])
         earlier = np.concatenate((lowest[:1].repeat(reach), lowest))[: len(lowest)]

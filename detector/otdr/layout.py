@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from detector.otdr.cells import PULSE, Cells, Floats, local_noise_db, median, roughness_db, to_cells
-from detector.otdr.extent import END_DROP_DB, NOISIEST_DB, find_fall, find_front, first_backscatter, is_tail
+from detector.otdr.extent import END_DROP_DB, NOISIEST_DB, drop_reach, find_fall, find_front, first_backscatter, is_tail
 from detector.otdr.ghosts import mark_ghosts
 from detector.otdr.peaks import Peak, find_peaks, response_lag_m
 from detector.trace import Trace
@@ -99,7 +99,7 @@ def _find_end(
         return (stop - 1) * cells.cell_m, None, Ending.CUT_OFF
     if peaks:
         start = max(start, min(cells.at(peaks[-1].clear_m), fall - 1))
-    lead = cells.levels_db[max(start, fall - 16 * PULSE) : fall]
+    lead = cells.levels_db[max(start, fall - drop_reach(cells) - PULSE) : fall]
     if len(lead) > 8 * PULSE and roughness_db(lead) > NOISIEST_DB:
         return (fall - len(lead)) * cells.cell_m, None, Ending.FADED
     return _dark_end_m(cells, peaks, median(lead), fall), None, Ending.END
@@ -107,17 +107,17 @@ def _find_end(
 
 def _end_peak(cells: Cells, peaks: list[Peak], stop: int, *, fell: bool) -> Peak | None:
     """The peak that no backscatter follows. Its tail may run for hundreds of pulses, with ghosts on it."""
-    found, later_db = _last_real_peak(cells, peaks, stop) if fell else None, 0.0
+    found, later_db = _last_real_peak(cells, peaks, stop) if fell else None, -math.inf
     for peak in reversed(peaks):
-        if peak.height_db > later_db + _ABOVE_ITS_GHOSTS_DB:
-            after = cells.levels_db[cells.at(peak.clear_m) : stop]
+        if peak.height_db > END_DROP_DB and peak.top_db > later_db + _ABOVE_ITS_GHOSTS_DB:
+            after = cells.levels_db[cells.at(min(peak.clear_m, peak.place_m + 12 * cells.pulse_m)) : stop]
             # A tail flattens out into the noise, so it is judged as far as it takes to fall for good.
             fallen = int((after < peak.base_db - END_DROP_DB).argmax()) if len(after) else 0
             if fallen > 12 * PULSE:
                 after = after[:fallen]
             if (fell or fallen) and is_tail(after, cells.cell_m):
                 found = peak
-        later_db = max(later_db, peak.height_db)
+        later_db = max(later_db, peak.top_db)
     return found
 
 
@@ -131,8 +131,8 @@ def _last_real_peak(cells: Cells, peaks: list[Peak], fall: int) -> Peak | None:
             break
         chain.append(peak)
         fall = cells.at(peak.place_m)
-    highest_db = max((peak.height_db for peak in chain), default=0.0)
-    real = (peak for peak in chain if not peak.ghost and peak.height_db > highest_db - _ECHO_BELOW_DB)
+    highest_db = max((peak.top_db for peak in chain), default=0.0)
+    real = (peak for peak in chain if not peak.ghost and peak.top_db > highest_db - _ECHO_BELOW_DB)
     return next(real, chain[-1] if chain else None)
 
 

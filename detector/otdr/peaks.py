@@ -1,6 +1,7 @@
 """Reflections: where each begins, how high it stands, and how far its dead zone reaches."""
 
 import math
+from bisect import bisect
 from dataclasses import dataclass
 
 import numpy as np
@@ -38,6 +39,10 @@ class Peak:
     reflectance_db: float
     clipped: bool
     ghost: bool = False
+
+    @property
+    def top_db(self) -> float:
+        return self.base_db + self.height_db
 
     @property
     def is_faint(self) -> bool:
@@ -107,7 +112,8 @@ def _measure(
     first_top = min(top + 1 + (foot > 0), len(samples) // size) * size
     first_db = max(samples[size:first_top])
     onset = _crossing(samples, samples.index(first_db, size), foot_db + (first_db - foot_db) * _FOOT_SHARE)
-    flat = sum(level > highest_db - _CLIPPED_FLAT_DB for level in samples) if highest_db > ceiling_db - 0.1 else 0
+    at_ceiling = highest_db > ceiling_db - 0.1
+    flat = len(samples) - bisect(sorted(samples), highest_db - _CLIPPED_FLAT_DB) if at_ceiling else 0
     return Peak(
         place_m=(first + onset) * cells.spacing_m,
         summit_m=(first + summit) * cells.spacing_m,
@@ -119,18 +125,18 @@ def _measure(
     )
 
 
-def _recovery(levels: list[float], at: int, noise_db: float) -> int:
+def _recovery(levels: list[float], start: int, noise_db: float) -> int:
     """The first cell from which the level no longer falls by more than its noise."""
     limit_db = max(1.5 * noise_db, 0.01)
-    while at + PULSE < len(levels):
+    for at in range(start, len(levels) - PULSE):
         if levels[at] - levels[at + PULSE] <= limit_db:
             ahead = levels[at : at + 4 * PULSE + 1]
             # The dip between two peaks is level too, for a moment, and a slow tail shows only over a longer stretch.
-            is_dip = max(ahead[: 2 * PULSE + 1]) - min(ahead[: 2 * PULSE + 1]) > 4 * limit_db + FAINTEST_DB / 2
+            near = ahead[: 2 * PULSE + 1]
+            is_dip = max(near) - min(near) > 4 * limit_db + FAINTEST_DB / 2
             middle_db = ahead[len(ahead) // 2]
             if not is_dip and min(ahead[0] - middle_db, middle_db - ahead[-1]) <= limit_db:
                 return at + 1
-        at += 1
     return len(levels)
 
 

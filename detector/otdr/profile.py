@@ -103,7 +103,8 @@ class Profile:
         noise = np.concatenate([self.noise_db[start:stop] for start, stop in sections])
         section = np.arange(len(sections)).repeat([stop - start for start, stop in sections])
         scatters: list[float] = []
-        for size in _SCALES:
+        scales = [size for size in _SCALES if size <= 2 * self.window]
+        for size in scales:
             ends, owners = sums[:: size // 2], section[:: size // 2]
             if len(ends) < _FEWEST_CONTRASTS:
                 break
@@ -120,7 +121,7 @@ class Profile:
             scatter = median(changes) * MAD_TO_SIGMA / math.sqrt(2)
             return max(_UNMEASURED_FACTOR * min(_ROUGH_ESTIMATE * scatter, 1.0), _LEAST_FACTOR)
         # Scatter that is still growing at the longest length measured goes on growing beyond it.
-        still_growing = 1 < len(scatters) < len(_SCALES) and scatters[-1] > _GROWING * max(scatters[:-1])
+        still_growing = 1 < len(scatters) < len(scales) and scatters[-1] > _GROWING * max(scatters[:-1])
         return max(scatters) * (_GROWING if still_growing else 1.0)
 
 

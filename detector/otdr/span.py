@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from itertools import pairwise
 
 from detector.otdr.cells import PULSE, median
 from detector.otdr.layout import Ending, Layout
@@ -125,8 +126,12 @@ def _guessed_end_m(layout: Layout, start_m: float) -> float:
         return layout.end_m
     launch_m = start_m - layout.front_m
     longest_m = max(_LONGEST_USUAL_CORD_M, _RECEIVE_OVER_LAUNCH * launch_m)
-    last_m = max([start_m, *(peak.place_m for peak in layout.connectors)])
-    if may_hide_connectors(layout, start_m):
+    places_m = [start_m, *(peak.place_m for peak in layout.connectors if peak.place_m > start_m)]
+    last_m = places_m[-1]
+    # A link that begins with a patch cord ends with one. Where that is not seen, a step may stand for a connector.
+    patched = [b - a < LONGEST_PATCH_CORD_M for a, b in pairwise(places_m)]
+    complete = len(patched) > 1 and patched[-1] and layout.end_m - last_m < longest_m
+    if not complete and (any(patched[:1]) or may_hide_connectors(layout, start_m)):
         last_m = _last_joint_m(layout, start_m, last_m, longest_m)
     after_m = layout.end_m - last_m
     if last_m <= start_m + layout.cells.pulse_m or not SHORTEST_TEST_CORD_M <= after_m <= longest_m:
