@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any, TypeVar
 
+import msgspec
 from sqlalchemy import ColumnElement, Connection, Row, Select, Table, func, select
 from sqlalchemy.dialects import postgresql, sqlite
 
@@ -27,6 +28,12 @@ def rows_in(
     """The query's rows whose column has one of the values, however many there are."""
     for chunk in chunked(sorted(set(values))):
         yield from connection.execute(query.where(column.in_(chunk))).all()
+
+
+def as_record(row: Row[*tuple[Any, ...]], shape: type[T], **more: object) -> T:
+    """The row as a struct with fields of the same names."""
+    # A column's name is a subclass of str, which msgspec refuses as a key.
+    return msgspec.convert(dict(zip(map(str, row._fields), row, strict=True)) | more, shape)
 
 
 def insert_into(connection: Connection, table: Table) -> postgresql.Insert | sqlite.Insert:

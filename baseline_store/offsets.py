@@ -24,9 +24,9 @@ def lock_marks(connection: Connection, topic: str, partitions: Iterable[int]) ->
     return {row.partition: Mark(row.next_offset, row.newest_ms) for row in rows}
 
 
-def read_marks(connection: Connection, topic: str) -> dict[int, Mark]:
-    rows = connection.execute(select(offsets).where(offsets.c.topic == topic))
-    return {row.partition: Mark(row.next_offset, row.newest_ms) for row in rows}
+def read_next_offsets(connection: Connection) -> dict[tuple[str, int], int]:
+    """By topic and partition."""
+    return {(row.topic, row.partition): row.next_offset for row in connection.execute(select(offsets))}
 
 
 def save_marks(connection: Connection, topic: str, marks: Mapping[int, Mark]) -> None:

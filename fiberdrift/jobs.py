@@ -27,6 +27,7 @@ JOBS = (
     Job("incidents", alerting.tick, 1),
     Job("delivery", alerting.deliver, 1),
     Job("campaigns", campaigns.tick, 5),
+    Job("overdue campaigns", alerting.notice_overdue_campaigns, 60),
     Job("lag", record_lag, 15),
 )
 

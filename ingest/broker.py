@@ -1,5 +1,6 @@
 """How to reach Kafka, and the topics there."""
 
+import re
 import ssl
 from dataclasses import dataclass
 from pathlib import Path
@@ -33,6 +34,16 @@ class BrokerSettings:
     """How long a sender waits for the broker before it gives up."""
     session_timeout_s: float = 20.0
     """How long a killed worker's partitions wait before another worker takes them."""
+    stuck_after_s: float = 120.0
+    """How long a worker may make no progress, the database's outages included, before it exits to be restarted."""
+
+    def __post_init__(self) -> None:
+        if min(self.partitions, self.timeout_s, self.session_timeout_s, self.stuck_after_s) <= 0:
+            raise ValueError("partitions and times must be above zero")
+        if not re.fullmatch(r"[A-Za-z0-9._-]{1,200}", self.topic_prefix):
+            raise ValueError("topic_prefix may hold only letters, digits, dots, dashes and underscores")
+        if (self.ca_file or self.cert_file) and not self.tls:
+            raise ValueError("ca_file and cert_file need tls = true")
 
 
 @dataclass(frozen=True, repr=False)
@@ -42,6 +53,8 @@ class Broker:
     password: str | None = None
 
     def __post_init__(self) -> None:
+        if not all(re.fullmatch(r"[\w.\[\]:-]+", address) for address in self.addresses):
+            raise InputError("kafka must be a list of brokers, such as kafka-1:9092,kafka-2:9092")
         if self.settings.sasl_mechanism and not (self.settings.username and self.password):
             raise InputError("SASL needs both broker.username and kafka_password")
 
@@ -52,6 +65,10 @@ class Broker:
     @property
     def timeout_ms(self) -> int:
         return round(self.settings.timeout_s * 1000)
+
+    @property
+    def group(self) -> str:
+        return self.settings.topic_prefix
 
     def topic(self, name: str) -> str:
         return f"{self.settings.topic_prefix}.{name}"

@@ -2,19 +2,22 @@
 
 from collections import deque
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
-from kafka import KafkaProducer
+from kafka import KafkaProducer, errors
 
 from detector.errors import InputError
 from ingest import wire
 from ingest.broker import Broker
+from ingest.kafka_client import reaching
 from ingest.messages import Message
-from ingest.topics import reaching, require_topics
+from ingest.topics import require_topics
 
 MAX_QUEUED_BYTES = 32 * 1024 * 1024
 MAX_QUEUED_MESSAGES = 2000
 _LINGER_MS = 5
+_CLOSE_WITHIN_S = 5
 _BATCH_BYTES = 512 * 1024
 
 
@@ -56,8 +59,11 @@ class Producer:
             self._confirm(delivery, size)
 
     def close(self) -> None:
-        # Whatever is still queued has been reported as failed.
-        self._producer.close(timeout=0)
+        # What is still queued was reported as failed. The client's close would raise over it and leak its thread.
+        self._producer._sender.force_close()
+        self._producer._sender.join(_CLOSE_WITHIN_S)
+        with suppress(errors.KafkaError):
+            self._producer.close(timeout=0)
 
     def _confirm(self, delivery: Any, size: int) -> int:
         with reaching(self._broker):

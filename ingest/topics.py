@@ -1,13 +1,12 @@
 """Creating and checking the topics."""
 
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
 from typing import Any
 
-from kafka import KafkaAdminClient, errors
+from kafka.admin import ConfigResource
 
 from detector.errors import ServiceError
 from ingest.broker import ALERTS_TOPIC, INPUT_TOPICS, Broker
+from ingest.kafka_client import administer
 from ingest.wire import MAX_RECORD_BYTES
 
 _TOPIC_CONFIG = {
@@ -15,25 +14,6 @@ _TOPIC_CONFIG = {
     # The broker's clock, so that a sender's wrong one can neither expire a record nor hide a re-created topic.
     "message.timestamp.type": "LogAppendTime",
 }
-
-
-@contextmanager
-def reaching(broker: Broker) -> Iterator[None]:
-    """Turns the client's errors into one line that names the broker."""
-    try:
-        yield
-    except errors.SaslAuthenticationFailedError as error:
-        raise ServiceError(f"Kafka at {broker.servers} refused the password of {broker.settings.username}") from error
-    except (errors.KafkaTimeoutError, errors.KafkaConnectionError) as error:
-        raise ServiceError(f"Kafka at {broker.servers} does not answer ({error})") from error
-    except errors.KafkaError as error:
-        raise ServiceError(f"Kafka at {broker.servers}: {error}") from error
-
-
-@contextmanager
-def administer(broker: Broker) -> Iterator[Any]:
-    with reaching(broker), closing(KafkaAdminClient(**broker.client_options())) as admin:
-        yield admin
 
 
 def create_topics(broker: Broker) -> list[str]:
@@ -55,6 +35,32 @@ def require_topics(broker: Broker) -> None:
         missing = _missing(admin, broker)
     if missing:
         raise ServiceError(f"Kafka at {broker.servers} lacks the topic {missing[0]}: run `fiberdrift init`")
+
+
+def topic_faults(broker: Broker) -> list[str]:
+    """What is wrong with topics that were made by hand, or not at all."""
+    with administer(broker) as admin:
+        if missing := _missing(admin, broker):
+            return [f"{', '.join(missing)} missing: run `fiberdrift init`"]
+        resources = [ConfigResource("topic", broker.topic(name), list(_TOPIC_CONFIG)) for name in INPUT_TOPICS]
+        configs = admin.describe_configs(resources, config_filter="all")["topic"]
+    return [
+        f"{topic} needs {name}={needed}"
+        for topic, config in configs.items()
+        for name, needed in _TOPIC_CONFIG.items()
+        if not _suffices(config[name]["value"], needed)
+    ]
+
+
+def count_workers(broker: Broker) -> int:
+    with administer(broker) as admin:
+        if broker.group not in {group["group_id"] for group in admin.list_groups()}:
+            return 0
+        return len(admin.describe_groups([broker.group])[broker.group]["members"])
+
+
+def _suffices(value: str, needed: str) -> bool:
+    return int(value) >= int(needed) if needed.isdigit() else value == needed
 
 
 def _missing(admin: Any, broker: Broker) -> list[str]:

@@ -1,0 +1,27 @@
+from contextlib import nullcontext
+from typing import Annotated
+
+import typer
+
+from detector.errors import InputError
+
+
+def worker(
+    health: Annotated[str | None, typer.Option(metavar="HOST:PORT", help="Answer health checks here.")] = None,
+) -> None:
+    """Run the Faust agents, which handle what arrives on Kafka. Exits 4 when stuck, for a supervisor to restart."""
+    from fiberdrift.listen import parse_listen
+    from fiberdrift.logs import configure_logs
+    from fiberdrift.monitor import open_monitor
+    from fiberdrift.settings import load_settings
+    from fiberdrift.streaming.health import serve_health
+    from fiberdrift.streaming.worker import Worker
+
+    settings = load_settings()
+    if not (broker := settings.kafka_broker):
+        raise InputError("a worker needs FIBERDRIFT_KAFKA. Without a broker, `send` handles its own input")
+    configure_logs(settings.log_json)
+    with open_monitor(settings) as monitor:
+        running = Worker(monitor, broker)
+        with serve_health(running.health, parse_listen(health)) if health else nullcontext():
+            running.run()

@@ -1,0 +1,13 @@
+"""The address that a server listens on."""
+
+from detector.errors import InputError
+
+DEFAULT_LISTEN = "127.0.0.1:9464"
+
+
+def parse_listen(text: str) -> tuple[str, int]:
+    """HOST:PORT, [IPv6]:PORT, or a port alone for loopback."""
+    host, _, port = text.strip().rpartition(":")
+    if not (port.isascii() and port.isdigit() and len(port) <= 5 and 0 < int(port) < 65536):
+        raise InputError(f"{text!r} is not an address: write it like {DEFAULT_LISTEN}")
+    return host.strip("[]") or "127.0.0.1", int(port)

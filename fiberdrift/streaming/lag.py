@@ -1,0 +1,27 @@
+"""How far the stored results trail the topics."""
+
+from collections import Counter
+
+from baseline_store.offsets import read_next_offsets, save_lag
+from fiberdrift.monitor import Monitor
+from ingest.partitions import measure_extents
+
+
+def measure_lag(monitor: Monitor) -> dict[str, int]:
+    """Messages not yet handled, by topic. It is measured against SQL, so it is right when no worker runs."""
+    broker = monitor.settings.kafka_broker
+    if broker is None:
+        return {}
+    extents = measure_extents(broker)
+    with monitor.database.read() as connection:
+        next_offsets = read_next_offsets(connection)
+    lag: Counter[str] = Counter()
+    for extent in extents:
+        lag[extent.topic] += max(0, extent.end - next_offsets.get((extent.topic, extent.partition), 0))
+    return dict(lag)
+
+
+def record_lag(monitor: Monitor) -> None:
+    if lag := measure_lag(monitor):
+        with monitor.database.write() as connection:
+            save_lag(connection, lag, monitor.clock())

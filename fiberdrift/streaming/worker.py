@@ -1,0 +1,133 @@
+"""A worker's life: it runs the agents, retries what may pass, and exits for its supervisor when it is stuck."""
+
+import asyncio
+import logging
+import os
+import signal
+import threading
+import time
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import NoReturn
+
+from detector.errors import ServiceError
+from fiberdrift.monitor import Monitor
+from fiberdrift.streaming.agents import BATCH_MESSAGES, add_agent, new_app
+from fiberdrift.streaming.health import Health
+from fiberdrift.streaming.ledger import Ledger
+from ingest.broker import Broker
+from ingest.partitions import Record, acknowledged_offsets, measure_extents
+from ingest.topics import require_topics
+
+log = logging.getLogger(__name__)
+
+STUCK_EXIT_CODE = 4
+_TICK_S = 0.25
+_RETRY_S = 1.0
+_AUDITS_WITHIN_LIMIT = 12
+_STOP_WITHIN_S = 20.0
+
+_NO_HEARTBEAT = "the event loop has hung"
+_REBALANCING = "the consumer group has been rebalancing"
+_NO_AUDIT = "the broker or the database has not answered"
+_NO_PROGRESS = "messages have waited and none was handled"
+
+
+class Worker:
+    def __init__(self, monitor: Monitor, broker: Broker) -> None:
+        self.health = Health(broker.settings.stuck_after_s)
+        self._broker = broker
+        self._ledger = Ledger(monitor, broker)
+        self._executor = ThreadPoolExecutor(1, "handlers")
+        self._assigned: frozenset[tuple[str, int]] = frozenset()
+
+    def run(self) -> None:
+        require_topics(self._broker)
+        self.health.renew(_NO_AUDIT)
+        for duty in (self._watch, self._audit_forever):
+            threading.Thread(target=duty, daemon=True).start()
+        asyncio.run(self._run_agents())
+
+    async def _run_agents(self) -> None:
+        stopping = asyncio.Event()
+        for number in (signal.SIGTERM, signal.SIGINT):
+            asyncio.get_running_loop().add_signal_handler(number, stopping.set)
+        app = new_app(self._broker)
+        for name, batch_messages in BATCH_MESSAGES.items():
+            add_agent(app, self._broker.topic(name), batch_messages, self._commit)
+        self.health.renew(_NO_HEARTBEAT)
+        starting = asyncio.ensure_future(app.start())
+        log.info("Reading %s.* from %s", self._broker.group, self._broker.servers)
+        while not stopping.is_set():
+            await asyncio.sleep(_TICK_S)
+            if failure := app.crash_reason or (starting.done() and starting.exception()):
+                _abandon(f"Faust failed: {failure!r}")
+            self.health.renew(_NO_HEARTBEAT)
+            (self.health.begin if app.rebalancing else self.health.end)(_REBALANCING)
+            if starting.done():
+                self._assigned = frozenset((each.topic, each.partition) for each in app.consumer.assignment())
+        # Stopping cleanly only hands the partitions over sooner: whatever is uncommitted is read again.
+        await asyncio.wait([asyncio.ensure_future(app.stop())], timeout=_STOP_WITHIN_S)
+        log.info("Stopped")
+        _exit(0)
+
+    async def _commit(self, topic: str, records: Sequence[Record]) -> None:
+        trouble = f"a batch from {topic} has not committed"
+        self.health.begin(trouble)
+        while True:
+            try:
+                await asyncio.get_running_loop().run_in_executor(self._executor, self._ledger.commit, topic, records)
+            except ServiceError as error:
+                log.warning("%s; trying again", error)
+                await asyncio.sleep(_RETRY_S)
+            except Exception:
+                log.exception("A batch from %s failed", topic)
+                _abandon(trouble)
+            else:
+                self.health.end(trouble)
+                self.health.end(_NO_PROGRESS)
+                return
+
+    def _watch(self) -> None:
+        while not (trouble := self.health.stuck()):
+            time.sleep(_TICK_S)
+        _abandon(trouble)
+
+    def _audit_forever(self) -> None:
+        while True:
+            try:
+                self._audit()
+            except ServiceError as error:
+                log.warning("%s", error)
+                self.health.begin(_NO_AUDIT)
+            else:
+                self.health.renew(_NO_AUDIT)
+            time.sleep(self._broker.settings.stuck_after_s / _AUDITS_WITHIN_LIMIT)
+
+    def _audit(self) -> None:
+        """Finds holes that no later record would show, and a consumer that has died quietly."""
+        extents, acknowledged = measure_extents(self._broker), acknowledged_offsets(self._broker)
+        next_offsets = self._ledger.next_offsets()
+        waiting = False
+        for extent in extents:
+            partition = (extent.topic, extent.partition)
+            handled = next_offsets.get(partition, 0)
+            if handled < (passed := max(extent.first, acknowledged.get(partition, 0))):
+                # A restored database may take long to catch up, and that is progress.
+                self.health.end(_NO_AUDIT)
+                self._ledger.catch_up(extent.topic, extent.partition, passed)
+            elif partition in self._assigned:
+                # A transactional producer leaves one marker after its last record.
+                waiting |= extent.end - handled > 1
+        (self.health.begin if waiting else self.health.end)(_NO_PROGRESS)
+
+
+def _abandon(reason: str) -> NoReturn:
+    log.critical("Exiting, to be restarted: %s", reason)
+    _exit(STUCK_EXIT_CODE)
+
+
+def _exit(code: int) -> NoReturn:
+    """At once: a hung thread would hold up an ordinary exit, and an open transaction rolls back by itself."""
+    logging.shutdown()
+    os._exit(code)
