@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import msgspec
 from sqlalchemy import ColumnElement, Connection, case, delete, func, insert, or_, select, update
 
-from baseline_store.bulk import rows_in, upsert
+from baseline_store.bulk import as_record, rows_in, upsert
 from baseline_store.links import name_key
 from baseline_store.schema.campaigns import (
     campaign_rows,
@@ -101,8 +101,12 @@ def progress_of(connection: Connection, campaign_ids: Iterable[int]) -> dict[int
     ).group_by(rows.campaign_id)
     found = dict.fromkeys(campaign_ids, Progress())
     for row in rows_in(connection, query, rows.campaign_id, found):
-        hours = {"hours_left": round(row.minutes_left / 60, 2), "hours_left_out": round(row.minutes_left_out / 60, 2)}
-        found[row.campaign_id] = msgspec.convert(row._asdict() | hours, Progress)
+        found[row.campaign_id] = as_record(
+            row,
+            Progress,
+            hours_left=round(row.minutes_left / 60, 2),
+            hours_left_out=round(row.minutes_left_out / 60, 2),
+        )
     return found
 
 
@@ -115,12 +119,11 @@ def campaign_totals(connection: Connection, now: datetime) -> CampaignTotals:
 
 
 def prune_campaigns(connection: Connection, before: datetime) -> int:
-    """Removes the campaigns that closed before then, with all that is theirs."""
+    """Removes the campaigns that closed before then, and the cooling changes of that time."""
     old = select(campaigns.c.id).where(campaigns.c.closed_at < before)
-    for table in (campaign_rows, campaign_waves, drained_hosts, cooling_changes):
+    for table in (campaign_rows, campaign_waves, drained_hosts):
         connection.execute(delete(table).where(table.c.campaign_id.in_(old)))
-    changes = cooling_changes.c
-    connection.execute(delete(cooling_changes).where(changes.campaign_id.is_(None), changes.at < before))
+    connection.execute(delete(cooling_changes).where(cooling_changes.c.at < before))
     return connection.execute(delete(campaigns).where(campaigns.c.closed_at < before)).rowcount
 
 
@@ -132,7 +135,7 @@ def read_schedules(connection: Connection, due_by: datetime | None = None) -> li
     query = select(campaign_schedules).order_by(campaign_schedules.c.key)
     if due_by:
         query = query.where(campaign_schedules.c.next_run_at <= due_by)
-    return [msgspec.convert(row._asdict(), Schedule) for row in connection.execute(query)]
+    return [as_record(row, Schedule) for row in connection.execute(query)]
 
 
 def delete_schedule(connection: Connection, name: str) -> bool:
@@ -145,4 +148,4 @@ def _columns(campaign: Campaign) -> dict[str, Any]:
 
 def _select(connection: Connection, *conditions: ColumnElement[bool]) -> list[Campaign]:
     rows = connection.execute(select(campaigns).where(*conditions).order_by(campaigns.c.id))
-    return [msgspec.convert(row._asdict(), Campaign) for row in rows]
+    return [as_record(row, Campaign) for row in rows]

@@ -23,7 +23,7 @@ RACK_SENSOR = "rack"
 
 def known_places(connection: Connection, places: Iterable[Place]) -> dict[Place, Place]:
     """Those that have had a reading, each with its name as the cable map spelt it."""
-    wanted = {place: (place.kind, name_key(place.name)) for place in places}
+    wanted = {place: _key(place) for place in places}
     rows = rows_in(connection, select(sensors), sensors.c.place_key, (key for _, key in wanted.values()))
     found = {(row.kind, row.place_key): Place(PlaceKind(row.kind), row.place) for row in rows}
     return {place: found[key] for place, key in wanted.items() if key in found}
@@ -41,9 +41,7 @@ def add_readings(connection: Connection, readings: Mapping[Sensor, Sequence[Read
     marks = {"unreviewed_from": insert.excluded.unreviewed_from}
     key = ["place_key", "kind", "name"]
     connection.execute(insert.on_conflict_do_update(index_elements=key, set_=marks, where=earlier), new_sensors)
-    ids = {
-        sensor: sensor_id for sensor_id, sensor in _sensors_at(connection, {each.place for each in readings}).items()
-    }
+    ids = {sensor: sensor_id for sensor_id, sensor in sensors_at(connection, {each.place for each in readings}).items()}
     last = {(ids[sensor], _slot(each.at)): each for sensor in sorted(readings) for each in sorted(readings[sensor])}
     rows = [
         {"sensor_id": sensor_id, "slot": slot, "at": reading.at, "temperature_c": reading.temperature_c}
@@ -61,7 +59,7 @@ def readings_at(
     connection: Connection, places: Iterable[Place], start: datetime, end: datetime
 ) -> dict[Sensor, list[Reading]]:
     """Oldest first. A sensor with none in that time is left out."""
-    found = _sensors_at(connection, places)
+    found = sensors_at(connection, places)
     return {found[sensor_id]: each for sensor_id, each in readings_of(connection, found, start, end).items()}
 
 
@@ -82,7 +80,7 @@ def link_temperatures(connection: Connection, wanted: Sequence[tuple[Link, datet
     A link's history keeps to one sensor, since air and coolant differ by more than any change does.
     """
     places = {link.id: _places_of(link) for link, _ in wanted}
-    found = _sensors_at(connection, {place for each in places.values() for place in each})
+    found = sensors_at(connection, {place for each in places.values() for place in each})
     best: dict[tuple[PlaceKind, str], int] = {}
     for sensor_id, sensor in sorted(found.items(), key=lambda each: (each[1].name != RACK_SENSOR, each[0])):
         best.setdefault(_key(sensor.place), sensor_id)
@@ -103,16 +101,19 @@ def link_temperatures(connection: Connection, wanted: Sequence[tuple[Link, datet
     return answers
 
 
-def unreviewed_sensors(connection: Connection, before: datetime) -> dict[int, tuple[Sensor, datetime]]:
+def unreviewed_sensors(connection: Connection, before: datetime) -> dict[int, Sensor]:
     rows = connection.execute(select(sensors).where(sensors.c.unreviewed_from <= before).order_by(sensors.c.id))
-    return {row.id: (Sensor(Place(PlaceKind(row.kind), row.place), row.name), row.unreviewed_from) for row in rows}
+    return {row.id: Sensor(Place(PlaceKind(row.kind), row.place), row.name) for row in rows}
 
 
 def take_for_review(connection: Connection, sensor_id: int) -> datetime | None:
-    """Returns the time of the sensor's oldest new reading. Its writers wait until the review is committed."""
+    """Returns the time of the sensor's oldest new reading. None while a worker is adding readings to it."""
     this = sensors.c.id == sensor_id
-    since: datetime | None = connection.scalar(select(sensors.c.unreviewed_from).where(this).with_for_update())
-    connection.execute(update(sensors).where(this).values(unreviewed_from=None))
+    since: datetime | None = connection.scalar(
+        select(sensors.c.unreviewed_from).where(this).with_for_update(skip_locked=True)
+    )
+    if since:
+        connection.execute(update(sensors).where(this).values(unreviewed_from=None))
     return since
 
 
@@ -128,7 +129,7 @@ def prune_temperatures(connection: Connection, before: datetime) -> int:
     return connection.execute(delete(temperatures).where(temperatures.c.slot < _slot(before))).rowcount
 
 
-def _sensors_at(connection: Connection, places: Iterable[Place]) -> dict[int, Sensor]:
+def sensors_at(connection: Connection, places: Iterable[Place]) -> dict[int, Sensor]:
     wanted = {_key(place): place for place in places}
     rows = rows_in(connection, select(sensors), sensors.c.place_key, (key for _, key in wanted))
     return {row.id: Sensor(place, row.name) for row in rows if (place := wanted.get((row.kind, row.place_key)))}

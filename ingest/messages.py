@@ -14,6 +14,9 @@ VERSION = 1
 Time = Annotated[datetime, Meta(tz=True)]
 Name = Annotated[str, Meta(min_length=1, max_length=255)]
 FiberNumber = Annotated[int, Meta(ge=0, le=9999)]
+COLDEST_C, HOTTEST_C = -40, 120
+"""Beyond these a sensor is broken or unplugged."""
+Celsius = Annotated[float, Meta(ge=COLDEST_C, le=HOTTEST_C)]
 Nanometers = Annotated[int, Meta(ge=0, le=9999)]
 
 
@@ -70,15 +73,18 @@ class CoolingChange(Versioned, frozen=True, kw_only=True, tag="cooling"):
     rack: Name | None = None
     zone: Name | None = None
     at: Time
-    note: str = ""
+    note: Annotated[str, Meta(max_length=2000)] = ""
+    from_c: Celsius | None = None
+    to_c: Celsius | None = None
+    """The temperatures before and after, for a site that sends no readings."""
 
 
 class Temperature(Versioned, frozen=True, kw_only=True, tag="temperature"):
     rack: Name | None = None
     zone: Name | None = None
-    sensor: str = "rack"
+    sensor: Name = "rack"
     at: Time
-    temperature_c: float
+    temperature_c: Celsius
 
 
 class SourceReport(Versioned, frozen=True, kw_only=True, tag="source"):

@@ -92,7 +92,6 @@ cooling_changes = Table(
     Column("from_c", Float),
     Column("to_c", Float),
     Column("note", Text, nullable=False),
-    reference("campaign_id", "campaigns", nullable=True, index=True),
 )
 
 temperature_sensors = Table(

@@ -49,6 +49,17 @@ def upgrade() -> None:
     )
     op.create_index(op.f("ix_campaigns_state"), "campaigns", ["state"], unique=False)
     op.create_table(
+        "cooling_changes",
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("place", sa.Text(), nullable=False),
+        sa.Column("at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("announced", sa.Boolean(), nullable=False),
+        sa.Column("from_c", sa.Float(), nullable=True),
+        sa.Column("to_c", sa.Float(), nullable=True),
+        sa.Column("note", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("kind", "place", "at", "announced", name=op.f("pk_cooling_changes")),
+    )
+    op.create_table(
         "temperature_sensors",
         sa.Column("id", ID, nullable=False),
         sa.Column("kind", sa.Text(), nullable=False),
@@ -73,20 +84,6 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["campaign_id"], ["campaigns.id"], name=op.f("fk_campaign_waves_campaign_id")),
         sa.PrimaryKeyConstraint("campaign_id", "number", name=op.f("pk_campaign_waves")),
     )
-    op.create_table(
-        "cooling_changes",
-        sa.Column("kind", sa.Text(), nullable=False),
-        sa.Column("place", sa.Text(), nullable=False),
-        sa.Column("at", sa.DateTime(timezone=True), nullable=False),
-        sa.Column("announced", sa.Boolean(), nullable=False),
-        sa.Column("from_c", sa.Float(), nullable=True),
-        sa.Column("to_c", sa.Float(), nullable=True),
-        sa.Column("note", sa.Text(), nullable=False),
-        sa.Column("campaign_id", ID, nullable=True),
-        sa.ForeignKeyConstraint(["campaign_id"], ["campaigns.id"], name=op.f("fk_cooling_changes_campaign_id")),
-        sa.PrimaryKeyConstraint("kind", "place", "at", "announced", name=op.f("pk_cooling_changes")),
-    )
-    op.create_index(op.f("ix_cooling_changes_campaign_id"), "cooling_changes", ["campaign_id"], unique=False)
     op.create_table(
         "drained_hosts",
         sa.Column("campaign_id", ID, nullable=False),

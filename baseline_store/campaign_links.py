@@ -1,0 +1,141 @@
+"""What campaigns ask about the cable map, the baselines and the assessments, for many links at once."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from msgspec.structs import asdict
+from sqlalchemy import Column, Connection, Select, Text, cast, func, select, union
+
+from baseline_store.bulk import rows_in
+from baseline_store.links import name_key
+from baseline_store.schema.plant import links
+from baseline_store.schema.status import link_status
+from baseline_store.schema.traces import baselines
+from detector.assessment import Assessment, State
+from detector.campaigns import Place, PlaceKind, Scope
+from detector.links import Direction, Medium, Stage, Strand
+
+TRACEABLE = (links.c.medium == Medium.FIBER) & (links.c.stage != Stage.RETIRED)
+_NAMED_BY = {"rack": (links.c.a_rack, links.c.b_rack), "zone": (links.c.cooling_zone,), "trunk": (links.c.trunk,)}
+
+
+class Cable(NamedTuple):
+    link_id: int
+    switches: tuple[str, ...]
+
+
+class Standing(NamedTuple):
+    assessment: Assessment
+    baseline_at: datetime | None
+
+
+class BaselineFile(NamedTuple):
+    sha256: str
+    launch_m: float | None
+
+
+def spellings(connection: Connection, kind: str) -> dict[str, list[str]]:
+    """Every rack, zone or trunk in the cable map: its name's key, and how the map spells it."""
+    found: defaultdict[str, list[str]] = defaultdict(list)
+    names = union(*(select(column).where(column.is_not(None)).distinct() for column in _NAMED_BY[kind]))
+    for name in sorted(connection.scalars(names)):
+        found[name_key(name)].append(name)
+    return dict(found)
+
+
+def links_in_scope(connection: Connection, scope: Scope) -> dict[int, str]:
+    """The ids and names of the links that can be traced: fiber, and not retired."""
+    query = select(links.c.id, links.c.name).where(TRACEABLE)
+    if scope.site:
+        return {row.id: row.name for row in connection.execute(query)}
+    rows = [*rows_in(connection, query, links.c.key, map(name_key, scope.links))]
+    for kind, names in (("rack", scope.racks), ("zone", scope.zones), ("trunk", scope.trunks)):
+        rows += _named(connection, query, kind, names)
+    if scope.queued:
+        rows += connection.execute(query.join(link_status).where(link_status.c.needs_retest))
+    return {row.id: row.name for row in rows}
+
+
+def racks_and_zones(connection: Connection, places: Iterable[Place]) -> dict[Place, set[Place]]:
+    """Each zone's racks and each rack's zones, as the links that have both show them."""
+    scope = Scope.of(frozenset(places))
+    query = select(links.c.a_rack, links.c.b_rack, links.c.cooling_zone).distinct()
+    query = query.where(links.c.cooling_zone.is_not(None), links.c.stage != Stage.RETIRED)
+    pairs = {
+        (name_key(rack), name_key(row.cooling_zone))
+        for row in [*_named(connection, query, "rack", scope.racks), *_named(connection, query, "zone", scope.zones)]
+        for rack in (row.a_rack, row.b_rack)
+        if rack
+    }
+    related: defaultdict[Place, set[Place]] = defaultdict(set)
+    if pairs:
+        racks, zones = spellings(connection, "rack"), spellings(connection, "zone")
+        for rack_key, zone_key in pairs:
+            rack, zone = Place(PlaceKind.RACK, racks[rack_key][0]), Place(PlaceKind.ZONE, zones[zone_key][0])
+            related[rack].add(zone)
+            related[zone].add(rack)
+    return {place: related[place] for place in scope.places}
+
+
+def host_links(connection: Connection) -> dict[str, list[int]]:
+    """Each host's traceable links, by its name's key."""
+    found: defaultdict[str, list[int]] = defaultdict(list)
+    for device, is_host in ((links.c.a_device, links.c.a_is_host), (links.c.b_device, links.c.b_is_host)):
+        for name, link_id in connection.execute(select(device, links.c.id).where(TRACEABLE, is_host)):
+            found[name_key(name)].append(link_id)
+    return dict(found)
+
+
+def live_cables(connection: Connection) -> list[Cable]:
+    """The links that carry traffic, of any medium."""
+    ends = links.c.a_device, links.c.a_is_host, links.c.b_device, links.c.b_is_host
+    query = select(links.c.id, *ends).where(links.c.stage.in_((Stage.BURN_IN, Stage.IN_SERVICE)))
+    return [
+        Cable(
+            link_id, tuple(name_key(name) for name, is_host in ((a, a_is_host), (b, b_is_host)) if name and not is_host)
+        )
+        for link_id, a, a_is_host, b, b_is_host in connection.execute(query)
+    ]
+
+
+def down_link_ids(connection: Connection) -> set[int]:
+    return set(connection.scalars(select(link_status.c.link_id).where(link_status.c.state == State.DOWN)))
+
+
+def standings(connection: Connection, link_ids: Iterable[int]) -> dict[int, Standing]:
+    query = select(link_status.c.link_id, link_status.c.assessment, link_status.c.baseline_at)
+    return {row[0]: Standing(*row[1:]) for row in rows_in(connection, query, link_status.c.link_id, link_ids)}
+
+
+def baseline_fibers(
+    connection: Connection, path_ids: Iterable[int]
+) -> dict[int, dict[tuple[Direction, int], set[int]]]:
+    """For each path, the fibers that have a baseline in each direction and wavelength."""
+    way = baselines.c.path_id, baselines.c.direction, baselines.c.wavelength_nm
+    query = select(*way, func.aggregate_strings(cast(baselines.c.fiber, Text), ",")).group_by(*way)
+    found: defaultdict[int, dict[tuple[Direction, int], set[int]]] = defaultdict(dict)
+    for path_id, direction, wavelength_nm, fibers in rows_in(connection, query, baselines.c.path_id, path_ids):
+        found[path_id][Direction(direction), wavelength_nm] = set(map(int, fibers.split(",")))
+    return dict(found)
+
+
+def baseline_files(connection: Connection, wanted: dict[int, Strand]) -> dict[int, BaselineFile]:
+    """The current baseline of one strand of each path."""
+    paths: defaultdict[Strand, list[int]] = defaultdict(list)
+    for path_id, strand in wanted.items():
+        paths[strand].append(path_id)
+    query = select(baselines.c.path_id, baselines.c.sha256, baselines.c.launch_m).order_by(baselines.c.revision)
+    return {
+        row.path_id: BaselineFile(row.sha256, row.launch_m)
+        for strand, path_ids in paths.items()
+        for row in rows_in(connection, query.filter_by(**asdict(strand)), baselines.c.path_id, path_ids)
+    }
+
+
+def _named(connection: Connection, query: Select[*tuple[Any, ...]], kind: str, names: tuple[str, ...]) -> list[Any]:
+    known = spellings(connection, kind) if names else {}
+    spelt = [spelling for name in names for spelling in known.get(name_key(name), ())]
+    columns: tuple[Column[Any], ...] = _NAMED_BY[kind]
+    return [row for column in columns for row in rows_in(connection, query, column, spelt)]

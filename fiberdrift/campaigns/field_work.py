@@ -1,0 +1,159 @@
+"""Drained hosts, and waves with their maintenance windows."""
+
+from collections.abc import Iterable
+from datetime import timedelta
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from baseline_store import campaign_rows as store
+from baseline_store.campaign_links import host_links
+from baseline_store.links import links_by_id, name_key
+from baseline_store.maintenance import end_window, open_window
+from detector.campaigns import Campaign, CampaignState, RowState, Wave
+from detector.errors import InputError
+from detector.fabric.names import device_key, same_device
+from fiberdrift.batch import Batch
+from fiberdrift.campaigns.actions import acting_on
+from fiberdrift.campaigns.opening import check_texts, new_rows
+from fiberdrift.campaigns.planning import Plan, Status
+from fiberdrift.campaigns.scope import some_of
+from fiberdrift.campaigns.shots import hosts_of
+from fiberdrift.campaigns.summaries import running_wave
+from fiberdrift.campaigns.ticking import advance
+from fiberdrift.monitor import Monitor
+
+LONGEST_WINDOW = timedelta(days=7)
+RETRAINING = timedelta(minutes=5)
+"""A link that was just plugged in needs this long to train, and to show in the next polls."""
+
+
+class Drained(Struct, frozen=True, kw_only=True):
+    hosts: tuple[str, ...]
+    """Those of the list that have work in the campaign."""
+    links_added: int = 0
+    """Their other links, which are tested while the host is out anyway."""
+    without_work: tuple[str, ...] = ()
+    unknown: tuple[str, ...] = ()
+    """Not hosts of any fiber link in the cable map."""
+
+
+def drain_hosts(monitor: Monitor, campaign_id: int, hosts: Iterable[str]) -> Drained:
+    """Records that these hosts run no job. The list may be all that the scheduler has drained, for any reason."""
+    with acting_on(monitor, campaign_id, CampaignState.OPEN) as (batch, campaign):
+        connection, links_of_host = batch.connection, host_links(batch.connection)
+        known, unknown = _match(hosts, links_of_host)
+        rows = {row.link_id: row for row in store.rows_of(connection, campaign.id)}
+        to_do = {link_id for link_id, row in rows.items() if row.state is RowState.TODO}
+        needed = [host for host in known if not to_do.isdisjoint(links_of_host[host])]
+        store.set_drained(
+            connection, campaign.id, needed, batch.now + timedelta(hours=batch.settings.campaigns.drained_hours)
+        )
+        out = store.drained(connection, campaign.id, batch.now)
+        theirs = links_by_id(connection, (link_id for host in needed for link_id in links_of_host[host]))
+        free = [link.id for link in theirs.values() if out.issuperset(hosts_of(link))]
+        new = new_rows(batch, campaign, (link_id for link_id in free if link_id not in rows), batch.now)
+        added = [replace(row, with_host=True) for row in new]
+        added += [
+            replace(row, state=RowState.TODO)
+            for id_ in free
+            if (row := rows.get(id_)) and row.state is RowState.LEFT_OUT
+        ]
+        store.save_rows(connection, added)
+    idle = tuple(sorted(set(known) - set(needed)))
+    return Drained(hosts=tuple(needed), links_added=len(added), without_work=idle, unknown=tuple(unknown))
+
+
+def undrain_hosts(monitor: Monitor, campaign_id: int, hosts: Iterable[str] | None = None) -> Drained:
+    """Records that these hosts, or else all, may run jobs again."""
+    with acting_on(monitor, campaign_id, CampaignState.OPEN) as (batch, campaign):
+        out, links_of_host = store.drained(batch.connection, campaign.id, batch.now), host_links(batch.connection)
+        known, unknown = (sorted(out), []) if hosts is None else _match(hosts, links_of_host)
+        if wave := running_wave(batch.connection, campaign.id, batch.now):
+            rows = store.rows_of(batch.connection, campaign.id, wave=wave.number, state=RowState.TODO)
+            unplugged = {row.link_id for row in rows}
+            if busy := [host for host in known if not unplugged.isdisjoint(links_of_host.get(host, ()))]:
+                raise InputError(f"wave {wave.number} is still unplugging {some_of(busy)}: end it first")
+        released = [host for host in known if host in out]
+        store.set_drained(batch.connection, campaign.id, released, batch.now)
+        advance(batch, campaign)
+    return Drained(hosts=tuple(released), without_work=tuple(sorted(set(known) - out)), unknown=tuple(unknown))
+
+
+def start_wave(monitor: Monitor, campaign_id: int, *, by: str = "", duration: timedelta | None = None) -> Wave:
+    """Opens a maintenance window for the next wave's links. A wave whose traces are all in ends as the next starts."""
+    check_texts(by)
+    if duration is not None and not timedelta(0) < duration <= LONGEST_WINDOW:
+        raise InputError(f"a wave's window lasts up to {LONGEST_WINDOW.days} days")
+    with acting_on(monitor, campaign_id, CampaignState.OPEN) as (batch, campaign):
+        connection, settings = batch.connection, batch.settings.campaigns
+        _finish_previous(batch, campaign)
+        plan = Plan(connection, campaign, settings, batch.now)
+        number = next((each.wave for each in plan.rows if each.status is Status.READY), None)
+        if number is None:
+            raise InputError(f"no link of campaign {campaign.id} may be unplugged now: {_in_the_way(plan)}")
+        rows = [each.row for each in plan.rows if each.wave == number]
+        link_ids = [row.link_id for row in rows]
+        estimate = timedelta(minutes=sum(row.minutes for row in rows) + settings.window_spare_minutes)
+        ends_at = batch.now + (duration or estimate)
+        window = open_window(connection, link_ids, batch.now, ends_at, by, f"campaign {campaign.id}, wave {number}")
+        wave = Wave(
+            campaign_id=campaign.id,
+            number=number,
+            started_at=batch.now,
+            ends_at=ends_at,
+            started_by=by,
+            window_id=window.id,
+        )
+        store.save_wave(connection, wave)
+        store.save_rows(connection, (replace(row, wave=number) for row in rows))
+        batch.touch(link_ids)
+    return wave
+
+
+def end_wave(monitor: Monitor, campaign_id: int) -> Wave:
+    """For when everything is plugged in again. Rows with no result go into a later wave."""
+    with acting_on(monitor, campaign_id) as (batch, campaign):
+        if not (wave := running_wave(batch.connection, campaign.id, batch.now)):
+            raise InputError(f"campaign {campaign.id} has no wave running")
+        return _end(batch, wave)
+
+
+def _finish_previous(batch: Batch, campaign: Campaign) -> None:
+    if wave := running_wave(batch.connection, campaign.id, batch.now):
+        if left := store.rows_of(batch.connection, campaign.id, wave=wave.number, state=RowState.TODO, put_back=False):
+            raise InputError(
+                f"wave {wave.number} is running, and awaits the traces of {len(left):,} of its links: end it first"
+            )
+        _end(batch, wave)
+
+
+def _end(batch: Batch, wave: Wave) -> Wave:
+    batch.touch(end_window(batch.connection, wave.window_id, batch.now + RETRAINING))
+    ended = replace(wave, ends_at=batch.now)
+    store.save_wave(batch.connection, ended)
+    return ended
+
+
+def _in_the_way(plan: Plan) -> str:
+    hosts = dict.fromkeys(
+        host for each in plan.rows if each.status is Status.NEEDS_DRAIN for host in hosts_of(each.link)
+    )
+    held = dict.fromkeys(each.caution for each in plan.rows if each.status is Status.HELD)
+    return "; ".join(([f"drain {some_of(hosts)}"] if hosts else []) + ([some_of(held)] if held else []))
+
+
+def _match(typed: Iterable[str], known: Iterable[str]) -> tuple[list[str], list[str]]:
+    """The cable map's hosts among those typed, with or without their domain, and the names that are none."""
+    by_key: dict[str, list[str]] = {}
+    for host in known:
+        by_key.setdefault(device_key(host), []).append(host)
+    found, unknown = set(), []
+    for name in typed:
+        alike = [host for host in by_key.get(device_key(name), ()) if same_device(host, name)]
+        # A short name that fits hosts of two domains drains neither.
+        if name_key(name) in alike or len(alike) == 1:
+            found.add(name_key(name) if name_key(name) in alike else alike[0])
+        else:
+            unknown.append(name)
+    return sorted(found), unknown

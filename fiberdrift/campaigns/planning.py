@@ -1,0 +1,114 @@
+"""What can be done next in a campaign. It is planned anew at each reading, as links go down and hosts are drained."""
+
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+from enum import StrEnum
+from typing import NamedTuple
+
+from sqlalchemy import Connection
+
+from baseline_store.campaign_links import down_link_ids, live_cables, standings
+from baseline_store.campaign_rows import drained, last_wave, rows_of, unplugged_by_others
+from baseline_store.links import links_by_id, name_key
+from detector.campaigns import Campaign, CampaignRow, CampaignState, RowState
+from detector.links import Link
+from fiberdrift.campaigns.opening import risk_of
+from fiberdrift.campaigns.risk import Risk
+from fiberdrift.campaigns.settings import CampaignSettings
+from fiberdrift.campaigns.shots import Shots, hosts_of
+from fiberdrift.campaigns.uplinks import Uplinks
+from fiberdrift.campaigns.waves import Task, pack_waves, walk
+
+
+class Status(StrEnum):
+    RUNNING = "running"
+    """In the wave whose maintenance window is open."""
+    READY = "ready"
+    NEEDS_DRAIN = "needs_drain"
+    HELD = "held"
+    """Its switch can spare no more links."""
+    NOT_DONE = "not_done"
+    """The campaign was cancelled."""
+    DONE = "done"
+    SKIPPED = "skipped"
+    LEFT_OUT = "left_out"
+
+
+class Planned(NamedTuple):
+    row: CampaignRow
+    link: Link
+    risk: Risk
+    status: Status
+    wave: int | None
+    caution: str
+
+
+class Plan:
+    """`rows` is in the order of the work."""
+
+    def __init__(self, connection: Connection, campaign: Campaign, settings: CampaignSettings, now: datetime) -> None:
+        self._rows = {row.link_id: row for row in rows_of(connection, campaign.id)}
+        self._links = links_by_id(connection, self._rows)
+        self.shots = Shots(connection, list(self._links.values()), campaign.scope)
+        standing = standings(connection, self._rows)
+        self._risks = {link_id: risk_of(row, standing, now) for link_id, row in self._rows.items()}
+        self._is_open = campaign.state is CampaignState.OPEN
+        self._drained = drained(connection, campaign.id, now)
+        last = last_wave(connection, campaign.id)
+        self._last_number = last.number if last else 0
+        in_last = [link_id for link_id, row in self._rows.items() if row.wave == self._last_number]
+        self._running = set(in_last if last and last.ends_at > now else ())
+        # The next wave follows the running one, whose links are down on purpose and will be back by then.
+        out = (down_link_ids(connection) - self._running) | unplugged_by_others(connection, campaign.id, now)
+        self._uplinks = Uplinks(live_cables(connection), out, settings.uplink_share)
+        self.rows = list(self._in_order(in_last, settings.wave_minutes))
+
+    def _in_order(self, in_last: list[int], wave_minutes: float) -> Iterator[Planned]:
+        by_status: dict[Status, list[Task]] = {status: [] for status in Status}
+        for link in sorted(self._links.values(), key=lambda link: link.name):
+            by_status[self._status(link)].append(self._task(link.id))
+        last_racks = walk(map(self._task, sorted(in_last, key=lambda link_id: self._links[link_id].name)))
+        still_to_do = {task.rack for task in by_status[Status.READY]}
+        at_rack = next((rack for each in last_racks if (rack := each[0][0].rack) in still_to_do), None)
+        for status, tasks in by_status.items():
+            if status is Status.READY:
+                waves = pack_waves(walk(tasks, at_rack), self._uplinks, wave_minutes)
+                for number, wave in enumerate(waves, self._last_number + 1):
+                    yield from self._planned(wave, status, number)
+            else:
+                yield from self._planned((task for rack in walk(tasks) for unit in rack for task in unit), status)
+
+    def _status(self, link: Link) -> Status:
+        if (state := self._rows[link.id].state) is not RowState.TODO:
+            return Status(state.value)
+        if not self._is_open:
+            return Status.NOT_DONE
+        if link.id in self._running:
+            return Status.RUNNING
+        if not self._drained.issuperset(hosts_of(link)):
+            return Status.NEEDS_DRAIN
+        return Status.HELD if self._uplinks.obstacle(link.id) else Status.READY
+
+    def _task(self, link_id: int) -> Task:
+        link = self._links[link_id]
+        end = link.end(self.shots.side(link))
+        rack = name_key(end.rack or end.device) if end else ""
+        return Task(
+            link_id, rack, next(iter(hosts_of(link)), None), self._rows[link_id].minutes, self._risks[link_id].score
+        )
+
+    def _planned(self, tasks: Iterable[Task], status: Status, wave: int | None = None) -> Iterator[Planned]:
+        for task in tasks:
+            row, link = self._rows[task.link_id], self._links[task.link_id]
+            number = row.wave if status in (Status.RUNNING, Status.DONE) else wave
+            yield Planned(row, link, self._risks[link.id], status, number, self._caution(link, status))
+
+    def _caution(self, link: Link, status: Status) -> str:
+        if status is Status.HELD:
+            return self._uplinks.obstacle(link.id) or ""
+        if status not in (Status.RUNNING, Status.READY):
+            return ""
+        if not (link.a and link.b):
+            return "its ends are not in the cable map: check what it carries before unplugging"
+        switch = self._uplinks.cut_off(link.id)
+        return f"the only uplink of {switch}, which is cut off meanwhile" if switch else ""

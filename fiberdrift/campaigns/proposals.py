@@ -1,0 +1,69 @@
+"""Steps in temperature readings. A job warms a rack too, so a step only proposes a campaign."""
+
+from datetime import datetime, timedelta
+
+from baseline_store.campaign_links import racks_and_zones
+from baseline_store.campaigns import add_campaign, campaigns_in, change_campaign
+from baseline_store.cooling_changes import add_change, changes_at
+from baseline_store.temperatures import readings_of, take_for_review, thin_readings
+from detector.campaigns import Campaign, CampaignState, Change, Place, PlaceKind, Scope, Sensor
+from fiberdrift.batch import Batch
+from fiberdrift.campaigns.cooling import new_campaign, title_for
+from fiberdrift.campaigns.thermal import LEVEL_SPAN, LONGEST_GAP, find_steps
+
+REVIEW_AFTER = timedelta(minutes=30)
+"""A step takes hours to last, so a streaming sensor need not be searched at every reading."""
+_TOGETHER = timedelta(hours=1)
+"""Steps this close in time have one cause, such as one job, and make one proposal."""
+_KEPT_IN_FULL = timedelta(days=8)
+
+
+def review_sensor(batch: Batch, sensor_id: int, sensor: Sensor) -> None:
+    connection, settings = batch.connection, batch.settings.campaigns
+    if not (new_since := take_for_review(connection, sensor_id)):
+        return
+    # Older steps would be cancelled at once, so a year of history proposes nothing.
+    since = max(new_since, batch.now - timedelta(days=settings.proposal_days))
+    start = since - timedelta(hours=settings.step_hours) - LEVEL_SPAN - LONGEST_GAP
+    readings = readings_of(connection, [sensor_id], start, batch.now).get(sensor_id, [])
+    for step in find_steps(readings, since, settings):
+        note = f"{sensor.place}, sensor {sensor.name}: {step.from_c:g} to {step.to_c:g} °C"
+        change = Change(place=sensor.place, at=step.at, announced=False, from_c=step.from_c, to_c=step.to_c, note=note)
+        if not _is_known(batch, change):
+            add_change(connection, change)
+            _propose(batch, change)
+    thin_readings(connection, sensor_id, new_since - _KEPT_IN_FULL - LONGEST_GAP, batch.now - _KEPT_IN_FULL)
+
+
+def expires_at(batch: Batch, proposal: Campaign) -> datetime:
+    return proposal.created_at + timedelta(days=batch.settings.campaigns.proposal_days)
+
+
+def _is_known(batch: Batch, step: Change) -> bool:
+    """It is the effect of an announced change, or the same step seen again or by another sensor."""
+    settings = batch.settings.campaigns
+    nearby = {step.place, *racks_and_zones(batch.connection, [step.place])[step.place]}
+    hold = timedelta(hours=settings.step_hours)
+    effect = max(timedelta(hours=settings.delay_hours), LEVEL_SPAN + hold)
+    for change in changes_at(batch.connection, nearby, step.at - effect, step.at + hold):
+        if change.announced or (_includes(change.place, step.place) and step.at - change.at <= LEVEL_SPAN + hold):
+            return True
+    return any(
+        step.place in each.scope.places and each.first_change_at and each.first_change_at <= batch.now
+        for each in campaigns_in(batch.connection, [CampaignState.WAITING])
+    )
+
+
+def _includes(known: Place, nearby: Place) -> bool:
+    return known == nearby or known.kind is PlaceKind.ZONE
+
+
+def _propose(batch: Batch, step: Change) -> None:
+    for proposal in campaigns_in(batch.connection, [CampaignState.PROPOSED]):
+        first, last = proposal.first_change_at or step.at, proposal.last_change_at or step.at
+        if step.place in proposal.scope.places or first - _TOGETHER <= step.at <= last + _TOGETHER:
+            scope = Scope.of(proposal.scope.places | {step.place})
+            times = {"first_change_at": min(first, step.at), "last_change_at": max(last, step.at)}
+            change_campaign(batch.connection, proposal, scope=scope, title=title_for(scope, proposal.state), **times)
+            return
+    add_campaign(batch.connection, new_campaign(batch, CampaignState.PROPOSED, step))

@@ -1,0 +1,63 @@
+"""Which traces a link is asked for, from which end, and how long they take."""
+
+import math
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+from sqlalchemy import Connection
+
+from baseline_store.campaign_links import baseline_fibers
+from baseline_store.links import name_key
+from detector.campaigns import Scope
+from detector.links import Direction, Link, Side, Strand
+from fiberdrift.campaigns.settings import CampaignSettings
+
+_MULTIMODE_NM, _SINGLE_MODE_NM = 850, 1310
+
+
+def hosts_of(link: Link) -> list[str]:
+    """Their names' keys."""
+    return [name_key(end.device) for end in (link.a, link.b) if end and end.is_host]
+
+
+class Shots:
+    """One trace of each lit fiber, at the wavelength that carries traffic, from the end where the technician is."""
+
+    def __init__(self, connection: Connection, links: Sequence[Link], scope: Scope) -> None:
+        self._baselines = baseline_fibers(connection, (link.path_id for link in links))
+        self._racks = {name_key(rack) for rack in scope.racks}
+
+    def side(self, link: Link) -> Side:
+        """A host's end, so that a host is in one place; else the end that the campaign is about."""
+        ends = {side: end for side in Side if (end := link.end(side))}
+        return min(
+            ends,
+            key=lambda side: (not ends[side].is_host, name_key(ends[side].rack or "") not in self._racks),
+            default=Side.A,
+        )
+
+    def strands(self, link: Link) -> list[Strand]:
+        have = self._baselines.get(link.path_id, {})
+        direction = Direction.AB if self.side(link) is Side.A else Direction.BA
+        with_baseline = {fiber for fibers in have.values() for fiber in fibers}
+        fibers = with_baseline.intersection(link.lit_fibers) or with_baseline
+        if fibers:
+            return _with_baselines(fibers, have, direction)
+        wavelength_nm = _MULTIMODE_NM if (link.fiber_type or "").startswith("OM") else _SINGLE_MODE_NM
+        return [Strand(fiber, direction, wavelength_nm) for fiber in link.lit_fibers or (1,)]
+
+    def fibers_are_known(self, link: Link) -> bool:
+        return bool(link.lit_fibers) or link.path_id in self._baselines
+
+    def minutes(self, link: Link, settings: CampaignSettings) -> float:
+        per_end = Counter(strand.direction for strand in self.strands(link)).values()
+        connections = sum(math.ceil(fibers / settings.fibers_per_connection) for fibers in per_end)
+        return connections * settings.minutes_per_connection
+
+
+def _with_baselines(fibers: set[int], have: Mapping[tuple[Direction, int], set[int]], near: Direction) -> list[Strand]:
+    strands: list[Strand] = []
+    for way in sorted(have, key=lambda way: (-len(have[way] & fibers), way[0] is not near, way[1])):
+        strands += [Strand(fiber, *way) for fiber in have[way] & fibers]
+        fibers = fibers - have[way]
+    return sorted(strands)

@@ -1,0 +1,100 @@
+"""Campaigns as they are listed."""
+
+from collections.abc import Collection, Iterable, Sequence
+from datetime import datetime
+
+from msgspec.structs import asdict
+from sqlalchemy import Connection
+
+from baseline_store.campaign_links import links_in_scope, racks_and_zones
+from baseline_store.campaign_rows import last_wave, link_names
+from baseline_store.campaigns import campaigns_in, campaigns_settled_after, find_campaign, progress_of
+from detector.campaigns import Campaign, CampaignState, Place, Progress, Wave
+from detector.errors import InputError
+from fiberdrift.monitor import Monitor
+
+
+class Summary(Campaign, frozen=True, kw_only=True):
+    links: tuple[str, ...]
+    """All that it covers: drained or not, within its budget or not."""
+    progress: Progress
+    overdue: bool
+    wave: Wave | None
+    """The one that is running."""
+
+
+def list_campaigns(
+    monitor: Monitor, states: Iterable[CampaignState] = CampaignState, *, with_links: bool = True
+) -> list[Summary]:
+    """Oldest first."""
+    with monitor.database.read() as connection:
+        return summarize(connection, campaigns_in(connection, states), monitor.clock(), with_links=with_links)
+
+
+def get_campaign(monitor: Monitor, campaign_id: int) -> Summary:
+    with monitor.database.read() as connection:
+        return summarize(connection, [require_campaign(connection, campaign_id)], monitor.clock())[0]
+
+
+def campaigns_for_change(monitor: Monitor, places: Collection[Place], changed_at: datetime) -> list[Summary]:
+    """For each place, the campaign that answers a cooling change there at that time."""
+    with monitor.database.read() as connection:
+        related, found = racks_and_zones(connection, places), {}
+        spanning = [
+            each
+            for each in campaigns_settled_after(connection, changed_at)
+            if each.first_change_at and each.first_change_at <= changed_at and each.state is not CampaignState.PROPOSED
+        ]
+        for place in places:
+            there = [each for each in spanning if each.scope.places & {place, *related[place]}]
+            if best := max(there, key=lambda each: (each.state is not CampaignState.CANCELLED, each.id), default=None):
+                found[best.id] = best
+        return summarize(connection, list(found.values()), monitor.clock())
+
+
+def require_campaign(connection: Connection, campaign_id: int) -> Campaign:
+    if campaign := find_campaign(connection, campaign_id):
+        return campaign
+    raise NoSuchCampaign(f"there is no campaign {campaign_id}")
+
+
+def require_opened(connection: Connection, campaign_id: int) -> Campaign:
+    campaign = require_campaign(connection, campaign_id)
+    if not has_opened(campaign):
+        raise InputError(f"campaign {campaign.id} is {campaign.state}, and has not opened")
+    return campaign
+
+
+class NoSuchCampaign(InputError):
+    pass
+
+
+def has_opened(campaign: Campaign) -> bool:
+    return campaign.state not in (CampaignState.PROPOSED, CampaignState.WAITING) and campaign.opens_at is not None
+
+
+def running_wave(connection: Connection, campaign_id: int, now: datetime) -> Wave | None:
+    wave = last_wave(connection, campaign_id)
+    return wave if wave and wave.ends_at > now else None
+
+
+def summarize(
+    connection: Connection, campaigns: Sequence[Campaign], now: datetime, *, with_links: bool = True
+) -> list[Summary]:
+    progress = progress_of(connection, [each.id for each in campaigns if has_opened(each)])
+    return [
+        Summary(
+            **asdict(campaign),
+            links=_links(connection, campaign) if with_links else (),
+            progress=progress.get(campaign.id, Progress()),
+            overdue=campaign.is_overdue(now),
+            wave=running_wave(connection, campaign.id, now),
+        )
+        for campaign in campaigns
+    ]
+
+
+def _links(connection: Connection, campaign: Campaign) -> tuple[str, ...]:
+    if has_opened(campaign):
+        return tuple(sorted(link_names(connection, campaign.id)))
+    return tuple(sorted(links_in_scope(connection, campaign.scope).values()))

@@ -1,0 +1,107 @@
+"""When temperatures have settled after a change, and when they have made a lasting step."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime, timedelta
+from operator import attrgetter
+from statistics import median
+from typing import NamedTuple
+
+from detector.campaigns import Reading
+from fiberdrift.campaigns.settings import CampaignSettings
+
+LEVEL_SPAN = timedelta(hours=6)
+"""A level is the median over this long: enough to outvote a passing job, and short against a day's swing."""
+LONGEST_GAP = timedelta(days=2)
+"""Across a longer silence, a difference says nothing about when it came."""
+_ROUNDING_C = 1e-6
+_AT = attrgetter("at")
+
+
+class Settling(NamedTuple):
+    at: datetime
+    reason: str
+
+
+class Step(NamedTuple):
+    at: datetime
+    from_c: float
+    to_c: float
+
+
+def settling(sensors: Iterable[Sequence[Reading]], changed_at: datetime, settings: CampaignSettings) -> Settling:
+    """The first moment at which every sensor is steady, or is silent with the delay over.
+
+    A moment still to come is a forecast, which holds if no more readings arrive.
+    """
+    series = [readings[bisect_left(readings, changed_at, key=_AT) :] for readings in sensors] or [[]]
+    latest = changed_at + timedelta(days=settings.longest_wait_days)
+    edges = sorted(
+        edge
+        for readings in series
+        for start, end, steady in _calm_spans(readings, changed_at, latest, settings)
+        if start < end
+        for edge in ((start, 1, steady), (end, -1, steady))
+    )
+    calm = measured = 0
+    for at, count, steady in edges:
+        calm, measured = calm + count, measured + count * steady
+        if calm == len(series):
+            if measured:
+                return Settling(at, f"steady within {settings.steady_band_c:g} °C for {settings.steady_hours:g} h")
+            silence = "the readings stopped" if any(series) else "no temperature readings"
+            return Settling(at, f"{settings.delay_hours:g} h after the change, and {silence}")
+    if not any(series):
+        return Settling(latest, f"{settings.delay_hours:g} h after the change, and no temperature readings")
+    return Settling(latest, f"temperatures had not settled after {settings.longest_wait_days:g} days")
+
+
+def _calm_spans(
+    readings: Sequence[Reading], changed_at: datetime, latest: datetime, settings: CampaignSettings
+) -> Iterator[tuple[datetime, datetime, bool]]:
+    """When one sensor gives no reason to wait, and whether that is by measurement."""
+    hold, delay_over = timedelta(hours=settings.steady_hours), changed_at + timedelta(hours=settings.delay_hours)
+    times = [*(reading.at for reading in readings), latest]
+    yield delay_over, min(times[0], latest), False
+    unbroken_from = 0
+    for index, reading in enumerate(readings):
+        if index and reading.at - times[index - 1] > hold:
+            unbroken_from = index
+        first = bisect_right(times, reading.at - hold, hi=index) - 1
+        following = min(times[index + 1], latest)
+        if first >= unbroken_from and _spread_c(readings[first : index + 1]) <= settings.steady_band_c + _ROUNDING_C:
+            yield reading.at, min(following, reading.at + hold), True
+        yield max(delay_over, reading.at + hold), following, False
+
+
+def _spread_c(readings: Sequence[Reading]) -> float:
+    values = [reading.temperature_c for reading in readings]
+    return max(values) - min(values)
+
+
+def find_steps(readings: Sequence[Reading], since: datetime, settings: CampaignSettings) -> list[Step]:
+    """The steps that readings from `since` on complete: a whole stretch lies to one side of the level before."""
+    hold = timedelta(hours=settings.step_hours)
+    times = [reading.at for reading in readings]
+    steps: list[Step] = []
+    level_from = 0
+    for last in range(bisect_left(times, since), len(readings)):
+        first = bisect_right(times, times[last] - hold) - 1
+        if first <= level_from or times[first] - times[first - 1] > LONGEST_GAP:
+            continue
+        start = max(level_from, bisect_left(times, times[first - 1] - LEVEL_SPAN))
+        before_c = median(reading.temperature_c for reading in readings[start:first])
+        moves_c = [reading.temperature_c - before_c for reading in readings[first : last + 1]]
+        if max(min(moves_c), -max(moves_c)) >= settings.step_c - _ROUNDING_C:
+            steps.append(Step(times[first], round(before_c, 1), round(before_c + median(moves_c), 1)))
+            level_from = last
+    return steps
+
+
+def level_c(readings: Sequence[Reading], end: datetime, span: timedelta = LEVEL_SPAN) -> float | None:
+    """The median of the last readings up to `end`."""
+    stop = bisect_right(readings, end, key=_AT)
+    if not stop or end - readings[stop - 1].at > LONGEST_GAP:
+        return None
+    start = bisect_left(readings, readings[stop - 1].at - span, key=_AT)
+    return round(median(reading.temperature_c for reading in readings[start:stop]), 1)

@@ -1,0 +1,79 @@
+"""What happens by the clock. Each step decides again under the claim, so any number of processes may tick."""
+
+from collections.abc import Callable, Iterator
+from datetime import timedelta
+from functools import partial
+
+from baseline_store import campaigns as store
+from baseline_store.bulk import chunked
+from baseline_store.temperatures import unreviewed_sensors
+from detector.campaigns import Campaign, CampaignState, Sensor
+from fiberdrift.batch import Batch
+from fiberdrift.campaigns.cooling import settles
+from fiberdrift.campaigns.opening import open_waiting, take_turn
+from fiberdrift.campaigns.progress import cancel, catch_up
+from fiberdrift.campaigns.proposals import REVIEW_AFTER, expires_at, review_sensor
+from fiberdrift.campaigns.queued import newly_queued, take_in_queued
+from fiberdrift.campaigns.schedules import run_schedules
+from fiberdrift.monitor import Monitor
+
+_LOOK_EVERY = timedelta(minutes=5)
+"""For what brings no trace: new readings, a retired link, a replacement that was recorded late."""
+_SENSORS_AT_ONCE = 50
+
+
+def run_due(monitor: Monitor, thorough: bool) -> None:
+    for step in _due_steps(monitor, thorough):
+        with monitor.batch() as batch:
+            take_turn(batch)
+            step(batch)
+
+
+def advance(batch: Batch, campaign: Campaign) -> Campaign:
+    """Moves one campaign on as far as the time and the evidence allow."""
+    connection, again_at = batch.connection, batch.now + _LOOK_EVERY
+    # Counted first, so that a trace stored meanwhile brings another look.
+    traces = store.count_traces(connection)
+    if campaign.state is CampaignState.PROPOSED and batch.now >= expires_at(batch, campaign):
+        return cancel(batch, campaign, "nobody confirmed it")
+    if campaign.state is CampaignState.WAITING:
+        at, reason = settles(batch, campaign)
+        if at <= batch.now:
+            campaign = open_waiting(batch, campaign, at, reason)
+        else:
+            campaign = store.change_campaign(connection, campaign, opens_at=at, reason="temperatures are settling")
+            again_at = min(again_at, at)
+    if campaign.state is CampaignState.OPEN:
+        campaign = catch_up(batch, campaign)
+    store.mark_looked_at(connection, campaign.id, again_at, traces)
+    return campaign
+
+
+def _due_steps(monitor: Monitor, thorough: bool) -> Iterator[Callable[[Batch], None]]:
+    """An idle tick makes a few indexed reads, and takes no lock."""
+    now, read = monitor.clock(), monitor.database.read
+    with read() as connection:
+        scheduled = store.read_schedules(connection, due_by=now)
+        sensors = unreviewed_sensors(connection, now - REVIEW_AFTER)
+    if scheduled:
+        yield run_schedules
+    for some in chunked(sensors.items(), _SENSORS_AT_ONCE):
+        yield partial(_review, some)
+    with read() as connection:
+        due = store.campaigns_in(connection, store.LIVE) if thorough else store.campaigns_to_look_at(connection, now)
+    for campaign in due:
+        yield partial(_look_at, campaign.id)
+    with read() as connection:
+        queued = newly_queued(connection, monitor.settings.campaigns, now)
+    if queued:
+        yield take_in_queued
+
+
+def _review(sensors: list[tuple[int, Sensor]], batch: Batch) -> None:
+    for sensor_id, sensor in sensors:
+        review_sensor(batch, sensor_id, sensor)
+
+
+def _look_at(campaign_id: int, batch: Batch) -> None:
+    if campaign := store.find_campaign(batch.connection, campaign_id):
+        advance(batch, campaign)

@@ -1,0 +1,150 @@
+"""The work list: everything that a technician needs at each link."""
+
+from collections.abc import Collection, Sequence
+from datetime import datetime
+
+from msgspec import Struct
+from sqlalchemy import Connection
+
+from baseline_store.bulk import chunked
+from baseline_store.campaign_links import BaselineFile, baseline_files
+from baseline_store.files import load_files
+from detector.errors import InputError
+from detector.links import Direction, End, Side, Strand
+from fiberdrift.campaigns.planning import Plan, Planned, Status
+from fiberdrift.campaigns.summaries import Summary, require_opened, summarize
+from fiberdrift.monitor import Monitor
+from ingest.sor import read_sor
+from ingest.trace_names import trace_file_name
+
+TO_DO_NOW = (Status.RUNNING, Status.READY)
+_FILES_AT_ONCE = 200
+
+
+class Setup(Struct, frozen=True, kw_only=True):
+    """How the baseline was shot. The same settings give the finest comparison."""
+
+    instrument: str
+    pulse_ns: float
+    range_m: float
+    averaging_s: float | None
+    group_index: float
+    launch_m: float | None
+    """None where the baseline declares no launch cord."""
+
+
+class WantedTrace(Strand, frozen=True):
+    file_name: str
+
+
+class WorkRow(Struct, frozen=True, kw_only=True):
+    link: str
+    status: Status
+    wave: int | None
+    rack: str | None
+    near: End | None
+    """The end to shoot from."""
+    far: End | None
+    traces: tuple[WantedTrace, ...]
+    setup: Setup | None
+    """None where there is no baseline, and in rows that are done, skipped or left out."""
+    minutes: float
+    risk: float
+    why: tuple[str, ...]
+    put_back: bool
+    note: str
+
+
+class Share(Struct, frozen=True):
+    links: int
+    hours: float
+
+
+class WorkList(Struct, frozen=True, kw_only=True):
+    campaign: Summary
+    made_at: datetime
+    rows: tuple[WorkRow, ...]
+    """In the order of the work."""
+    totals: dict[Status, Share]
+    """Of the whole campaign, whichever rows were asked for."""
+    waves: int
+    """Still to be done, the running one included."""
+    hosts_to_drain: tuple[str, ...]
+    """The riskiest rack's first."""
+    held_because: tuple[str, ...]
+
+
+def work_list(
+    monitor: Monitor, campaign_id: int, statuses: Collection[Status] = TO_DO_NOW, wave: int | None = None
+) -> WorkList:
+    """With no statuses, the totals alone."""
+    now = monitor.clock()
+    with monitor.database.read() as connection:
+        campaign = require_opened(connection, campaign_id)
+        plan = Plan(connection, campaign, monitor.settings.campaigns, now)
+        waves = {each.wave for each in plan.rows if each.status in TO_DO_NOW}
+        if wave is not None and wave not in {each.wave for each in plan.rows}:
+            raise InputError(f"campaign {campaign.id} has no wave {wave}")
+        wanted = [each for each in plan.rows if each.status in statuses and wave in (None, each.wave)]
+        rows = [row for some in chunked(wanted, _FILES_AT_ONCE) for row in _work_rows(connection, plan, some)]
+        summary = summarize(connection, [campaign], now)[0]
+    by_status = {status: [each for each in plan.rows if each.status is status] for status in Status}
+    ends = (end for each in by_status[Status.NEEDS_DRAIN] for end in (each.link.a, each.link.b))
+    return WorkList(
+        campaign=summary,
+        made_at=now,
+        rows=tuple(rows),
+        totals={
+            status: Share(len(some), round(sum(each.row.minutes for each in some) / 60, 2))
+            for status, some in by_status.items()
+        },
+        waves=len(waves),
+        hosts_to_drain=tuple(dict.fromkeys(end.device for end in ends if end and end.is_host)),
+        held_because=tuple(dict.fromkeys(each.caution for each in by_status[Status.HELD])),
+    )
+
+
+def _work_rows(connection: Connection, plan: Plan, planned: Sequence[Planned]) -> list[WorkRow]:
+    strands = {each.link.id: plan.shots.strands(each.link) for each in planned}
+    to_shoot = (each.link for each in planned if each.status in (*TO_DO_NOW, Status.NEEDS_DRAIN, Status.HELD))
+    baselines = baseline_files(connection, {link.path_id: strands[link.id][0] for link in to_shoot})
+    files = load_files(connection, (baseline.sha256 for baseline in baselines.values()))
+    setups = {path_id: _setup(baseline, files[baseline.sha256]) for path_id, baseline in baselines.items()}
+    return [_work_row(each, plan, strands[each.link.id], setups.get(each.link.path_id)) for each in planned]
+
+
+def _work_row(planned: Planned, plan: Plan, strands: list[Strand], setup: Setup | None) -> WorkRow:
+    row, link = planned.row, planned.link
+    home = link.end(plan.shots.side(link))
+    side = Side.A if strands[0].direction is Direction.AB else Side.B
+    return WorkRow(
+        link=link.name,
+        status=planned.status,
+        wave=planned.wave,
+        rack=home.rack if home else None,
+        near=link.end(side),
+        far=link.end(side.other),
+        traces=tuple(
+            WantedTrace(*key, trace_file_name(link.name, *key))
+            for key in ((strand.fiber, strand.direction, strand.wavelength_nm) for strand in strands)
+        ),
+        setup=setup,
+        minutes=row.minutes,
+        risk=planned.risk.score,
+        why=("its host is drained",) if row.with_host else planned.risk.reasons,
+        put_back=row.put_back,
+        note="; ".join(filter(None, (row.note, planned.caution))),
+    )
+
+
+def _setup(baseline: BaselineFile, data: bytes) -> Setup:
+    trace = read_sor(data)
+    launch_m = trace.launch_m if baseline.launch_m is None else baseline.launch_m
+    return Setup(
+        instrument=f"{trace.instrument.maker} {trace.instrument.model}".strip(),
+        pulse_ns=trace.pulse_ns,
+        range_m=round(len(trace.levels_db) * trace.spacing_m),
+        averaging_s=trace.averaging_s,
+        group_index=round(trace.group_index, 5),
+        launch_m=round(launch_m, 1) or None,
+    )
