@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Struct
 from sqlalchemy import Connection, bindparam, delete, select
 
-from baseline_store.bulk import upsert
+from baseline_store.bulk import as_record, upsert
 from baseline_store.schema.traces import kept_traces
 
 
@@ -25,7 +25,7 @@ def keep_traces(connection: Connection, kept: Sequence[KeptTrace]) -> None:
 
 def list_kept_traces(connection: Connection) -> list[KeptTrace]:
     rows = connection.execute(select(kept_traces).order_by(kept_traces.c.file_name, kept_traces.c.at))
-    return [msgspec.convert(row, KeptTrace, from_attributes=True) for row in rows]
+    return [as_record(row, KeptTrace) for row in rows]
 
 
 def release_traces(connection: Connection, digests: Sequence[str]) -> None:

@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Struct
 from sqlalchemy import Connection, insert, select
 
-from baseline_store.bulk import chunked, rows_in
+from baseline_store.bulk import as_record, chunked, rows_in
 from baseline_store.schema.plant import link_history
 from detector.links import FieldChange
 
@@ -53,5 +53,5 @@ def link_events(
     query = _IN_ORDER.where(link_history.c.action == action.value) if action else _IN_ORDER
     found: defaultdict[int, list[LinkEvent]] = defaultdict(list)
     for row in rows_in(connection, query, link_history.c.link_id, link_ids):
-        found[row.link_id].append(msgspec.convert(row, LinkEvent, from_attributes=True))
+        found[row.link_id].append(as_record(row, LinkEvent))
     return found

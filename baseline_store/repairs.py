@@ -7,7 +7,7 @@ from datetime import datetime
 import msgspec
 from sqlalchemy import Connection, insert, select
 
-from baseline_store.bulk import rows_in
+from baseline_store.bulk import as_record, rows_in
 from baseline_store.schema.plant import repairs
 from detector.links import Side
 from detector.optics import Repair
@@ -32,5 +32,5 @@ def repairs_of_paths(connection: Connection, path_ids: Iterable[int]) -> default
     """By path, oldest first."""
     found: defaultdict[int, list[StoredRepair]] = defaultdict(list)
     for row in rows_in(connection, select(repairs).order_by(repairs.c.at, repairs.c.id), repairs.c.path_id, path_ids):
-        found[row.path_id].append(msgspec.convert(row, StoredRepair, from_attributes=True))
+        found[row.path_id].append(as_record(row, StoredRepair))
     return found

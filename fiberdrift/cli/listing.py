@@ -9,8 +9,8 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
-def print_some(title: str, lines: Sequence[str]) -> None:
+def print_some(title: str, lines: Sequence[str], rest: str = "--json lists") -> None:
     if lines:
         print(f"\n{title} ({len(lines):,}):", *(f"  {line}" for line in lines[:_MOST_LINES]), sep="\n")
     if len(lines) > _MOST_LINES:
-        print(f"  and {len(lines) - _MOST_LINES:,} more, which --json lists")
+        print(f"  and {len(lines) - _MOST_LINES:,} more, which {rest}")

@@ -97,7 +97,7 @@ class Matcher:
             )
         if link and link.stage is Stage.RETIRED:
             raise InputError(f"{link.name} is retired")
-        return link and Place(link.name, strand, False, link.length_m, spelled, by_header)
+        return Place(link.name, strand, False, link.length_m, spelled, by_header) if link else None
 
     def _from_header(self, trace: Trace) -> Place | None:
         labels = trace.labels

@@ -2,7 +2,7 @@
 
 from ingest.sheets.cells import PASS_FAIL, YES_NO, Choice, Kind, SheetOptions, Text, fold
 from ingest.sheets.dates import Port, Time
-from ingest.sheets.grids import MAX_SHEET_BYTES, is_workbook
+from ingest.sheets.grids import MAX_SHEET_BYTES, is_workbook, read_sheet_file
 from ingest.sheets.headers import Column
 from ingest.sheets.numbers import CELSIUS, DECIBELS, METERS, Number, Whole
 from ingest.sheets.reader import Row, Sheet, is_sheet, read_sheet, refuse
@@ -30,6 +30,7 @@ __all__ = [
     "is_sheet",
     "is_workbook",
     "read_sheet",
+    "read_sheet_file",
     "refuse",
     "write_csv",
 ]

@@ -2,12 +2,14 @@
 
 import csv
 import io
+import os
 import re
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from detector.errors import InputError
@@ -45,6 +47,24 @@ class Grid:
     separator: str | None = None
 
 
+def read_sheet_file(path: Path) -> bytes:
+    try:
+        with path.open("rb") as stream:
+            size = os.fstat(stream.fileno()).st_size
+            _check_size(str(path), size)
+            # A pipe states no size.
+            data = stream.read(size or MAX_SHEET_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    _check_size(str(path), len(data))
+    return data
+
+
+def _check_size(name: str, size: int) -> None:
+    if size > MAX_SHEET_BYTES:
+        raise InputError(f"{name}: larger than the limit of {MAX_SHEET_BYTES // 2**20} MiB")
+
+
 def is_workbook(data: bytes) -> bool:
     try:
         if not is_zip(data[:4]):
@@ -57,8 +77,7 @@ def is_workbook(data: bytes) -> bool:
 
 @contextmanager
 def open_grids(name: str, data: bytes, encoding: str | None) -> Iterator[list[Grid]]:
-    if len(data) > MAX_SHEET_BYTES:
-        raise InputError(f"{name}: larger than the limit of {MAX_SHEET_BYTES // 2**20} MiB")
+    _check_size(name, len(data))
     if data.startswith(_OLD_EXCEL):
         raise InputError(f"{name}: an .xls workbook, or one with a password: save it as plain .xlsx or as CSV")
     if is_zip(data[:4]):
@@ -132,7 +151,7 @@ def _worksheet_rows(name: str, sheet: "ReadOnlyWorksheet", width: int) -> Rows:
     with _damage_as_input_error(name):
         # Some programs write a wrong size, which would cut the sheet short.
         sheet.reset_dimensions()
-        yield from sheet.iter_rows(max_col=width, values_only=True)
+        yield from sheet.iter_rows(max_col=width, values_only=True)  # type: ignore[misc]
 
 
 @contextmanager

@@ -22,6 +22,8 @@ class Column:
     synonyms: Sequence[str] = ()
     """Other headers, the most telling first. Case, spacing and punctuation do not matter."""
     required: bool = False
+    may_be_blank: bool = False
+    """Only its header is required."""
 
 
 @dataclass(frozen=True)

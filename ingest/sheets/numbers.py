@@ -38,7 +38,7 @@ def decimal_mark(cells: Iterable[object]) -> str | None:
     >>> decimal_mark(["1,234", "48,5 m"]), decimal_mark(["1,234", "12"])
     (',', None)
     """
-    marks = set()
+    marks: set[str] = set()
     for cell in cells:
         if isinstance(cell, str) and (match := _NUMBER.fullmatch(cell)):
             possible = [mark for mark, shape in _WRITTEN_WITH.items() if shape.fullmatch(match[2])]

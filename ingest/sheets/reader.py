@@ -1,6 +1,6 @@
 """A sheet's rows, typed, with errors that name the file, the row, the column and the cause."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, islice
 from typing import Any
@@ -68,6 +68,10 @@ class Row:
 
     def has(self, column: str) -> bool:
         return column in self._table.values
+
+    @property
+    def columns(self) -> Collection[str]:
+        return self._table.values.keys()
 
     @property
     def number(self) -> int:
@@ -231,5 +235,6 @@ def _parse(table: _Table, grid: Grid, columns: Sequence[Column]) -> None:
     table.decimal_hint = decimal_mark(numbers) or ("." if grid.separator == "," else None)
     errors: list[tuple[int, str]] = []
     for column, at in present:
-        table.values[column.name] = table.parse(at.index, column.kind, at.unit, column.required, errors)
+        must_be_filled = column.required and not column.may_be_blank
+        table.values[column.name] = table.parse(at.index, column.kind, at.unit, must_be_filled, errors)
     refuse([error for _, error in sorted(errors, key=lambda error: error[0])])
