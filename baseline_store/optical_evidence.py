@@ -5,41 +5,60 @@ from collections.abc import Sequence
 
 from sqlalchemy import Connection
 
-from baseline_store.baselines import Baseline, current_baselines
-from baseline_store.retests import ComparedRetest, retests_of_paths
+from baseline_store.baselines import Baseline
+from baseline_store.records import loss_readings_of_paths
+from baseline_store.references import References
+from baseline_store.retests import ComparedRetest, latest_retests
+from baseline_store.temperatures import link_temperatures
 from detector.links import Link
 from detector.optics import OpticalEvidence, Retest
+
+RETESTS_PER_STRAND = 24
+"""Six years of quarterly re-tests. Older ones stay in the store, and no longer shape a trend."""
 
 
 def load_optical_evidence(connection: Connection, links: Sequence[Link]) -> dict[int, OpticalEvidence]:
     """Keyed by link id."""
-    path_ids = [link.path_id for link in links]
-    current = current_baselines(connection, path_ids)
-    baselines: defaultdict[int, list[Baseline]] = defaultdict(list)
-    for baseline in current.values():
-        baselines[baseline.path_id].append(baseline)
-    retests: defaultdict[int, list[Retest]] = defaultdict(list)
-    for stored in retests_of_paths(connection, path_ids):
-        retests[stored.path_id].append(_as_evidence(stored, current.get((stored.path_id, stored.strand))))
-    return {
-        link.id: OpticalEvidence(
-            baselines=tuple(sorted(each.strand for each in baselines[link.path_id])),
-            baseline_at=max((each.stored_at for each in baselines[link.path_id]), default=None),
-            retests=tuple(retests[link.path_id]),
-        )
-        for link in links
-    }
-
-
-def _as_evidence(stored: ComparedRetest, baseline: Baseline | None) -> Retest:
-    current = baseline is None or (
-        stored.baseline_id == baseline.id and (baseline.effective_at is None or stored.at >= baseline.effective_at)
+    by_path = {link.path_id: link for link in links}
+    references = References(connection, links)
+    readings = loss_readings_of_paths(connection, by_path)
+    stored = latest_retests(connection, by_path, RETESTS_PER_STRAND)
+    unmeasured = [each for each in stored if each.temperature_c is None]
+    sensed = (
+        link_temperatures(connection, [(by_path[each.path_id], each.at) for each in unmeasured]) if unmeasured else []
     )
+    temperatures_c = {each.id: value for each, value in zip(unmeasured, sensed, strict=True)}
+    retests: defaultdict[int, list[Retest]] = defaultdict(list)
+    for each in stored:
+        baseline = references.baseline(by_path[each.path_id], each.path_id, each.strand, each.at)
+        retests[each.path_id].append(_as_evidence(each, baseline, temperatures_c.get(each.id, each.temperature_c)))
+
+    evidence = {}
+    for link in links:
+        covered = references.covered(link, (retest.strand.fiber for retest in retests[link.path_id]))
+        evidence[link.id] = OpticalEvidence(
+            baselines=tuple(sorted(covered)),
+            baseline_at=max((each.stored_at for each in covered.values()), default=None),
+            retests=tuple(retests[link.path_id]),
+            loss_readings=readings.get(link.path_id, ()),
+            repairs=tuple(references.repairs[link.path_id]),
+        )
+    return evidence
+
+
+def is_current(retest: ComparedRetest, baseline: Baseline | None) -> bool:
+    return baseline is None or (
+        retest.baseline_id == baseline.id and (baseline.effective_at is None or retest.at >= baseline.effective_at)
+    )
+
+
+def _as_evidence(stored: ComparedRetest, baseline: Baseline | None, temperature_c: float | None) -> Retest:
     return Retest(
         id=stored.id,
         strand=stored.strand,
         at=stored.at,
         comparison=stored.result,
-        current=current,
-        temperature_c=stored.temperature_c,
+        current=is_current(stored, baseline),
+        temperature_c=temperature_c,
+        baseline_id=stored.baseline_id,
     )

@@ -16,7 +16,7 @@ class Segment(StrEnum):
     CORD_B = "cord_b"
 
     @property
-    def title(self) -> str:
+    def label(self) -> str:
         return "trunk" if self is Segment.TRUNK else f"cord at end {self[-1].upper()}"
 
 

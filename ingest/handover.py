@@ -27,7 +27,7 @@ def _members(paths: Iterable[Path], read: bool) -> Iterator[Member]:
     for path in paths:
         if not path.exists():
             raise InputError(f"{path}: no such file or folder")
-        for file in _files_under(path) if path.is_dir() else [path]:
+        for file in files_under(path) if path.is_dir() else [path]:
             name = printable(file)
             if file.suffix.lower() == ".zip":
                 yield from read_zip(name, file, MAX_SOR_BYTES, lambda inner: read and is_trace_name(inner))
@@ -35,7 +35,7 @@ def _members(paths: Iterable[Path], read: bool) -> Iterator[Member]:
                 yield _read(name, file) if read and (is_trace_name(name) or file is path) else Member(name)
 
 
-def _files_under(folder: Path) -> Iterator[Path]:
+def files_under(folder: Path) -> Iterator[Path]:
     for parent, folders, names in os.walk(folder, onerror=_refuse_folder):
         folders[:] = sorted(name for name in folders if not is_litter(name))
         files = (Path(parent, name) for name in sorted(names) if not is_litter(name))

@@ -19,6 +19,9 @@ _DEFAULT = re.compile(
     rf"(?(direction)|(?:[-_ ](?P<late_direction>{_FIELDS['direction']}))?)",
     re.IGNORECASE,
 )
+_ESCAPED = re.compile("%(22|25|2A|2E|2F|3A|3C|3E|3F|5C|7C|7E)", re.IGNORECASE)
+# A name that starts with a dot or a tilde would be passed over as litter.
+_UNFIT = re.compile(r'["*/:<>?\\|]|%(?=[0-9A-Fa-f]{2})|^[.~]')
 
 
 @dataclass(frozen=True)
@@ -46,7 +49,7 @@ def parse_trace_name(file_name: str, pattern: str | None = None) -> TraceName:
     parts = match.groupdict()
     from_b = (parts.get("direction") or parts.get("late_direction") or "A").upper().startswith("B")
     return TraceName(
-        parts["link"] or path.stem,
+        _ESCAPED.sub(lambda escaped: chr(int(escaped[1], 16)), parts["link"] or path.stem),
         _number(parts.get("fiber"), default=1),
         Direction.BA if from_b else Direction.AB,
         _number(parts.get("nm"), default=0) or None,
@@ -81,4 +84,10 @@ def _as_expression(piece: str) -> str:
 
 
 def trace_file_name(link: str, fiber: int, direction: Direction, wavelength_nm: int) -> str:
+    """What a file's name cannot hold is written as in a URL, which `parse_trace_name` undoes.
+
+    >>> trace_file_name("leaf-08:1/23", 3, Direction.BA, 850)
+    'leaf-08%3A1%2F23-Fiber3_BA_850.sor'
+    """
+    link = _UNFIT.sub(lambda match: f"%{ord(match[0]):02X}", link)
     return f"{link}-Fiber{fiber}_{direction}_{wavelength_nm}.sor"

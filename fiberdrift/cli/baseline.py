@@ -1,11 +1,14 @@
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from detector.errors import InputError
 from fiberdrift.cli.output import JsonOption, print_json, progress
 from fiberdrift.cli.sheet_options import ByOption, DryRunOption, who
+
+if TYPE_CHECKING:
+    from fiberdrift.batch import Batch
 
 app = typer.Typer(help="Commissioning traces and their revisions.", no_args_is_help=True)
 
@@ -30,6 +33,7 @@ def import_(
 
     from fiberdrift.cli.baseline_views import import_record, print_import
     from fiberdrift.commissioning.baseline_import import ImportOptions, import_baselines, kept_files
+    from fiberdrift.commissioning.summary import summary_lines
     from fiberdrift.comparing.pool import usable_cores
     from fiberdrift.monitor import open_monitor
     from ingest.handover import count_files, read_handover
@@ -51,6 +55,10 @@ def import_(
     )
     total = count_files(paths or ())
     standing: list[str] = []
+
+    def take_stock(batch: "Batch", _: object) -> None:
+        standing.extend(summary_lines(batch.connection, batch.settings))
+
     with open_monitor() as monitor:
         files = chain(read_handover(paths or ()), kept_files(monitor) if kept else ())
         report = import_baselines(
@@ -58,10 +66,94 @@ def import_(
             progress(files, "Measuring", None if kept else total),
             options,
             track=lambda traces, count: progress(traces, "Storing", count),
+            before_commit=take_stock if dry_run else None,
         )
+        if not dry_run:
+            with monitor.database.read() as connection:
+                standing += summary_lines(connection, monitor.settings)
     if as_json:
-        print_json(import_record(report, dry_run))
+        print_json(import_record(report, dry_run) | {"summary": standing})
     else:
         print_import(report, dry_run, standing)
     if report.unreadable or not (report.imported or report.unchanged or report.conflicts or kept):
         raise typer.Exit(2)
+
+
+@app.command()
+def accept(
+    names: Annotated[list[str], typer.Argument(metavar="LINK...", help="Each by its name, or by either end.")],
+    reason: Annotated[str, typer.Option(help="Why, for the history.")],
+    by: ByOption = None,
+    fiber: Annotated[list[int] | None, typer.Option(help="Only this fiber. May be repeated.")] = None,
+    force: Annotated[bool, typer.Option("--force", help="Accept a trace that fails its limits.")] = False,
+    dry_run: DryRunOption = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Make each strand's last re-test its new baseline. Earlier revisions stay, and so does the drift since them."""
+    from fiberdrift.cli.baseline_views import print_accepted
+    from fiberdrift.commissioning.accept import accept_baselines
+    from fiberdrift.commissioning.link_changes import one_link
+    from fiberdrift.commissioning.rehearsal import batch_or_rehearsal
+    from fiberdrift.monitor import open_monitor
+
+    with open_monitor() as monitor, batch_or_rehearsal(monitor, dry_run) as batch:
+        links = {link.id: link for link in (one_link(batch.connection, name) for name in names)}
+        results = [
+            (link, accept_baselines(batch, link, by=who(by), reason=reason, force=force, fibers=fiber or ()))
+            for _, link in sorted(links.items())
+        ]
+    for link, accepted in results:
+        print_accepted(link, accepted, dry_run, as_json)
+
+
+@app.command()
+def history(
+    name: Annotated[str, typer.Argument(metavar="LINK", help="Its name, either end, or a trunk.")],
+    fiber: Annotated[list[int] | None, typer.Option(help="Only this fiber. May be repeated.")] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Each revision, with who and why, and how far it and the last re-test have drifted since first commissioning."""
+    from baseline_store.trunks import trunks_by_name
+    from detector.links import Link
+    from fiberdrift.cli.baseline_views import print_history
+    from fiberdrift.commissioning.baseline_history import baseline_history
+    from fiberdrift.commissioning.link_changes import one_link
+    from fiberdrift.monitor import open_monitor
+
+    with open_monitor() as monitor, monitor.database.read() as connection:
+        trunk = trunks_by_name(connection, [name]).get(name)
+        link = Link(name=trunk.name, path_id=trunk.path_id) if trunk else one_link(connection, name)
+        entries = [
+            each
+            for each in baseline_history(connection, link, monitor.settings)
+            if each.fiber in (fiber or [each.fiber])
+        ]
+    print_history(link, entries, monitor.settings.zone, as_json)
+
+
+@app.command()
+def offers(as_json: JsonOption = False) -> None:
+    """Re-tests of new cords and trunks, each against the limits, that wait for `baseline accept`."""
+    from fiberdrift.cli.baseline_views import print_offers
+    from fiberdrift.commissioning.accept import pending_offers
+    from fiberdrift.monitor import open_monitor
+
+    with open_monitor() as monitor, monitor.database.read() as connection:
+        print_offers(pending_offers(connection), monitor.settings.zone, as_json)
+
+
+@app.command()
+def kept(as_json: JsonOption = False) -> None:
+    """The files that imports could not place, each with the reason. `baseline import --kept` tries them again."""
+    from baseline_store.kept_traces import list_kept_traces
+    from fiberdrift.monitor import open_monitor
+
+    with open_monitor() as monitor, monitor.database.read() as connection:
+        files = list_kept_traces(connection)
+    for each in files:
+        if as_json:
+            print_json({"file": each.file_name, "reason": each.reason, "sha256": each.sha256, "at": each.at})
+        else:
+            print(f"{each.file_name}: {each.reason}")
+    if not files and not as_json:
+        print("No file is waiting.")

@@ -2,9 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict
+from datetime import tzinfo
 
+from msgspec.structs import asdict as fields
+from rich.text import Text
+
+from baseline_store.retests import ComparedRetest
+from detector.findings import Verdict
+from detector.links import Link, Strand
+from detector.wording import describe_finding
+from fiberdrift.cli.certify import print_lines
 from fiberdrift.cli.listing import counted, print_some
-from fiberdrift.cli.output import print_error
+from fiberdrift.cli.output import STYLES, console, print_error, print_json, table
+from fiberdrift.commissioning.accept import Accepted
+from fiberdrift.commissioning.baseline_history import Drift, HistoryEntry
 from fiberdrift.commissioning.filing import ImportReport, Remark
 
 
@@ -32,7 +43,7 @@ def print_import(report: ImportReport, dry_run: bool, standing: Sequence[str]) -
         print("  To make these new revisions, give --replace and --reason. To compare them, use `send`.")
     _print_remarks("Warnings", report.warnings)
     if standing:
-        print("", *standing, sep="\n")
+        print_lines(["", *standing])
 
 
 def _headline(report: ImportReport, dry_run: bool) -> str:
@@ -52,3 +63,73 @@ def _headline(report: ImportReport, dry_run: bool) -> str:
 
 def _print_remarks(title: str, remarks: Sequence[Remark]) -> None:
     print_some(title, [f"{remark.file}: {remark.reason}" for remark in remarks])
+
+
+def print_accepted(link: Link, accepted: Sequence[Accepted], dry_run: bool, as_json: bool) -> None:
+    for each in accepted:
+        baseline = each.baseline
+        if as_json:
+            outcome = {"revision": baseline.revision, "result": each.grade, "problem": each.problem}
+            print_json(
+                {"link": link.name, **fields(baseline.strand), **outcome, "forced": baseline.forced, "dry_run": dry_run}
+            )
+            continue
+        outcome_text = (
+            f"{'forced, though it fails' if baseline.forced else each.grade}{f': {each.problem}' * bool(each.problem)}"
+        )
+        print(f"{link.name} {baseline.strand}: {'would be ' * dry_run}revision {baseline.revision} ({outcome_text})")
+
+
+def print_history(link: Link, entries: Sequence[HistoryEntry], zone: tzinfo, as_json: bool) -> None:
+    if as_json:
+        for entry in entries:
+            print_json(entry)
+        return
+    if not entries:
+        print(f"{link.name} has no baseline{f' of its own: see its trunk, {link.trunk}' * bool(link.trunk)}.")
+        return
+    rows = table("Strand", "Revision", "When", "By", "Reason", "Loss", "Since first commissioning", title=link.name)
+    for entry in entries:
+        rows.add_row(
+            str(Strand(entry.fiber, entry.direction, entry.wavelength_nm)) if entry.revision == 1 else "",
+            f"{entry.revision or 're-test'}{' (forced)' * entry.forced}",
+            f"{entry.at.astimezone(zone):%Y-%m-%d %H:%M}",
+            entry.by,
+            entry.reason,
+            "" if entry.total_loss_db is None else f"{entry.total_loss_db:.2f} dB",
+            _describe_drift(entry.since_first) if entry.revision != 1 else "",
+        )
+    console().print(rows)
+
+
+def _describe_drift(drift: Drift | None) -> str:
+    if not drift:
+        return "new glass"
+    text = "; ".join(map(describe_finding, drift.findings)) or (
+        "no change" if drift.verdict is Verdict.OK else drift.verdict
+    )
+    asides = [f"new {segment.label}" for segment in drift.replaced]
+    asides += [f"since revision {drift.since_revision}"] * (drift.since_revision > 1)
+    return f"{text} ({', '.join(asides)})" if asides else text
+
+
+def print_offers(offers: Sequence[tuple[Link, ComparedRetest]], zone: tzinfo, as_json: bool) -> None:
+    rows = table("Link", "Strand", "Taken", "Result", "Note")
+    for link, retest in offers:
+        note = retest.result.notes[-1] if retest.result else ""
+        if as_json:
+            print_json(
+                {"link": link.name, **fields(retest.strand), "at": retest.at, "result": retest.offer, "note": note}
+            )
+        result = Text(retest.offer or "", style=STYLES.get(retest.offer or "", ""))
+        rows.add_row(
+            link.name,
+            str(retest.strand),
+            f"{retest.at.astimezone(zone):%Y-%m-%d %H:%M}",
+            result,
+            note.partition(": ")[2],
+        )
+    if not as_json:
+        console().print(rows if offers else "No trace of new glass is waiting.")
+    if offers and not as_json:
+        print("Take them with `baseline accept LINK --reason WHY`.")

@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 
 from detector.errors import InputError
 from ingest.archives import Member, printable, read_zip
-from ingest.handover import _files_under as files_under
+from ingest.handover import files_under as files_under
 from ingest.sheets import MAX_SHEET_BYTES
 
 MAX_IMAGE_BYTES = 32 * 2**20

@@ -1,0 +1,190 @@
+"""A trace that shows glass which its baseline does not: cords on a trunk that was tested alone, or a replacement.
+
+What both traces show is compared. The rest has no past, so it is held against the limits.
+"""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+
+from detector.certification import Check, CheckKind, Grade, Judgement, Rules, judge_trace
+from detector.events import EventTable
+from detector.findings import Comparison, Finding, FindingKind, Severity, Verdict
+from detector.grading import grade
+from detector.links import Direction, Link
+from detector.otdr import compare_trunk, event_table
+from detector.segments import Segment, joints_m, kept_span_m
+from detector.settings import DetectorSettings
+from detector.trace import Trace
+
+_CUT_SHORT = 0.9
+"""A new trunk that leaves less than this share of the length, and fewer connectors, does not reach the far end."""
+_FINDING_KINDS = {
+    CheckKind.CONNECTOR_LOSS: FindingKind.CONNECTOR,
+    CheckKind.REFLECTANCE: FindingKind.CONNECTOR,
+    CheckKind.BEND: FindingKind.BEND,
+    CheckKind.SPLICE: FindingKind.BEND,
+}
+
+
+class Shot(NamedTuple):
+    trace: Trace
+    launch_m: float | None = None
+
+
+class Offer(NamedTuple):
+    comparison: Comparison
+    grade: Grade | None = None
+    """Against the limits, where the trace could serve as the new baseline."""
+
+
+@dataclass(frozen=True)
+class NewGlass:
+    link: Link
+    direction: Direction
+    rules: Rules
+    settings: DetectorSettings
+
+    def against_trunk(self, trunk: Shot, retest: Shot) -> Offer:
+        """Distances are the re-test's."""
+        kept = compare_trunk(
+            trunk.trace,
+            retest.trace,
+            settings=self.settings,
+            launch_m=retest.launch_m,
+            baseline_launch_m=trunk.launch_m,
+        )
+        table = self._table(retest)
+        whole_m = self.link.length_m if kept.verdict is Verdict.BREAK else table.length_m
+        return self._with_the_rest(replace(kept, length_m=whole_m), retest, table, self.link)
+
+    def after_replacing(self, replaced: Collection[Segment], baseline: Shot, old: EventTable, retest: Shot) -> Offer:
+        """Distances are the baseline's, so that what was found in the kept glass stays where it was."""
+        table, any_length = self._table(retest), replace(self.link, length_m=None)
+        if not (span_m := kept_span_m(old, self.direction, replaced)):
+            return self._with_the_rest(_all_new(old, table), retest, table, any_length)
+        kept = compare_trunk(
+            baseline.trace,
+            retest.trace,
+            settings=self.settings,
+            launch_m=retest.launch_m,
+            baseline_launch_m=old.launch_m + span_m[0] if span_m[0] else baseline.launch_m,
+            length_m=span_m[1] - span_m[0],
+        )
+        offer = self._with_the_rest(kept, retest, table, any_length)
+        if not kept.trunk_m or not old.length_m:
+            return offer
+        places = {0.0: 0.0, max(table.length_m or 0.0, kept.trunk_m[1]): old.length_m} | dict(
+            zip(kept.trunk_m, span_m, strict=True)
+        )
+        return Offer(
+            replace(_rescaled(offer.comparison, places, baseline.trace.m_per_ns), length_m=old.length_m), offer.grade
+        )
+
+    def _table(self, retest: Shot) -> EventTable:
+        return event_table(retest.trace, launch_m=retest.launch_m, length_m=self.link.length_m)
+
+    def _judge(
+        self, retest: Shot, table: EventTable, link: Link, outside_m: tuple[float, float] | None = None
+    ) -> Judgement:
+        nm = retest.trace.wavelength_nm
+        return judge_trace(table, nm, link, self.rules.limits, self.rules.profile, outside_m, self.direction)
+
+    def _with_the_rest(self, kept: Comparison, retest: Shot, table: EventTable, link: Link) -> Offer:
+        if kept.verdict not in (Verdict.OK, Verdict.DRIFT):
+            return Offer(kept)
+        whole = self._judge(retest, table, link)
+        outside = self._judge(retest, table, link, kept.trunk_m) if kept.trunk_m else whole
+        budget_db, total_db = self.link.budget_db, table.total_loss_db
+        left_db = None if budget_db is None or total_db is None else round(budget_db - total_db, 2)
+        over = {check.distance_m: check for check in reversed(outside.problems) if _is_fault(check)}
+        findings = [*kept.findings, *(self._as_finding(check, table, left_db) for check in over.values())]
+        changed_db = sum(each.added_loss_db or 0.0 for each in (*findings, *kept.improvements))
+        why = "".join(f": {check.reason}" for check in whole.problems[:1])
+        comparison = replace(
+            kept,
+            verdict=Verdict.DRIFT if findings else Verdict.OK,
+            findings=tuple(sorted(findings, key=lambda finding: finding.distance_m)),
+            baseline_loss_db=None if total_db is None else round(total_db - changed_db, 2),
+            budget_left_db=left_db,
+            notes=(
+                *kept.notes,
+                f"It shows new glass. Against the {self.rules.profile.name} limits, {whole.grade}{why}.",
+            ),
+        )
+        return Offer(comparison, whole.grade)
+
+    def _as_finding(self, check: Check, table: EventTable, left_db: float | None) -> Finding:
+        from_a_m = check.distance_m or 0.0
+        place_m = from_a_m if self.direction == Direction.AB else (table.length_m or 0.0) - from_a_m
+        event = min(table.events, key=lambda each: min(abs(m - place_m) for m in (each.distance_m, *each.also_at_m)))
+        reflects = check.kind is CheckKind.REFLECTANCE
+        finding = Finding(
+            kind=_FINDING_KINDS[check.kind],
+            distance_m=event.distance_m,
+            added_loss_db=0.0 if reflects else event.loss_db or 0.0,
+            loss_uncertainty_db=None if reflects else event.loss_uncertainty_db,
+            also_at_m=event.also_at_m,
+            reflectance_db=event.reflectance_db,
+            reflectance_is_bound=event.reflectance_is_bound,
+            new_reflection=reflects,
+            cause=f"New glass that is over its limit: {check.reason}",
+            repair="Inspect and clean it"
+            if event.reflectance_db is not None
+            else "Ease the bend, or remake the splice",
+        )
+        return replace(finding, severity=grade(finding, self.settings, left_db))
+
+
+def _is_fault(check: Check) -> bool:
+    return check.grade is Grade.FAIL and check.kind in _FINDING_KINDS and check.distance_m is not None
+
+
+def _all_new(old: EventTable, table: EventTable) -> Comparison:
+    if not table.events or not table.length_m:
+        return Comparison(verdict=Verdict.INCONCLUSIVE, reason=" ".join(table.notes) or "The re-test shows no end.")
+    lost_a_connector = len(joints_m(table)) < len(joints_m(old)) or old.has_receive_cord > table.has_receive_cord
+    if lost_a_connector and table.length_m < _CUT_SHORT * (old.length_m or 0.0):
+        cut = Finding(
+            kind=FindingKind.BREAK,
+            distance_m=table.length_m,
+            added_loss_db=None,
+            severity=Severity.CRITICAL,
+            cause="The new glass ends before the link does",
+            repair="Check that it is plugged in and unbroken",
+        )
+        return Comparison(verdict=Verdict.BREAK, findings=(cut,), length_m=old.length_m)
+    return Comparison(verdict=Verdict.OK, length_m=table.length_m)
+
+
+def _rescaled(comparison: Comparison, places: dict[float, float], m_per_ns: float) -> Comparison:
+    """`places` gives some of the re-test's distances on the other scale."""
+    new_m, old_m = zip(*sorted(places.items()), strict=True)
+
+    def move(distance_m: float) -> float:
+        return round(float(np.interp(distance_m, new_m, old_m)), 2)
+
+    def moved(finding: Finding) -> Finding:
+        end_m = None if finding.end_m is None else move(finding.end_m)
+        others_m = tuple(map(move, finding.also_at_m))
+        return replace(finding, distance_m=move(finding.distance_m), end_m=end_m, also_at_m=others_m)
+
+    alignment, trunk_m = comparison.alignment, comparison.trunk_m
+    if alignment and trunk_m:
+        shift_ns = (trunk_m[0] - move(trunk_m[0])) / m_per_ns
+        alignment = replace(
+            alignment,
+            baseline_start_ns=round(alignment.baseline_start_ns + shift_ns, 3),
+            retest_start_ns=round(alignment.retest_start_ns + shift_ns, 3),
+        )
+    return replace(
+        comparison,
+        findings=tuple(map(moved, comparison.findings)),
+        improvements=tuple(map(moved, comparison.improvements)),
+        blind_m=tuple((move(start_m), move(end_m)) for start_m, end_m in comparison.blind_m),
+        trunk_m=trunk_m and (move(trunk_m[0]), move(trunk_m[1])),
+        alignment=alignment,
+    )

@@ -1,0 +1,81 @@
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from detector.errors import InputError
+from detector.links import Side
+from detector.optics import RepairAction
+from fiberdrift.cli.links import WhenOption, when
+from fiberdrift.cli.listing import counted
+from fiberdrift.cli.output import JsonOption, print_json
+from fiberdrift.cli.sheet_options import ByOption, who
+
+if TYPE_CHECKING:
+    from baseline_store.repairs import StoredRepair
+
+_SPELLINGS = {
+    RepairAction.CLEANED: ("cleaned", "clean"),
+    RepairAction.RESEATED: ("reseated", "reseat"),
+    RepairAction.CORD_REPLACED: ("cord", "replaced cord", "replace cord"),
+    RepairAction.TRUNK_REPLACED: ("trunk", "replaced trunk", "replace trunk"),
+    RepairAction.MODULE_REPLACED: ("module", "replaced module", "replace module", "transceiver replaced"),
+}
+
+
+def repair(
+    link: Annotated[str, typer.Argument(help="Its name, or either end. For a replaced trunk, the trunk will do.")],
+    action: Annotated[str, typer.Argument(help=f"One of {', '.join(RepairAction)}.")],
+    end: Annotated[Side | None, typer.Option(case_sensitive=False, help="The end that was worked on.")] = None,
+    at_m: Annotated[float | None, typer.Option(min=0, help="The place that was worked on, from end A.")] = None,
+    at: WhenOption = None,
+    by: ByOption = None,
+    note: Annotated[str, typer.Option(help="For the record.", show_default=False)] = "",
+    as_json: JsonOption = False,
+) -> None:
+    """Record what was done to a link. After a replacement, its next trace is offered as the new baseline."""
+    from msgspec.structs import asdict
+
+    from baseline_store.links import links_by_id
+    from baseline_store.trunks import trunks_by_name
+    from fiberdrift.commissioning.link_changes import one_link
+    from fiberdrift.commissioning.repairs import checked_note, record_new_trunk, record_repair
+    from fiberdrift.monitor import open_monitor
+    from ingest.sheets import Choice
+
+    try:
+        done = Choice(_SPELLINGS).parse(action)
+    except ValueError as error:
+        raise InputError(f"{action!r} {error}") from None
+    with open_monitor() as monitor, monitor.batch() as batch:
+        trunk = trunks_by_name(batch.connection, [link]).get(link)
+        if trunk and done is RepairAction.TRUNK_REPLACED:
+            repairs = record_new_trunk(batch, trunk, at=when(at, batch), by=who(by), note=checked_note(note))
+        else:
+            found = one_link(batch.connection, link)
+            repairs = record_repair(batch, found, done, at=when(at, batch), by=who(by), note=note, end=end, at_m=at_m)
+        links = links_by_id(batch.connection, (each.link_id for each in repairs))
+    if as_json:
+        for each in repairs:
+            fields = {name: value for name, value in asdict(each).items() if not name.endswith("_id")}
+            print_json({"link": links[each.link_id].name, **fields})
+    elif len(repairs) == 1:
+        print(f"{links[repairs[0].link_id].name}: {_describe(repairs[0])}.\n{_next_step(done)}")
+    else:
+        print(f"The trunk is replaced, for {counted(len(repairs), 'link')}.\n{_next_step(done)}")
+
+
+def _describe(done: "StoredRepair") -> str:
+    from detector.wording import describe_distance
+
+    places = " to ".join(map(describe_distance, dict.fromkeys(done.span_m or ())))
+    return (
+        done.action.replace("_", " ") + (f" at end {done.end}" if done.end else "") + (f" ({places})" if places else "")
+    )
+
+
+def _next_step(action: RepairAction) -> str:
+    if action is RepairAction.MODULE_REPLACED:
+        return "Its counters will show whether that helped."
+    if action in (RepairAction.CLEANED, RepairAction.RESEATED):
+        return "Findings stand until a re-test shows them gone: `send` one."
+    return "Now `send` a trace of the new glass. It is held against the limits, and listed by `baseline offers`."

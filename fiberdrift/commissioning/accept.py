@@ -1,0 +1,154 @@
+"""Making re-tests the new baselines. Nothing does that by itself, since it would hide slow drift."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import asdict, dataclass
+
+from msgspec.structs import replace
+from sqlalchemy import Connection
+
+from baseline_store.baselines import Baseline, add_baselines, baseline_revisions
+from baseline_store.files import load_files
+from baseline_store.links import links_by_id, lock_links
+from baseline_store.optical_evidence import is_current
+from baseline_store.references import References
+from baseline_store.repairs import repairs_of_paths
+from baseline_store.retests import ComparedRetest, latest_retests, links_with_offers, retests_of_paths
+from detector.certification import Grade, Rules, judge_trace
+from detector.errors import InputError
+from detector.events import EventTable
+from detector.findings import Verdict
+from detector.links import Link, Stage, mode_mismatch
+from detector.otdr import event_table
+from fiberdrift.batch import Batch
+from fiberdrift.commissioning.certify import rules_of
+from fiberdrift.commissioning.repairs import checked_note
+from fiberdrift.commissioning.surveying import Header
+from fiberdrift.handlers.trace import compare_again
+from ingest.sheets import refuse
+from ingest.sor import read_sor
+
+_UNFIT = {
+    Verdict.BREAK: "it shows a break",
+    Verdict.WRONG_FIBER: "it seems to be of another fiber; if glass was replaced, record that with `repair` first",
+    Verdict.INCONCLUSIVE: "its comparison was inconclusive",
+}
+
+
+@dataclass(frozen=True)
+class Accepted:
+    baseline: Baseline
+    events: EventTable
+    grade: Grade
+    problem: str | None
+
+
+def accept_baselines(
+    batch: Batch,
+    link: Link,
+    *,
+    by: str,
+    reason: str,
+    force: bool = False,
+    fibers: Collection[int] = (),
+    retest_ids: Collection[int] = (),
+) -> list[Accepted]:
+    """Each strand's last re-test, unless some are named. Raises InputError where any fails, and then takes none."""
+    if not checked_note(reason).strip() or not checked_note(by).strip():
+        raise InputError("say who accepts it and why: both go into the baseline's history")
+    connection = batch.connection
+    (link,) = lock_links(connection, [link.id])
+    retests = retests_of_paths(connection, [link.path_id])
+    revisions = baseline_revisions(connection, [link.path_id])
+    chosen = _choose(link, retests, revisions, fibers, retest_ids)
+    contents = load_files(connection, (retest.sha256 for retest in chosen))
+    # A new cord or trunk need not be as long as the one in the plan.
+    any_length = any(repair.segment for repair in repairs_of_paths(connection, [link.path_id])[link.path_id])
+    rules, accepted = rules_of(batch.settings), []
+    for retest in chosen:
+        trace = read_sor(contents[retest.sha256])
+        events = event_table(trace, launch_m=retest.launch_m, length_m=link.length_m)
+        grade, problem = _judge(
+            retest, events, trace.wavelength_nm, replace(link, length_m=None) if any_length else link, rules
+        )
+        baseline = Baseline(
+            path_id=link.path_id,
+            fiber=retest.fiber,
+            direction=retest.direction,
+            wavelength_nm=retest.wavelength_nm,
+            sha256=retest.sha256,
+            file_name=retest.file_name,
+            launch_m=retest.launch_m,
+            revision=1 + sum(each.strand == retest.strand for each in revisions),
+            stored_at=batch.now,
+            effective_at=retest.at,
+            stored_by=by,
+            reason=reason,
+            forced=grade is Grade.FAIL,
+            **asdict(Header.of(trace)),
+        )
+        accepted.append(Accepted(baseline, events, grade, problem))
+    if not force:
+        failed = [each for each in accepted if each.baseline.forced]
+        refuse(
+            [f"{link.name} {each.baseline.strand} fails: {each.problem}. Mend it, or give --force" for each in failed]
+        )
+    add_baselines(connection, [(each.baseline, each.events) for each in accepted])
+    taken = {retest.strand: retest for retest in chosen}
+    compare_again(batch, link, [each for each in retests if each.strand in taken and _is_due(each, taken[each.strand])])
+    return accepted
+
+
+def pending_offers(connection: Connection) -> list[tuple[Link, ComparedRetest]]:
+    """The re-tests of new glass that nobody has accepted yet."""
+    links = [
+        link
+        for link in links_by_id(connection, links_with_offers(connection)).values()
+        if link.stage is not Stage.RETIRED
+    ]
+    by_path, references = {link.path_id: link for link in links}, References(connection, links)
+    offers = [(by_path[each.path_id], each) for each in latest_retests(connection, by_path, 1) if each.offer]
+    return sorted(
+        (
+            (link, each)
+            for link, each in offers
+            if is_current(each, references.baseline(link, each.path_id, each.strand, each.at))
+        ),
+        key=lambda offer: (offer[0].name, offer[1].strand),
+    )
+
+
+def _is_due(retest: ComparedRetest, accepted: ComparedRetest) -> bool:
+    return retest.result is None or (retest.at, retest.id) > (accepted.at, accepted.id)
+
+
+def _choose(
+    link: Link,
+    retests: Sequence[ComparedRetest],
+    revisions: Sequence[Baseline],
+    fibers: Collection[int],
+    retest_ids: Collection[int],
+) -> list[ComparedRetest]:
+    if unknown := set(retest_ids) - {retest.id for retest in retests}:
+        raise InputError(f"{link.name} has no re-test {min(unknown)}")
+    wanted = (
+        each for each in retests if each.id in (retest_ids or [each.id]) and each.fiber in (fibers or [each.fiber])
+    )
+    current = {each.strand: each for each in revisions}
+    chosen = [
+        retest
+        for strand, retest in sorted({each.strand: each for each in wanted}.items())
+        if strand not in current or (current[strand].sha256 != retest.sha256 and is_current(retest, current[strand]))
+    ]
+    if not chosen:
+        raise InputError(
+            f"{link.name} has no re-test {'of those fibers ' * bool(fibers)}that is newer than its baseline"
+        )
+    return chosen
+
+
+def _judge(retest: ComparedRetest, events: EventTable, nm: int, link: Link, rules: Rules) -> tuple[Grade, str | None]:
+    unfit = mode_mismatch(link.fiber_type, nm) or (_UNFIT.get(retest.result.verdict) if retest.result else None)
+    if unfit or not events.events:
+        return Grade.FAIL, unfit or "it shows no fiber"
+    judged = judge_trace(events, nm, link, rules.limits, rules.profile, direction=retest.direction)
+    return judged.grade, judged.problems[0].reason if judged.problems else None
