@@ -79,7 +79,7 @@ def _names_after(
 ) -> tuple[set[tuple[str, str, str]], bool]:
     """With whether the end has moved."""
     if (end := link.end(side)) is None:
-        return set(), False
+        return {name for name in before if name[0] == Origin.BY_HAND}, False
     were = {port_key(device, port) for origin, device, port in before if origin == Origin.MAP}
     moved = bool(were) and port_key(end.device, end.port) not in were
     replaced = (Origin.MAP, Origin.DISCOVERED) if aliases else (Origin.MAP,)
@@ -91,9 +91,10 @@ def _names_after(
     return after, moved
 
 
-def add_alias(connection: Connection, alias: Alias) -> set[int]:
+def add_alias(connection: Connection, link: Link, alias: Alias) -> set[int]:
     """It replaces any other that was given by hand for the same name."""
     touched = remove_alias(connection, alias.device, alias.port) or set()
+    insert_new(connection, link_references, [{"link_id": link.id, "stage": link.stage.value}])
     insert_new(connection, link_names, [_name_row(alias.link_id, alias.side, Origin.BY_HAND, alias.device, alias.port)])
     return touched | match_devices(connection, {device_key(alias.device)})
 
@@ -149,7 +150,8 @@ def match_devices(connection: Connection, device_keys: set[str], recabled_at: da
 
 def _seen_on(connection: Connection, device_keys: set[str]) -> tuple[list[Row[*tuple[Any, ...]]], set[str]]:
     """The ports of these devices under all of their names and GUIDs, and those names."""
-    found, asked, fresh = {}, set[str](), device_keys
+    found: dict[int, Row[*tuple[Any, ...]]] = {}
+    asked, fresh = set[str](), device_keys
     while fresh:
         asked |= fresh
         rows = [*rows_in(connection, _SEEN, feeds.c.device_key, fresh)]

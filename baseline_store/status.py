@@ -7,9 +7,10 @@ from sqlalchemy import ColumnElement, Connection, select
 
 from baseline_store.bulk import rows_in, upsert
 from baseline_store.links import link_from_row
+from baseline_store.schema.fabric import feeds, ports
 from baseline_store.schema.plant import links
 from baseline_store.schema.status import link_status
-from detector.assessment import Assessment
+from detector.assessment import Assessment, Condition
 from detector.links import Link
 from detector.optics import OpticalEvidence
 
@@ -51,4 +52,12 @@ def assessments_by_id(connection: Connection, link_ids: Iterable[int]) -> dict[i
 
 
 def due_link_ids(connection: Connection, now: datetime) -> list[int]:
-    return list(connection.scalars(select(link_status.c.link_id).where(link_status.c.look_again_at <= now)))
+    """Silence is watched by feed, so a healthy link whose feeds go on never falls due."""
+    by_time = select(link_status.c.link_id).where(link_status.c.look_again_at <= now)
+    by_silence = (
+        select(link_status.c.link_id)
+        .select_from(feeds.join(ports).join(link_status, link_status.c.link_id == ports.c.link_id))
+        .where(feeds.c.stale_at <= now, link_status.c.assessed_at < feeds.c.stale_at)
+        .where(~link_status.c.conditions.contains(Condition.STALE_FEED.value))
+    )
+    return list(connection.scalars(by_time.union(by_silence)))

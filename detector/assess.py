@@ -1,40 +1,125 @@
 """From a link's evidence to its state, its cause, and the reasons in words."""
 
+from collections.abc import Sequence
 from datetime import UTC, datetime, tzinfo
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from detector.assessment import Assessment, Condition, State
+from detector.assessment import Assessment, Cause, Condition, State
+from detector.fabric.case import Case
+from detector.fabric.evidence import FabricEvidence
+from detector.fabric.judgement import Judgement, judge_fabric
+from detector.fabric.opinion import Opinion, Weight
 from detector.fabric.optical import optical_opinions
 from detector.fabric.settings import FabricSettings
+from detector.fabric.symptoms import counted_bursts
 from detector.link_optics import judge_optics
 from detector.links import Link, Stage
 from detector.optics import OpticalEvidence
 from detector.settings import DetectorSettings
 
+_WORST_FIRST = list(State)
+_REASONS_BEFORE_VERDICT = 2
+"""A page has room for three."""
+
 
 class Evidence(Struct, frozen=True):
     link: Link
     optical: OpticalEvidence = OpticalEvidence()
+    fabric: FabricEvidence = FabricEvidence()
 
 
 def assess(
     evidence: Evidence, now: datetime, detector: DetectorSettings, fabric: FabricSettings, zone: tzinfo = UTC
 ) -> Assessment:
-    link = evidence.link
-    if link.stage is Stage.RETIRED:
+    if evidence.link.stage is Stage.RETIRED:
         return Assessment(state=State.UNKNOWN, reasons=("The link is retired.",))
-    optics = judge_optics(link, evidence.optical, detector)
-    opinions = sorted(optical_opinions(link, evidence.optical, optics), key=lambda each: -each.weight)
-    lead = next((each for each in opinions if each.cause), None)
-    return Assessment(
-        state=min((each.state for each in opinions), key=list(State).index, default=State.HEALTHY),
-        cause=lead and lead.cause,
-        confidence=lead and lead.confidence,
-        conditions=tuple(each for each in Condition if any(each in opinion.conditions for opinion in opinions)),
-        reasons=tuple(reason for each in opinions for reason in each.reasons),
-        action=next((each.action for each in opinions if each.action), None),
-        optics=optics,
-        needs_retest=any(each.needs_retest for each in opinions),
-        since=lead and lead.since,
+    case = open_case(evidence, now, detector, fabric, zone)
+    return conclude(case, judge_fabric(case) if evidence.fabric.ports or evidence.fabric.events else None)
+
+
+def open_case(
+    evidence: Evidence, now: datetime, detector: DetectorSettings, fabric: FabricSettings, zone: tzinfo
+) -> Case:
+    optics = judge_optics(evidence.link, evidence.optical, detector)
+    return Case(evidence.link, evidence.optical, optics, evidence.fabric, now, fabric, zone)
+
+
+def conclude(case: Case, judgement: Judgement | None) -> Assessment:
+    opinions = [*(judgement.opinions if judgement else ()), *optical_opinions(case.link, case.optical, case.optics)]
+    # The sort is stable, so the fabric's opinions keep their order: down, errors, flaps, light.
+    by_weight = sorted(opinions, key=lambda each: -each.weight)
+    lead = next((each for each in by_weight if each.cause), Opinion())
+    held = {condition for each in opinions for condition in each.conditions}
+    due = (*(each.look_again_at for each in opinions), *case.reword_at)
+    must_unplug = (
+        lead.cause is not Cause.NOT_OPTICAL and lead.weight >= Weight.TREND and lead.weight is not Weight.DRIFT
     )
+    assessment = Assessment(
+        state=min((each.state for each in opinions), key=_WORST_FIRST.index, default=State.HEALTHY),
+        cause=lead.cause,
+        confidence=lead.confidence,
+        conditions=tuple(each for each in Condition if each in held) if held else (),
+        reasons=_reasons(opinions, lead),
+        action=lead.action or next((each.action for each in by_weight if each.action), None),
+        optics=case.optics,
+        needs_retest=any(each.needs_retest and _keeps_its_say(each, lead) for each in opinions),
+        drain_hosts=case.hosts if must_unplug else (),
+        since=lead.since,
+        look_again_at=min((at for at in due if at and at > case.now), default=None),
+        awaits_samples=any(each.awaits_samples for each in opinions),
+        last_repair_at=max((repair.at for repair in case.optical.repairs), default=None),
+    )
+    return _with_figures(assessment, case, judgement) if judgement else assessment
+
+
+def _keeps_its_say(opinion: Opinion, lead: Opinion) -> bool:
+    """A link whose break is already placed needs a repair, not another trace."""
+    return lead.weight is not Weight.BREAK or opinion is lead
+
+
+def _reasons(opinions: Sequence[Opinion], lead: Opinion) -> tuple[str, ...]:
+    def rank(opinion: Opinion) -> tuple[bool, int]:
+        return opinion.weight < Weight.HINT, _WORST_FIRST.index(opinion.state)
+
+    ranked = sorted(opinions, key=rank)
+    troubles = [reason for each in ranked if each.weight >= Weight.HINT for reason in each.reasons]
+    notes = [reason for each in ranked if each.weight < Weight.HINT for reason in each.reasons]
+    if lead.verdict:
+        troubles.insert(_REASONS_BEFORE_VERDICT, lead.verdict)
+    return (*troubles, *notes)
+
+
+def _with_figures(assessment: Assessment, case: Case, judgement: Judgement) -> Assessment:
+    ports = case.fabric.ports
+    moments = [
+        *(
+            port.seen_at if port.health.down_since and assessment.state is State.DOWN else port.health.last_error_at
+            for port in ports
+        ),
+        *(each.event.at for each in case.fabric.events if each.names_port and each.event.kind == "link_down"),
+    ]
+    fresh_light = (light for light in judgement.light.values() if light.read_at and not case.is_stale(light.read_at))
+    has_counters = any(port.health.has_counters for port in ports)
+    return replace(
+        assessment,
+        has_counters=has_counters,
+        last_error_at=max(filter(None, moments), default=None),
+        errors_per_hour=_errors_per_hour(case, judgement) if has_counters else None,
+        raw_ber=max((port.health.raw_ber for port in ports if port.health.raw_ber is not None), default=None),
+        light_loss_db=max((loss for light in fresh_light for loss in light.loss_db.values()), default=None),
+    )
+
+
+def _errors_per_hour(case: Case, judgement: Judgement) -> float:
+    """At the worse end: since the errors began or, under the limit, over the whole error window."""
+    rates = [
+        sum(burst.errors for burst in each.bursts) / max((each.seen_at - each.bursts[0].start).total_seconds(), 1.0)
+        for each in judgement.symptoms
+        if each.condition is Condition.ERRORS
+    ] or [
+        sum(burst.errors for burst in counted_bursts(case, port, judgement.excuses)) / case.settings.error_window_s
+        for port in case.fabric.ports
+    ]
+    return round(max(rates) * 3600, 2)

@@ -6,6 +6,7 @@ from datetime import datetime
 from sqlalchemy import Connection
 
 from baseline_store.bulk import chunked
+from baseline_store.fabric_evidence import load_fabric_evidence
 from baseline_store.links import lock_links
 from baseline_store.optical_evidence import load_optical_evidence
 from baseline_store.status import save_assessments
@@ -16,12 +17,13 @@ _LINKS_AT_ONCE = 1000
 
 
 def reassess(connection: Connection, link_ids: Iterable[int], settings: Settings, now: datetime) -> None:
+    zone = settings.zone
     for ids in chunked(sorted(link_ids), _LINKS_AT_ONCE):
         # Evidence is read under the lock, so the last writer has seen what every other worker committed.
         links = lock_links(connection, ids)
-        optical = load_optical_evidence(connection, links)
+        optical, fabric = load_optical_evidence(connection, links), load_fabric_evidence(connection, links, now)
+        evidence = (Evidence(link, optical[link.id], fabric[link.id]) for link in links)
         results = [
-            (link, optical[link.id], assess(Evidence(link, optical[link.id]), now, settings.detector, settings.fabric))
-            for link in links
+            (each.link, each.optical, assess(each, now, settings.detector, settings.fabric, zone)) for each in evidence
         ]
         save_assessments(connection, results, now)

@@ -63,3 +63,7 @@ class PortHealth(Struct, frozen=True, kw_only=True, omit_defaults=True):
     tx: Gauge | None = None
     module_serial: str | None = None
     swapped_at: datetime | None = None
+
+
+Moment = tuple[datetime, PortHealth]
+"""A row of a port's history."""

@@ -15,6 +15,7 @@ class Weight(IntEnum):
     HINT = auto()
     TREND = auto()
     DRIFT = auto()
+    EXPLAINED_TREND = auto()
     UNEXPLAINED_IMPACT = auto()
     EXPLAINED_IMPACT = auto()
     BREAK = auto()
@@ -28,6 +29,7 @@ class Opinion:
     confidence: Confidence | None = None
     conditions: tuple[Condition, ...] = ()
     reasons: tuple[str, ...] = ()
+    verdict: str | None = None
     action: str | None = None
     needs_retest: bool = False
     since: datetime | None = None

@@ -1,0 +1,66 @@
+"""A port's recent errors and drops, in bounded space."""
+
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+
+from msgspec.structs import replace
+
+from detector.fabric.health import Burst, PortHealth
+from detector.fabric.settings import FabricSettings
+
+_MOST_BURSTS = 24
+
+
+def add_burst(health: PortHealth, burst: Burst, settings: FabricSettings) -> PortHealth:
+    earlier = within_window(health.bursts, burst.end, settings)
+    bursts = [*earlier, burst]
+    since = health.errors_since if past_limit(earlier, settings) else None
+    if since is None and past_limit(bursts, settings):
+        since = next(each.end for each in bursts if has_errors(each))
+    return replace(
+        health,
+        bursts=tuple(_merge_closest(bursts) if len(bursts) > _MOST_BURSTS else bursts),
+        errors_since=since,
+        last_error_at=burst.end,
+        total_errors=health.total_errors + burst.errors,
+        total_drops=health.total_drops + burst.drops,
+    )
+
+
+def within_window(bursts: Iterable[Burst], until: datetime, settings: FabricSettings) -> list[Burst]:
+    start = until - timedelta(seconds=settings.error_window_s)
+    return [burst for burst in bursts if burst.end > start]
+
+
+def has_errors(burst: Burst) -> bool:
+    return bool(burst.errors or burst.raw_ber or burst.effective_ber)
+
+
+def past_limit(bursts: list[Burst], settings: FabricSettings) -> bool:
+    errors = sum(burst.errors * window_share(burst, settings) for burst in bursts)
+    return errors > settings.error_limit or any(burst.raw_ber or burst.effective_ber for burst in bursts)
+
+
+def window_share(burst: Burst, settings: FabricSettings) -> float:
+    """What was counted across a gap longer than the window is spread over the gap."""
+    return settings.error_window_s / max((burst.end - burst.start).total_seconds(), settings.error_window_s)
+
+
+def _merge_closest(bursts: list[Burst]) -> list[Burst]:
+    """Drops keep their own times for as long as they can, since a reboot or a window may explain each."""
+
+    def cost(index: int) -> tuple[bool, timedelta]:
+        first, second = bursts[index : index + 2]
+        return bool(first.drops) != bool(second.drops), second.end - first.start
+
+    index = min(range(len(bursts) - _MOST_BURSTS // 4), key=cost)
+    first, second = bursts[index : index + 2]
+    merged = Burst(
+        min(first.start, second.start),
+        second.end,
+        first.errors + second.errors,
+        first.drops + second.drops,
+        max(first.raw_ber, second.raw_ber),
+        max(first.effective_ber, second.effective_ber),
+    )
+    return [*bursts[:index], merged, *bursts[index + 2 :]]

@@ -1,0 +1,44 @@
+"""Where the counters cannot vouch for a link."""
+
+from detector.assessment import Condition, State
+from detector.fabric.case import Case, counted, listed
+from detector.fabric.opinion import Opinion, Weight
+from detector.links import Side
+
+
+def coverage_opinions(case: Case) -> list[Opinion]:
+    return [opinion for side in Side if case.fabric.at(side) for opinion in _at_end(case, side)]
+
+
+def _at_end(case: Case, side: Side) -> list[Opinion]:
+    ports, name = case.fabric.at(side), case.port(side)
+    live = [port for port in ports if not case.is_stale(port.seen_at)]
+    opinions = []
+    if stuck := sorted({counter for port in live or ports for counter in port.health.stuck}):
+        subject = f"The {listed(stuck)} counter{'s' * (len(stuck) > 1)} of {name}"
+        is_stuck = "are stuck at their maximum" if len(stuck) > 1 else "is stuck at its maximum"
+        opinions.append(
+            Opinion(
+                state=State.UNKNOWN,
+                weight=Weight.GAP,
+                conditions=(Condition.STUCK_COUNTER,),
+                reasons=(f"{subject} {is_stuck}, so new errors cannot be seen.",),
+                action=f"Clear the counters of {name}.",
+            )
+        )
+    if not live:
+        newest = max(ports, key=lambda port: port.seen_at)
+        opinions.append(
+            Opinion(
+                state=State.UNKNOWN,
+                weight=Weight.GAP,
+                conditions=(Condition.STALE_FEED,),
+                reasons=(f"No sample has come from {name} since {case.time(newest.seen_at)}.",),
+                action=f"Check what collects {newest.source} from {case.device(side)}.",
+            )
+        )
+    if not stuck and all(port.undated_errors for port in ports):
+        errors = counted(max(port.undated_errors for port in ports), "physical error")
+        reason = f"The only sample of {name} shows {errors} of unknown age; a second will tell whether they go on."
+        opinions.append(Opinion(reasons=(reason,), awaits_samples=bool(live)))
+    return opinions

@@ -1,0 +1,77 @@
+"""What the fabric has reported about one link."""
+
+from collections.abc import Iterable
+from datetime import datetime
+
+from msgspec import Struct
+
+from detector.fabric.health import PortHealth
+from detector.incidents import MaintenanceWindow
+from detector.links import Side
+from detector.ports import FiberEvidence, LogEvent
+
+RESTART_KINDS = ("boot", "shutdown")
+UP_KINDS = ("link_up", "port_active")
+_MODULE_KINDS = ("module_unplugged", "module_plugged", "module_fault")
+
+
+def bears_on_links(event: LogEvent) -> bool:
+    return event.fiber_evidence is not FiberEvidence.NONE or event.kind in (*RESTART_KINDS, *UP_KINDS, *_MODULE_KINDS)
+
+
+class PortEvidence(Struct, frozen=True, kw_only=True):
+    """One source's view of one end."""
+
+    side: Side
+    source: str
+    health: PortHealth
+    seen_at: datetime
+    light_at: datetime | None = None
+    undated_errors: int = 0
+    anchor: PortHealth | None = None
+    """Its health when the link's reference was taken, where that is later than its own first readings."""
+
+
+class LoggedEvent(Struct, frozen=True):
+    side: Side
+    event: LogEvent
+    names_port: bool = True
+    """False for a line about the host as a whole."""
+
+
+class Neighbour(Struct, frozen=True):
+    """Another link of the device at one end, which tells a device that restarts from a link that fails."""
+
+    side: Side
+    trunk: str | None
+    own: tuple[PortEvidence, ...]
+    """As that device reports it."""
+    far: tuple[PortEvidence, ...]
+
+
+class FabricEvidence(Struct, frozen=True, kw_only=True):
+    ports: tuple[PortEvidence, ...] = ()
+    events: tuple[LoggedEvent, ...] = ()
+    """Oldest first."""
+    reference_at: datetime | None = None
+    """When burn-in ended, the link was re-cabled, or someone asked for a new reference."""
+    windows: tuple[MaintenanceWindow, ...] = ()
+    neighbours: tuple[Neighbour, ...] = ()
+    """Needed only where the link has dropped."""
+
+    def at(self, side: Side) -> list[PortEvidence]:
+        return [port for port in self.ports if port.side is side]
+
+
+def last_swap(ports: Iterable[PortEvidence], reference_at: datetime | None) -> PortEvidence | None:
+    """The end with the newest module, where that came after the link's reference."""
+    swapped = [
+        (at, port.side, port.source, index, port) for index, port in enumerate(ports) if (at := port.health.swapped_at)
+    ]
+    if not swapped or (reference_at and max(swapped)[0] <= reference_at):
+        return None
+    return max(swapped)[-1]
+
+
+def has_dropped(ports: Iterable[PortEvidence]) -> bool:
+    return any(port.health.up is False or any(burst.drops for burst in port.health.bursts) for port in ports)
