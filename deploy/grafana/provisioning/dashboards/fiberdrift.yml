@@ -1,0 +1,7 @@
+apiVersion: 1
+providers:
+  - name: fiberdrift
+    folder: fiberdrift
+    type: file
+    options:
+      path: /var/lib/grafana/dashboards

@@ -1,0 +1,158 @@
+"""One cause is one incident, and two causes are two."""
+
+from hypothesis import given
+from hypothesis import strategies as st
+from msgspec.structs import replace
+
+from alerts.review import review
+from alerts.settings import AlertSettings
+from alerts.trouble import trouble_of
+from detector.assessment import Assessment, Condition, State
+from detector.incidents import Change, LinkFacts
+from detector.links import End, Link
+from tests.support.clock import Clock
+
+TWELVE = [f"l{number:02}" for number in range(12)]
+
+
+def test_a_cut_trunk_pages_once_however_its_links_are_polled(any_line):
+    line = any_line
+    line.cable(*TWELVE, trunk="T-7", panels=("PP-1", "PP-3"))
+    assert line.see(TWELVE[:4], "port_down") + line.wait(seconds=30) + line.see(TWELVE[4:11], "port_down") == []
+    assert line.wait(seconds=30) == ["opened 1 page down"]
+    assert line.wait(minutes=5) + line.see(TWELVE[11:], "port_down") + line.wait(minutes=5) == []
+    (notice,) = line.notices()
+    assert (notice.title, notice.link_count) == ("11 links on trunk T-7", 11)
+    assert notice.text.startswith("They failed together, so look at trunk T-7 first.")
+    assert line.incidents()[0].page.title == "12 links on trunk T-7"
+
+    assert line.see(TWELVE[1:], has_counters=False) == []
+    assert line.incidents()[0].link_names == ["l00"]
+    assert line.see("l00", has_counters=False) == ["resolved 1 page down"]
+
+
+def test_breaks_found_one_by_one_at_one_place_page_once(line):
+    line.cable(*TWELVE, trunk="T-7", panels=("PP-1", "PP-3"))
+    told = []
+    for index, name in enumerate(TWELVE):
+        cut = line.finding(None, 20 + index / 10, "PP-1", landmark_offset_m=18)
+        told += line.see(name, "break", cut) + line.wait(minutes=3)
+    assert told == ["opened 1 page break"]
+
+
+def test_drift_at_one_panel_is_one_ticket_across_trunks(line):
+    line.cable("a", trunk="T-1", panels=("PP-1", "PP-3"))
+    line.cable("b", trunk="T-2", panels=("PP-2", "PP-3"))
+    assert line.see("a", "drift", line.finding(panel="PP-3")) + line.wait(hours=2) == ["opened 1 ticket drift"]
+    assert line.see("b", "drift", line.finding(panel="PP-3")) == []
+    assert line.incidents()[0].page.title == "2 links on panel PP-3"
+
+
+def test_faults_at_different_places_on_one_trunk_are_apart(line):
+    line.cable("a", "b", "c", "d", trunk="T-7", panels=("PP-1", "PP-3"))
+    line.see("a", "drift", line.finding(at_m=2.3, panel="PP-1"))
+    line.see("b", "drift", line.finding(at_m=42.3, panel="PP-3"))
+    line.see("c d", "drift", line.finding(at_m=45, panel="PP-3", landmark_offset_m=2.7))
+    assert len(line.incidents()) == 4
+
+
+def test_a_dead_switch_pages_once_but_errors_on_two_of_its_ports_are_two_faults(line):
+    line.cable(*TWELVE[:6], trunk="T-1", switch="leaf-08")
+    line.cable(*TWELVE[6:], trunk="T-2", switch="leaf-08")
+    line.cable("x", "y", switch="leaf-09")
+    assert line.see(TWELVE, "port_down") + line.wait(minutes=1) == ["opened 1 page down"]
+    assert line.notices()[0].title == "12 links on leaf-08"
+    assert line.see("x y", "errors") + line.wait(minutes=1) == ["opened 2 page errors", "opened 3 page errors"]
+
+
+def test_a_later_failure_on_the_same_trunk_pages_by_itself(line):
+    line.cable("a", "b", trunk="T-7")
+    line.see("a", "port_down")
+    line.wait(minutes=11)
+    assert line.see("b", "port_down") + line.wait(minutes=1) == ["opened 2 page down"]
+
+
+def test_links_with_old_tickets_that_fail_together_page_once(any_line):
+    line = any_line
+    line.cable("a", "b", trunk="T-7")
+    line.see("a", "drift", line.finding(at_m=5))
+    line.see("b", "drift", old := line.finding(at_m=30))
+    line.wait(days=3)
+    assert line.see("a b", "drift port_down", old) == ["resolved 2 ticket drift"]
+    assert line.notices()[-1].note == "It goes on in incident 1."
+    assert line.wait(minutes=1) == ["escalated 1 page down"]
+
+
+def test_a_second_failure_in_a_group_leaves_for_a_page_of_its_own(any_line):
+    line = any_line
+    line.cable("a", "b", panels=("PP-1", "PP-3"))
+    finding = line.finding(panel="PP-3")
+    line.see("a b", "drift", finding)
+    line.wait(days=1)
+    assert line.see("a", "drift errors", finding) + line.wait(days=1) == ["escalated 1 page errors"]
+    assert line.see("b", "drift port_down", finding) + line.wait(minutes=1) == ["opened 2 page down"]
+    assert [incident.link_names for incident in line.incidents()] == [["b"], ["a"]]
+
+
+def test_a_neighbor_that_is_knocked_out_during_maintenance_pages_alone(line):
+    line.cable("worked-on", "neighbor", trunk="T-7")
+    line.window("worked-on", hours=1)
+    assert line.see("worked-on neighbor", "port_down") + line.wait(minutes=1) == ["opened 1 page down"]
+    assert line.notices()[0].links == ("neighbor",)
+    assert line.wait(hours=1) == ["opened 2 page down"]
+
+
+def test_a_window_ending_just_after_a_neighbors_page_still_shows_its_link(line):
+    line.cable("worked-on", "neighbor", trunk="T-7")
+    line.window("worked-on", minutes=5)
+    line.see("worked-on neighbor", "port_down")
+    line.wait(minutes=1)
+    line.wait(minutes=4)
+    assert [(each.urgency, sorted(each.link_names)) for each in line.incidents()] == [
+        ("page", ["neighbor", "worked-on"])
+    ]
+
+
+STEPS = st.tuples(
+    st.integers(0, 3),
+    st.sets(
+        st.sampled_from(["break", "port_down", "errors", "over_budget", "drift", "falling_light", "stale_feed"]),
+        max_size=2,
+    ),
+    st.booleans(),
+    st.sampled_from([0, 0.5, 2, 20, 200]),
+)
+
+
+@given(st.lists(STEPS, max_size=25))
+def test_whatever_happens_each_impact_is_paged_and_all_ends_once_it_is_clean(steps):
+    settings, clock, incidents, facts = AlertSettings(), Clock(), [], {}
+
+    def step(minutes):
+        clock.advance(minutes=minutes)
+        looks = {number: (each, trouble_of(each, settings)) for number, each in facts.items()}
+        incidents.extend(review([each for each in incidents if not each.resolved_at], looks, settings, clock()))
+        present = [member.link_id for incident in incidents for member in incident.present]
+        assert len(present) == len(set(present))
+
+    for number, conditions, held, minutes in steps:
+        link = Link(name=str(number), id=number, a=End(f"gpu-{number % 2}", "0"), trunk=f"T-{number // 2}")
+        assessment = Assessment(state=State.DEGRADED, conditions=tuple(map(Condition, conditions)), has_counters=True)
+        facts[number] = LinkFacts(link=link, assessment=assessment, assessed_at=clock(), in_maintenance=held)
+        step(0)
+        step(minutes)
+
+    facts = {number: replace(each, in_maintenance=False) for number, each in facts.items()}
+    step(0)
+    step(1)
+    paged = {member.link_id for each in incidents if each.told_at and each.impact for member in each.present}
+    assert {n for n, each in facts.items() if (trouble := trouble_of(each, settings)) and trouble.impact} <= paged
+
+    clean = Assessment(state=State.HEALTHY, has_counters=True)
+    facts = {number: replace(each, assessment=clean, assessed_at=clock()) for number, each in facts.items()}
+    step(0)
+    step(125)
+    for incident in incidents:
+        changes = [event.change for event in incident.history]
+        assert changes[-1] is Change.RESOLVED
+        assert changes.count(Change.OPENED) == bool(incident.told_at)

@@ -1,0 +1,106 @@
+"""What it takes for an incident to end."""
+
+import pytest
+
+
+@pytest.fixture
+def finding(line):
+    """Has opened a ticket, an hour ago."""
+    found = line.finding()
+    assert line.see("a", "drift", found) == ["opened 1 ticket drift"]
+    line.wait(hours=1)
+    return found
+
+
+def soaks_then_resolves(line, note):
+    assert line.incidents()[0].members[0].waiting_for == "a clean soak"
+    assert line.wait(minutes=124) == []
+    assert line.wait(minutes=1) == ["resolved 1 ticket drift"]
+    assert line.notices()[-1].note == f"{note}, and the link then ran clean for 125 minutes."
+
+
+def test_a_finding_never_expires(line, finding):
+    assert line.wait(days=900) + line.see("a", "drift", finding) == []
+    assert [incident.state for incident in line.incidents()] == ["open"]
+
+
+def test_a_clean_retest_resolves_at_once_where_there_are_no_counters(line, finding):
+    assert line.see("a", retest_at=line.clock(), has_counters=False) == ["resolved 1 ticket drift"]
+    assert line.notices()[-1].note == "A re-test was clean."
+
+
+def test_a_clean_retest_and_a_soak(line, finding):
+    assert line.see("a", retest_at=line.clock(), last_error_at=finding.last_seen) == []
+    soaks_then_resolves(line, "A re-test was clean")
+
+
+def test_a_new_baseline_and_a_soak(line, finding):
+    assert line.see("a", baseline_at=line.clock()) == []
+    soaks_then_resolves(line, "A new baseline was accepted")
+
+
+def test_a_repair_needs_the_light_back_and_a_soak(line, finding):
+    repaired_at = line.clock()
+    for light_loss_db in (None, 0.7):
+        assert line.see("a", "drift", finding, last_repair_at=repaired_at, light_loss_db=light_loss_db) == []
+        assert line.wait(hours=5) == []
+    assert line.see("a", "drift", finding, last_repair_at=repaired_at, light_loss_db=0.05) == []
+    soaks_then_resolves(line, "The light recovered after a recorded repair")
+
+    # The finding stands in the traces until a re-test, and only a new sighting of it is news.
+    assert line.see("a", "drift", finding, last_repair_at=repaired_at) == []
+    assert line.see("a", "drift", line.finding(), last_repair_at=repaired_at, light_loss_db=0.05) == [
+        "opened 2 ticket drift"
+    ]
+
+
+def test_steady_light_with_no_repair_resolves_nothing(line, finding):
+    assert line.see("a", "drift", finding, light_loss_db=0.0) + line.wait(days=1) == []
+
+
+def test_a_replaced_cord_is_not_proof_by_itself(line, finding):
+    replaced = {"last_repair_at": line.clock(), "has_counters": False}
+    assert line.see("a", retest_at=finding.last_seen, **replaced) + line.wait(days=1) == []
+    assert line.see("a", retest_at=line.clock(), **replaced) == ["resolved 1 ticket drift"]
+
+
+def test_a_loss_that_hovers_at_the_warning_size_stays_one_ticket(line, finding):
+    for conditions, loss_db in [("", 0.19), ("drift", 0.21), ("", 0.18)]:
+        assert line.see("a", conditions, line.finding(loss_db), has_counters=False) + line.wait(days=30) == []
+    assert line.see("a", "", line.finding(0.11), has_counters=False) == ["resolved 1 ticket drift"]
+
+
+def test_an_error_starts_the_soak_again(line, finding):
+    retest_at = line.clock()
+    assert line.see("a", retest_at=retest_at) + line.wait(minutes=100) == []
+    assert line.see("a", retest_at=retest_at, last_error_at=line.clock()) == []
+    soaks_then_resolves(line, "A re-test was clean")
+
+
+def test_errors_soak_from_the_last_one(line):
+    errors_at = line.clock()
+    line.see("a", "errors")
+    line.wait(minutes=60)
+    assert line.see("a", last_error_at=errors_at) + line.wait(minutes=64) == []
+    assert line.wait(minutes=1) == ["resolved 1 page errors"]
+
+
+def test_silence_is_not_a_clean_soak(line):
+    errors_at = line.clock()
+    line.see("a", "errors")
+    line.wait(minutes=15)
+    assert line.see("a", "stale_feed", last_error_at=errors_at) + line.wait(days=1) == []
+    assert line.see("a", last_error_at=errors_at) + line.wait(minutes=124) == []
+    assert line.wait(minutes=1) == ["resolved 1 page errors"]
+
+
+def test_the_third_incident_in_a_month_marks_a_repeat_offender(any_line):
+    line = any_line
+    for days in (1, 1, 40, 1):
+        line.see("a", "drift", line.finding(), has_counters=False)
+        line.wait(hours=1)
+        line.see("a", retest_at=line.clock(), has_counters=False)
+        line.wait(days=days)
+    opened = [notice for notice in line.notices() if notice.event == "opened"]
+    assert [notice.repeat_offender for notice in opened] == [False, False, True, False]
+    assert opened[2].text.endswith("Repeat offender: this link has had 3 incidents in 30 days.")
