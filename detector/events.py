@@ -23,6 +23,8 @@ class Event(Struct, frozen=True, kw_only=True):
     reflectance_db: float | None = None
     """For a group, that of its strongest connector."""
     reflectance_is_bound: bool = False
+    end_m: float | None = None
+    """Where a step that is spread along a stretch ends."""
     also_at_m: tuple[float, ...] = ()
     """The other connectors of a group that shares one dead zone."""
     attenuation_db_per_km: float | None = None

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from detector.otdr.layout import Ending, Layout
+from detector.otdr.ending import Ending
+from detector.otdr.layout import Layout
 from detector.otdr.peaks import Peak
 from detector.otdr.span import Span
 

@@ -19,6 +19,8 @@ MAD_TO_SIGMA = 1.4826
 """For Gaussian noise, the standard deviation over the median absolute deviation."""
 QUIETEST_DB = 0.002
 """Files store levels to 0.001 dB, so no noise is taken as less than this."""
+NOISIEST_DB = 0.5
+"""Backscatter noisier than this is within 3 dB of the noise floor, where levels in dB are biased."""
 
 _FEWEST_CELLS = 12
 _NOISE_BLOCK = 32 * PULSE
@@ -45,6 +47,12 @@ class Cells:
     attenuation_db_per_m: float
     pulse_backscatter_db: float
     samples_per_pulse: float
+    lowest_db: float
+    highest_db: float
+
+    def trend_db(self, count: int) -> float:
+        """The typical attenuation over some cells, which `levels_db` has had added back."""
+        return self.attenuation_db_per_m * self.cell_m * count
 
     def at(self, place_m: float) -> int:
         return min(max(int(place_m / self.cell_m), 0), len(self.levels_db) - 1)
@@ -93,18 +101,19 @@ def to_cells(trace: Trace, m_per_ns: float) -> Cells | None:
     sums = running[::size]
     attenuation = typical_attenuation_db_per_m(trace.wavelength_nm)
     levels = (sums[1:] - sums[:-1]) / size + np.arange(count, dtype=np.float64) * (attenuation * size * spacing_m)
-    pulse_backscatter = backscatter_db(trace) + 10 * math.log10(pulse_ns)
     return Cells(
-        samples,
-        running,
-        levels,
-        size,
-        spacing_m,
-        size * spacing_m,
-        pulse_m,
-        attenuation,
-        pulse_backscatter,
-        pulse_ns / 2 / trace.spacing_ns,
+        samples_db=samples,
+        running_db=running,
+        levels_db=levels,
+        samples_per_cell=size,
+        spacing_m=spacing_m,
+        cell_m=size * spacing_m,
+        pulse_m=pulse_m,
+        attenuation_db_per_m=attenuation,
+        pulse_backscatter_db=backscatter_db(trace) + 10 * math.log10(pulse_ns),
+        samples_per_pulse=pulse_ns / 2 / trace.spacing_ns,
+        lowest_db=lowest,
+        highest_db=highest,
     )
 
 

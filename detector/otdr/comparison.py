@@ -15,7 +15,8 @@ from detector.otdr.layout import Layout, Unusable, survey
 from detector.otdr.pairing import Pairing, pair_link, pair_trunk
 from detector.otdr.reflections import changed_reflections
 from detector.otdr.route import is_broken, other_route
-from detector.otdr.span import LONGEST_PATCH_CORD_M, launch_length_m, may_hide_connectors, span_loss_db
+from detector.otdr.span import LONGEST_PATCH_CORD_M, launch_length_m, may_hide_connectors
+from detector.otdr.span_loss import span_loss_db
 from detector.settings import DetectorSettings
 from detector.trace import Trace
 

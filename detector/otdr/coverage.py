@@ -3,7 +3,8 @@
 import math
 
 from detector.otdr.difference import Difference
-from detector.otdr.layout import Ending, Unusable
+from detector.otdr.ending import Ending
+from detector.otdr.layout import Unusable
 from detector.otdr.pairing import Pairing
 from detector.trace import Trace
 
@@ -41,7 +42,10 @@ def unusable_retest(why: Unusable) -> str:
 def link_not_reached(pairing: Pairing) -> str | None:
     """The light never entered the link, which says nothing about the link."""
     if pairing.span.start_m >= pairing.baseline.end_m - pairing.tolerance_m:
-        return "The baseline ends before its launch cord does. Check the launch cord's length, or take a new baseline."
+        return (
+            "The baseline shows no link past its launch cord. Check that cord's length; "
+            "if the link is very short, take a new baseline with a shorter pulse."
+        )
     start_m = pairing.origin_m if pairing.trunk_only else pairing.span.start_m
     if pairing.retest.ending is not Ending.END or pairing.retest_end_m > start_m + pairing.tolerance_m:
         return None

@@ -4,7 +4,8 @@ import math
 from dataclasses import dataclass, replace
 
 from detector.otdr.align import Match, align, tolerance_m
-from detector.otdr.layout import Ending, Layout
+from detector.otdr.ending import Ending
+from detector.otdr.layout import Layout
 from detector.otdr.peaks import Peak
 from detector.otdr.sections import joints_m
 from detector.otdr.span import (
@@ -61,6 +62,9 @@ class Pairing:
     def _same_cord_m(self) -> float:
         """How well one cord's length repeats."""
         return _SAME_CORD_M + self.pulse_m / 8 + abs(self.baseline.cells.pulse_m - self.retest.cells.pulse_m) / 4
+
+    def at_far_end(self, place_m: float) -> bool:
+        return abs(place_m - self.span.end_m) <= self.tolerance_m
 
     def distance_m(self, place_m: float) -> float:
         return round(max(place_m - self.origin_m, 0.0), 2)

@@ -21,10 +21,15 @@ _TAIL_SHARE = 3e-4
 """Of a peak's power, what may linger past its dead zone: about twice the most on the public traces."""
 _CLIPPED_BY = 4.0
 _FAINT_DB = 3.0
+_USUAL_LAG_PULSES = 0.6
+_LONGEST_LAG_PULSES = 1.5
 _LONGEST_DEAD_ZONE = 48 * PULSE
 _FOOT_SHARE = 0.25
 """A peak begins where it passes this share of its height in dB: clear of the noise, and still at its foot."""
 _CLIPPED_FLAT_DB = 0.004
+_CEILING_DB = 0.1
+_LARGEST_GAIN_DB = 2.0
+"""Two kinds of glass differ by less than this in backscatter, so a higher rise is a reflection."""
 
 
 @dataclass(slots=True)
@@ -53,7 +58,6 @@ class Peak:
 def find_peaks(cells: Cells, noise_db: Floats, start: int, stop: int) -> list[Peak]:
     levels = cells.levels_db
     feet = _feet(levels[:stop], noise_db, start)
-    ceiling_db = float(cells.samples_db.max())
     peaks: list[Peak] = []
     base_db = 0.0
     for foot, following in zip(feet, [*feet[1:], len(levels)], strict=False):
@@ -64,7 +68,7 @@ def find_peaks(cells: Cells, noise_db: Floats, start: int, stop: int) -> list[Pe
         else:
             lead = levels[max(foot - 2 * PULSE, start) : foot + 1].tolist()
             base_db = sorted(lead)[len(lead) // 2]
-        if peak := _measure(cells, foot, window, base_db, noise_db.item(foot), ceiling_db):
+        if peak := _measure(cells, foot, window, base_db, noise_db.item(foot)):
             if peaks and peak.place_m < peaks[-1].place_m + cells.cell_m:
                 peaks.pop()
             peaks.append(peak)
@@ -85,44 +89,44 @@ def _feet(levels: Floats, noise_db: Floats, start: int) -> list[int]:
     return feet
 
 
-def _measure(
-    cells: Cells, foot: int, window: list[float], base_db: float, noise_db: float, ceiling_db: float
-) -> Peak | None:
-    """None for a rise that is not seen to come down again, such as a gainer."""
+def _measure(cells: Cells, foot: int, window: list[float], base_db: float, noise_db: float) -> Peak | None:
+    """None for a rise that is not seen to come down again, such as a gainer. `window` runs to the next rise."""
+    if foot + 2 * RISE >= len(cells.levels_db):
+        return None
     top = min(PULSE, len(window) - 1)
     while top + 1 < len(window) and max(window[top + 1 : top + 1 + PULSE]) > window[top] + noise_db:
         top += 1
     rise_db = window[top] - base_db
-    halfway_db = window[top] - min(rise_db / 2, 1.0)
-    fallen = next((at for at in range(top, len(window)) if window[at] < halfway_db), None)
-    if foot + 2 * RISE >= len(cells.levels_db):
-        return None
-    if rise_db < 2 and min(fallen or len(window), len(window) - PULSE) > top + 3 * PULSE:
+    past_top_db = window[top] - min(rise_db, _LARGEST_GAIN_DB) / 2
+    fallen = next((at for at in range(top, len(window)) if window[at] < past_top_db), None)
+    if rise_db < _LARGEST_GAIN_DB and min(fallen or len(window), len(window) - PULSE) > top + 3 * PULSE:
         return None
     clear = len(window) if fallen is None else _recovery(window, fallen, noise_db)
 
-    size = cells.samples_per_cell
-    first = max(foot - 1, 0) * size
+    size, trend_db = cells.samples_per_cell, cells.trend_db(foot)
+    first = (foot - 1) * size
     samples = cells.samples_db[first : (foot + max(clear - 1, PULSE)) * size].tolist()
     highest_db = max(samples[size:])
-    summit = samples.index(highest_db, size)
-    trend_db = cells.attenuation_db_per_m * foot * cells.cell_m
-    height_db = highest_db - (base_db - trend_db)
-    foot_db = max(window[0], base_db) - trend_db
-    first_top = min(top + 1 + (foot > 0), len(samples) // size) * size
-    first_db = max(samples[size:first_top])
-    onset = _crossing(samples, samples.index(first_db, size), foot_db + (first_db - foot_db) * _FOOT_SHARE)
-    at_ceiling = highest_db > ceiling_db - 0.1
-    flat = len(samples) - bisect(sorted(samples), highest_db - _CLIPPED_FLAT_DB) if at_ceiling else 0
+    height_db = highest_db + trend_db - base_db
+    # The place is that of the first top, though a higher one may have merged with it.
+    onset = _onset(samples[: (top + 2) * size], size, max(window[0], base_db) - trend_db)
     return Peak(
         place_m=(first + onset) * cells.spacing_m,
-        summit_m=(first + summit) * cells.spacing_m,
+        summit_m=(first + samples.index(highest_db, size)) * cells.spacing_m,
         clear_m=(foot + clear) * cells.cell_m,
         base_db=base_db,
         height_db=height_db,
         reflectance_db=reflectance_db(height_db, cells.pulse_backscatter_db),
-        clipped=flat >= max(2, size * 2 // 3) and height_db > 2,
+        clipped=height_db > _LARGEST_GAIN_DB and _is_clipped(cells, samples, highest_db),
     )
+
+
+def _is_clipped(cells: Cells, samples: list[float], highest_db: float) -> bool:
+    """Saturation is a flat top, for a third of a pulse or more, at the trace's highest level."""
+    if highest_db < cells.highest_db - _CEILING_DB:
+        return False
+    flat = len(samples) - bisect(sorted(samples), highest_db - _CLIPPED_FLAT_DB)
+    return flat >= max(2, cells.samples_per_cell * PULSE // 3)
 
 
 def _recovery(levels: list[float], start: int, noise_db: float) -> int:
@@ -140,9 +144,11 @@ def _recovery(levels: list[float], start: int, noise_db: float) -> int:
     return len(levels)
 
 
-def _crossing(samples: list[float], summit: int, level_db: float) -> float:
-    """Where the samples last rise through `level_db` before the summit."""
-    at = summit
+def _onset(samples: list[float], start: int, foot_db: float) -> float:
+    """Where the samples last rise through the foot's share of their highest level from `start` on."""
+    top_db = max(samples[start:])
+    level_db = foot_db + (top_db - foot_db) * _FOOT_SHARE
+    at = samples.index(top_db, start)
     while at > 0 and samples[at - 1] > level_db:
         at -= 1
     if at == 0 or samples[at] <= samples[at - 1]:
@@ -174,12 +180,13 @@ def response_lag_m(cells: Cells, peaks: list[Peak]) -> float:
 
     A peak is the same response to a point, so the lag is the centroid of its power.
     """
-    usable = [peak for peak in peaks if not peak.clipped and peak.height_db > 2]
+    usable = [peak for peak in peaks if not peak.clipped and not peak.is_faint]
     if not usable:
-        return 0.6 * cells.pulse_m
+        return _USUAL_LAG_PULSES * cells.pulse_m
     peak = min(usable, key=lambda peak: peak.clear_m - peak.place_m)
     first = int(peak.place_m / cells.spacing_m)
     samples = cells.samples_db[first : int(peak.clear_m / cells.spacing_m) + 2]
     excess = np.maximum(10 ** ((samples - samples.max()) / 5) - power(-peak.height_db), 0)
     centroid = float(excess @ np.arange(len(excess))) / float(excess.sum())
-    return min(max((first + centroid) * cells.spacing_m - peak.place_m, 0.3 * cells.pulse_m), 1.5 * cells.pulse_m)
+    pulses = ((first + centroid) * cells.spacing_m - peak.place_m) / cells.pulse_m
+    return min(max(pulses, _USUAL_LAG_PULSES / 2), _LONGEST_LAG_PULSES) * cells.pulse_m

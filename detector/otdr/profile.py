@@ -31,6 +31,7 @@ class Gap:
     right: int
     is_step: bool = False
     """Found in the levels, not given by a connector."""
+    is_spread: bool = False
     keep: bool = False
     """Something is known to have changed here, so its loss is measured however small."""
     tail_db: float = 0.0

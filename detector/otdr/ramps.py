@@ -41,7 +41,7 @@ def segment(loss_db: Floats, noise_db: Floats, gaps: list[Gap], window: int) -> 
         if _widen_over_near_tails(profile, found):
             gaps = merged(gaps, FEWEST_CELLS)
             continue
-        gradual = _find_ramps(profile, found)
+        gradual = find_ramps(profile, found)
         if not gradual:
             break
         for before, ramp, after in gradual:
@@ -85,7 +85,7 @@ def _is_far_tail(before: Gap, ramp: Ramp, after: Gap) -> bool:
     )
 
 
-def _find_ramps(profile: Profile, gaps: list[Gap]) -> list[tuple[Gap, Ramp, Gap]]:
+def find_ramps(profile: Profile, gaps: list[Gap]) -> list[tuple[Gap, Ramp, Gap]]:
     """The ramp in each stretch between connectors and sharp steps, where it fits better than the steps there."""
     ramps = []
     before, blunt = gaps[0], []

@@ -1,16 +1,17 @@
 """Whether a re-test is of the baseline's route at all, and whether it reaches the link's end."""
 
-from detector.otdr.layout import Ending
+from detector.otdr.ending import Ending
 from detector.otdr.pairing import Pairing
 from detector.otdr.reflections import Reflection
 from detector.otdr.sections import joints_m
 from detector.otdr.span import steps_at
 
-_CHECK = (
+_WHAT_TO_DO = (
     "Check the port, the strand and the file's name. If the link was re-cabled, record that and accept a new baseline."
 )
 _CRACKS_AT_ONCE = 2
-"""More new peaks than this on a route of the same length are connectors."""
+"""More peaks than this that come or go on a route of the same length are connectors."""
+_MOST_LISTED = 4
 
 
 def other_route(pairing: Pairing, reflections: list[Reflection]) -> str | None:
@@ -18,69 +19,61 @@ def other_route(pairing: Pairing, reflections: list[Reflection]) -> str | None:
     new = [each for each in reflections if each.is_new and each.alters_layout]
     gone = [each for each in reflections if each.is_gone and each.alters_layout]
     if _end_confirmed(pairing):
-        differs = (new and gone) or len(gone) > _CRACKS_AT_ONCE or len(new) > _CRACKS_AT_ONCE
+        most = _CRACKS_AT_ONCE if pairing.match.ends_meet else 1
+        differs = bool(new and gone) or max(len(new), len(gone)) > most
     elif is_broken(pairing):
-        differs = gone or len(new) > 1 or (new and pairing.retest.end_peak is not None)
+        # One new peak and then an open end is the far connector of a shorter link, with its receive cord.
+        differs = bool(gone) or len(new) > (0 if pairing.retest.end_peak else 1)
     elif _runs_on(pairing):
-        length_m = pairing.span.end_m - pairing.span.start_m
-        return f"The fiber runs on past {length_m:,.1f} m, where the baseline's link ends. {_CHECK}"
-    elif pairing.span.has_receive_cord and pairing.retest.ending is Ending.END and not (new or gone):
-        length_m = pairing.span.end_m - pairing.span.start_m
-        return f"The re-test shows no connector at {length_m:,.1f} m, where the baseline's link ends. {_CHECK}"
+        end_m = pairing.distance_m(pairing.span.end_m)
+        return f"The fiber runs on past {end_m:,.1f} m, where the baseline's link ends. {_WHAT_TO_DO}"
     else:
-        differs = pairing.retest.ending is Ending.END or (new and gone) or len(gone) > 1
+        differs = bool(new and gone) or len(gone) > 1
     if not differs:
         return None
     changes = [f"no connector at {_listed(pairing, gone)}"] if gone else []
     changes += [f"a connector at {_listed(pairing, new)} that the baseline lacks"] if new else []
-    return f"The re-test shows another layout: {', and '.join(changes)}. {_CHECK}"
+    return f"The re-test shows another layout: {', and '.join(changes)}. {_WHAT_TO_DO}"
 
 
 def is_broken(pairing: Pairing) -> bool:
     """The fiber ends inside the link. One that ends at the link's last connector only lacks its receive cord."""
-    ends_early = pairing.retest_end_m < pairing.span.end_m - pairing.tolerance_m * _end_reach(pairing)
+    reach_m = pairing.tolerance_m * (1 if pairing.retest.end_peak else 2)
+    ends_early = pairing.retest_end_m < pairing.span.end_m - reach_m
     return pairing.retest.ending is Ending.END and ends_early and not pairing.match.ends_meet
 
 
-def _end_reach(pairing: Pairing) -> int:
-    return 1 if pairing.retest.end_peak else 2
-
-
-def _at_far_end(pairing: Pairing, place_m: float) -> bool:
-    return abs(place_m - pairing.span.end_m) <= pairing.tolerance_m
+def _runs_on(pairing: Pairing) -> bool:
+    end_was_seen = pairing.span.has_receive_cord or pairing.baseline.ending is Ending.END
+    return end_was_seen and pairing.retest_end_m > pairing.span.end_m + 3 * pairing.tolerance_m
 
 
 def _end_confirmed(pairing: Pairing) -> bool:
     """Something stands in the re-test where the baseline's link ends."""
-    if pairing.retest.ending is Ending.END and _at_far_end(pairing, pairing.retest_end_m):
+    if pairing.retest.ending is Ending.END and pairing.at_far_end(pairing.retest_end_m):
         return True
     if pairing.match.ends_meet and not pairing.trunk_only:
         return True
     # Without a launch cord there is no receive cord either, so a connector at the old end means a longer fiber.
-    if not pairing.span.has_launch_cord and not pairing.trunk_only:
+    return (pairing.span.has_launch_cord or pairing.trunk_only) and _far_connector_shows(pairing)
+
+
+def _far_connector_shows(pairing: Pairing) -> bool:
+    baseline, retest, span = pairing.baseline, pairing.retest, pairing.span
+    end_m = span.end_m + pairing.match.shift_m
+    if end_m >= retest.end_m:
         return False
-    retest, shift_m = pairing.retest, pairing.match.shift_m
-    if any(_at_far_end(pairing, peak.place_m - shift_m) for peak in retest.peaks):
+    if any(pairing.at_far_end(peak.place_m - pairing.match.shift_m) for peak in retest.peaks):
         return True
-    # The connector may have merged with the one before it under a longer pulse, or be too faint to show.
-    end_m = pairing.span.end_m + shift_m
+    # It may have merged with the one before it under a longer pulse, or be too faint to show in either trace.
     if any(seen.place_m < end_m < seen.clear_m + pairing.pulse_m for _, seen in pairing.match.pairs):
         return True
-    baseline, span = pairing.baseline, pairing.span
-    was_marked = steps_at(baseline, span.end_m) or any(_at_far_end(pairing, peak.place_m) for peak in baseline.peaks)
-    return end_m < retest.end_m and (
-        (span.has_receive_cord and not was_marked)
-        or steps_at(retest, end_m)
-        or any(abs(place - end_m) <= 2 * pairing.tolerance_m for place in joints_m(retest))
-    )
-
-
-def _runs_on(pairing: Pairing) -> bool:
-    if pairing.baseline.ending is not Ending.END or pairing.span.has_receive_cord:
-        return False
-    return pairing.retest_end_m > pairing.span.end_m + 3 * pairing.tolerance_m
+    showed = steps_at(baseline, span.end_m) or any(pairing.at_far_end(peak.place_m) for peak in baseline.peaks)
+    if span.has_receive_cord and not showed:
+        return True
+    return steps_at(retest, end_m) or any(abs(place - end_m) <= 2 * pairing.tolerance_m for place in joints_m(retest))
 
 
 def _listed(pairing: Pairing, reflections: list[Reflection]) -> str:
-    shown = ", ".join(f"{pairing.distance_m(each.place_m):,.1f}" for each in reflections[:4])
-    return f"{shown} m{' and more' if len(reflections) > 4 else ''}"
+    shown = ", ".join(f"{pairing.distance_m(each.place_m):,.1f}" for each in reflections[:_MOST_LISTED])
+    return f"{shown} m{' and more' if len(reflections) > _MOST_LISTED else ''}"

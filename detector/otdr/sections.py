@@ -10,6 +10,7 @@ from detector.otdr.cells import PULSE, Floats, median
 from detector.otdr.layout import Layout
 from detector.otdr.peaks import FRONT_TAIL_DB, response_lag_m, tail_db
 from detector.otdr.profile import Gap, Profile, absorb, merged
+from detector.otdr.ramps import find_ramps
 from detector.otdr.steps import FEWEST_CELLS, STEP_SIGMAS, find_steps, middle, thin
 
 SMALLEST_EVENT_DB = 0.05
@@ -21,6 +22,8 @@ _LONGEST_WINDOW = 80 * PULSE
 _SHORTEST_WINDOW = 6 * PULSE
 _WINDOW_LOSS_DB = 0.25
 """Over a longer window, an ordinary difference in attenuation would pass for a step."""
+_STEEP = 2.0
+"""A stretch whose extra loss is this many times the typical attenuation is damaged, not merely other glass."""
 _SLOPE_LAG = 16 * PULSE
 
 
@@ -62,7 +65,7 @@ def joints_m(layout: Layout) -> list[float]:
 def step_places_m(layout: Layout, sections: Sections) -> dict[int, float]:
     """The place of each step, by the index of its gap."""
     gaps = sections.gaps
-    steps = [at for at, gap in enumerate(gaps) if gap.is_step]
+    steps = [at for at, gap in enumerate(gaps) if gap.is_step and not gap.is_spread]
     lag_m = response_lag_m(layout.cells, layout.peaks) if steps else 0.0
     middles = {at: middle(sections.profile, gaps[at], gaps[at - 1].right, gaps[at + 1].left) for at in steps}
     return {at: cell * layout.cells.cell_m - lag_m for at, cell in middles.items()}
@@ -84,7 +87,7 @@ def find_sections(layout: Layout, connectors_m: tuple[float, ...] = ()) -> Secti
     loss_db -= excess_db * np.arange(count)
     window = int(min(max(_WINDOW_LOSS_DB / typical_db, _SHORTEST_WINDOW), _LONGEST_WINDOW))
     profile = Profile(loss_db, layout.noise_db[:count], zones, window)
-    gaps = thin(profile, _without_tails(find_steps(profile, zones)))
+    gaps = thin(profile, _with_ramps(profile, _without_tails(find_steps(profile, zones)), typical_db))
     lines = _fit_and_prune(profile, gaps, _ATTENUATION_SPREAD * typical_db)
     return Sections(profile, gaps, lines, typical_db + excess_db)
 
@@ -122,6 +125,20 @@ def _without_tails(gaps: list[Gap]) -> list[Gap]:
         else:
             kept.append(gap)
     return kept
+
+
+def _with_ramps(profile: Profile, gaps: list[Gap], typical_db: float) -> list[Gap]:
+    """Loss spread along a stretch becomes one wide step, in place of a staircase."""
+    if not any(gap.is_step for gap in gaps):
+        return gaps
+    for before, ramp, after in find_ramps(profile, gaps):
+        left, right = max(ramp.start, before.right + FEWEST_CELLS), min(ramp.stop, after.left - FEWEST_CELLS)
+        if ramp.loss_db > _STEEP * typical_db * (ramp.stop - ramp.start) and left < right:
+            outside = [gap for gap in gaps if gap.right <= before.right or gap.left >= after.left]
+            gaps = sorted([*outside, Gap(left, right, is_step=True, is_spread=True)], key=lambda gap: gap.left)
+    for at in range(len(gaps)):
+        profile.measure(gaps, at)
+    return gaps
 
 
 def _fit_and_prune(profile: Profile, gaps: list[Gap], slope_spread_db: float) -> list[Line]:

@@ -4,8 +4,9 @@ import math
 from dataclasses import dataclass
 from itertools import pairwise
 
-from detector.otdr.cells import PULSE, median
-from detector.otdr.layout import Ending, Layout
+from detector.otdr.cells import PULSE, RISE
+from detector.otdr.ending import Ending
+from detector.otdr.layout import Layout
 from detector.otdr.sections import joints_m
 from detector.trace import Trace
 
@@ -19,7 +20,9 @@ _RECEIVE_OVER_LAUNCH = 1.5
 _STATED_LAUNCH_SHARE = 0.03
 """Cords are declared by their nominal length, and are cut up to this much longer."""
 _PLANNED_LENGTH_SHARE = 0.1
-_LEVEL_CELLS = 24 * PULSE
+_SMALLEST_STEP_DB = 0.05
+_STEP_SIGMAS = 2.5
+"""In one cell's noise; about four of the step's own standard deviations."""
 
 
 @dataclass(slots=True)
@@ -60,10 +63,16 @@ def steps_at(layout: Layout, place_m: float) -> bool:
     """Whether the level drops at a place: an angled connector may show no peak, but it still has a loss."""
     cells = layout.cells
     at = cells.at(place_m)
-    before, after = cells.levels_db[max(at - 4 * PULSE, 0) : at].tolist(), cells.levels_db[at + 3 : at + 6].tolist()
+    before, after = (
+        cells.levels_db[max(at - 4 * PULSE, 0) : at].tolist(),
+        cells.levels_db[at + RISE : at + 2 * RISE].tolist(),
+    )
     if not before or not after:
         return False
-    return bool(sum(before) / len(before) - sum(after) / len(after) > max(2.5 * layout.noise_at(place_m), 0.05))
+    return bool(
+        sum(before) / len(before) - sum(after) / len(after)
+        > max(_STEP_SIGMAS * layout.noise_at(place_m), _SMALLEST_STEP_DB)
+    )
 
 
 def find_span(layout: Layout, start_m: float, length_m: float | None, *, is_part: bool = False) -> Span:
@@ -81,7 +90,8 @@ def find_span(layout: Layout, start_m: float, length_m: float | None, *, is_part
         end_m = _past_patch_cords_m(layout, end_m)
     is_guessed, has_launch_cord = end_m is None, start_m > layout.clear_m
     if end_m is None:
-        end_m = _guessed_end_m(layout, start_m) if has_launch_cord else layout.end_m
+        falls_short = length_m is not None and start_m + length_m > layout.end_m
+        end_m = _guessed_end_m(layout, start_m, falls_short=falls_short) if has_launch_cord else layout.end_m
     return Span(start_m, end_m, has_launch_cord, has_receive_cord=end_m < layout.end_m, end_is_guessed=is_guessed)
 
 
@@ -120,8 +130,11 @@ def _past_patch_cords_m(layout: Layout, end_m: float) -> float:
     return end_m
 
 
-def _guessed_end_m(layout: Layout, start_m: float) -> float:
-    """The last connector, if what follows it could be a receive cord; otherwise the fiber's end."""
+def _guessed_end_m(layout: Layout, start_m: float, *, falls_short: bool) -> float:
+    """The last connector, if what follows it could be a receive cord; otherwise the fiber's end.
+
+    A fiber that `falls_short` of its planned length is more likely broken, so it must look like a whole link.
+    """
     if layout.ending is not Ending.END:
         return layout.end_m
     launch_m = start_m - layout.front_m
@@ -131,6 +144,8 @@ def _guessed_end_m(layout: Layout, start_m: float) -> float:
     # A link that begins with a patch cord ends with one. Where that is not seen, a step may stand for a connector.
     patched = [b - a < LONGEST_PATCH_CORD_M for a, b in pairwise(places_m)]
     complete = len(patched) > 1 and patched[-1] and layout.end_m - last_m < longest_m
+    if falls_short and (layout.end_peak is None or (any(patched[:1]) and not complete)):
+        return layout.end_m
     if not complete and (any(patched[:1]) or may_hide_connectors(layout, start_m)):
         last_m = _last_joint_m(layout, start_m, last_m, longest_m)
     after_m = layout.end_m - last_m
@@ -147,36 +162,3 @@ def _last_joint_m(layout: Layout, start_m: float, last_peak_m: float, longest_co
         if place_m > last_m and (needs_one or place_m - last_m < LONGEST_PATCH_CORD_M):
             last_m = place_m
     return last_m
-
-
-def span_loss_db(layout: Layout, span: Span) -> float | None:
-    """The link's whole loss. An end connector counts where a test cord gives a level on its far side."""
-    before = _level_before(layout, span.start_m) if span.has_launch_cord else _level_after(layout, span.start_m)
-    after = _level_after(layout, span.end_m) if span.has_receive_cord else _level_before(layout, span.end_m)
-    if before is None or after is None:
-        return None
-    return before - after + layout.cells.attenuation_db_per_m * (span.end_m - span.start_m)
-
-
-def _level_before(layout: Layout, place_m: float) -> float | None:
-    return next(
-        (_level(layout, max(a, b - _LEVEL_CELLS), b) for a, b in reversed(_stretches(layout, 0, place_m))), None
-    )
-
-
-def _level_after(layout: Layout, place_m: float) -> float | None:
-    stretches = _stretches(layout, place_m + 2 * layout.cells.pulse_m, layout.end_m)
-    return next((_level(layout, a, min(b, a + _LEVEL_CELLS)) for a, b in stretches), None)
-
-
-def _level(layout: Layout, start: int, stop: int) -> float:
-    return median(layout.cells.levels_db[start:stop])
-
-
-def _stretches(layout: Layout, from_m: float, to_m: float) -> list[tuple[int, int]]:
-    """The runs of cells between two places that are clear of dead zones."""
-    cell_m = layout.cells.cell_m
-    starts = [layout.clear_m, *(peak.clear_m for peak in layout.peaks)]
-    stops = [*(peak.place_m for peak in layout.peaks), layout.end_m]
-    runs = ((max(a, from_m), min(b, to_m)) for a, b in zip(starts, stops, strict=True))
-    return [(round(a / cell_m), int(b / cell_m) - 1) for a, b in runs if b - a > 2 * PULSE * cell_m]

@@ -6,12 +6,14 @@ import numpy as np
 
 from detector.events import Event, EventKind, EventTable
 from detector.otdr.cells import scale_m_per_ns
-from detector.otdr.layout import Ending, Layout, Unusable, survey
+from detector.otdr.ending import Ending
+from detector.otdr.layout import Layout, Unusable, survey
 from detector.otdr.peaks import Peak
 from detector.otdr.physics import backscatter_db, power
 from detector.otdr.profile import Gap
 from detector.otdr.sections import SMALLEST_EVENT_DB, Sections, find_sections, step_places_m
-from detector.otdr.span import Span, find_span, launch_length_m, link_start_m, span_loss_db
+from detector.otdr.span import Span, find_span, launch_length_m, link_start_m
+from detector.otdr.span_loss import span_loss_db
 from detector.trace import Trace
 
 _ATTENUATION_SHARE = 0.25
@@ -61,6 +63,8 @@ def _events(layout: Layout, span: Span, sections: Sections | None) -> list[Event
         from_m, to_m = gap.left * cells.cell_m, gap.right * cells.cell_m
         if at in steps_m:
             peaks, places_m = [], [steps_m[at]]
+        elif gap.is_spread:
+            peaks, places_m = [], [from_m]
         else:
             peaks = [peak for peak in layout.peaks if from_m <= peak.place_m < to_m]
             places_m = _connectors_m(layout, span, peaks, from_m, to_m) or [peak.place_m for peak in peaks[:1]]
@@ -78,6 +82,7 @@ def _events(layout: Layout, span: Span, sections: Sections | None) -> list[Event
                 loss_uncertainty_db=round(gap.sigma_db, 3) if measured and kind is not EventKind.GHOST else None,
                 reflectance_db=None if strongest is None else round(strongest.reflectance_db, 1),
                 reflectance_is_bound=strongest is not None and strongest.clipped,
+                end_m=round(to_m - span.start_m, 2) if gap.is_spread else None,
                 also_at_m=tuple(distances_m[1:]),
                 attenuation_db_per_km=_attenuation_db_per_km(layout, sections, at) if to_m < span.end_m else None,
             )

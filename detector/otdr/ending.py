@@ -1,0 +1,161 @@
+"""Where a fiber's backscatter stops, and why."""
+
+import math
+from enum import Enum, auto
+from itertools import pairwise
+
+import numpy as np
+
+from detector.otdr.cells import NOISIEST_DB, PULSE, Cells, Floats, median, roughness_db
+from detector.otdr.peaks import Peak, response_lag_m
+
+_END_DROP_DB = 3.0
+"""A fall of this much may be the fiber's end. It is the usual default of instruments."""
+_DROP_WITHIN = 16 * PULSE
+_DROP_WITHIN_M = 2000.0
+"""Over a longer stretch, ordinary splices add up to as much."""
+_LARGEST_STEP_DB = 12.0
+"""What follows a larger fall is the receiver's recovery, however smooth."""
+_LARGE_STEP_DB = 4.5
+"""What follows a larger fall has to be twice as clean to count as fiber."""
+_LEVEL_WITHIN_DB = 0.1
+_HALF_POWER_DB = 1.5
+
+_TAIL_DB = 1.5
+_TAIL_PARTS = 6
+"""A tail falls in every one of these, which a staircase of connectors does not."""
+_TAIL_DB_PER_M = 0.002
+"""A slope this far above the typical attenuation is no fiber's."""
+_TAIL_BEGINS = 12 * PULSE
+_ABOVE_ITS_TAIL_DB = 5.0
+"""An end stands at least this far above the ghosts and the noise on its tail."""
+_ECHO_BELOW_DB = 12.0
+"""A peak that follows another at once, and is this much lower, is an echo of it."""
+
+
+class Ending(Enum):
+    END = auto()
+    """The fiber ends."""
+    FADED = auto()
+    """Its backscatter sinks into the noise."""
+    CUT_OFF = auto()
+    """The trace stops first."""
+
+
+def find_fall(cells: Cells, start: int) -> int | None:
+    """The first cell that has fallen from backscatter for good, or None where the trace stops before the fiber."""
+    levels, reach = cells.levels_db, _drop_reach(cells)
+    while start < len(levels) - 1:
+        # Peaks leave the lowest level so far untouched.
+        lowest = np.minimum.accumulate(levels[start:])
+        earlier = np.concatenate((lowest[:1].repeat(reach), lowest))[: len(lowest)]
+        fallen = earlier - lowest > _END_DROP_DB
+        at = int(fallen.argmax())
+        if not fallen[at]:
+            return None
+        resume, before_db = start + at + 3 * PULSE, earlier.item(at)
+        # The fiber may end soon after a large loss, so a short stretch will do if it is cleaner still.
+        if not (
+            _is_fiber(cells, resume, 2 * _DROP_WITHIN, before_db, 1.0)
+            or _is_fiber(cells, resume, 4 * PULSE, before_db, 0.25)
+        ):
+            return start + at
+        start = resume
+    return None
+
+
+def _drop_reach(cells: Cells) -> int:
+    return int(min(max(_DROP_WITHIN_M / cells.cell_m, 2 * PULSE), _DROP_WITHIN))
+
+
+def _is_fiber(cells: Cells, start: int, count: int, before_db: float, leeway: float) -> bool:
+    """Whether the cells after a fall are level and clean enough to be backscatter."""
+    levels = cells.levels_db[start : start + count]
+    if len(levels) < 4 * PULSE or (drop_db := before_db - median(levels)) > _LARGEST_STEP_DB:
+        return False
+    size = cells.samples_per_cell
+    samples = cells.samples_db[start * size : (start + len(levels)) * size]
+    noise_db = roughness_db(samples, PULSE * size)
+    if noise_db > leeway * NOISIEST_DB / (2 if drop_db > _LARGE_STEP_DB else 1) or median(samples) == cells.lowest_db:
+        return False
+    half = len(levels) // 2
+    return abs(median(levels[:half]) - median(levels[half:])) < leeway * _LEVEL_WITHIN_DB + noise_db
+
+
+def is_tail(levels: Floats, cell_m: float) -> bool:
+    """Whether the levels fall all along, as a receiver's do after a strong peak and a fiber's do not."""
+    parts = min(len(levels) // 2, _TAIL_PARTS)
+    if parts < _TAIL_PARTS / 2 or levels.item(0) - levels.item(-1) < _TAIL_DB:
+        return False
+    size = len(levels) // parts
+    steps = [median(levels[part * size : (part + 1) * size]) for part in range(parts)]
+    least_db = max(_TAIL_DB / parts / 2, _TAIL_DB_PER_M * size * cell_m)
+    return all(before - after > least_db for before, after in pairwise(steps))
+
+
+def find_end(
+    cells: Cells, noise_db: Floats, peaks: list[Peak], start: int, fall: int | None
+) -> tuple[float, Peak | None, Ending]:
+    """The place, the peak that stands there, and the kind of ending."""
+    stop = len(noise_db)
+    peak = _peak_with_long_tail(cells, peaks, stop, fell=fall is not None)
+    if peak is None and fall is not None:
+        peak = _peak_at_fall(cells, peaks, fall)
+    if peak is not None:
+        return peak.place_m, peak, Ending.END
+    if noise_db.item(-1) > NOISIEST_DB:
+        return int((noise_db > NOISIEST_DB).argmax()) * cells.cell_m, None, Ending.FADED
+    if fall is None:
+        return (stop - 1) * cells.cell_m, None, Ending.CUT_OFF
+    if peaks:
+        start = max(start, min(cells.at(peaks[-1].clear_m), fall - 1))
+    lead = cells.levels_db[max(start, fall - _drop_reach(cells) - PULSE) : fall]
+    if len(lead) > _DROP_WITHIN / 2 and roughness_db(lead) > NOISIEST_DB:
+        return (fall - len(lead)) * cells.cell_m, None, Ending.FADED
+    return _dark_end_m(cells, peaks, median(lead), fall), None, Ending.END
+
+
+def _peak_with_long_tail(cells: Cells, peaks: list[Peak], stop: int, *, fell: bool) -> Peak | None:
+    """An open end's tail may run for hundreds of pulses, with ghosts on it."""
+    found, later_db = None, -math.inf
+    for peak in reversed(peaks):
+        if peak.height_db > _END_DROP_DB and peak.top_db > later_db + _ABOVE_ITS_TAIL_DB:
+            after = cells.levels_db[min(cells.at(peak.clear_m), cells.at(peak.place_m) + _TAIL_BEGINS) : stop]
+            # A tail flattens out into the noise, so it is judged as far as it takes to fall for good.
+            fallen = int((after < peak.base_db - _END_DROP_DB).argmax()) if len(after) else 0
+            if (fell or fallen) and is_tail(after[:fallen] if fallen > _TAIL_BEGINS else after, cells.cell_m):
+                found = peak
+        later_db = max(later_db, peak.top_db)
+    return found
+
+
+def _peak_at_fall(cells: Cells, peaks: list[Peak], fall: int) -> Peak | None:
+    """Of the peaks that lead up to the fall with no backscatter between them, the last that is no echo."""
+    chain = []
+    for peak in reversed(peaks):
+        if _holds_backscatter(cells.levels_db[cells.at(peak.clear_m) : fall], peak):
+            break
+        chain.append(peak)
+        fall = cells.at(peak.place_m)
+    highest_db = max((peak.top_db for peak in chain), default=0.0)
+    real = (peak for peak in chain if not peak.ghost and peak.top_db > highest_db - _ECHO_BELOW_DB)
+    return next(real, chain[-1] if chain else None)
+
+
+def _holds_backscatter(levels: Floats, after: Peak) -> bool:
+    if len(levels) > _DROP_WITHIN / 2:
+        return True
+    first = levels[: 2 * PULSE].tolist()
+    return bool(
+        len(first) == 2 * PULSE and max(first) - min(first) < NOISIEST_DB and first[0] > after.base_db - _TAIL_DB
+    )
+
+
+def _dark_end_m(cells: Cells, peaks: list[Peak], level_db: float, fall: int) -> float:
+    """An end with no reflection is a step to nothing, whose middle is at half the power."""
+    size = cells.samples_per_cell
+    first = max(fall - _DROP_WITHIN, 0) * size
+    samples = cells.samples_db[first : (fall + 1) * size].tolist()
+    half_db = level_db - cells.trend_db(fall) - _HALF_POWER_DB
+    last = max((at for at, level in enumerate(samples) if level > half_db), default=0)
+    return (first + last + 0.5) * cells.spacing_m - response_lag_m(cells, peaks)

@@ -1,0 +1,100 @@
+"""Where a trace begins: the instrument's front panel, and the end of its dead zone."""
+
+import math
+
+from detector.otdr.cells import NOISIEST_DB, PULSE, QUIETEST_DB, Cells, roughness_db
+
+_PEAK_DB = 1.0
+"""A level this far above the backscatter is on a peak."""
+_SETTLED_DB = 0.2
+"""A peak is over once the level moves by less than this in a pulse, and its tail once by a quarter of that."""
+_LIT_WITHIN_DB = 1.5
+_SUSTAINED = 8 * PULSE
+"""No peak lasts this long, so a level that does is backscatter."""
+_LONGEST_DEAD_ZONE = 64 * PULSE
+
+
+def find_front(cells: Cells, stated_m: float) -> float:
+    """The front panel: where the header puts it, unless the samples show that it is elsewhere."""
+    stated = cells.at(stated_m)
+    if _is_backscatter(cells, stated + 3 * PULSE):
+        found_m = _earlier_front_m(cells, stated)
+    else:
+        found_m = _later_front_m(cells, stated)
+    return min(max(stated_m, 0.0), len(cells.levels_db) * cells.cell_m) if found_m is None else found_m
+
+
+def _is_backscatter(cells: Cells, at: int) -> bool:
+    """Level for three pulses, and not the constant that some instruments record in the dark."""
+    levels = cells.levels_db[at : at + 3 * PULSE].tolist()
+    if not levels or max(levels) - min(levels) > 1.5 * _SETTLED_DB:
+        return False
+    return not math.isclose(levels[-1] - levels[0], cells.trend_db(len(levels) - 1), abs_tol=1e-6)
+
+
+def _earlier_front_m(cells: Cells, stated: int) -> float | None:
+    """Backscatter runs through the stated place unbroken, and a peak lies before it.
+
+    Without that peak, the fiber before the stated place is the instrument's own lead.
+    """
+    if stated <= 4 * PULSE:
+        return None
+    around = cells.levels_db[stated - 2 * PULSE : stated + 4 * PULSE].tolist()
+    if max(around) - min(around) < _PEAK_DB < cells.levels_db[: stated - 2 * PULSE].max() - around[0]:
+        return _first_light_m(cells, around[0] - _PEAK_DB)
+    return None
+
+
+def _later_front_m(cells: Cells, stated: int) -> float | None:
+    """The trace is dark at the stated place, and lights up further on."""
+    levels = cells.levels_db
+    if len(levels) < _SUSTAINED:
+        return None
+    backscatter_db = float(levels[: len(levels) // _SUSTAINED * _SUSTAINED].reshape(-1, _SUSTAINED).min(axis=1).max())
+    light_m = _first_light_m(cells, backscatter_db - _LIT_WITHIN_DB)
+    lit = foot = cells.at(light_m)
+    while foot > stated and levels.item(foot) - levels.item(foot - 1) > _SETTLED_DB + cells.trend_db(1):
+        foot -= 1
+    if foot - stated < PULSE:
+        return None
+    # A slow receiver takes several pulses to light up.
+    if lit - foot > 2 * PULSE:
+        light_m = (foot + 1) * cells.cell_m
+    return light_m if _is_dark(cells, stated, cells.at(light_m) - 1) else None
+
+
+def _is_dark(cells: Cells, start: int, stop: int) -> bool:
+    """Before the pulse leaves, an instrument records a constant or noise."""
+    if stop - start < 2 * PULSE:
+        return False
+    samples = cells.samples_db[start * cells.samples_per_cell : stop * cells.samples_per_cell]
+    if samples[len(samples) // 2 :].min() == cells.lowest_db:
+        return True
+    return not QUIETEST_DB < roughness_db(samples, PULSE * cells.samples_per_cell) < NOISIEST_DB / 2
+
+
+def _first_light_m(cells: Cells, level_db: float) -> float:
+    lit = int((cells.levels_db >= level_db).argmax())
+    first = max(lit - 1, 0) * cells.samples_per_cell
+    samples = cells.samples_db[first : (lit + 1) * cells.samples_per_cell]
+    return (first + int((samples >= level_db - cells.trend_db(lit)).argmax())) * cells.spacing_m
+
+
+def first_backscatter(cells: Cells, front_m: float) -> int:
+    """The first cell past the front panel's dead zone, and past any connector's that adjoins it."""
+    front = cells.at(front_m)
+    levels = cells.levels_db[front : front + _LONGEST_DEAD_ZONE].tolist()
+    at = top = levels.index(max(levels[: 4 * PULSE]))
+    while at + PULSE < len(levels) and (abs(levels[at] - levels[at + PULSE]) > _SETTLED_DB or _on_top(levels, top, at)):
+        at += 1
+    limit_db = max(2 * roughness_db(cells.levels_db[front + at : front + at + 4 * _SUSTAINED]), _SETTLED_DB / 4)
+    while at + PULSE < len(levels) and levels[at] - levels[at + PULSE] > limit_db:
+        at += 1
+    return front + max(at + 1, 2 * PULSE)
+
+
+def _on_top(levels: list[float], front_top: int, at: int) -> bool:
+    """The top of a peak is level too, but backscatter lies well below it."""
+    if levels[at] - levels[min(at + _SUSTAINED, len(levels) - 1)] < _PEAK_DB:
+        return False
+    return levels[at] > min(levels[front_top] - _SETTLED_DB, min(levels[front_top : at + 1]) + _PEAK_DB)
