@@ -86,6 +86,11 @@ class Campaign(Struct, frozen=True, kw_only=True):
     reason: str = ""
     """Why it is in this state."""
 
+    @property
+    def changes(self) -> tuple[datetime, datetime]:
+        """The first and the last change's times or, with none, that of its creation."""
+        return self.first_change_at or self.created_at, self.last_change_at or self.created_at
+
     def is_overdue(self, now: datetime) -> bool:
         return self.state is CampaignState.OPEN and self.due_at is not None and now > self.due_at
 

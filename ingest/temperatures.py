@@ -5,7 +5,7 @@ from dataclasses import replace
 from detector.errors import InputError
 from ingest.messages import COLDEST_C, HOTTEST_C, Message, Temperature
 from ingest.reading import Document, ReadContext
-from ingest.sheets import CELSIUS, Column, Number, SheetOptions, Time, is_sheet, read_sheet, refuse
+from ingest.sheets import CELSIUS, Column, Number, Time, is_sheet, read_sheet, refuse
 
 _TIME = Column("time", Time(), ("timestamp", "date time", "date and time", "at", "date"), required=True)
 _TEMPERATURE = Column("temperature_c", Number(CELSIUS, COLDEST_C, HOTTEST_C), ("temperature", "temp", "temp_c"))
@@ -23,7 +23,7 @@ def is_temperature_sheet(document: Document) -> bool:
 
 def read_temperature_sheet(document: Document, context: ReadContext) -> list[Message]:
     """A row with no temperature is a reading that the sensor missed. One with both a rack and a zone is the rack's."""
-    sheet = read_sheet(document.name, document.data, _COLUMNS, SheetOptions(context.zone))
+    sheet = read_sheet(document.name, document.data, _COLUMNS, context.sheet_options)
     rows = [row for row in sheet if row["temperature_c"] is not None]
     refuse([f"{row.place} names no rack and no zone" for row in rows if not (row["rack"] or row["zone"])])
     if not rows:

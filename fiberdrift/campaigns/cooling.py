@@ -4,7 +4,8 @@ from collections.abc import Collection
 from datetime import datetime, timedelta
 
 from baseline_store.campaign_links import links_in_scope, racks_and_zones
-from baseline_store.campaigns import add_campaign, campaigns_in, campaigns_settled_after, change_campaign
+from baseline_store.campaign_rows import last_wave
+from baseline_store.campaigns import add_campaign, campaigns_in, campaigns_settled_after, change_campaign, progress_of
 from baseline_store.cooling_changes import add_change, changes_at
 from baseline_store.temperatures import readings_at
 from detector.campaigns import Campaign, CampaignState, Change, Origin, Place, PlaceKind, Reading, Scope, Sensor
@@ -25,7 +26,6 @@ def record_change(batch: Batch, change: Change) -> None:
         return
     if not links_in_scope(connection, scope):
         raise InputError(f"{change.place} has no fiber links to re-test")
-    add_change(connection, change)
     nearby = {change.place, *racks_and_zones(connection, [change.place])[change.place]}
     there = [each for each in campaigns_settled_after(connection, change.at) if each.scope.places & nearby]
     joined = [each for each in there if _takes_in(batch, each, change)]
@@ -35,10 +35,11 @@ def record_change(batch: Batch, change: Change) -> None:
     elif not joined:
         _begin_wait(batch, change, [each for each in there if each.state is CampaignState.PROPOSED], within)
     _withdraw_from_proposals(batch, within, change.at)
+    add_change(connection, change)
 
 
 def settles(batch: Batch, campaign: Campaign) -> Settling:
-    settings, changed_at = batch.settings.campaigns, campaign.last_change_at or campaign.created_at
+    settings, changed_at = batch.settings.campaigns, campaign.changes[1]
     end = min(batch.now, changed_at + timedelta(days=settings.longest_wait_days))
     by_place = sensors_for(batch, campaign.scope.places, changed_at, end)
     sensors = {sensor: readings for each in by_place.values() for sensor, readings in each.items()}
@@ -68,14 +69,17 @@ def title_for(scope: Scope, state: CampaignState) -> str:
 
 def _takes_in(batch: Batch, campaign: Campaign, change: Change) -> bool:
     """Judged on the times of the changes, so that it does not matter when a tick last ran."""
-    if campaign.state is CampaignState.PROPOSED or not campaign.first_change_at or not campaign.last_change_at:
+    began_at, changed_at = campaign.changes
+    if campaign.state is CampaignState.PROPOSED:
         return False
     if campaign.state is CampaignState.WAITING:
-        delay = timedelta(hours=batch.settings.campaigns.delay_hours)
-        planned_for_later = campaign.first_change_at > max(batch.now, change.at + delay)
+        planned_for_later = began_at > max(batch.now, change.at + _delay(batch))
         return not planned_for_later and change.at < settles(batch, campaign).at
     if campaign.state is CampaignState.CANCELLED:
-        return campaign.first_change_at <= change.at <= campaign.last_change_at and _covers(batch, campaign, change)
+        # A dismissed proposal says nothing of a change that is announced afterwards.
+        known = changes_at(batch.connection, campaign.scope.places, began_at, changed_at)
+        in_its_time = began_at - _delay(batch) < change.at <= changed_at
+        return in_its_time and any(each.announced for each in known) and _covers(batch, campaign, change)
     before_opening = campaign.opens_at is not None and change.at < campaign.opens_at
     return before_opening and (campaign.state is CampaignState.OPEN or _covers(batch, campaign, change))
 
@@ -88,21 +92,39 @@ def _covers(batch: Batch, campaign: Campaign, change: Change) -> bool:
 
 
 def _restart_wait(batch: Batch, campaigns: list[Campaign], change: Change) -> None:
-    """A zone's change may meet the campaigns of several of its racks, and makes one of them."""
-    first = campaigns[0]
-    merged = [first, *(each for each in campaigns[1:] if each.state is CampaignState.WAITING)]
-    for other in merged[1:]:
+    """A zone's change may meet several racks' campaigns, and a late message may bridge two. They become one."""
+    first, *others = sorted(campaigns, key=lambda each: (each.changes[0], each.id))
+    began_at, changed_at = first.changes
+    if began_at - _delay(batch) < change.at < began_at:
+        first = change_campaign(batch.connection, first, first_change_at=change.at)
+    covered = _covers(batch, first, change)
+    if covered and change.at <= changed_at:
+        return
+    reach = max(change.at, changed_at) + _delay(batch)
+    merged = [each for each in others if each.changes[0] < reach and not _has_begun(batch, each)]
+    for other in merged:
         cancel(batch, other, f"merged into campaign {first.id}")
-    places = frozenset().union(*(each.scope.places for each in merged))
-    scope = Scope.of(places if _covers(batch, first, change) else places | {change.place})
-    times = [change.at, *(at for each in merged for at in (each.first_change_at, each.last_change_at) if at)]
-    first = change_campaign(batch.connection, first, first_change_at=min(times))
-    if (scope, max(times)) != (first.scope, first.last_change_at):
-        waiting = CampaignState.WAITING
-        title = title_for(scope, waiting)
-        change_campaign(
-            batch.connection, first, state=waiting, scope=scope, title=title, last_change_at=max(times), due_at=None
-        )
+    scope = Scope.of(
+        first.scope.places.union([] if covered else [change.place], *(each.scope.places for each in merged))
+    )
+    change_campaign(
+        batch.connection,
+        first,
+        state=CampaignState.WAITING,
+        scope=scope,
+        title=title_for(scope, CampaignState.WAITING),
+        last_change_at=max(change.at, changed_at, *(each.changes[1] for each in merged)),
+        due_at=None,
+    )
+
+
+def _has_begun(batch: Batch, campaign: Campaign) -> bool:
+    progress = progress_of(batch.connection, [campaign.id])[campaign.id]
+    return bool(progress.done or progress.skipped or last_wave(batch.connection, campaign.id))
+
+
+def _delay(batch: Batch) -> timedelta:
+    return timedelta(hours=batch.settings.campaigns.delay_hours)
 
 
 def _begin_wait(batch: Batch, change: Change, proposals: list[Campaign], within: set[Place]) -> None:
@@ -138,8 +160,7 @@ def new_campaign(batch: Batch, state: CampaignState, change: Change) -> Campaign
 
 def _explains(batch: Batch, proposal: Campaign, changed_at: datetime) -> bool:
     """Whether traces taken after this change would show the proposal's steps too."""
-    delay = timedelta(hours=batch.settings.campaigns.delay_hours)
-    return (proposal.last_change_at or proposal.created_at) <= changed_at + delay and changed_at <= batch.now + delay
+    return proposal.changes[1] <= changed_at + _delay(batch) and changed_at <= batch.now + _delay(batch)
 
 
 def _withdraw_from_proposals(batch: Batch, places: set[Place], changed_at: datetime) -> None:

@@ -119,6 +119,14 @@ def _twin(finding: LinkFinding, others: Iterable[LinkFinding]) -> LinkFinding | 
     return min((other for other in alike if gap_m(other) <= tolerance_m(finding, other)), key=gap_m, default=None)
 
 
+def _landmark(finding: LinkFinding) -> str | None:
+    if not finding.landmark_offset_m:
+        return finding.landmark
+    landmark_m = finding.distance_m - finding.landmark_offset_m
+    shares_dead_zone = any(abs(place_m - landmark_m) <= tolerance_m(finding) for place_m in candidates_m(finding))
+    return f"{finding.landmark} or its neighbor" if shares_dead_zone else None
+
+
 def _move(
     link: Link,
     length_m: float | None,
@@ -149,7 +157,7 @@ def _move(
         kind=finding.kind,
         distance_m=finding.distance_m,
         place=describe_place(finding),
-        landmark=None if finding.landmark_offset_m else finding.landmark,
+        landmark=_landmark(finding),
         before_db=before_db,
         after_db=after_db,
         change_db=change_db,

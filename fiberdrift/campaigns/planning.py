@@ -53,7 +53,7 @@ class Plan:
         standing = standings(connection, self._rows)
         self._risks = {link_id: risk_of(row, standing, now) for link_id, row in self._rows.items()}
         self._is_open = campaign.state is CampaignState.OPEN
-        self._drained = drained(connection, campaign.id, now)
+        self.drained = drained(connection, campaign.id, now)
         last = last_wave(connection, campaign.id)
         self._last_number = last.number if last else 0
         in_last = [link_id for link_id, row in self._rows.items() if row.wave == self._last_number]
@@ -85,7 +85,7 @@ class Plan:
             return Status.NOT_DONE
         if link.id in self._running:
             return Status.RUNNING
-        if not self._drained.issuperset(hosts_of(link)):
+        if not self.drained.issuperset(hosts_of(link)):
             return Status.NEEDS_DRAIN
         return Status.HELD if self._uplinks.obstacle(link.id) else Status.READY
 

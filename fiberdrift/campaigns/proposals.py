@@ -49,7 +49,7 @@ def _is_known(batch: Batch, step: Change) -> bool:
         if change.announced or (_includes(change.place, step.place) and step.at - change.at <= LEVEL_SPAN + hold):
             return True
     return any(
-        step.place in each.scope.places and each.first_change_at and each.first_change_at <= batch.now
+        step.place in each.scope.places and each.changes[0] <= batch.now
         for each in campaigns_in(batch.connection, [CampaignState.WAITING])
     )
 
@@ -60,7 +60,7 @@ def _includes(known: Place, nearby: Place) -> bool:
 
 def _propose(batch: Batch, step: Change) -> None:
     for proposal in campaigns_in(batch.connection, [CampaignState.PROPOSED]):
-        first, last = proposal.first_change_at or step.at, proposal.last_change_at or step.at
+        first, last = proposal.changes
         if step.place in proposal.scope.places or first - _TOGETHER <= step.at <= last + _TOGETHER:
             scope = Scope.of(proposal.scope.places | {step.place})
             times = {"first_change_at": min(first, step.at), "last_change_at": max(last, step.at)}

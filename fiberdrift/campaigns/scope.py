@@ -10,6 +10,7 @@ from baseline_store.links import links_by_name, name_key
 from detector.campaigns import Place, PlaceKind, Scope
 from detector.errors import InputError
 from detector.links import Link
+from fiberdrift.commissioning.scope import Finder
 
 _NAMES_SHOWN = 3
 
@@ -33,10 +34,10 @@ def resolve_scope(connection: Connection, typed: Scope) -> Scope:
 
 
 def resolve_links(connection: Connection, names: Sequence[str]) -> list[Link]:
-    found = links_by_name(connection, names)
-    if unknown := [name for name in names if name not in found]:
-        raise InputError(f"no link is named {some_of([repr(name) for name in unknown])}")
-    return list({link.id: link for link in found.values()}.values())
+    """By their names, or by an end as the work list prints it. A device stands for all its links."""
+    named, finder = links_by_name(connection, names), Finder(connection)
+    found = (link for name in names for link in ([named[name]] if name in named else finder.find_links(name)))
+    return list({link.id: link for link in found if link.id}.values())
 
 
 def spelling_of(kind: str, name: str, known: Mapping[str, Sequence[str]]) -> str:

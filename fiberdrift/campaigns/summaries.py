@@ -40,15 +40,15 @@ def campaigns_for_change(monitor: Monitor, places: Collection[Place], changed_at
     """For each place, the campaign that answers a cooling change there at that time."""
     with monitor.database.read() as connection:
         related, found = racks_and_zones(connection, places), {}
-        spanning = [
+        later = [
             each
             for each in campaigns_settled_after(connection, changed_at)
-            if each.first_change_at and each.first_change_at <= changed_at and each.state is not CampaignState.PROPOSED
+            if each.changes[1] >= changed_at and each.state is not CampaignState.PROPOSED
         ]
+        later.sort(key=lambda each: (each.state is CampaignState.CANCELLED, each.changes))
         for place in places:
-            there = [each for each in spanning if each.scope.places & {place, *related[place]}]
-            if best := max(there, key=lambda each: (each.state is not CampaignState.CANCELLED, each.id), default=None):
-                found[best.id] = best
+            if first := next((each for each in later if each.scope.places & {place, *related[place]}), None):
+                found[first.id] = first
         return summarize(connection, list(found.values()), monitor.clock())
 
 

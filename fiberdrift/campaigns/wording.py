@@ -73,7 +73,10 @@ def describe_work(work: WorkList) -> list[str]:
         ("Held", share(Status.HELD), f"since {some_of(work.held_because)}"),
         ("Left out", share(Status.LEFT_OUT), f"beyond the budget of {work.campaign.budget_hours or 0:g} h"),
     )
-    return [f"{lead}: {links} {rest}." for lead, links, rest in sentences if links]
+    finished = [f"Tested, and free to go back to work once plugged in: {some_of(work.hosts_tested)}."] * bool(
+        work.hosts_tested
+    )
+    return [f"{lead}: {links} {rest}." for lead, links, rest in sentences if links] + finished
 
 
 def describe_setup(setup: Setup | None) -> str:
@@ -166,7 +169,7 @@ def report_sections(report: Report) -> list[Section]:
         Section("By rack", ("Rack", "Temperature", "Re-tested", "Moved", "Worst", "Per degree"), racks),
         Section("By connector", ("Place", "Rack", "Links", "Mean change", "Worst"), connectors),
         Section("What moved", ("Link", "Fibers", "Place", "Before", "After", "Change", "Now"), moves),
-        Section("Not compared", ("Why", "Links", "Which"), _not_compared(report)),
+        Section("Not compared", ("Links", "Which", "Why"), _not_compared(report)),
     )
     return [section for section in sections if section.rows]
 
@@ -176,7 +179,7 @@ def _not_compared(report: Report) -> list[tuple[str, ...]]:
     links: dict[str, list[str]] = {}
     for row in report.not_compared:
         links.setdefault(": ".join(filter(None, (words.get(row.state), row.note))), []).append(row.link)
-    return [(why, f"{len(names):,}", some_of(names)) for why, names in links.items()]
+    return [(f"{len(names):,}", some_of(names), why) for why, names in links.items()]
 
 
 def _db(value_db: float | None) -> str:

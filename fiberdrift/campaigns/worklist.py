@@ -9,9 +9,11 @@ from sqlalchemy import Connection
 from baseline_store.bulk import chunked
 from baseline_store.campaign_links import BaselineFile, baseline_files
 from baseline_store.files import load_files
+from detector.campaigns import RowState
 from detector.errors import InputError
 from detector.links import Direction, End, Side, Strand
 from fiberdrift.campaigns.planning import Plan, Planned, Status
+from fiberdrift.campaigns.shots import hosts_of
 from fiberdrift.campaigns.summaries import Summary, require_opened, summarize
 from fiberdrift.monitor import Monitor
 from ingest.sor import read_sor
@@ -71,6 +73,8 @@ class WorkList(Struct, frozen=True, kw_only=True):
     """Still to be done, the running one included."""
     hosts_to_drain: tuple[str, ...]
     """The riskiest rack's first."""
+    hosts_tested: tuple[str, ...]
+    """Still listed as drained, with nothing left to do."""
     held_because: tuple[str, ...]
 
 
@@ -90,6 +94,7 @@ def work_list(
         summary = summarize(connection, [campaign], now)[0]
     by_status = {status: [each for each in plan.rows if each.status is status] for status in Status}
     ends = (end for each in by_status[Status.NEEDS_DRAIN] for end in (each.link.a, each.link.b))
+    busy = {host for each in plan.rows if each.row.state is RowState.TODO for host in hosts_of(each.link)}
     return WorkList(
         campaign=summary,
         made_at=now,
@@ -100,6 +105,7 @@ def work_list(
         },
         waves=len(waves),
         hosts_to_drain=tuple(dict.fromkeys(end.device for end in ends if end and end.is_host)),
+        hosts_tested=tuple(sorted(plan.drained - busy)),
         held_because=tuple(dict.fromkeys(each.caution for each in by_status[Status.HELD])),
     )
 

@@ -41,9 +41,12 @@ def start(
 ) -> None:
     """Open a campaign for racks, zones, trunks or a list of links."""
     from fiberdrift.campaigns.actions import start_campaign
+    from fiberdrift.monitor import open_monitor
 
     scope, due_in = options.scope_of(rack, zone, trunk, link, links_from, queued, site), options.duration_of(due)
-    with current_monitor() as monitor:
+    # No tick first: it would give the queued links a campaign of their own, beside this one.
+    with open_monitor() as monitor:
+        monitor.sweep()
         started = start_campaign(
             monitor, scope, title=title, by=who(by), note=note, budget_hours=budget_hours, due=due_in
         )

@@ -21,7 +21,7 @@ IdArgument = Annotated[int, typer.Argument(metavar="ID", help="The campaign's nu
 RackOption = Annotated[list[str] | None, typer.Option(help="Every link with an end in this rack. May be repeated.")]
 ZoneOption = Annotated[list[str] | None, typer.Option(help="Every link of this cooling zone. May be repeated.")]
 TrunkOption = Annotated[list[str] | None, typer.Option(help="Every link on this trunk. May be repeated.")]
-LinkOption = Annotated[list[str] | None, typer.Option(help="A link, by name. May be repeated.")]
+LinkOption = Annotated[list[str] | None, typer.Option(help="A link, by its name or an end. May be repeated.")]
 LinksFromOption = Annotated[
     Path | None, typer.Option(metavar="FILE", help="A link's name a line, or a sheet with a `link` column.")
 ]

@@ -6,7 +6,7 @@ from itertools import groupby
 
 from rich.text import Text
 
-from detector.campaigns import CampaignState, Schedule
+from detector.campaigns import Schedule
 from fiberdrift.campaigns import wording
 from fiberdrift.campaigns.report import Report
 from fiberdrift.campaigns.scope import describe_scope
@@ -41,8 +41,8 @@ def print_details(campaign: Summary, work: WorkList | None, zone: tzinfo) -> Non
         "Budget": campaign.budget_hours and f"{campaign.budget_hours:g} h",
     }
     print(*(f"  {name}: {value}" for name, value in facts.items() if value), sep="\n")
-    if work and campaign.state is CampaignState.OPEN:
-        print("", *wording.describe_work(work), sep="\n")
+    if work and (sentences := wording.describe_work(work)):
+        print("", *sentences, sep="\n")
 
 
 def print_campaigns(campaigns: Sequence[Summary], zone: tzinfo) -> None:

@@ -104,13 +104,12 @@ def end(campaign_id: IdArgument, as_json: JsonOption = False) -> None:
 
 def _host_names(typed: list[str] | None, path: Path | None) -> list[str] | None:
     from ingest.host_lists import expand_hosts
-
     from ingest.reading import plain_text
 
     if not typed and not path:
         return None
     text = " ".join([*(typed or ()), plain_text(read_list(path)) if path else ""])
-    return list(expand_hosts(text)) if text.strip() else []
+    return expand_hosts(text)
 
 
 def _print(result: "Drained", lines: list[str], as_json: bool) -> None:
