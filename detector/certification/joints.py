@@ -90,7 +90,7 @@ def _loss(
     limit_db = each_db * max(1, place.connectors)
     margin_db = round(limit_db - loss_db, 2)
     grade = grade_margin(margin_db, EVENT_GUARD_DB, _SIGMAS * sigma_db)
-    reason = f"{name} loses {loss_db:z.2f} dB at {nm} nm (limit {limit_db:.2f}"
+    reason = f"{name} lose{'s' * (place.connectors < 2)} {loss_db:z.2f} dB at {nm} nm (limit {limit_db:.2f}"
     reason += f" for {place.connectors} in one dead zone)" if place.connectors > 1 else ")"
     aim_db = limits.get(Quantity.SPLICE_AIM)
     if grade is Grade.PASS and not place.connectors and aim_db is not None and round(loss_db, 2) > aim_db:

@@ -10,12 +10,14 @@ from detector.certification.checks import (
     Grade,
     grade_margin,
 )
-from detector.certification.places import DEAD_ZONE_M, Place, name_place
+from detector.certification.places import DEAD_ZONE_M, Place, link_events, name_place
 from detector.certification.subject import Shot
 from detector.events import EventKind
 from detector.limits import Glass, Profile, Quantity
 from detector.wording import describe_distance
 
+FLAT_END_DB = -14.5
+"""Fresnel reflection from glass to air."""
 CRACK_REFLECTANCE_DB = -50.0
 FEWEST_SIBLINGS = 4
 
@@ -70,15 +72,16 @@ def _reaches(items: Iterable[object], count: int) -> bool:
 
 
 def open_end_notes(shots: Sequence[Shot], glass: Glass, profile: Profile) -> tuple[str, ...]:
-    worst: dict[str, tuple[float, float]] = {}
-    for shot in shots:
+    """A clipped end is noted only where an ordinary flat one, which clips as well, would be over the limit."""
+    notes: dict[str, str] = {}
+    ends = ((shot, event) for shot in shots for event in link_events(shot.table) if event.kind is EventKind.END)
+    for shot, event in sorted(ends, key=lambda pair: pair[1].reflectance_db or 0.0):
         limit_db = profile.values(glass, shot.strand.wavelength_nm).get(Quantity.OPEN_END)
-        for event in () if shot.table.has_receive_cord or limit_db is None else shot.table.events:
-            if event.kind is EventKind.END and limit_db is not None and (event.reflectance_db or limit_db) > limit_db:
-                end = shot.strand.direction[1]
-                found = (event.reflectance_db or limit_db, limit_db)
-                worst[end] = max(worst.get(end, found), found)
-    return tuple(
-        f"the open end {end} reflects {reflectance_db:.1f} dB, above {limit_db:g}: worth inspecting"
-        for end, (reflectance_db, limit_db) in sorted(worst.items())
-    )
+        if limit_db is None or event.reflectance_db is None:
+            continue
+        is_over, is_bound = event.reflectance_db > limit_db, event.reflectance_is_bound
+        if is_over or (is_bound and limit_db < FLAT_END_DB):
+            end = shot.strand.direction[1]
+            figure = f"{'at least ' * is_bound}{event.reflectance_db:.1f} dB, {'' if is_over else 'and may be '}above"
+            notes[end] = f"the open end {end} reflects {figure} {limit_db:g}: worth inspecting"
+    return tuple(notes[end] for end in sorted(notes))

@@ -5,19 +5,23 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cached_property
+from itertools import islice
 
 from sqlalchemy import Connection
 
-from baseline_store.links import links_by_name, name_key, select_links
+from baseline_store.links import links_by_id, links_by_name, name_key, select_links
+from baseline_store.port_names import mapped_ports, match_unstored
 from baseline_store.records import paths_with_records
 from baseline_store.trunks import Trunk, all_trunks, links_in_trunks, trunks_by_name
 from detector.errors import InputError
-from detector.fabric.names import device_key, same_device, spelling, usual_name
-from detector.links import End, Link, Stage
+from detector.fabric.matching import SeenPort
+from detector.fabric.names import device_key, same_device
+from detector.links import Link, Stage
 from fiberdrift.commissioning.matching import LooseNames, loose_key
 
 WHOLE_SITE = "the whole site"
 MAX_QUERY_CHARS = 600
+_MOST_SPLITS = 12
 _BETWEEN_DEVICE_AND_PORT = re.compile(r"\s*[:/]\s*|\s+")
 
 
@@ -48,7 +52,7 @@ class Finder:
         return {name_key(rack): rack for link in self.links for rack in link.racks}
 
     def find(self, typed: str) -> Scope:
-        """A link, a trunk, a rack, a port or a device, whichever fits first. Raises InputError where none does."""
+        """A link, a trunk, a port, a rack or a device, whichever fits first. Raises InputError where none does."""
         if not typed.strip() or len(typed) > MAX_QUERY_CHARS:
             raise InputError(f"a name has 1 to {MAX_QUERY_CHARS} characters")
         link = links_by_name(self._connection, [typed]).get(typed)
@@ -57,9 +61,11 @@ class Finder:
             return Scope(link.name, [link])
         if trunk:
             return self.trunk(typed)
+        if links := self._at_port(typed):
+            return Scope(links[0].name, links)
         if name_key(typed) in self.racks:
             return self.rack(typed)
-        if links := self._at_port(typed) or self._of_device(typed):
+        if links := self._of_device(typed):
             return Scope(typed, links)
         if link := LooseNames(self.links).get(typed):
             return Scope(link.name, [link])
@@ -107,28 +113,17 @@ class Finder:
         return Scope(title, links, sorted(trunks.values()), racks)
 
     def _at_port(self, typed: str) -> list[Link]:
-        """A port's own spelling comes before its conventional one, where both name a link."""
-        for gap in _BETWEEN_DEVICE_AND_PORT.finditer(typed := typed.strip()):
-            device, port = typed[: gap.start()], typed[gap.end() :]
-            ends = self._ends_of(device)
-            for spell in (spelling, usual_name):
-                if links := [link for link, end in ends if spell(end.port) == spell(port)]:
-                    return links
-        return []
+        """Matched as a counter's port is, so GUIDs, netdevs and aliases serve too."""
+        text = typed.strip()
+        gaps = islice(_BETWEEN_DEVICE_AND_PORT.finditer(text), _MOST_SPLITS)
+        ports = [SeenPort("typed", text[: gap.start()], text[gap.end() :]) for gap in gaps if gap.end() < len(text)]
+        ids = [match.link_id for match in match_unstored(self._connection, ports) if match.link_id]
+        return list(links_by_id(self._connection, ids[:1]).values())
 
     def _of_device(self, device: str) -> list[Link]:
-        return list({link.id: link for link, _ in self._ends_of(device)}.values())
-
-    def _ends_of(self, device: str) -> list[tuple[Link, End]]:
-        return [pair for pair in self._ends.get(device_key(device), ()) if same_device(pair[1].device, device)]
-
-    @cached_property
-    def _ends(self) -> dict[str, list[tuple[Link, End]]]:
-        ends: dict[str, list[tuple[Link, End]]] = {}
-        for link in self.links:
-            for end in filter(None, (link.a, link.b)):
-                ends.setdefault(device_key(end.device), []).append((link, end))
-        return ends
+        names = mapped_ports(self._connection, [device_key(device)])
+        ids = (name.link_id for name in names if same_device(name.device, device) and not name.retired)
+        return sorted(links_by_id(self._connection, ids).values(), key=lambda link: name_key(link.name))
 
 
 def _hint(typed: str, names: Iterable[str]) -> str:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -11,12 +12,26 @@ from detector.records import Conditions, FiberRecord, Inspection, LossTest, Pola
 from ingest.reading import MAX_NAME_CHARS
 from ingest.records.conditions import CONDITION_COLUMNS, conditions_of, time_of
 from ingest.records.losses import LOSS_COLUMNS, LossReader
-from ingest.sheets import PASS_FAIL, Choice, Column, Kind, Row, Sheet, SheetOptions, Text, fold, read_sheet, refuse
+from ingest.sheets import (
+    PASS_FAIL,
+    Choice,
+    Column,
+    Kind,
+    Row,
+    Sheet,
+    SheetOptions,
+    Text,
+    Whole,
+    fold,
+    read_sheet,
+    refuse,
+)
 from ingest.sheets.cells import ColumnContext, Parser, as_text
 
 MAX_FIBERS_IN_A_CELL = 32
 """The widest connector."""
 
+_ONE_FIBER = Whole(low=1, high=9999)
 _FIBER_RUN = re.compile(r"(?:fiber|fibre|strand|f|#)?s? ?(\d{1,4})(?: ?[-–] ?(\d{1,4}))?", re.IGNORECASE)
 _FIBER_IN_NAME = re.compile(r"(.+)-Fib(?:er|re)(\d{1,4})", re.IGNORECASE)
 _END = re.compile(r"(?:end|side)?([ab])(?:end|side)?")
@@ -37,8 +52,10 @@ class Fibers(Kind):
         return self.parse
 
     def parse(self, cell: object) -> tuple[int, ...]:
+        with suppress(ValueError):
+            return (int(_ONE_FIBER.parse(cell)),)
         numbers: list[int] = []
-        for part in re.split(r" ?[,;] ?", re.sub(r"^(\d+)[.,]0+$", r"\1", as_text(cell))):
+        for part in re.split(r" ?[,;] ?", as_text(cell)):
             if not (run := _FIBER_RUN.fullmatch(part)) or not 0 < int(run[1]) <= int(run[2] or run[1]):
                 raise ValueError("is not a fiber's number, a range such as 1-4, or 'all'")
             numbers += range(int(run[1]), int(run[2] or run[1]) + 1)

@@ -135,9 +135,10 @@ def _sign_offs(
         passed, reading = None, None
         for cell in filter(None, cells):
             is_figure = bool(check.unit) and any(each.isdigit() for each in as_text(cell.value))
-            if is_figure:
+            verdict = _verdict(cell)
+            if is_figure or (check.unit and verdict is None and cell is not cells[0]):
                 reading = number(cell)
-            elif (verdict := _verdict(cell)) is not None:
+            elif verdict is not None:
                 passed = verdict and passed is not False
             elif cell is cells[0] or cells[0] is None:
                 raise InputError(f"{row.place}: {label}: {as_text(cell.value)[:60]!r} is not a pass or a fail")
