@@ -11,6 +11,7 @@ from apscheduler.schedulers.background import BackgroundScheduler
 from detector.errors import ServiceError
 from fiberdrift import alerting, campaigns
 from fiberdrift.monitor import Monitor
+from fiberdrift.retention import apply_retention
 from fiberdrift.streaming.lag import record_lag
 
 log = logging.getLogger(__name__)
@@ -29,6 +30,7 @@ JOBS = (
     Job("campaigns", campaigns.tick, 5),
     Job("overdue campaigns", alerting.notice_overdue_campaigns, 60),
     Job("lag", record_lag, 15),
+    Job("retention", apply_retention, 6 * 3600),
 )
 
 

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 _OWN_PACKAGES = ("fiberdrift", "alerts", "baseline_store", "ingest")
 
 
-class _Formatter(logging.Formatter):
+class LogFormatter(logging.Formatter):
     def __init__(self, as_json: bool) -> None:
         super().__init__()
         self._as_json = as_json
@@ -22,7 +22,7 @@ class _Formatter(logging.Formatter):
 
 def configure_logs(as_json: bool) -> None:
     handler = logging.StreamHandler()
-    handler.setFormatter(_Formatter(as_json))
+    handler.setFormatter(LogFormatter(as_json))
     # Libraries log from WARNING up, since below it some of them print URLs and configurations, secrets included.
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.captureWarnings(True)

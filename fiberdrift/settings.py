@@ -43,8 +43,8 @@ class Settings(BaseSettings):
     """The zone of times that state none. Default: this machine's."""
     log_json: bool = False
     """Write logs as one JSON object a line."""
-    retention_days: int = Field(400, ge=1)
-    """How long history is kept. Baselines, and each fiber's last re-test, are kept for good."""
+    retention_days: int | None = Field(None, ge=1, le=36500)
+    """How long history is kept. Default: for good. Baselines and each fiber's last re-test always stay."""
     broker: BrokerSettings = BrokerSettings()
     detector: DetectorSettings = DetectorSettings()
     fabric: FabricSettings = FabricSettings()

@@ -1,4 +1,5 @@
 import sys
+from dataclasses import replace
 from typing import Annotated
 
 import typer
@@ -7,6 +8,7 @@ from baseline_store.reject_kinds import RejectKind
 from detector.errors import InputError
 from fiberdrift.cli.output import JsonOption, console, print_error, print_json, table
 from fiberdrift.cli.reading_options import AtOption, HostOption, PortOption
+from fiberdrift.cli.sheet_options import DateOrderOption, DecimalOption
 
 app = typer.Typer(no_args_is_help=True, help="Input that could not be used: see it, retry it or drop it.")
 
@@ -46,6 +48,8 @@ def replay(
     host: HostOption = None,
     port: PortOption = None,
     at: AtOption = None,
+    date_order: DateOrderOption = None,
+    decimal: DecimalOption = None,
 ) -> None:
     """Try again, as after an upgrade or with the --host that a file lacked. What fails again stays, and exits 2."""
     from baseline_store.rejects import list_rejects
@@ -56,6 +60,7 @@ def replay(
     failures = 0
     with open_monitor() as monitor:
         context = read_context(monitor.settings, monitor.clock(), host=host, port=port, at=at)
+        context = replace(context, date_order=date_order, decimal=decimal)
         with monitor.database.read() as connection:
             ids = ids or sorted(each.id for each in list_rejects(connection, kind) if each.kind is not RejectKind.GAP)
         for reject_id in ids:

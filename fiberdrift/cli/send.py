@@ -1,14 +1,18 @@
 import sys
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from detector.errors import InputError
+from fiberdrift.cli.listing import counted
 from fiberdrift.cli.output import JsonOption, print_error, print_json, progress
 from fiberdrift.cli.reading_options import AtOption, HostOption, PortOption
+from fiberdrift.cli.sheet_options import DateOrderOption, DecimalOption
 
 if TYPE_CHECKING:
     from ingest.messages import Message
@@ -21,11 +25,11 @@ def send(
     at: AtOption = None,
     launch_m: Annotated[float | None, typer.Option(min=0, help="The launch cord, whatever the traces declare.")] = None,
     temperature_c: Annotated[float | None, typer.Option(help="The temperature at which traces were taken.")] = None,
+    date_order: DateOrderOption = None,
+    decimal: DecimalOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Send re-tests, counters, logs or readings into the monitor. Exits 2 if any was refused; the rest go in."""
-    from datetime import UTC, datetime
-
     from fiberdrift.intake import open_intake
     from fiberdrift.sending import messages_of, read_context
     from fiberdrift.settings import load_settings
@@ -35,6 +39,7 @@ def send(
         raise InputError(f"{absent}: no such file or folder")
     settings, now = load_settings(), datetime.now(UTC)
     context = read_context(settings, now, host=host, port=port, at=at, launch_m=launch_m, temperature_c=temperature_c)
+    context = replace(context, date_order=date_order, decimal=decimal)
     files: Counter[str] = Counter()
     refusals: list[str] = []
 
@@ -65,5 +70,5 @@ def send(
 
 def _summary(files: Counter[str], refused: int, queued: bool) -> str:
     kinds = ", ".join(f"{count:,} {name}" for name, count in files.most_common())
-    sent = f"{'Sent' if queued else 'Handled'} {files.total():,} file{'s' * (files.total() != 1)}"
+    sent = f"{'Sent' if queued else 'Handled'} {counted(files.total(), 'file')}"
     return sent + (f" ({kinds})." if kinds else ".") + (f" Refused {refused:,}: see `rejects list`." if refused else "")

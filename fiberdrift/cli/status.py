@@ -8,6 +8,7 @@ import typer
 from detector.assessment import Assessment, State
 from detector.errors import InputError
 from detector.wording import describe_budget, describe_finding, describe_loss_change
+from fiberdrift.cli.listing import counted
 from fiberdrift.cli.output import JsonOption, print_json, styled
 
 if TYPE_CHECKING:
@@ -77,7 +78,7 @@ def _lines(rows: Sequence["FleetRow"]) -> Iterator[str]:
         line = f"{name:<{width}}  {labels[assessment.state]} {assessment.cause or '':<13} {_detail(assessment)}"
         yield line.rstrip() + "\n"
     counts = Counter(row.assessment.state for row in rows)
-    yield f"\n{len(rows):,} link{'s' * (len(rows) != 1)}: "
+    yield f"\n{counted(len(rows), 'link')}: "
     yield ", ".join(f"{counts[state]:,} {state}" for state in State if counts[state]) + "\n"
 
 

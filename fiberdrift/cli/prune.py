@@ -1,0 +1,18 @@
+from typing import Annotated
+
+import typer
+
+from detector.errors import InputError
+
+
+def prune(
+    days: Annotated[int | None, typer.Option(min=1, max=36500, help="Default: the retention_days setting.")] = None,
+) -> None:
+    """Remove old history. Baselines, commissioning records and each fiber's last re-test always stay."""
+    from fiberdrift import retention
+    from fiberdrift.monitor import open_monitor
+
+    with open_monitor() as monitor:
+        if not (days := days or monitor.settings.retention_days):
+            raise InputError("say how many days to keep, with --days or the retention_days setting")
+        print(retention.describe_removed(retention.prune(monitor, days)))

@@ -1,0 +1,65 @@
+from contextlib import closing
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from sqlalchemy import text
+
+from baseline_store.database import Database
+from baseline_store.migrate import is_current
+from baseline_store.schema import metadata
+from tests.support.site import Site
+
+
+def test_the_migrations_build_the_tables_that_the_code_uses(database_url):
+    with closing(Database(database_url)) as database, database.read() as connection:
+        assert compare_metadata(MigrationContext.configure(connection), metadata) == []
+
+
+def test_sqlite_needs_no_init(tmp_path):
+    assert "No links yet" in Site(tmp_path).run("status").out
+
+
+def test_postgresql_waits_for_init(tmp_path, postgres):
+    site = Site(tmp_path, postgres.new_database())
+    assert "run `fiberdrift init`" in site.run("status", expect=3).err
+    site.run("init")
+    site.run("status")
+
+
+@pytest.mark.parametrize("kind", ["sqlite", "postgres"])
+def test_two_processes_may_create_the_schema_at_once(tmp_path, postgres, kind):
+    with Site(tmp_path, postgres.new_database() if kind == "postgres" else None) as site:
+        racers = [site.start("init") for _ in range(3)]
+        assert [racer.popen.wait(60) for racer in racers] == [0, 0, 0], [racer.log for racer in racers]
+        with closing(Database(site.env["FIBERDRIFT_DB"])) as database:
+            assert is_current(database)
+
+
+@pytest.mark.parametrize("command", ["status", "init"])
+def test_a_newer_schema_is_refused(site, command):
+    with site.monitor().database.write() as connection:
+        connection.execute(text("UPDATE alembic_version SET version_num = '9999'"))
+    assert "from a newer fiberdrift" in site.run(command, expect=3).err
+
+
+@pytest.mark.parametrize(
+    ("url", "code", "cause"),
+    [
+        ("fiberdrift.db", 2, "must be a URL"),
+        ("mysql://127.0.0.1/fiber", 2, "SQLite or PostgreSQL"),
+        ("sqlite:///no/such/folder/fiber.db", 3, "unable to open"),
+        ("sqlite:///notes.txt", 3, "not a database"),
+    ],
+)
+def test_a_database_that_cannot_be_used_gets_one_line(tmp_path, url, code, cause):
+    (tmp_path / "notes.txt").write_text("not SQLite\n" * 100)
+    (line,) = Site(tmp_path, url).run("status", expect=code).err.splitlines()
+    assert cause in line
+
+
+def test_the_password_stays_out_of_the_error(tmp_path, postgres):
+    url = f"postgresql://nobody:hunter2@127.0.0.1:{postgres.port}/absent"
+    error = Site(tmp_path, url).run("status", expect=3).err
+    assert "nobody" in error
+    assert "hunter2" not in error
