@@ -21,6 +21,16 @@ lint: $(INSTALLED)
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
+scores: $(INSTALLED)
+	$(BIN)/python -B ../shared/otdr/score.py ../shared/otdr/simulated --command $(BIN)/fiberdrift --misses
+	$(BIN)/python -B ../shared/otdr/score_real.py ../shared/otdr/real --command $(BIN)/fiberdrift
+
+soak: $(INSTALLED)
+	$(BIN)/pytest tests/faults/soak.py --capture=no --timeout=0
+
+fuzz: $(INSTALLED)
+	$(UV) run --locked --group fuzz python -m tests.fuzz.run
+
 wheel: $(UV)
 	$(UV) build --wheel --clear
 
