@@ -1,0 +1,114 @@
+"""The reference site: a three-tier fat tree of 64-port switches, with its polls and traces."""
+
+import csv
+import random
+from collections import defaultdict
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from datetime import datetime
+from itertools import islice, product, repeat
+from pathlib import Path
+
+from detector.links import Direction, End
+from detector.ports import Counter, PortSample
+from fiberdrift.simulate import OM4, dirty_connector, make_route, shoot_sor
+from ingest.messages import PortPoll
+from ingest.trace_names import trace_file_name
+
+POLL_S = 30
+LIT_FIBERS = (1, 2, 3, 4, 9, 10, 11, 12)
+_ADAPTERS, _UPLINKS, _LANES = 8, 32, 4
+_LINE_BITS_PER_S = 425_000_000_000
+_RAW_ERRORS_PER_LANE_S = 1000
+_FAULT_EVERY = 400
+_QUIET_COUNTERS = dict.fromkeys(
+    (
+        Counter.SYMBOL_ERRORS,
+        Counter.EFFECTIVE_ERRORS,
+        Counter.LINK_ERROR_RECOVERY,
+        Counter.LOCAL_LINK_INTEGRITY,
+        Counter.RCV_ERRORS,
+        Counter.LINK_DOWNED,
+        Counter.XMIT_DISCARDS,
+    ),
+    0,
+)
+
+
+class ReferenceSite:
+    """Three links a GPU: to its leaf, from leaf to spine, and from spine to core."""
+
+    def __init__(self, gpus: int) -> None:
+        self.links = {f"link-{number:05}": ends for number, ends in enumerate(_cabling(gpus))}
+        self.devices: defaultdict[str, list[End]] = defaultdict(list)
+        for ends in self.links.values():
+            for end in ends:
+                self.devices[end.device].append(end)
+        self._random = random.Random(1)
+
+    @property
+    def port_count(self) -> int:
+        return 2 * len(self.links)
+
+    def write_cable_map(self, path: Path) -> Path:
+        with path.open("w", newline="") as stream:
+            sheet = csv.writer(stream)
+            ends = [f"{side}_{part}" for side in "ab" for part in ("device", "port", "rack")]
+            sheet.writerow(["link", *ends, "fiber_type", "application", "length_m"])
+            for name, (a, b) in self.links.items():
+                sheet.writerow([name, a.device, a.port, a.rack, b.device, b.port, b.rack, "OM4", "400GBASE-SR4", 48])
+        return path
+
+    def poll(self, device: str, at: datetime) -> PortPoll:
+        """Every port gives counters and errors by lane, and a host's gives light levels too."""
+        ends = self.devices[device]
+        uptime_s = int(at.timestamp()) - 1_700_000_000
+        ports = tuple(self._sample(end, uptime_s) for end in ends)
+        return PortPoll(device=device, source="mlxlink" if ends[0].is_host else "ufm", at=at, ports=ports)
+
+    def _sample(self, end: End, uptime_s: int) -> PortSample:
+        draw = self._random.random
+        lanes = tuple(int((uptime_s + draw()) * _RAW_ERRORS_PER_LANE_S) for _ in range(_LANES))
+        moving = {Counter.RAW_ERRORS: sum(lanes), Counter.LINE_BITS: uptime_s * _LINE_BITS_PER_S // 10}
+        light = tuple(round(0.04 * draw() - 1, 3) for _ in range(2 * _LANES)) if end.is_host else ()
+        return PortSample(
+            port=end.port,
+            up=True,
+            rate_gbps=400.0,
+            counters=_QUIET_COUNTERS | moving | {Counter.XMIT_WAIT: uptime_s},
+            lane_errors=lanes,
+            rx_dbm=light[:_LANES],
+            tx_dbm=light[_LANES:],
+            module_serial=f"{end.device}/{end.port}" if end.is_host else None,
+        )
+
+    def write_traces(self, folder: Path, count: int, visit: int) -> Path:
+        """The first so many lit fibers. After visit 0, the commissioning, a few have a dirty connector."""
+        folder.mkdir()
+        names = (trace_file_name(*strand, Direction.AB, 850) for strand in product(self.links, LIT_FIBERS))
+        with ProcessPoolExecutor() as pool:
+            paths = [folder / name for name in islice(names, count)]
+            list(pool.map(_write_trace, paths, range(count), repeat(visit), chunksize=100))
+        return folder
+
+
+def _write_trace(path: Path, number: int, visit: int) -> None:
+    route = make_route([3, 40, 5], OM4, seed=number)
+    if visit and number % _FAULT_EVERY == 0:
+        route = dirty_connector(route, at_m=43)
+    path.write_bytes(shoot_sor(route, seed=visit * 1_000_000 + number))
+
+
+def _cabling(gpus: int) -> Iterator[tuple[End, End]]:
+    switches = gpus // _UPLINKS
+
+    def switch(tier: str, number: int, port: int) -> End:
+        return End(f"{tier}-{number:04}", str(port + 1), f"{tier[0].upper()}{number // 8:03}")
+
+    for gpu in range(gpus):
+        host, adapter = divmod(gpu, _ADAPTERS)
+        near, port = divmod(gpu, _UPLINKS)
+        yield End(f"gpu-{host:05}", f"mlx5_{adapter}", f"H{host // 4:04}", is_host=True), switch("leaf", near, port)
+        far = (near + port) % switches
+        yield switch("leaf", near, _UPLINKS + port), switch("spine", far, port)
+        yield switch("spine", near, _UPLINKS + port), switch("core", far // 2, port + _UPLINKS * (far % 2))

@@ -1,0 +1,47 @@
+"""How fast one worker drains a backlog."""
+
+import os
+import subprocess
+import sys
+from datetime import UTC, datetime, timedelta
+
+from baseline_store.tallies import Tally
+from benchmarks.load.reference import POLL_S
+from benchmarks.load.rig import Rig, rate_between
+from fiberdrift.intake import open_intake
+
+TRACE_SHARE = 0.5
+SAMPLES_PER_S = 20_000
+# The first rounds name the ports and take references, which happens once in a site's life.
+_WARM_UP_ROUNDS = 4
+
+
+def traces(rig: Rig, count: int) -> None:
+    retests = rig.reference.write_traces(rig.folder / "throughput", count, visit=1)
+    offline = count / rig.time_command("compare", rig.folder / "baseline", retests, "--json", "--jobs", 1)
+    before = rig.total(Tally.COMPARISONS)
+    rig.time_command("send", retests)
+    worker = rig.site.start("worker")
+    streamed = rate_between(lambda: rig.total(Tally.COMPARISONS), before, before + count)
+    worker.stop()
+    figure = f"{streamed:,.0f}/s, {streamed / offline:.2f} of offline compare ({offline:,.0f}/s)"
+    rig.report("traces to a committed result", figure, streamed >= TRACE_SHARE * offline)
+
+
+def counters(rig: Rig, rounds: int) -> None:
+    reference, all_rounds = rig.reference, _WARM_UP_ROUNDS + rounds
+    start = datetime.now(UTC) - timedelta(seconds=POLL_S * all_rounds)
+    times = [start + timedelta(seconds=POLL_S * number) for number in range(all_rounds)]
+    with open_intake(rig.monitor.settings) as intake:
+        intake.send(reference.poll(device, at) for at in times for device in reference.devices)
+
+    command = [sys.executable, "-m", "benchmarks.load.bare_agent", str(all_rounds * len(reference.devices))]
+    messages_per_s = float(subprocess.check_output(command, env=os.environ | rig.site.env))
+    ceiling = messages_per_s * reference.port_count / len(reference.devices)
+
+    worker = rig.site.start("worker")
+    warm, done = (number * reference.port_count for number in (_WARM_UP_ROUNDS, all_rounds))
+    rate = rate_between(lambda: rig.total(Tally.PORT_SAMPLES), warm, done)
+    worker.stop()
+    figure = f"{rate:,.0f}/s, {rate / ceiling:.2f} of a bare Faust agent ({ceiling:,.0f}/s)"
+    rig.report("port samples", figure, rate >= SAMPLES_PER_S)
