@@ -54,5 +54,9 @@ def newest_events(connection: Connection, port_ids: Iterable[int], until: dateti
 def events_on_hosts(
     connection: Connection, device_keys: Iterable[str], start: datetime, end: datetime
 ) -> list[LogEvent]:
-    query = select(log_events.c.event).join(ports).join(feeds).where(log_events.c.at.between(start, end))
+    query = (
+        select(log_events.c.event)
+        .select_from(log_events.join(ports).join(feeds))
+        .where(log_events.c.at.between(start, end))
+    )
     return [row.event for row in rows_in(connection, query, feeds.c.device_key, device_keys)]

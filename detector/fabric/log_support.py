@@ -56,6 +56,14 @@ def lone_lines(case: Case, excuses: Sequence[Excuse]) -> Opinion | None:
     )
 
 
+def host_line(case: Case) -> str | None:
+    """Before 2.20, NCCL did not say which of a host's ports had the error."""
+    lines = [
+        each for each in _job_lines(case) if not each.names_port and each.event.fiber_evidence is FiberEvidence.STRONG
+    ]
+    return f"{_logged(case, lines[-1])}, and did not name the port." if lines else None
+
+
 def _job_lines(case: Case) -> list[LoggedEvent]:
     return [
         each

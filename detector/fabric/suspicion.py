@@ -1,0 +1,123 @@
+"""How likely it is that a link stopped a job. The points only order the suspects."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from detector.assessment import Condition
+from detector.fabric.case import Case
+from detector.fabric.health import Burst
+from detector.fabric.judgement import Judgement
+from detector.fabric.optical import lit_findings
+from detector.fabric.outages import down_symptom, find_outage
+from detector.fabric.symptoms import Symptom
+from detector.findings import FindingKind, Severity
+from detector.ports import FiberEvidence
+
+DECISIVE = 50.0
+"""From here, a link is a suspect whatever the log points to."""
+_DOWN, _DROP, _NEW_ERRORS, _PORT_ERROR, _BREAK = 100.0, 60.0, DECISIVE, 40.0, 30.0
+_OLD_TROUBLE, _NEW_TREND, _HOST_ERROR, _BLIND_DRIFT, _TRACED, _RETRIES = 15.0, 12.0, 10.0, 8.0, 5.0, 3.0
+_TIMELY = 10.0
+_CHRONIC_AFTER = timedelta(hours=1)
+_SURGE = 5.0
+"""Errors that come this many times faster than before are new trouble on an old link."""
+_TOLERABLE_AN_HOUR = 120.0
+"""What NVSentinel allows a link."""
+
+
+@dataclass(frozen=True)
+class Span:
+    start: datetime
+    at: datetime
+    """When the job failed."""
+    end: datetime
+
+    def holds(self, moment: datetime) -> bool:
+        return self.start <= moment <= self.end
+
+    def meets(self, burst: Burst) -> bool:
+        return burst.start <= self.end and burst.end >= self.start
+
+    def nearness(self, start: datetime, end: datetime) -> float:
+        """1 at the failure, and 0 at the span's far edge."""
+        away = max(start - self.at, self.at - end, timedelta(0))
+        return max(0.0, 1 - away / max(self.at - self.start, self.end - self.at, timedelta(seconds=1)))
+
+
+def loose_symptom(case: Case, judgement: Judgement) -> Symptom | None:
+    """A drop that is too few or too new to change the link's state. One is enough to stop a job."""
+    outage = find_outage(case)
+    if outage and outage.was_up and not any(each.covers(outage.since) for each in judgement.excuses):
+        return down_symptom(case, outage)
+    return judgement.lone_drop
+
+
+def weigh(case: Case, judgement: Judgement, span: Span) -> float:
+    """0 for a link that shows nothing at that time, whatever else is wrong with it."""
+    symptoms = {
+        (each.condition, each.receiver): each for each in (loose_symptom(case, judgement), *judgement.symptoms) if each
+    }
+    points = sorted((_symptom_points(case, each, span) for each in symptoms.values()), reverse=True)
+    score = sum(points[:1]) + sum(points[1:]) / 4
+    lines = set(_lines(case, judgement, span))
+    findings = lit_findings(case.link, case.optics)
+    is_blind = not any(port.health.has_counters and port.seen_at >= span.at for port in case.fabric.ports)
+    if _PORT_ERROR in lines:
+        score += _PORT_ERROR
+    elif _HOST_ERROR in lines and (score or is_blind):
+        score += _HOST_ERROR
+    if any(each.kind is FindingKind.BREAK for each in findings):
+        score += _BREAK
+    elif is_blind and any(each.severity is not Severity.WATCH for each in findings):
+        score += _BLIND_DRIFT
+    if score:
+        score += _RETRIES * (_RETRIES in lines) + _TRACED * bool(findings)
+    return round(score, 1)
+
+
+def _symptom_points(case: Case, symptom: Symptom, span: Span) -> float:
+    timely = [burst for burst in symptom.bursts if span.meets(burst)]
+    nearness = _TIMELY * max((span.nearness(burst.start, burst.end) for burst in timely), default=0.0)
+    if symptom.condition is Condition.PORT_DOWN:
+        if span.holds(symptom.since):
+            return _DOWN + _TIMELY * span.nearness(symptom.since, symptom.since)
+        return _OLD_TROUBLE * (symptom.since > span.start - case.window)
+    if not symptom.bursts:
+        return _NEW_TREND * span.holds(symptom.since)
+    if not timely:
+        # With no sample since, nothing says that it stopped.
+        return _OLD_TROUBLE * (symptom.seen_at < span.start and symptom.seen_at > span.start - case.window)
+    if symptom.condition is Condition.FLAPPING:
+        return _DROP + nearness + 2 * min(sum(burst.drops for burst in timely), 5)
+    return _error_points(symptom, timely, span, nearness)
+
+
+def _error_points(symptom: Symptom, timely: list[Burst], span: Span, nearness: float) -> float:
+    size = 4 * math.log10(1 + sum(burst.errors for burst in timely))
+    peak = max(burst.errors / _hours(burst.end - burst.start) for burst in timely)
+    before = [burst for burst in symptom.bursts if burst.end < span.start]
+    if symptom.since < span.start - _CHRONIC_AFTER and before:
+        usual = sum(burst.errors for burst in before) / _hours(timely[0].start - before[0].start)
+        if peak <= max(_SURGE * usual, _TOLERABLE_AN_HOUR):
+            is_heavy = usual > _TOLERABLE_AN_HOUR or any(burst.raw_ber or burst.effective_ber for burst in timely)
+            return (_OLD_TROUBLE + size) * is_heavy
+    is_trickle = peak <= _TOLERABLE_AN_HOUR and not any(burst.raw_ber or burst.effective_ber for burst in timely)
+    return (_OLD_TROUBLE if is_trickle else _NEW_ERRORS) + size + nearness
+
+
+def _hours(length: timedelta) -> float:
+    """At least five minutes, since two errors in one poll are no rate."""
+    return max(length / timedelta(hours=1), 1 / 12)
+
+
+def _lines(case: Case, judgement: Judgement, span: Span) -> Iterator[float]:
+    for each in case.fabric.events:
+        event = each.event
+        if event.source == "kernel" or not span.holds(event.at) or any(x.covers(event.at) for x in judgement.excuses):
+            continue
+        if event.fiber_evidence is FiberEvidence.STRONG:
+            yield _PORT_ERROR if each.names_port else _HOST_ERROR
+        elif event.fiber_evidence is FiberEvidence.WEAK and each.names_port:
+            yield _RETRIES

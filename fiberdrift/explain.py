@@ -1,0 +1,246 @@
+"""Which links, if any, are behind a job's failure. It only reads, and answers for any time that history covers."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+
+from msgspec.structs import replace
+from sqlalchemy import Connection
+
+from baseline_store.bulk import chunked
+from baseline_store.fabric_evidence import load_fabric_evidence
+from baseline_store.job_links import JobLinks, job_links
+from baseline_store.log_events import events_on_hosts
+from baseline_store.optical_evidence import load_optical_evidence
+from baseline_store.port_names import match_unstored
+from baseline_store.status import assessments_by_id
+from detector.assess import Evidence, open_case
+from detector.assessment import Assessment, Cause, Condition
+from detector.errors import InputError
+from detector.explanation import Explanation, Gap, Suspect
+from detector.fabric.case import counted, listed
+from detector.fabric.evidence import FabricEvidence, LoggedEvent, bears_on_links
+from detector.fabric.excuses import Why
+from detector.fabric.job_logs import LOOK_BACK, failure_span, points_elsewhere, span_around, summarise
+from detector.fabric.judgement import judge_fabric
+from detector.fabric.matching import LOG_SOURCE, SeenPort
+from detector.fabric.names import device_key
+from detector.fabric.suspects import describe_suspect
+from detector.fabric.suspicion import DECISIVE, Span, weigh
+from detector.links import Link, Medium
+from detector.optics import OpticalEvidence
+from detector.ports import LogEvent
+from fiberdrift.monitor import Monitor
+from fiberdrift.settings import Settings
+from ingest.messages import LogEvents
+from ingest.reading import Reading
+
+__all__ = ["Explanation", "Gap", "Suspect", "explain_hosts", "explain_logs"]
+
+_LINKS_AT_ONCE = 2000
+_TRACED_WITHIN = timedelta(days=3)
+"""What a re-test finds this soon after a failure was most likely there at the time."""
+_NAMED = 5
+_BLAME = {
+    Cause.FIBER: "Fiber is the likely cause",
+    Cause.TRANSCEIVER: "A transceiver is the likely cause, not the fiber",
+    Cause.NOT_OPTICAL: "The likely cause is not optical",
+}
+
+
+@dataclass
+class _Survey:
+    weighed: list[Suspect] = field(default_factory=list)
+    gaps: list[Gap] = field(default_factory=list)
+    congested: list[str] = field(default_factory=list)
+    restarted: set[str] = field(default_factory=set)
+    uncounted: int = 0
+
+
+def explain_hosts(
+    monitor: Monitor, hosts: Sequence[str], at: datetime | None = None, look_back: timedelta | None = None
+) -> Explanation:
+    return explain_logs(monitor, (), hosts, at, look_back)
+
+
+def explain_logs(
+    monitor: Monitor,
+    readings: Sequence[Reading],
+    hosts: Sequence[str] = (),
+    at: datetime | None = None,
+    look_back: timedelta | None = None,
+) -> Explanation:
+    """The logs are read with `preview=True`, and are not stored. `hosts` adds to those that they name."""
+    now, settings = monitor.clock(), monitor.settings
+    events = [event for reading in readings for event in _events_of(reading)]
+    named = (*hosts, *(host for reading in readings for host in reading.hosts), *(event.host for event in events))
+    hosts = list({device_key(host): host for host in reversed(named) if host}.values())[::-1]
+    if not hosts and not readings:
+        raise InputError("give a job's log, or its hosts")
+    span, notes = _span(events, at, look_back, now, settings)
+    events = [
+        replace(event, at=span.at) if event.at_is_assumed and not span.holds(event.at) else event for event in events
+    ]
+    with monitor.database.read() as connection:
+        scope = job_links(connection, hosts)
+        survey = _survey(
+            connection, scope, _place_events(connection, scope, events), span, min(span.end, now), settings
+        )
+        stored = events_on_hosts(connection, map(device_key, hosts), span.start, span.end)
+    lines = {event.line or event: event for event in (*stored, *events) if span.holds(event.at)}
+    least = DECISIVE if points_elsewhere(lines.values()) else 0.1
+    ranked = sorted(survey.weighed, key=lambda each: (-each.score, each.link))
+    suspects = [each for each in ranked if each.score >= least]
+    return Explanation(
+        verdict=_verdict(suspects, len(scope.links), survey.uncounted, bool(hosts)),
+        at=span.at,
+        start=span.start,
+        end=span.end,
+        timezone=str(settings.zone),
+        hosts=tuple(hosts),
+        unknown_hosts=tuple(host for host in hosts if host not in scope.host_ends),
+        links_checked=len(scope.links),
+        suspects=tuple(suspects),
+        background=tuple(ranked[len(suspects) :]),
+        log_points_to=tuple(summarise(list(lines.values()), settings.zone)),
+        also=(*notes, *_also(survey)),
+        lacking_data=tuple(sorted(survey.gaps, key=lambda gap: gap.link)),
+    )
+
+
+def _events_of(reading: Reading) -> list[LogEvent]:
+    if not reading.format.endswith("_log"):
+        raise InputError(f"{reading.name}: holds {reading.format} data, and is no job or kernel log")
+    return [event for message in reading.messages if isinstance(message, LogEvents) for event in message.events]
+
+
+def _span(
+    events: Sequence[LogEvent], at: datetime | None, look_back: timedelta | None, now: datetime, settings: Settings
+) -> tuple[Span, list[str]]:
+    if at:
+        return span_around(at, look_back or LOOK_BACK), []
+    if span := failure_span(events):
+        return (Span(span.at - look_back, span.at, span.end) if look_back else span), []
+    if not events:
+        return span_around(now, look_back or LOOK_BACK), []
+    note = "The log's lines have no times, so it is taken to have just ended. If it did not, give the time."
+    return span_around(now, look_back or timedelta(seconds=settings.fabric.error_window_s)), [note]
+
+
+def _place_events(connection: Connection, scope: JobLinks, events: Sequence[LogEvent]) -> dict[int, list[LoggedEvent]]:
+    bearing = [(event.host, event.device or "", event) for event in events if event.host and bears_on_links(event)]
+    names = sorted({(host, port) for host, port, _ in bearing})
+    matches = dict(zip(names, match_unstored(connection, [SeenPort(LOG_SOURCE, *name) for name in names]), strict=True))
+    host_ends = {device_key(host): ends for host, ends in scope.host_ends.items()}
+    placed = defaultdict(list)
+    for host, port, event in bearing:
+        if (match := matches[host, port]).link_id and match.side:
+            placed[match.link_id].append(LoggedEvent(match.side, event))
+        else:
+            for link_id, side in host_ends.get(device_key(host), ()):
+                placed[link_id].append(LoggedEvent(side, event, names_port=False))
+    return placed
+
+
+def _survey(
+    connection: Connection,
+    scope: JobLinks,
+    placed: dict[int, list[LoggedEvent]],
+    span: Span,
+    until: datetime,
+    settings: Settings,
+) -> _Survey:
+    survey, zone = _Survey(), settings.zone
+    for links in chunked(scope.links, _LINKS_AT_ONCE):
+        fabric = load_fabric_evidence(connection, links, until, until)
+        assessed = assessments_by_id(connection, (link.id for link in links))
+        for link in links:
+            if link.id in placed:
+                events = dict.fromkeys((*fabric[link.id].events, *placed[link.id]))
+                fabric[link.id] = replace(fabric[link.id], events=tuple(sorted(events, key=lambda each: each.event.at)))
+            _note_coverage(survey, link, fabric[link.id], assessed.get(link.id), span, settings)
+        # Traces are the costly part, and most links of a large job show nothing at all.
+        marked = [link for link in links if _is_marked(fabric[link.id], assessed.get(link.id))]
+        optical = load_optical_evidence(connection, marked)
+        for link in marked:
+            evidence = Evidence(link, _optics_until(optical[link.id], until), fabric[link.id])
+            case = open_case(evidence, until, settings.detector, settings.fabric, zone)
+            judgement = judge_fabric(case)
+            if suspect := describe_suspect(case, judgement, weigh(case, judgement, span)):
+                survey.weighed.append(suspect)
+            restarts = (each for each in judgement.excuses if each.why is Why.RESTART and each.covers(span.at))
+            survey.restarted.update(case.device(each.side) for each in restarts if each.side)
+    return survey
+
+
+def _is_marked(fabric: FabricEvidence, assessment: Assessment | None) -> bool:
+    gauges = (gauge for port in fabric.ports for gauge in (port.health.rx, port.health.tx, port.health.lane_quality))
+    return bool(
+        fabric.events
+        or any(
+            port.health.bursts or port.health.down_since or port.health.swapped_at or port.anchor
+            for port in fabric.ports
+        )
+        or any(gauge and gauge.low_since for gauge in gauges)
+        or (assessment and (assessment.cause or assessment.last_repair_at))
+    )
+
+
+def _optics_until(optical: OpticalEvidence, until: datetime) -> OpticalEvidence:
+    retests = (
+        each
+        for each in optical.retests
+        if each.at <= until or (each.at <= until + _TRACED_WITHIN and each.comparison and each.comparison.findings)
+    )
+    return replace(
+        optical,
+        retests=tuple(retests),
+        loss_readings=tuple(each for each in optical.loss_readings if each.at <= until or each.is_reference),
+        repairs=tuple(each for each in optical.repairs if each.at <= until),
+    )
+
+
+def _note_coverage(
+    survey: _Survey, link: Link, fabric: FabricEvidence, assessment: Assessment | None, span: Span, settings: Settings
+) -> None:
+    fresh_after = span.at - timedelta(seconds=settings.fabric.stale_after_s)
+    live = [port for port in fabric.ports if port.seen_at > fresh_after]
+    counted_at = {port.side for port in live if port.health.has_counters and not port.undated_errors}
+    lacks = []
+    if not counted_at:
+        survey.uncounted += 1
+        lacks.append("no counters at that time" if fabric.ports else "no counters")
+    elif len(counted_at) == 1:
+        lacks.append(f"no counters from end {counted_at.pop().other}")
+    if any(port.health.stuck for port in live):
+        lacks.append("a stuck counter")
+    if link.medium is Medium.FIBER and (not assessment or Condition.NO_BASELINE in assessment.conditions):
+        lacks.append("no baseline")
+    if lacks:
+        survey.gaps.append(Gap(link.name, listed(lacks)))
+    if any(port.health.congested for port in live):
+        survey.congested.append(link.name)
+
+
+def _also(survey: _Survey) -> Iterator[str]:
+    if survey.restarted:
+        yield f"{_some(sorted(survey.restarted))} restarted or went off at about that time."
+    if survey.congested:
+        yield f"Congestion showed in that hour on {counted(len(survey.congested), 'link')}: {_some(survey.congested)}."
+
+
+def _some(names: Sequence[str]) -> str:
+    return listed(names if len(names) <= _NAMED else [*names[:_NAMED], f"{len(names) - _NAMED:,} more"])
+
+
+def _verdict(suspects: Sequence[Suspect], checked: int, uncounted: int, has_hosts: bool) -> str:
+    if suspects:
+        first = suspects[0]
+        lead = _BLAME.get(first.cause or Cause.UNDETERMINED, "One link stands out, with its cause undetermined")
+        return f"{lead}: {first.title}."
+    if not checked:
+        why = "none of the hosts is in the cable map" if has_hosts else "the log names no host, so give the job's hosts"
+        return f"There is no optical evidence, but no link was checked: {why}."
+    blind = f", but {uncounted:,} of them had no counters" if uncounted else ""
+    return f"There is no optical evidence on the {counted(checked, 'link')} checked{blind}."
