@@ -12,6 +12,7 @@ from detector.certification.checks import (
     CheckKind,
     Grade,
     grade_margin,
+    problems_among,
 )
 from detector.certification.places import Place, finer_places, link_events, name_place, true_losses
 from detector.certification.reflections import judge_reflectance, reflections_at
@@ -49,10 +50,12 @@ def judge_places(places: Sequence[Place], shots: Sequence[Shot], glass: Glass, p
         loss_db, limits = own[nm][0], profile.values(glass, nm)
         all_db = sum(max(0.0, each[nm][0]) for _, each in measured if nm in each)
         whole = _loss(place, own, nm, all_db, glass, limits)
-        members = [each for each in _members(place, shots, all_db, glass, profile) if each.grade is not Grade.PASS]
+        each_db = limits.get(Quantity.CONNECTOR_LOSS, math.inf)
+        may_hide_one = place.connectors > 1 and loss_db > each_db - EVENT_GUARD_DB - _SIGMAS * ONE_WAY_SIGMA_DB
+        members = problems_among(_members(place, shots, all_db, glass, profile)) if may_hide_one else ()
         if whole and all(whole.grade.rank < each.grade.rank for each in members):
             checks.append(whole)
-            suspect_db = limits.get(Quantity.CONNECTOR_LOSS, math.inf) * (place.connectors + 1) / 2
+            suspect_db = each_db * (place.connectors + 1) / 2
             if whole.grade is Grade.PASS and place.connectors > 1 and loss_db > suspect_db:
                 notes.append(
                     f"{name_place(place)} lose {loss_db:.2f} dB in one dead zone, so one may be over its limit"

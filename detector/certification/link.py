@@ -33,6 +33,7 @@ from detector.links import Direction, Link, Strand
 from detector.records import LossTest
 
 _AT_THE_PANEL_M = 1.0
+_MOST_SIBLINGS = 32
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,7 +59,7 @@ def certify_link(subject: Subject, rules: Rules) -> LinkResult:
     measured = {n: _measure(link, shots[n], list(sheets[n].losses.values()), glass, rules.profile) for n in numbers}
     traced = [each.places for each in measured.values() if each.places]
     for each in measured.values():
-        each.checks.extend(judge_strays(each.places, traced))
+        each.checks.extend(judge_strays(each.places, traced[:: 1 + len(traced) // _MOST_SIBLINGS]))
     lengths_m = sorted(each.length_m for each in measured.values() if each.length_m)
     usual_m = lengths_m[len(lengths_m) // 2] if lengths_m else None
     plan = [] if subject.trunk_only else list(judge_plan(link, application, glass, usual_m, rules))
@@ -112,7 +113,7 @@ def _measure(
     places: list[Place] = []
     joints = Joints([], [], None)
     for length_m, group in reversed(groups):
-        places = gather_places(group, length_m, link.landmarks)
+        places = gather_places(group, length_m, link.landmarks, angled=glass.polish == "APC")
         joints = judge_places(places, group, glass, profile)
         checks += joints.checks
         if section := judge_sections(group, length_m, glass, profile):

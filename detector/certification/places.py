@@ -30,7 +30,7 @@ class Place:
     landmark: str | None = None
 
 
-def gather_places(shots: Sequence[Shot], length_m: float, landmarks: Sequence[Landmark]) -> list[Place]:
+def gather_places(shots: Sequence[Shot], length_m: float, landmarks: Sequence[Landmark], angled: bool) -> list[Place]:
     tolerance_m = max(SAME_PLACE_M, SAME_PLACE_FRACTION * length_m)
     spans = [span for shot in shots for span in _spans(shot, length_m)]
     places: list[Place] = []
@@ -48,9 +48,11 @@ def gather_places(shots: Sequence[Shot], length_m: float, landmarks: Sequence[La
             if place.start_m - tolerance_m <= each.distance_m <= place.end_m + tolerance_m
         )
         place.landmark = next(near, None)
-        # A good angled connector may reflect too little to show, but both ends have one.
+        # A good angled connector may reflect too little to show, but both ends have one, and so does a panel.
         at_an_end = place.start_m <= tolerance_m or abs(place.end_m - length_m) <= tolerance_m
-        place.connectors = max(int(at_an_end), *map(_count_connectors, place.seen.values()))
+        place.connectors = max(
+            int(at_an_end or (angled and bool(place.landmark))), *map(_count_connectors, place.seen.values())
+        )
         place.first_number = number
         number += place.connectors
     return places

@@ -42,7 +42,7 @@ class Problem(NamedTuple):
     """One fault of one link, with every fiber that has it."""
 
     name: str
-    fibers: list[int]
+    fibers: set[int]
     worst: Check
     worst_fiber: int
 
@@ -67,9 +67,9 @@ def problems_of(result: LinkResult) -> list[Problem]:
         own = alike[check.grade, check.kind, check.reason if check.kind is CheckKind.INSPECTION else ""]
         near = (each for each in own if abs((each.worst.distance_m or 0) - (check.distance_m or 0)) <= _SAME_PLACE_M)
         if (problem := next(near, None)) is None:
-            own.append(Problem(title_of(result), [fiber], check, fiber))
-        elif fiber not in problem.fibers:
-            problem.fibers.append(fiber)
+            own.append(Problem(title_of(result), {fiber}, check, fiber))
+        else:
+            problem.fibers.add(fiber)
     return sorted((each for own in alike.values() for each in own), key=lambda each: worst_first(each.worst))
 
 

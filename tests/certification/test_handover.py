@@ -181,6 +181,32 @@ def test_export_gives_back_every_file_byte_for_byte(plant):
     assert "Wrote 4 files" in plant.run("export", "bent", "--current", "--out", "bent").out
 
 
+def test_rework_is_certified_once_its_traces_are_accepted_and_is_listed(database_url, tmp_path):
+    before, after = Handover(tmp_path / "before"), Handover(tmp_path / "after")
+    before.plan("L1")
+    before.test("L1", 1, dirty_connector(sound_route(), 10, 1.0))
+    after.trace("L1", 1, sound_route())
+    with Site(tmp_path, database_url) as site:
+        before.load(site)
+        assert "connector 2" in site.run("certify", expect=1).out
+        site.run("repair", "L1", "cleaned", "--at-m", "10", "--by", "night-shift")
+        site.send(after.folder / "traces")
+        site.run("baseline", "accept", "L1", "--reason", "cleaned PP-1")
+        (fiber,) = site.run("certify", "--json").records
+        assert fiber["result"] == "pass"
+        assert [line.partition(": ")[2].partition(" ")[0] for line in fiber["reworked"]] == ["cleaned", "new"]
+        text = site.run("link", "show", "L1").out
+        assert all(part in text for part in ("Re-tests", "Repairs", "cleaned by night-shift", "cleaned PP-1"))
+        site.run("export")
+        assert sorted(path.name for path in (tmp_path / "export/links/L1").iterdir()) == [
+            "baselines",
+            "retests",
+            "revision-1",
+        ]
+        site.run("repair", "L1", "cord_replaced", "--end", "a")
+        assert "baselines since a replacement" in site.run("certify", "--json", expect=1).records[0]["missing"]
+
+
 @given(st.text(max_size=300))
 def test_any_name_becomes_one_safe_part_of_a_path(name):
     safe = safe_name(name)

@@ -140,6 +140,12 @@ def test_angled_single_mode_connectors_have_their_own_reflectance_limit():
     assert kinds(judge(trace, link=replace(OS2, polish="APC"))) == [("reflectance", "fail")]
 
 
+def test_an_angled_connector_at_a_panel_need_not_reflect():
+    link = replace(OS2, polish="APC", landmarks=(Landmark("PP-3", 30),))
+    assert judge(shot(step(30, 0.35), nm=1310), link=link).result == "pass"
+    assert judge(shot(step(20, 0.35), nm=1310), link=link).result == "fail"
+
+
 def test_a_bend_is_told_from_a_splice_by_its_wavelengths():
     def both(short_db, long_db):
         return kinds(judge(shot(step(30, short_db), nm=1310), shot(step(30, long_db), nm=1550), link=OS2))
