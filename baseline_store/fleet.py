@@ -11,6 +11,8 @@ from baseline_store.schema.status import link_status
 from detector.assessment import Assessment, State
 from detector.links import Stage
 
+_RANKS = {state: rank for rank, state in enumerate(State)}
+
 
 class FleetRow(NamedTuple):
     name: str
@@ -21,11 +23,12 @@ class FleetRow(NamedTuple):
 def fleet_rows(
     connection: Connection, names: Collection[str] = (), states: Collection[State] = (), rack: str | None = None
 ) -> Sequence[FleetRow]:
-    """In order of name. Retired links are left out unless they are named."""
+    """Worst first, then by name. Retired links are left out unless they are named."""
     query = select(links.c.name, links.c.stage, link_status.c.assessment).join_from(links, link_status)
     query = query.where(links.c.key.in_(map(name_key, names)) if names else links.c.stage != Stage.RETIRED.value)
     if states:
         query = query.where(link_status.c.state.in_(state.value for state in states))
     if rack:
         query = query.where(or_(*(func.lower(column) == rack.lower() for column in (links.c.a_rack, links.c.b_rack))))
-    return sorted(map(FleetRow._make, connection.execute(query).all()), key=lambda row: row.name.casefold())
+    rows = map(FleetRow._make, connection.execute(query).all())
+    return sorted(rows, key=lambda row: (_RANKS[row.assessment.state], row.name.casefold()))

@@ -1,7 +1,7 @@
 """What `serve` does by the clock. Schedules and claims live in SQL, so any number of servers may run these."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import NamedTuple
@@ -35,12 +35,12 @@ JOBS = (
 
 
 @contextmanager
-def running_jobs(monitor: Monitor) -> Iterator[None]:
+def running_jobs(monitor: Monitor, more: Iterable[Job] = ()) -> Iterator[None]:
     """Each job runs at once, for what fell due while no server was up, and then at its interval."""
     # A run that outlasts its interval is ordinary after an import, and not worth a warning each second.
     logging.getLogger("apscheduler.scheduler").setLevel(logging.ERROR)
     scheduler = BackgroundScheduler(timezone=UTC, job_defaults={"coalesce": True, "misfire_grace_time": None})
-    for job in JOBS:
+    for job in (*JOBS, *more):
         scheduler.add_job(
             _run, "interval", (job, monitor), name=job.name, seconds=job.every_s, next_run_time=datetime.now(UTC)
         )

@@ -39,13 +39,11 @@ def status(
             if unknown := sorted(set(links or ()) - links_by_name(connection, links or ()).keys()):
                 raise InputError(f"no link is named {unknown[0]}")
             rows = fleet_rows(connection, links or (), state or (), rack)
-    order = {each: rank for rank, each in enumerate(State)}
-    rows = sorted(rows, key=lambda row: order[row.assessment.state])
     if as_json:
         for row in rows:
             print_json(_record(row))
     elif rows:
-        sys.stdout.writelines(_lines(rows))
+        sys.stdout.writelines(status_lines(rows))
     else:
         print("No link fits." if links or state or rack else "No links yet: start with `fiberdrift baseline import`.")
 
@@ -70,11 +68,11 @@ def _record(row: "FleetRow") -> dict[str, object]:
     }
 
 
-def _lines(rows: Sequence["FleetRow"]) -> Iterator[str]:
+def status_lines(rows: Sequence["FleetRow"], hide: State | None = None) -> Iterator[str]:
     width = min(max(len(row.name) for row in rows), _MAX_NAME_COLUMN)
     labels = {state: styled(state.value, 9) for state in State}
     yield f"{'LINK':<{width}}  {'STATE':<9} {'CAUSE':<13} DETAIL\n"
-    for name, _, assessment in rows:
+    for name, _, assessment in (row for row in rows if row.assessment.state is not hide):
         line = f"{name:<{width}}  {labels[assessment.state]} {assessment.cause or '':<13} {_detail(assessment)}"
         yield line.rstrip() + "\n"
     counts = Counter(row.assessment.state for row in rows)

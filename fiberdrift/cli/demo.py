@@ -1,0 +1,76 @@
+import signal
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from fiberdrift.cli.serve import ListenOption
+from fiberdrift.listen import DEFAULT_LISTEN, parse_listen
+
+if TYPE_CHECKING:
+    from fiberdrift.monitor import Monitor
+
+_POLL_S = 15
+
+
+def demo(
+    listen: ListenOption = DEFAULT_LISTEN,
+    serve: Annotated[bool, typer.Option(help="Keep serving the pages and /metrics afterwards.")] = True,
+) -> None:
+    """Commission a simulated cluster, inject faults, print the findings and keep serving. Nothing is kept."""
+    from alerts.settings import AlertSettings
+    from fiberdrift.demo import STORY, Demo
+    from fiberdrift.jobs import Job
+    from fiberdrift.logs import configure_logs
+    from fiberdrift.monitor import open_monitor
+    from fiberdrift.server import bind, run_server
+    from fiberdrift.settings import Settings, load_settings
+    from fiberdrift.web.access import require_protection
+
+    own, (host, port) = load_settings(), parse_listen(listen)
+    url = f"http://{f'[{host}]' if ':' in host else host}:{port}"
+    # So that the scratch folder is removed.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    with ExitStack() as stack:
+        if serve:
+            require_protection(own, host)
+            listener = stack.enter_context(bind(host, port))
+        folder = Path(stack.enter_context(TemporaryDirectory(prefix="fiberdrift-demo-")))
+        # Only who may look carries over: the demo must reach no real database, broker or pager.
+        settings = Settings.model_construct(
+            db=f"sqlite:///{folder / 'demo.db'}",
+            alerts=AlertSettings(public_url=url),
+            token=own.token,
+            web=own.web,
+            timezone=own.timezone,
+        )
+        monitor = stack.enter_context(open_monitor(settings))
+        story = Demo(monitor)
+        print(f"Commissioning {len(story.cluster.cables)} simulated links on {len(story.cluster.hosts)} hosts.\n")
+        print(STORY, flush=True)
+        story.tell_the_past()
+        _print_findings(monitor)
+        if serve:
+            (folder / "job.log").write_bytes(story.job.file().data)
+            print(f"\nThe pages are at {url}. In another terminal, try:\n")
+            print(f"  export FIBERDRIFT_DB={settings.db}\n  fiberdrift explain {folder / 'job.log'}")
+            print("  fiberdrift link show gpu-011-r2\n  fiberdrift campaign report 1\n", flush=True)
+            configure_logs(own.log_json)
+            run_server(monitor, listener, [Job("demo", lambda _: story.poll_now(), _POLL_S)])
+
+
+def _print_findings(monitor: "Monitor") -> None:
+    from baseline_store.fleet import fleet_rows
+    from baseline_store.incidents import list_incidents
+    from detector.assessment import State
+    from fiberdrift.cli.status import status_lines
+
+    with monitor.database.read() as connection:
+        rows, incidents = fleet_rows(connection), list_incidents(connection, resolved=False)
+    print()
+    sys.stdout.writelines(status_lines(rows, hide=State.HEALTHY))
+    for incident in incidents:
+        print(f"\n{incident.urgency.upper()}  {incident.page.title}\n{incident.page.text}")
