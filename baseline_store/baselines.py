@@ -1,17 +1,17 @@
-"""Baseline revisions. They are added, and never changed or removed."""
+"""Baseline revisions. Their files are never changed or removed."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
 import msgspec
 from msgspec import Struct
-from sqlalchemy import Connection, Row, exists, func, insert, select
+from sqlalchemy import Connection, Row, bindparam, delete, exists, func, insert, select, update
 
 from baseline_store.bulk import rows_in
 from baseline_store.schema.plant import links, paths
-from baseline_store.schema.traces import STRAND, baselines
+from baseline_store.schema.traces import STRAND, baselines, comparisons
 from detector.events import EventTable
 from detector.links import Direction, Strand
 
@@ -107,3 +107,16 @@ def shared_acquisitions(connection: Connection, path_ids: Iterable[int]) -> dict
         for baseline_id, digest in digests.items()
         if (other := next((place for other_id, place in places[digest].items() if other_id != baseline_id), None))
     }
+
+
+def set_event_tables(connection: Connection, tables: Mapping[int, EventTable]) -> None:
+    """A table is worked out from the file, so it can be worked out again."""
+    if tables:
+        statement = update(baselines).where(baselines.c.id == bindparam("baseline_id"))
+        connection.execute(statement, [{"baseline_id": id_, "events": table} for id_, table in tables.items()])
+
+
+def refile_baselines(connection: Connection, ids: Collection[int], path_id: int) -> None:
+    """For those that turn out to be of other glass. What was compared with them waits for a baseline again."""
+    connection.execute(delete(comparisons).where(comparisons.c.baseline_id.in_(ids)))
+    connection.execute(update(baselines).where(baselines.c.id.in_(ids)).values(path_id=path_id))

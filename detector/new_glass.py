@@ -22,6 +22,7 @@ from detector.trace import Trace
 
 _CUT_SHORT = 0.9
 """A new trunk that leaves less than this share of the length, and fewer connectors, does not reach the far end."""
+_KEPT_ONLY = "Only the glass that was not replaced was compared."
 _FINDING_KINDS = {
     CheckKind.CONNECTOR_LOSS: FindingKind.CONNECTOR,
     CheckKind.REFLECTANCE: FindingKind.CONNECTOR,
@@ -58,14 +59,15 @@ class NewGlass:
             baseline_launch_m=trunk.launch_m,
         )
         table = self._table(retest)
+        comparison, result = self._with_the_rest(kept, retest, table, self.link)
         whole_m = self.link.length_m if kept.verdict is Verdict.BREAK else table.length_m
-        return self._with_the_rest(replace(kept, length_m=whole_m), retest, table, self.link)
+        return Offer(replace(comparison, length_m=whole_m, trunk_m=None) if whole_m else comparison, result)
 
     def after_replacing(self, replaced: Collection[Segment], baseline: Shot, old: EventTable, retest: Shot) -> Offer:
         """Distances are the baseline's, so that what was found in the kept glass stays where it was."""
         table, any_length = self._table(retest), replace(self.link, length_m=None)
         if not (span_m := kept_span_m(old, self.direction, replaced)):
-            return self._with_the_rest(_all_new(old, table), retest, table, any_length)
+            return self._with_the_rest(_all_new(old, table, retest.trace), retest, table, any_length)
         kept = compare_trunk(
             baseline.trace,
             retest.trace,
@@ -74,7 +76,7 @@ class NewGlass:
             baseline_launch_m=old.launch_m + span_m[0] if span_m[0] else baseline.launch_m,
             length_m=span_m[1] - span_m[0],
         )
-        offer = self._with_the_rest(kept, retest, table, any_length)
+        offer = self._with_the_rest(replace(kept, notes=(_KEPT_ONLY,)), retest, table, any_length)
         if not kept.trunk_m or not old.length_m:
             return offer
         places = {0.0: 0.0, max(table.length_m or 0.0, kept.trunk_m[1]): old.length_m} | dict(
@@ -143,14 +145,16 @@ def _is_fault(check: Check) -> bool:
     return check.grade is Grade.FAIL and check.kind in _FINDING_KINDS and check.distance_m is not None
 
 
-def _all_new(old: EventTable, table: EventTable) -> Comparison:
+def _all_new(old: EventTable, table: EventTable, trace: Trace) -> Comparison:
     if not table.events or not table.length_m:
         return Comparison(verdict=Verdict.INCONCLUSIVE, reason=" ".join(table.notes) or "The re-test shows no end.")
     lost_a_connector = len(joints_m(table)) < len(joints_m(old)) or old.has_receive_cord > table.has_receive_cord
-    if lost_a_connector and table.length_m < _CUT_SHORT * (old.length_m or 0.0):
+    # What is left of a broken link would pass for a receive cord, so its end is taken with no cords assumed.
+    end_m = round((event_table(trace, launch_m=0).length_m or 0.0) - table.launch_m, 2)
+    if lost_a_connector and end_m < _CUT_SHORT * (old.length_m or 0.0):
         cut = Finding(
             kind=FindingKind.BREAK,
-            distance_m=table.length_m,
+            distance_m=end_m,
             added_loss_db=None,
             severity=Severity.CRITICAL,
             cause="The new glass ends before the link does",
@@ -185,6 +189,6 @@ def _rescaled(comparison: Comparison, places: dict[float, float], m_per_ns: floa
         findings=tuple(map(moved, comparison.findings)),
         improvements=tuple(map(moved, comparison.improvements)),
         blind_m=tuple((move(start_m), move(end_m)) for start_m, end_m in comparison.blind_m),
-        trunk_m=trunk_m and (move(trunk_m[0]), move(trunk_m[1])),
+        trunk_m=None,
         alignment=alignment,
     )

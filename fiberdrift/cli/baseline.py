@@ -132,6 +132,24 @@ def history(
 
 
 @app.command()
+def withdraw(
+    name: Annotated[str, typer.Argument(metavar="LINK", help="Its name, or either end.")],
+    file: Annotated[str, typer.Argument(help="The name of the baseline's file, as `baseline history` gives it.")],
+    reason: Annotated[str, typer.Option(help="Why, for the history.")],
+    by: ByOption = None,
+) -> None:
+    """Take away a baseline that was filed by mistake, such as one of the wrong mode. Its file is kept."""
+    from fiberdrift.commissioning.baseline_upkeep import withdraw_baseline
+    from fiberdrift.commissioning.link_changes import one_link
+    from fiberdrift.monitor import open_monitor
+
+    with open_monitor() as monitor, monitor.batch() as batch:
+        link = one_link(batch.connection, name)
+        strands = withdraw_baseline(batch, link, Path(file).name, by=who(by), reason=reason)
+    print(f"{link.name} has no baseline for {', '.join(map(str, strands))} now.")
+
+
+@app.command()
 def offers(as_json: JsonOption = False) -> None:
     """Re-tests of new cords and trunks, each against the limits, that wait for `baseline accept`."""
     from fiberdrift.cli.baseline_views import print_offers

@@ -88,7 +88,9 @@ def print_history(link: Link, entries: Sequence[HistoryEntry], zone: tzinfo, as_
     if not entries:
         print(f"{link.name} has no baseline{f' of its own: see its trunk, {link.trunk}' * bool(link.trunk)}.")
         return
-    rows = table("Strand", "Revision", "When", "By", "Reason", "Loss", "Since first commissioning", title=link.name)
+    rows = table(
+        "Strand", "Revision", "When", "By", "Reason", "Loss", "Since first commissioning", "File", title=link.name
+    )
     for entry in entries:
         rows.add_row(
             str(Strand(entry.fiber, entry.direction, entry.wavelength_nm)) if entry.revision == 1 else "",
@@ -98,6 +100,7 @@ def print_history(link: Link, entries: Sequence[HistoryEntry], zone: tzinfo, as_
             entry.reason,
             "" if entry.total_loss_db is None else f"{entry.total_loss_db:.2f} dB",
             _describe_drift(entry.since_first) if entry.revision != 1 else "",
+            entry.file,
         )
     console().print(rows)
 

@@ -7,7 +7,7 @@ from itertools import chain
 from tempfile import TemporaryFile
 from typing import IO
 
-from baseline_store.bulk import chunked
+from baseline_store.bulk import chunked, claim
 from baseline_store.files import load_files
 from baseline_store.kept_traces import list_kept_traces
 from baseline_store.links import links_by_every_name
@@ -15,7 +15,7 @@ from baseline_store.trunks import all_trunks
 from detector.errors import InputError
 from fiberdrift.batch import Batch
 from fiberdrift.commissioning.filing import Filing, ImportReport, Terms
-from fiberdrift.commissioning.link_edits import hold_plant
+from fiberdrift.commissioning.link_edits import PLANT
 from fiberdrift.commissioning.matching import Matcher
 from fiberdrift.commissioning.rehearsal import batch_or_rehearsal
 from fiberdrift.commissioning.surveying import Surveyed, survey
@@ -60,7 +60,7 @@ def import_baselines(
             if trace.place:
                 names[trace.place.name, trace.place.is_trunk] = None
         with batch_or_rehearsal(monitor, options.dry_run) as batch:
-            hold_plant(batch)
+            claim(batch.connection, PLANT)
             filing = Filing(batch, options, report, names)
             for traces in chunked(track(chain(_spooled(named), _spooled(guessed)), total), _FILES_AT_ONCE):
                 filing.file(traces)

@@ -9,7 +9,7 @@ from baseline_store.bulk import chunked
 from baseline_store.files import store_files
 from baseline_store.kept_traces import KeptTrace, keep_traces, release_traces
 from baseline_store.link_history import Action, LinkEvent, add_link_events
-from baseline_store.links import ensure_links, lock_links, name_key
+from baseline_store.links import ensure_links, links_by_name, lock_links, name_key
 from baseline_store.rejects import RejectKind
 from baseline_store.trunks import ensure_trunks, links_in_trunks
 from detector.events import EventTable
@@ -58,9 +58,14 @@ class Filing:
     def __init__(self, batch: Batch, terms: Terms, report: ImportReport, names: Collection[tuple[str, bool]]) -> None:
         """`names` holds every link and trunk that is to come, so that the links are locked in one order."""
         self._batch, self._terms, self._report = batch, terms, report
-        self._links = ensure_links(batch.connection, (name for name, is_trunk in names if not is_trunk), batch.now)
         self._trunks = ensure_trunks(batch.connection, (name for name, is_trunk in names if is_trunk), batch.now)
         self._in_trunks = links_in_trunks(batch.connection, self._trunks.values())
+        link_names = [name for name, is_trunk in names if not is_trunk]
+        lock_links(
+            batch.connection,
+            (link.id for link in (*links_by_name(batch.connection, link_names).values(), *self._in_trunks)),
+        )
+        self._links = ensure_links(batch.connection, link_names, batch.now)
         self._trunk_types = {link.trunk: link.fiber_type for link in self._in_trunks if link.fiber_type}
         self._spellings: dict[str, tuple[str, Link]] = {}
         self._filled_paths: set[int] = set()
@@ -112,8 +117,7 @@ class Filing:
                     for each in baseline_revisions(batch.connection, path_ids)
                     if each.id in shared
                 ]
-        through_trunks = lock_links(batch.connection, (link.id for link in self._in_trunks))
-        compare_waiting(batch, [*self._links.values(), *through_trunks])
+        compare_waiting(batch, [*self._links.values(), *self._in_trunks])
 
     def _path_id(self, place: Place) -> int:
         return self._trunks[place.name].path_id if place.is_trunk else self._links[place.name].path_id

@@ -14,9 +14,12 @@ from baseline_store.trunks import ensure_trunks
 from detector.errors import InputError
 from detector.links import FieldChange, Link, Side, Stage
 from fiberdrift.batch import Batch
+from fiberdrift.commissioning.baseline_upkeep import fit_event_tables
 from fiberdrift.commissioning.link_fields import changes_between
 from fiberdrift.handlers.trace import compare_waiting
 
+PLANT = "plant"
+"""Claimed by whatever adds baselines or edits the cable map in bulk."""
 GLASS_FIELDS = ("trunk", "trunk_first_strand")
 _END_FIELDS = ("a_device", "a_port", "b_device", "b_port")
 
@@ -42,8 +45,8 @@ class Edited:
 
 
 def hold_plant(batch: Batch) -> None:
-    """One edit of the cable map or its baselines at a time. Take it before reading the links."""
-    claim(batch.connection, "plant")
+    """Take it before reading the links that are to be edited."""
+    claim(batch.connection, PLANT)
     hold_port_names(batch.connection)
 
 
@@ -72,6 +75,7 @@ def apply_edits(batch: Batch, edits: Sequence[Edit], by: str) -> list[Edited]:
     renamed = [link for edit, link in pairs if edit.before != link or edit.aliases]
     batch.touch(set_link_ports(connection, renamed, batch.now, aliases))
     batch.touch(link.id for edit, link in pairs if edit.before != link)
+    fit_event_tables(connection, [link for e, link in pairs if e.before and e.before.length_m != link.length_m])
     compare_waiting(batch, (link for edit, link in pairs if edit.before and edit.before != link and link.trunk))
     return results
 

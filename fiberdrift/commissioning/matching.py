@@ -73,8 +73,8 @@ class Matcher:
         """Raises InputError with the reason."""
         named = parse_trace_name(file_name, self._pattern)
         strand = Strand(named.fiber, named.direction, named.wavelength_nm or trace.wavelength_nm)
-        if not 0 < len(named.link.strip()) <= MAX_NAME_CHARS:
-            raise InputError(f"a link's name has 1 to {MAX_NAME_CHARS} characters")
+        if not named.link.strip() or len(named.link) > MAX_NAME_CHARS or not "".join(named.link.split()).isprintable():
+            raise InputError(f"a link's name has 1 to {MAX_NAME_CHARS} printable characters")
         if self._as_trunks:
             return Place(named.link, strand, is_trunk=True)
         if place := self._known(named.link, strand) or (not named.fits and self._from_header(trace)):

@@ -1,10 +1,10 @@
 """Recording what was done to a link."""
 
 import math
-from collections.abc import Sequence
 from datetime import datetime
 
 from baseline_store.baselines import current_baselines, event_tables
+from baseline_store.files import load_files
 from baseline_store.links import lock_links
 from baseline_store.optical_evidence import load_optical_evidence
 from baseline_store.repairs import StoredRepair, add_repairs
@@ -14,10 +14,12 @@ from detector.errors import InputError
 from detector.link_optics import judge_optics
 from detector.links import Direction, Link, Medium, Side
 from detector.optics import RepairAction
+from detector.otdr import event_table
 from detector.segments import Segment, segment_spans_m, spans_from_a_m
 from fiberdrift.batch import Batch
 from fiberdrift.commissioning.link_edits import check_not_ahead, hold_plant
 from fiberdrift.handlers.trace import compare_again
+from ingest.sor import read_sor
 
 MAX_NOTE_CHARS = 2000
 
@@ -108,21 +110,20 @@ def _record(
 
 
 def _spans(batch: Batch, link: Link) -> _Spans:
-    """From a baseline, else from where a re-test showed the trunk, else from the plan."""
+    """From a baseline, else from the last re-test that showed the trunk, else from the plan."""
     baselines = current_baselines(batch.connection, [link.path_id]).values()
     tables = event_tables(batch.connection, (each.id for each in baselines))
     for baseline in sorted(baselines, key=lambda each: (-each.revision, each.direction != Direction.AB)):
         if spans := spans_from_a_m(tables[baseline.id], baseline.direction):
             return spans
-    for retest in reversed(retests_of_paths(batch.connection, [link.path_id])):
-        if retest.result and (trunk_m := retest.result.trunk_m) and (length_m := retest.result.length_m):
-            return segment_spans_m(_from_a_m(trunk_m, length_m, retest.direction), length_m)
+    offered = [retest for retest in retests_of_paths(batch.connection, [link.path_id]) if retest.offer]
+    for retest in offered[-1:]:
+        trace = read_sor(load_files(batch.connection, [retest.sha256])[retest.sha256])
+        table = event_table(trace, launch_m=retest.launch_m, length_m=link.length_m)
+        if spans := spans_from_a_m(table, retest.direction):
+            return spans
     joints = [each.distance_m for each in link.landmarks if 0 < each.distance_m < (link.length_m or 0)]
     return segment_spans_m(joints, link.length_m) if link.length_m else {}
-
-
-def _from_a_m(places_m: Sequence[float], length_m: float, direction: Direction) -> list[float]:
-    return sorted(place_m if direction == Direction.AB else length_m - place_m for place_m in places_m)
 
 
 def _end_of_cord(batch: Batch, link: Link, spans: _Spans, at_m: float | None) -> Side | None:

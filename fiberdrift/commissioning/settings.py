@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from detector.limits import Required
+from ingest.trace_names import compile_name_pattern
 
 
 @dataclass(frozen=True)
@@ -11,7 +12,7 @@ class CommissioningSettings:
     """How a hand-over is matched and certified."""
 
     name_pattern: str | None = None
-    """How traces' files are named, where that is not `<link>-Fiber<n>[_AB|_BA][_<nm>].sor`."""
+    """How traces' files are named, where it is not the default way. For example `{link}_F{fiber}_{direction}_{nm}`."""
     profile: str = "default"
     """The limits that fibers are certified against. `fiberdrift limits` lists the profiles."""
     limits_dir: Path | None = None
@@ -28,5 +29,7 @@ class CommissioningSettings:
     """How long an instrument's calibration lasts."""
 
     def __post_init__(self) -> None:
+        if self.name_pattern:
+            compile_name_pattern(self.name_pattern)
         if self.calibration_days < 1:
             raise ValueError("calibration_days must be at least 1")

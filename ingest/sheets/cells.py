@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, tzinfo
 from functools import cached_property
 from typing import Any
+from unicodedata import normalize
 
 from detector.errors import InputError
 
@@ -63,7 +64,7 @@ class Kind:
 
 def fold(text: str) -> str:
     """Without case, spacing or punctuation."""
-    return _NOT_A_WORD.sub("", text.casefold()) or text.strip()
+    return _NOT_A_WORD.sub("", normalize("NFKC", text).casefold()) or text.strip()
 
 
 def as_text(cell: object) -> str:

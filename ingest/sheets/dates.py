@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from functools import partial
+from unicodedata import normalize
 
 from dateutil import parser as dateutil
 
@@ -50,7 +51,7 @@ def _own_order(match: re.Match[str]) -> str | None:
 def _parse_time(cell: object, zone: tzinfo, order: str | None) -> datetime:
     if isinstance(cell, date):
         moment = cell if isinstance(cell, datetime) else datetime.combine(cell, time())
-    elif _SERIAL.fullmatch(text := str(cell)):
+    elif _SERIAL.fullmatch(text := normalize("NFKC", str(cell))):
         seconds = round(float(text.replace(",", ".")) * 86400)
         moment = datetime.combine(_EXCEL_DAY_ZERO, time()) + timedelta(seconds=seconds)
     elif _UNIX_SECONDS.fullmatch(text):

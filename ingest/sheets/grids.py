@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -28,10 +29,13 @@ MAX_COLUMNS = 256
 MAX_WORKSHEETS = 1000
 
 # Guessing among all code pages misreads short Western text, so the others have to be named.
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _SEPARATORS = ",;\t|"
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t]*(?=[\r\n])', re.IGNORECASE)
+_END_OF_TEXT = "\ud800"
+"""No decoded text holds it. Where it ends up inside a cell, a quote has swallowed the rest of the file."""
 _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
+_MERGED = re.compile(rb'mergeCell ref="([A-Z]{1,3})(\d{1,7}):[A-Z]{1,3}(\d{1,7})" ?/>')
 _INVISIBLE = re.compile("[\0\u200b\u200e\u200f\u2060\ufeff]")
 
 Rows = Iterator[Sequence[object]]
@@ -104,26 +108,29 @@ def clean(cell: object) -> object:
 def _decode(name: str, data: bytes, encoding: str | None) -> str:
     from charset_normalizer import from_bytes
 
-    decoded = from_bytes(data, cp_isolation=[encoding] if encoding else _ENCODINGS, threshold=100).best()
-    if decoded is None:
+    readings = from_bytes(data, cp_isolation=[encoding] if encoding else _ENCODINGS, threshold=100)
+    if not readings:
         raise InputError(f"{name}: not {encoding or 'UTF-8, UTF-16 or Western'} text: save it as CSV UTF-8")
-    return str(decoded)
+    # The library ranks by how much a text looks like prose, which a sheet never does.
+    return str(min(readings, key=lambda reading: not reading.encoding.startswith("utf")))
 
 
 def _text_rows(name: str, text: str, separator: str, _width: int) -> Rows:
     lines = (line[0] for line in re.finditer(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+", text))
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     number = 0
     try:
-        for number, row in enumerate(reader, 1):
-            # An open quote takes in every line to the end of the file.
-            if reader.line_num > number and any(
-                "\n" in cell and cell.count(separator) > 2 and text.endswith(cell) for cell in row
-            ):
-                raise csv.Error("a quote is never closed")
+        for row in csv.reader(chain(lines, [_END_OF_TEXT]), delimiter=separator, skipinitialspace=True):
+            if row == [_END_OF_TEXT]:
+                return
+            if row and row[-1].endswith(_END_OF_TEXT):
+                break
+            number += 1
             yield row
-    except csv.Error as error:
-        raise InputError(f"{name}: at or after row {max(number, 1)}: {error}") from None
+    except csv.Error:
+        raise InputError(
+            f"{name}: row {number + 1} has a cell that is too long, or a quote that is never closed"
+        ) from None
+    raise InputError(f"{name}: row {number + 1} has a quote that is never closed")
 
 
 @contextmanager
@@ -151,7 +158,31 @@ def _worksheet_rows(name: str, sheet: "ReadOnlyWorksheet", width: int) -> Rows:
     with _damage_as_input_error(name):
         # Some programs write a wrong size, which would cut the sheet short.
         sheet.reset_dimensions()
-        yield from sheet.iter_rows(max_col=width, values_only=True)  # type: ignore[misc]
+        merged = _merged_down(sheet)
+        reaching_down: dict[int, tuple[int, object]] = {}
+        rows = sheet.iter_rows(max_col=width, values_only=True)  # type: ignore[misc]
+        for number, cells in enumerate(rows, 1):
+            row: list[object] = list(cells)
+            for index, (last, value) in reaching_down.items():
+                row[index] = value if number <= last else row[index]
+            reaching_down |= {index: (last, row[index]) for index, last in merged.get(number, ()) if index < len(row)}
+            yield row
+
+
+def _merged_down(sheet: "ReadOnlyWorksheet") -> dict[int, list[tuple[int, int]]]:
+    """Cells merged over several rows, as one rack's name often is: by first row, each one's column and last row."""
+    from openpyxl.utils import column_index_from_string
+
+    merged: dict[int, list[tuple[int, int]]] = {}
+    text = b""
+    # openpyxl reads them only when it holds the whole workbook in memory.
+    with sheet._get_source() as source:  # type: ignore[attr-defined]
+        while block := source.read(2**20):
+            text = text[text.rfind(b">") + 1 :][-200:] + block
+            for column, first, last in _MERGED.findall(text):
+                if first != last:
+                    merged.setdefault(int(first), []).append((column_index_from_string(column.decode()) - 1, int(last)))
+    return merged
 
 
 @contextmanager

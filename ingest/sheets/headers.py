@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 
+from detector.errors import InputError
 from ingest.sheets.cells import Kind, Text, as_text, fold
 from ingest.sheets.grids import MAX_COLUMNS, Grid, clean
 
@@ -54,7 +55,13 @@ class Header:
 def find_header(grid: Grid, columns: Sequence[Column]) -> Header | None:
     """The first of the rows that fit best. It may lack required columns."""
     names = _names(columns)
-    rows = islice(grid.rows(MAX_COLUMNS + 1), MAX_ROWS_ABOVE_HEADER + 1)
+    rows: list[Sequence[object]] = []
+    try:
+        rows.extend(islice(grid.rows(MAX_COLUMNS + 1), MAX_ROWS_ABOVE_HEADER + 1))
+    except InputError:
+        # Read with a wrong separator, sound text may seem to have a bad quote. The right one meets it again later.
+        if grid.worksheet:
+            raise
     headers = (_as_header(number, row, names) for number, row in enumerate(rows, 1))
     return max((header for header in headers if header.found), key=lambda header: header.fit(columns), default=None)
 

@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
+from unicodedata import normalize
 
 from ingest.sheets.cells import ColumnContext, Kind, Parser, fold
 
@@ -40,7 +41,7 @@ def decimal_mark(cells: Iterable[object]) -> str | None:
     """
     marks: set[str] = set()
     for cell in cells:
-        if isinstance(cell, str) and (match := _NUMBER.fullmatch(cell)):
+        if isinstance(cell, str) and (match := _NUMBER.fullmatch(normalize("NFKC", cell))):
             possible = [mark for mark, shape in _WRITTEN_WITH.items() if shape.fullmatch(match[2])]
             marks.update(possible if len(possible) == 1 else ())
     return marks.pop() if len(marks) == 1 else None
@@ -64,7 +65,7 @@ class Number(Kind):
         """`mark` is known to be the decimal mark, and `hint` is only likely to be."""
         if isinstance(cell, int | float) and not isinstance(cell, bool):
             return self._checked(self._converted(cell, unit))
-        match = _NUMBER.fullmatch(cell) if isinstance(cell, str) else None
+        match = _NUMBER.fullmatch(normalize("NFKC", cell)) if isinstance(cell, str) else None
         if not match:
             raise ValueError("is not a number")
         sign, digits, exponent, own_unit = match.groups("")

@@ -6,7 +6,7 @@ from itertools import chain, islice
 from typing import Any
 
 from detector.errors import InputError
-from ingest.sheets.cells import ColumnContext, Kind, SheetOptions, as_text, fold
+from ingest.sheets.cells import BLANKS, ColumnContext, Kind, SheetOptions, as_text, fold
 from ingest.sheets.grids import MAX_COLUMNS, MAX_ROWS, Grid, clean, is_workbook, open_grids
 from ingest.sheets.headers import Column, Header, find_header, split_unit
 from ingest.sheets.numbers import Number, decimal_mark
@@ -34,12 +34,15 @@ class _Table:
     cells: list[list[object]] = field(default_factory=list)
     values: dict[str, list[Any]] = field(default_factory=dict)
     decimal_hint: str | None = None
+    units: dict[int, str] = field(default_factory=dict)
+    """From a row of their own under the headers."""
 
     def parse(
         self, index: int, kind: Kind, unit: str | None, required: bool, errors: list[tuple[int, str]]
     ) -> list[Any]:
         distinct = dict.fromkeys(self.cells[index])
         filled = [cell for cell in distinct if cell is not None and not kind.is_blank(cell)]
+        unit = (self.units.get(index) if kind.unit_names else None) or unit
         parse = kind.parser(ColumnContext(filled, self.options, unit, self.decimal_hint))
         causes = dict.fromkeys(distinct.keys() - filled, "is empty") if required else {}
         for cell in filled:
@@ -153,17 +156,7 @@ def read_sheet(name: str, data: bytes, columns: Sequence[Column], options: Sheet
 
 
 def _headers(grids: Sequence[Grid], columns: Sequence[Column]) -> Iterator[tuple[Grid, Header]]:
-    failures = []
-    for grid in grids:
-        try:
-            if header := find_header(grid, columns):
-                yield grid, header
-        except InputError as error:
-            failures.append((grid, error))
-    # Read with a wrong separator, a sound file may seem to have a bad quote.
-    for grid, failure in failures:
-        if grid.worksheet or len(failures) == len(grids):
-            raise failure
+    return ((grid, header) for grid in grids if (header := find_header(grid, columns)))
 
 
 def _choose(
@@ -210,6 +203,9 @@ def _gather(table: _Table, grid: Grid, columns: Sequence[Column], most_rows: int
         row += [None] * (width - len(row))
         if all(row[index] is None for index in used) or all(row[index] == header.cells[index] for index in used):
             continue
+        if not table.numbers and (units := _units_in(row, header, columns)):
+            table.units |= units
+            continue
         filled = [cell for cell in row if cell is not None]
         if (needs_several and len(filled) == 1) or _is_remark(filled[0], row[0]):
             notes.append(f"{table.place}: left out row {number}, {as_text(filled[0])[:_QUOTED_CHARS]!r}, as a remark")
@@ -217,6 +213,20 @@ def _gather(table: _Table, grid: Grid, columns: Sequence[Column], most_rows: int
         table.numbers.append(number)
         for cells, cell in zip(table.cells, row, strict=False):
             cells.append(once.setdefault(cell, cell) if isinstance(cell, str) else cell)
+
+
+def _units_in(row: Sequence[object], header: Header, columns: Sequence[Column]) -> dict[int, str]:
+    """Empty unless the row holds nothing but units."""
+    kinds = {header.found[each.name].index: each.kind for each in columns if each.name in header.found}
+    given = {
+        index: cell.strip("()[] ") for index, cell in enumerate(row) if isinstance(cell, str) and cell not in BLANKS
+    }
+    known = {fold(unit) for each in columns for unit in each.kind.unit_names}
+    if any(isinstance(cell, int | float) for cell in row) or any(
+        fold(given[i]) not in known for i in given if i in kinds
+    ):
+        return {}
+    return given if any(kinds[index].unit_names for index in given if index in kinds) else {}
 
 
 def _is_remark(first_filled: object, first: object) -> bool:
