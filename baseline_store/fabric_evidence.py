@@ -1,6 +1,6 @@
 """Loading what the fabric has said of many links at once, now or as of a past time."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import Any
@@ -94,13 +94,14 @@ def load_ports(connection: Connection, rows: Sequence[PortRow], until: datetime 
             found.append((row, port))
     then = health_at(connection, later, until) if until else {}
     following = health_after(connection, later, until) if until else {}
+    sources = Counter((row.link_id, row.side) for row, _ in found if row.id in later)
     seen: LinkPorts = defaultdict(dict)
     for row, port in sorted(found, key=lambda each: (each[0].side, each[0].source, each[0].key)):
         if row.id not in later:
             seen[row.link_id][row.id] = port
         elif until and row.id in then:
             after = following[row.id][0][1] if row.id in following else port.health
-            health = health_until(then[row.id][1], after, until)
+            health = health_until(then[row.id][1], after, until, sources[row.link_id, row.side] == 1)
             seen_at = max([later[row.id], *(burst.end for burst in health.bursts)])
             light_at = port.light_at and min(port.light_at, seen_at)
             seen[row.link_id][row.id] = replace(port, health=health, seen_at=seen_at, light_at=light_at)

@@ -16,6 +16,7 @@ from pathlib import Path
 
 from detector.assessment import Cause
 from detector.ports import Counter as PortCounter
+from fiberdrift.cli.output import progress
 from fiberdrift.commissioning.baseline_import import import_baselines
 from fiberdrift.commissioning.cable_map import import_links
 from fiberdrift.explain import Explanation, explain_hosts, explain_logs
@@ -65,17 +66,18 @@ def commission(cluster: Cluster, path: Path) -> None:
         import_baselines(monitor, (Member(name, data) for name, data in cluster.baselines()))
 
 
-def play(cluster: Cluster, commissioned: Path, seed: int) -> Outcome:
+def play(monitor: Monitor, cluster: Cluster, commissioned: Path, seed: int) -> Outcome:
+    """Starts the monitor's SQLite file anew from the commissioned one."""
     fibers, decoys = [kind for kind in Kind if kind.is_fiber], [kind for kind in Kind if not kind.is_fiber]
     kinds = decoys if seed % 2 else fibers
     incident = make_incident(cluster, kinds[seed // 2 % len(kinds)], FAILED_AT, seed)
     messages = [message for file in incident.files for message in file.messages()]
     incident.files.clear()
-    path = Path(shutil.copy(commissioned, commissioned.with_name("incident.db")))
-    with open_monitor(_settings(path), lambda: ASKED_AT) as monitor:
-        if refused := monitor.send(messages):
-            raise RuntimeError(f"seed {seed}: {refused[0].reason}")
-        explanation = _ask(monitor, incident, from_log=seed // 24 % 2 == 0)
+    monitor.database.close()
+    shutil.copy(commissioned, str(monitor.database.url.database))
+    if refused := monitor.send(messages):
+        raise RuntimeError(f"seed {seed}: {refused[0].reason}")
+    explanation = _ask(monitor, incident, from_log=seed // 24 % 2 == 0)
     return Outcome(incident, explanation, _by_counters(cluster, messages, explanation.start, explanation.end))
 
 
@@ -169,7 +171,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         commission(cluster, commissioned := Path(folder, "commissioned.db"))
         seeds = range(options.first_seed, options.first_seed + options.incidents)
-        outcomes = [play(cluster, commissioned, seed) for seed in seeds]
+        with open_monitor(_settings(Path(folder, "incident.db")), lambda: ASKED_AT) as monitor:
+            outcomes = [play(monitor, cluster, commissioned, seed) for seed in progress(seeds, "Incidents")]
     for seed, each in zip(seeds, outcomes, strict=True):
         if options.misses and (not each.is_first if each.incident.kind.is_fiber else each.blames_fiber):
             print(f"seed {seed}: {each.incident.kind} on {each.incident.guilty and each.incident.guilty.name}")

@@ -89,7 +89,7 @@ def explain_logs(
         )
         stored = events_on_hosts(connection, map(device_key, hosts), span.start, span.end)
     lines = {event.line or event: event for event in (*stored, *events) if span.holds(event.at)}
-    least = DECISIVE if points_elsewhere(lines.values()) else 0.1
+    least = DECISIVE if survey.restarted or points_elsewhere(lines.values()) else 0.1
     ranked = sorted(survey.weighed, key=lambda each: (-each.score, each.link))
     suspects = [each for each in ranked if each.score >= least]
     return Explanation(

@@ -17,6 +17,8 @@ _TOGETHER = timedelta(minutes=2)
 _DRIVERS_LOAD = timedelta(minutes=5)
 _DROPS_A_RESTART = 3
 """Firmware, the kernel and the driver may each bring a port up."""
+_ERRORS_A_TRAINING = 120
+"""An hour's allowance in NVSentinel."""
 _DROPS_A_VISIT = 2
 _CROWD = 3
 """Neighbours that must drop too, where nothing was ever heard from the device itself."""
@@ -73,8 +75,13 @@ def unexcused(bursts: Sequence[Burst], excuses: Iterable[Excuse], now: datetime)
             )
             excused.update(burst for burst in inside if burst.drops or now >= excuse.end)
         if sum(burst.drops for burst in met) <= (_DROPS_A_VISIT if excuse.why is Why.WORK else _DROPS_A_RESTART):
-            excused.update(burst for burst in met if burst.drops)
+            # After a restart, the link trains some polls later than it dropped.
+            excused.update(each for each in met if each.drops or (excuse.why is Why.RESTART and _is_training(each)))
     return [burst for burst in bursts if burst not in excused]
+
+
+def _is_training(burst: Burst) -> bool:
+    return burst.errors <= _ERRORS_A_TRAINING and not burst.raw_ber and not burst.effective_ber
 
 
 def _unlogged_restarts(case: Case, side: Side, restart: timedelta) -> Iterator[Excuse]:

@@ -7,7 +7,7 @@ from statistics import median
 
 from detector.fabric.case import Case
 from detector.fabric.evidence import PortEvidence, last_swap
-from detector.fabric.gauges import falls_db
+from detector.fabric.gauges import falls_db, is_dark
 from detector.fabric.health import DARK_DBM, Gauge, Levels, PortHealth
 from detector.links import Side
 
@@ -36,7 +36,9 @@ def light_into(case: Case, receiver: Side) -> Light:
     far = _newest(port for port in case.fabric.at(receiver.other) if port.health.tx)
     rx, tx = near.health.rx if near else None, far.health.tx if far else None
     rx_falls, tx_falls = _falls(near, lambda health: health.rx), _falls(far, lambda health: health.tx)
-    far_is_known = bool(rx and tx_falls and far and far.light_at and far.light_at >= rx.moved_at - _SAME_ROUND)
+    # A far end that has just lost power was lit at its last reading, so darkness needs one from after it.
+    slack = timedelta(0) if rx and is_dark(rx) else _SAME_ROUND
+    far_is_known = bool(rx and tx_falls and far and far.light_at and far.light_at >= rx.moved_at - slack)
     if near and near.light_at and tx and near.light_at < tx.moved_at:
         # Rx has not been read since Tx rose, so the rise cannot be called a loss yet.
         tx_falls = {lane: max(fall, 0.0) for lane, fall in tx_falls.items()}

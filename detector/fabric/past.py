@@ -7,11 +7,13 @@ from msgspec.structs import replace
 from detector.fabric.health import PortHealth
 
 
-def health_until(then: PortHealth, after: PortHealth, until: datetime) -> PortHealth:
-    """Errors are saved some minutes after they are counted, so the next row may hold some that came before."""
-    saved_until = then.bursts[-1].end if then.bursts else None
-    if not any(burst.start < until and (not saved_until or burst.end > saved_until) for burst in after.bursts):
+def health_until(then: PortHealth, after: PortHealth, until: datetime, is_only_source: bool) -> PortHealth:
+    """Errors are saved some minutes after they are counted, so the next row may hold some that came before.
+
+    Errors that were counted after that time, in an interval that holds it, count only where no other source can tell.
+    """
+    bursts = tuple(each for each in after.bursts if (each.start < until if is_only_source else each.end <= until))
+    if not bursts or (then.bursts and bursts[-1].end <= then.bursts[-1].end):
         return then
-    bursts = tuple(burst for burst in after.bursts if burst.start < until)
     since = after.errors_since if after.errors_since and after.errors_since <= bursts[-1].end else None
     return replace(then, bursts=bursts, errors_since=since, last_error_at=bursts[-1].end)

@@ -20,6 +20,8 @@ DECISIVE = 50.0
 _DOWN, _DROP, _NEW_ERRORS, _PORT_ERROR, _BREAK = 100.0, 60.0, DECISIVE, 40.0, 30.0
 _OLD_TROUBLE, _NEW_TREND, _HOST_ERROR, _BLIND_DRIFT, _TRACED, _RETRIES = 15.0, 12.0, 10.0, 8.0, 5.0, 3.0
 _TIMELY = 10.0
+_LASTING = 15.0
+"""Trouble that shows in poll after poll is a fault, and what shows once may be a blip that the job survived."""
 _CHRONIC_AFTER = timedelta(hours=1)
 _SURGE = 5.0
 """Errors that come this many times faster than before are new trouble on an old link."""
@@ -90,8 +92,10 @@ def _symptom_points(case: Case, symptom: Symptom, span: Span) -> float:
         # With no sample since, nothing says that it stopped.
         return _OLD_TROUBLE * (symptom.seen_at < span.start and symptom.seen_at > span.start - case.window)
     if symptom.condition is Condition.FLAPPING:
-        return _DROP + nearness + 2 * min(sum(burst.drops for burst in timely), 5)
-    return _error_points(symptom, timely, span, nearness)
+        return _DROP + nearness + _LASTING * (sum(burst.drops for burst in timely) > 1)
+    # The errors of a drop are counted with the drop.
+    timely = [burst for burst in timely if not burst.drops]
+    return _error_points(symptom, timely, span, nearness) if timely else _OLD_TROUBLE
 
 
 def _error_points(symptom: Symptom, timely: list[Burst], span: Span, nearness: float) -> float:
@@ -104,7 +108,7 @@ def _error_points(symptom: Symptom, timely: list[Burst], span: Span, nearness: f
             is_heavy = usual > _TOLERABLE_AN_HOUR or any(burst.raw_ber or burst.effective_ber for burst in timely)
             return (_OLD_TROUBLE + size) * is_heavy
     is_trickle = peak <= _TOLERABLE_AN_HOUR and not any(burst.raw_ber or burst.effective_ber for burst in timely)
-    return (_OLD_TROUBLE if is_trickle else _NEW_ERRORS) + size + nearness
+    return (_OLD_TROUBLE if is_trickle else _NEW_ERRORS + _LASTING * (len(timely) > 1)) + size + nearness
 
 
 def _hours(length: timedelta) -> float:
