@@ -13,7 +13,7 @@ from baseline_store.links import name_key
 from baseline_store.schema.plant import links
 from baseline_store.schema.status import link_status
 from baseline_store.schema.traces import baselines
-from detector.assessment import Assessment, State
+from detector.assessment import Assessment, Condition, State
 from detector.campaigns import Place, PlaceKind, Scope
 from detector.links import Direction, Medium, Stage, Strand
 
@@ -101,7 +101,9 @@ def live_cables(connection: Connection) -> list[Cable]:
 
 
 def down_link_ids(connection: Connection) -> set[int]:
-    return set(connection.scalars(select(link_status.c.link_id).where(link_status.c.state == State.DOWN)))
+    """A port that is down in a maintenance window leaves its link's state unknown, and carries nothing all the same."""
+    down = (link_status.c.state == State.DOWN) | link_status.c.conditions.contains(Condition.PORT_DOWN.value)
+    return set(connection.scalars(select(link_status.c.link_id).where(down)))
 
 
 def standings(connection: Connection, link_ids: Iterable[int]) -> dict[int, Standing]:
@@ -121,14 +123,16 @@ def baseline_fibers(
     return dict(found)
 
 
-def baseline_files(connection: Connection, wanted: dict[int, Strand]) -> dict[int, BaselineFile]:
-    """The current baseline of one strand of each path."""
+def baseline_files(
+    connection: Connection, wanted: Iterable[tuple[int, Strand]]
+) -> dict[tuple[int, Strand], BaselineFile]:
+    """The current baselines of these strands of these paths."""
     paths: defaultdict[Strand, list[int]] = defaultdict(list)
-    for path_id, strand in wanted.items():
+    for path_id, strand in wanted:
         paths[strand].append(path_id)
     query = select(baselines.c.path_id, baselines.c.sha256, baselines.c.launch_m).order_by(baselines.c.revision)
     return {
-        row.path_id: BaselineFile(row.sha256, row.launch_m)
+        (row.path_id, strand): BaselineFile(row.sha256, row.launch_m)
         for strand, path_ids in paths.items()
         for row in rows_in(connection, query.filter_by(**asdict(strand)), baselines.c.path_id, path_ids)
     }

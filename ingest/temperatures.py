@@ -1,22 +1,39 @@
 """A sheet of temperature readings: a time, a rack or a zone, and a temperature in each row."""
 
-from dataclasses import replace
+import re
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, time, tzinfo
 
 from detector.errors import InputError
 from ingest.messages import COLDEST_C, HOTTEST_C, Message, Temperature
 from ingest.reading import Document, ReadContext
-from ingest.sheets import CELSIUS, Column, Number, Time, is_sheet, read_sheet, refuse
+from ingest.sheets import CELSIUS, Column, Number, Row, Time, is_sheet, read_sheet, refuse
+from ingest.sheets.cells import ColumnContext, Parser
 
-_TIME = Column("time", Time(), ("timestamp", "date time", "date and time", "at", "date"), required=True)
+_CLOCK = re.compile(r"(\d\d?):(\d\d)(?::(\d\d)(?:[.,]\d+)?)? ?(?:([ap])\.?m\.?)?", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class _TimeOrClock(Time):
+    """Building management systems often give the date and the time of day a column each."""
+
+    def parser(self, column: ColumnContext) -> Parser:
+        whole = super().parser(column)
+        return lambda cell: _time_of_day(cell) or whole(cell)
+
+
+_TIME = Column("time", _TimeOrClock(), ("timestamp", "date time", "date and time", "at", "time of day"))
+_DATE = Column("date", Time(), ("day",))
 _TEMPERATURE = Column("temperature_c", Number(CELSIUS, COLDEST_C, HOTTEST_C), ("temperature", "temp", "temp_c"))
 _RACK = Column("rack", synonyms=("rack name", "rack id", "cabinet"))
 _ZONE = Column("zone", synonyms=("cooling zone",))
-_COLUMNS = (_TIME, _TEMPERATURE, _RACK, _ZONE, Column("sensor", synonyms=("sensor name", "probe")))
+_COLUMNS = (_TIME, _DATE, _TEMPERATURE, _RACK, _ZONE, Column("sensor", synonyms=("sensor name", "probe")))
 
 
 def is_temperature_sheet(document: Document) -> bool:
     return any(
-        is_sheet(document.data, [replace(column, required=True) for column in (_TIME, _TEMPERATURE, place)])
+        is_sheet(document.data, [replace(column, required=True) for column in (when, _TEMPERATURE, place)])
+        for when in (_TIME, _DATE)
         for place in (_RACK, _ZONE)
     )
 
@@ -33,8 +50,31 @@ def read_temperature_sheet(document: Document, context: ReadContext) -> list[Mes
             rack=row["rack"],
             zone=None if row["rack"] else row["zone"],
             sensor=row["sensor"] or "rack",
-            at=row["time"],
+            at=_moment(row, context.zone),
             temperature_c=row["temperature_c"],
         )
         for row in rows
     ]
+
+
+def _moment(row: Row, zone: tzinfo) -> datetime:
+    when: datetime | time | None = row["time"] if row.has("time") else row["date"]
+    if when is None:
+        raise row.error("time" if row.has("time") else "date", "is empty")
+    if isinstance(when, datetime):
+        return when
+    if row["date"] is None:
+        raise row.error("time", "is a time of day, and the row has no date")
+    return datetime.combine(row["date"].astimezone(zone).date(), when, zone).astimezone(UTC)
+
+
+def _time_of_day(cell: object) -> time | None:
+    if not (match := _CLOCK.fullmatch(str(cell))):
+        return None
+    hour, minute, second = (int(part or 0) for part in match.groups()[:3])
+    if match[4]:
+        hour = hour % 12 + 12 * (match[4].lower() == "p")
+    try:
+        return time(hour, minute, second)
+    except ValueError:
+        raise ValueError("is not a time of day") from None

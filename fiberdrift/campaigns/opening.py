@@ -81,7 +81,7 @@ def open_waiting(batch: Batch, campaign: Campaign, at: datetime, reason: str) ->
     earlier = {row.link_id: row for row in rows_of(batch.connection, campaign.id)}
     skipped = {link_id for link_id, row in earlier.items() if row.state is RowState.SKIPPED}
     rows = new_rows(batch, campaign, {*links_in_scope(batch.connection, campaign.scope), *earlier} - skipped, at)
-    moved = moved_across(batch.connection, (row.link_id for row in rows), campaign.changes[0], batch.now)
+    moved = moved_across(batch.connection, (row.link_id for row in rows), campaign.changes[0])
     for index, row in enumerate(rows):
         before = earlier.get(row.link_id, row)
         rows[index] = replace(row, moved=moved.get(row.link_id, ""), wave=before.wave, with_host=before.with_host)

@@ -22,7 +22,7 @@ def judge_row(row: CampaignRow, fibers: Collection[int] | None, evidence: Optica
     answered: defaultdict[int, list[Retest]] = defaultdict(list)
     refused: dict[int, Retest] = {}
     for retest in sorted(latest.values(), key=lambda each: each.at):
-        if _answers(retest, evidence):
+        if _answers(retest):
             answered[retest.strand.fiber].append(retest)
         else:
             refused[retest.strand.fiber] = retest
@@ -35,37 +35,39 @@ def judge_row(row: CampaignRow, fibers: Collection[int] | None, evidence: Optica
         return row
     failed = {fiber: refused[fiber] for fiber in sorted(missing & refused.keys())}
     note = (
-        _why_back(failed) if failed else f"{describe_fibers(missing)} still to come" if latest else _too_old(evidence)
+        _why_back(failed, evidence)
+        if failed
+        else f"{describe_fibers(missing)} still to come"
+        if latest
+        else _too_old(evidence)
     )
     return replace(row, state=RowState.TODO, put_back=bool(failed), note=note, settled_at=None)
 
 
-def _answers(retest: Retest, evidence: OpticalEvidence) -> bool:
-    if retest.comparison is None or is_usable(retest) or not retest.current:
-        return True
-    # New glass differs from its baseline, but a trace too poor to judge is no better for that.
-    return retest.comparison.verdict is Verdict.WRONG_FIBER and any(
-        repair.action in REPLACEMENTS and (evidence.baseline_at is None or repair.at >= evidence.baseline_at)
-        for repair in evidence.repairs
-    )
+def _answers(retest: Retest) -> bool:
+    """A trace of replaced glass is compared again once the replacement is on record, and is then usable.
+
+    One that is no longer current has become the baseline, or is older than a new one.
+    """
+    return retest.comparison is None or is_usable(retest) or not retest.current
 
 
 def _outcome(traces: list[Retest]) -> str:
     verdicts = {retest.comparison.verdict for retest in traces if retest.comparison}
-    if not verdicts:
-        return "no baseline to compare with"
-    worst = next((verdict for verdict in COMPARED if verdict in verdicts), None)
-    if verdicts <= set(COMPARED) or worst in (Verdict.BREAK, Verdict.DRIFT):
-        return str(worst)
-    return "differs from its baseline, as a replacement explains"
+    otherwise = "has a new baseline" if verdicts else "no baseline to compare with"
+    return next((verdict.value for verdict in COMPARED if verdict in verdicts), otherwise)
 
 
-def _why_back(failed: dict[int, Retest]) -> str:
+def _why_back(failed: dict[int, Retest], evidence: OpticalEvidence) -> str:
     fibers: defaultdict[str, list[int]] = defaultdict(list)
     for fiber, retest in failed.items():
         if result := retest.comparison:
             fibers[f"{result.verdict.replace('_', ' ')}: {result.reason}"].append(fiber)
-    return " ".join(f"{describe_fibers(numbers)} {why.rstrip('.')}." for why, numbers in fibers.items())
+    reasons = " ".join(f"{describe_fibers(numbers)} {why.rstrip('.')}." for why, numbers in fibers.items())
+    shot_at = max(retest.at for retest in failed.values())
+    if any(repair.action in REPLACEMENTS and repair.at >= shot_at for repair in evidence.repairs):
+        return f"{reasons} The replacement on record is dated after this trace, so shoot it again."
+    return reasons
 
 
 def _too_old(evidence: OpticalEvidence) -> str:

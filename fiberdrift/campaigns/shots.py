@@ -8,6 +8,7 @@ from sqlalchemy import Connection
 
 from baseline_store.campaign_links import baseline_fibers
 from baseline_store.links import name_key
+from baseline_store.trunks import trunk_runs
 from detector.campaigns import Scope
 from detector.links import Direction, Link, Side, Strand
 from fiberdrift.campaigns.settings import CampaignSettings
@@ -25,6 +26,9 @@ class Shots:
 
     def __init__(self, connection: Connection, links: Sequence[Link], scope: Scope) -> None:
         self._baselines = baseline_fibers(connection, (link.path_id for link in links))
+        runs = trunk_runs(connection, (link for link in links if link.path_id not in self._baselines))
+        self._trunks = baseline_fibers(connection, (run.path_id for run in runs.values()))
+        self._runs = {link_id: run for link_id, run in runs.items() if run.path_id in self._trunks}
         self._racks = {name_key(rack) for rack in scope.racks}
 
     def side(self, link: Link) -> Side:
@@ -37,7 +41,7 @@ class Shots:
         )
 
     def strands(self, link: Link) -> list[Strand]:
-        have = self._baselines.get(link.path_id, {})
+        have = self._baselines.get(link.path_id) or self._in_trunk(link)
         direction = Direction.AB if self.side(link) is Side.A else Direction.BA
         with_baseline = {fiber for fibers in have.values() for fiber in fibers}
         fibers = with_baseline.intersection(link.lit_fibers) or with_baseline
@@ -46,6 +50,11 @@ class Shots:
         wavelength_nm = _MULTIMODE_NM if (link.fiber_type or "").startswith("OM") else _SINGLE_MODE_NM
         return [Strand(fiber, direction, wavelength_nm) for fiber in link.lit_fibers or (1,)]
 
+    def baseline_of(self, link: Link, strand: Strand) -> tuple[int, Strand]:
+        """The path and the strand that its baseline is kept under."""
+        run = self._runs.get(link.id)
+        return (run.path_id, run.strand(strand)) if run else (link.path_id, strand)
+
     def fibers_are_known(self, link: Link) -> bool:
         return bool(link.lit_fibers) or link.path_id in self._baselines
 
@@ -53,6 +62,15 @@ class Shots:
         per_end = Counter(strand.direction for strand in self.strands(link)).values()
         connections = sum(math.ceil(fibers / settings.fibers_per_connection) for fibers in per_end)
         return connections * settings.minutes_per_connection
+
+    def _in_trunk(self, link: Link) -> dict[tuple[Direction, int], set[int]]:
+        """The link's fibers whose strand of the trunk was tested panel to panel."""
+        if not (run := self._runs.get(link.id)):
+            return {}
+        return {
+            way: {fiber for fiber in link.lit_fibers or (1,) if run.first_strand + fiber - 1 in strands}
+            for way, strands in self._trunks[run.path_id].items()
+        }
 
 
 def _with_baselines(fibers: set[int], have: Mapping[tuple[Direction, int], set[int]], near: Direction) -> list[Strand]:

@@ -113,10 +113,11 @@ def work_list(
 def _work_rows(connection: Connection, plan: Plan, planned: Sequence[Planned]) -> list[WorkRow]:
     strands = {each.link.id: plan.shots.strands(each.link) for each in planned}
     to_shoot = (each.link for each in planned if each.status in (*TO_DO_NOW, Status.NEEDS_DRAIN, Status.HELD))
-    baselines = baseline_files(connection, {link.path_id: strands[link.id][0] for link in to_shoot})
+    wanted = {link.id: plan.shots.baseline_of(link, strands[link.id][0]) for link in to_shoot}
+    baselines = baseline_files(connection, wanted.values())
     files = load_files(connection, (baseline.sha256 for baseline in baselines.values()))
-    setups = {path_id: _setup(baseline, files[baseline.sha256]) for path_id, baseline in baselines.items()}
-    return [_work_row(each, plan, strands[each.link.id], setups.get(each.link.path_id)) for each in planned]
+    setups = {id_: _setup(found, files[found.sha256]) for id_, key in wanted.items() if (found := baselines.get(key))}
+    return [_work_row(each, plan, strands[each.link.id], setups.get(each.link.id)) for each in planned]
 
 
 def _work_row(planned: Planned, plan: Plan, strands: list[Strand], setup: Setup | None) -> WorkRow:

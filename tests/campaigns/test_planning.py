@@ -20,7 +20,9 @@ from fiberdrift.campaigns.risk import judge_risk
 from fiberdrift.campaigns.uplinks import Uplinks
 from fiberdrift.campaigns.waves import Task, pack_waves, walk
 from fiberdrift.campaigns.worklist import work_list
-from fiberdrift.simulate import dirty_connector
+from fiberdrift.commissioning.baseline_import import ImportOptions, import_baselines
+from fiberdrift.simulate import Otdr, dirty_connector, shoot_sor
+from ingest.archives import Member
 from tests.support.clock import START
 from tests.support.hall import PANEL_M, ROUTE, Hall, hall_links, with_settings
 
@@ -141,6 +143,33 @@ def test_a_link_that_is_down_costs_nothing_to_test(monitor):
     assert waves(hall)[:2] == [["u1-5", "u1-1"], ["u1-2"]]
 
 
+def test_a_link_left_unplugged_holds_the_next_wave(monitor):
+    hall = Hall(monitor, hall_links(racks=1, hosts=0))
+    hall.poll("u1-1")
+    start_campaign(monitor, Scope(racks=("R1",)))
+    start_wave(monitor, 1)
+    take_down(hall, "u1-1")
+    hall.trace("u1-1")
+    with pytest.raises(InputError, match="leaf-1 has 1 of its 4 uplinks out already"):
+        start_wave(monitor, 1)
+    hall.clock.advance(minutes=1)
+    hall.poll("u1-1")
+    assert start_wave(monitor, 1).number == 2
+
+
+def test_a_link_with_only_its_trunks_baselines_is_shot_like_them(monitor):
+    link = Link(name="L", a=End("a", "1"), b=End("b", "1"), trunk="T1", trunk_first_strand=13, lit_fibers=(1, 2))
+    Hall(monitor, [link])
+    files = [
+        Member(f"T1-Fiber{n}_BA.sor", shoot_sor(ROUTE.segment_alone(1), Otdr(pulse_ns=10), seed=n)) for n in (13, 14)
+    ]
+    import_baselines(monitor, files, ImportOptions(as_trunks=True))
+    start_campaign(monitor, Scope(trunks=("T1",)))
+    [row] = work_list(monitor, 1).rows
+    assert [trace.file_name for trace in row.traces] == ["L-Fiber1_BA_850.sor", "L-Fiber2_BA_850.sor"]
+    assert (row.near.device, row.setup.pulse_ns) == ("b", 10)
+
+
 def test_another_campaigns_running_wave_counts(monitor):
     hall = Hall(monitor)
     start_campaign(monitor, Scope(links=("u1-1",)))
@@ -193,11 +222,11 @@ def test_a_budget_takes_first_what_moved_across_the_change(any_monitor):
         hall.clock.advance(seconds=1)
     hall.clock.advance(hours=1)
     hall.cooling("R1")
-    for name, level_dbm in (("u1-3", -1.1), ("u1-9", -1.6), ("h1.2-1", -0.5)):
+    for name, level_dbm in (("u1-3", -1.1), ("u1-9", -1.6), ("h1.2-1", -1.5)):
         hall.clock.advance(hours=1)
         hall.poll(name, rx_dbm=(-1.0, level_dbm))
     hall.wait(days=1)
-    assert with_status(hall, Status.READY)["u1-9"].why[0] == "light on lane 2 moved -0.6 dB across the change"
+    assert with_status(hall, Status.READY)["u1-9"].why[0] == "light moved -0.6 dB across the change"
     assert set(with_status(hall, Status.NEEDS_DRAIN)) == {"h1.2-0", "h1.2-1"}
     assert (hall.campaign().progress.left_out, len(hall.campaign().links)) == (17, 20)
 

@@ -8,7 +8,7 @@ from baseline_store.campaigns import campaign_totals
 from baseline_store.schema.incidents import outbox
 from detector.campaigns import Scope
 from detector.errors import InputError
-from detector.links import Stage
+from detector.links import Side, Stage
 from detector.optics import RepairAction
 from fiberdrift import alerting
 from fiberdrift.campaigns import tick
@@ -95,12 +95,31 @@ def test_an_unusable_trace_puts_the_row_back_with_the_reason(hall, shot, verdict
 def test_a_recorded_replacement_explains_another_fiber(hall, recorded_first):
     def replace_trunk():
         with hall.monitor.batch() as batch:
-            record_repair(batch, hall.links["u1-1"], RepairAction.TRUNK_REPLACED, at=hall.clock(), by="day-shift")
+            record_repair(batch, hall.links["u1-1"], RepairAction.TRUNK_REPLACED, at=began, by="day-shift")
 
     start_campaign(hall.monitor, TWO)
-    for step in [replace_trunk, lambda: hall.trace("u1-1", OTHER_ROUTE)][:: 1 if recorded_first else -1]:
+    began = hall.clock()
+    hall.clock.advance(minutes=20)
+    for step in [replace_trunk, lambda: hall.trace("u1-1", ROUTE.with_segment_replaced(1, 55))][
+        :: 1 if recorded_first else -1
+    ]:
         step()
         hall.wait(minutes=5)
+    assert row(hall, "u1-1").status == "done"
+
+
+def test_a_replacement_explains_only_its_own_part_and_only_later_traces(hall):
+    start_campaign(hall.monitor, TWO)
+    hall.trace("u1-1", OTHER_ROUTE)
+    hall.clock.advance(minutes=5)
+    with hall.monitor.batch() as batch:
+        record_repair(batch, hall.links["u1-1"], RepairAction.CORD_REPLACED, end=Side.A)
+    assert row(hall, "u1-1").note.endswith("dated after this trace, so shoot it again.")
+    hall.clock.advance(minutes=5)
+    hall.trace("u1-1", OTHER_ROUTE)
+    assert row(hall, "u1-1").put_back
+    hall.clock.advance(minutes=5)
+    hall.trace("u1-1", ROUTE.with_segment_replaced(0, 7))
     assert row(hall, "u1-1").status == "done"
 
 
