@@ -9,6 +9,8 @@ from detector.otdr.span import Span
 
 _CLOCK_SHARE = 2e-4
 """Two instruments' time bases, and a fiber's length from winter to summer, differ by less than this."""
+_PULSE_SHARE = 0.75
+"""A faint peak is placed later on its rise than a strong one, by less than this much of a pulse."""
 _SLACK_M = 0.25
 _ANCHORS = 4
 _MOST_CANDIDATES = 64
@@ -38,7 +40,7 @@ class Match:
 def tolerance_m(baseline: Layout, retest: Layout) -> float:
     """How far apart two traces may put one connector."""
     pulse_m = max(baseline.cells.pulse_m, retest.cells.pulse_m)
-    return 0.75 * pulse_m + _SLACK_M + _CLOCK_SHARE * baseline.end_m
+    return _PULSE_SHARE * pulse_m + _SLACK_M + _CLOCK_SHARE * baseline.end_m
 
 
 def align(

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -155,9 +156,9 @@ def local_noise_db(levels: Floats, start: int, stop: int) -> Floats:
 def _without_crowded(noise_db: list[float], levels_db: list[float]) -> list[float]:
     """A block crowded with peaks seems noisy. True noise exceeds a neighbor's only as far as the light is weaker."""
     capped = noise_db.copy()
-    for at in range(len(noise_db) - 1):
-        for one, other in ((at, at + 1), (at + 1, at)):
-            if noise_db[one] > _NOISE_JUMP * noise_db[other]:
-                weaker = power(max(levels_db[other] - levels_db[one], 0.0))
-                capped[one] = min(capped[one], _NOISE_JUMP * weaker * max(noise_db[other], QUIETEST_DB))
+    for at, (near_db, far_db) in enumerate(pairwise(noise_db)):
+        if near_db > _NOISE_JUMP * far_db or far_db > _NOISE_JUMP * near_db:
+            one, other = (at, at + 1) if near_db > far_db else (at + 1, at)
+            weaker = power(max(levels_db[other] - levels_db[one], 0.0))
+            capped[one] = min(capped[one], _NOISE_JUMP * weaker * max(noise_db[other], QUIETEST_DB))
     return capped

@@ -17,13 +17,18 @@ _CONNECTOR_SIGMAS = 4.0
 """A link has few connectors, so a change at one needs less proof than a step that could be anywhere."""
 _REMATED_DB = 0.08
 """Mating an end connector anew moved its loss by up to this much on public traces."""
-_OTHER_CORD_DB = 0.18
+_OTHER_CORD_DB = 0.16
 """Another cord scatters back more or less light, which reads as about 0.1 dB at its connector, besides the mating."""
 _LINEARITY = 0.05
-"""Instruments are specified as linear to 0.05 dB per dB, so a slope in proportion to the fiber's own means nothing."""
+"""An instrument's scale is taken as true to this share, so a slope in proportion to the fiber's own means nothing."""
 _TOLD_APART_SIGMAS = 4.0
+_CLOSE = 8 * PULSE
+"""Connectors further apart than this have enough backscatter between them to be told apart."""
+_PEAK_PLACE_PULSES = 0.15
 _SMALLEST_JOINT_DB = 0.04
 _ATTENUATION_DOUBT = 0.15
+_CORRELATED = 1.8
+"""How much more a mean of one trace's cells scatters than it would if they were independent."""
 
 
 class Site(Enum):
@@ -95,7 +100,7 @@ def _site(pairing: Pairing, reflection: Reflection) -> Site:
 
 
 def _peak_sigma_m(pairing: Pairing) -> float:
-    return 0.15 * pairing.pulse_m + pairing.baseline.cells.spacing_m / 2
+    return _PEAK_PLACE_PULSES * pairing.pulse_m + pairing.baseline.cells.spacing_m / 2
 
 
 def _at_zone(
@@ -132,11 +137,11 @@ def _indistinct(difference: Difference, before: Gap, gap: Gap, after: Gap) -> tu
 
     first, last = gap.left, gap.right
     for zone in reversed([zone for zone in difference.zones if before.right <= zone.left < gap.left]):
-        if first - zone.right > 8 * PULSE or tells_apart(zone.right, gap.left):
+        if first - zone.right > _CLOSE or tells_apart(zone.right, gap.left):
             break
         first = zone.left
     for zone in [zone for zone in difference.zones if gap.left < zone.left < after.left]:
-        if zone.left - last > 8 * PULSE or tells_apart(gap.right, zone.left):
+        if zone.left - last > _CLOSE or tells_apart(gap.right, zone.left):
             break
         last = zone.right
     return first, last
@@ -156,7 +161,7 @@ def _step(pairing: Pairing, difference: Difference, before: Gap, gap: Gap, after
     middle_m = difference.place_m(middle(difference.profile, gap, before.right, after.left))
     # A step is placed to within the length over which the noise could hide it.
     _, variance = difference.profile.mean(gap.left - 1, gap.right + 1)
-    hidden_m = 2 * variance * (gap.right - gap.left + 2) / gap.loss_db**2 * difference.cell_m
+    hidden_m = 2 * variance * (gap.right - gap.left + 2) / max(abs(gap.loss_db), gap.sigma_db) ** 2 * difference.cell_m
     site = Site.JOINT if _has_joint(pairing, difference, gap) else Site.FIBER
     place_m = middle_m - response_lag_m(longer.cells, longer.peaks)
     return Change(site, place_m, math.hypot(pairing.pulse_m / 4, hidden_m), gap.loss_db, gap.sigma_db)
@@ -172,7 +177,7 @@ def _has_joint(pairing: Pairing, difference: Difference, gap: Gap) -> bool:
     apart = (len(before) + len(after)) / 2 + gap.right - gap.left
     fiber_db = pairing.baseline.cells.attenuation_db_per_m * difference.cell_m * apart
     noise_db = pairing.baseline.noise_at(difference.place_m(gap.left))
-    sigma_db = 1.8 * noise_db * math.sqrt(1 / len(before) + 1 / len(after))
+    sigma_db = _CORRELATED * noise_db * math.sqrt(1 / len(before) + 1 / len(after))
     least_db = max(_SMALLEST_JOINT_DB, _CONNECTOR_SIGMAS * sigma_db) + _ATTENUATION_DOUBT * fiber_db
     return abs(median(before) - median(after) - fiber_db) > least_db
 

@@ -15,6 +15,7 @@ from detector.otdr.reflections import Reflection
 from detector.otdr.steps import FEWEST_CELLS, STEP_SIGMAS
 
 WINDOW = 80 * PULSE
+"""The longest mean on either side of a step. Beyond it, slow wander costs more than averaging gains."""
 
 
 @dataclass(slots=True)

@@ -82,9 +82,9 @@ def _is_fiber(cells: Cells, start: int, count: int, before_db: float, leeway: fl
     return abs(median(levels[:half]) - median(levels[half:])) < leeway * _LEVEL_WITHIN_DB + noise_db
 
 
-def is_tail(levels: Floats, cell_m: float) -> bool:
+def is_tail(levels: Floats, cell_m: float, parts: int = _TAIL_PARTS) -> bool:
     """Whether the levels fall all along, as a receiver's do after a strong peak and a fiber's do not."""
-    parts = min(len(levels) // 2, _TAIL_PARTS)
+    parts = min(len(levels) // 2, parts)
     if parts < _TAIL_PARTS / 2 or levels.item(0) - levels.item(-1) < _TAIL_DB:
         return False
     size = len(levels) // parts

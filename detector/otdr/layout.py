@@ -69,6 +69,6 @@ def survey(trace: Trace, m_per_ns: float) -> Layout | Unusable:
     first = cells.levels_db[start : cells.at(peaks[0].place_m if peaks else end_m)]
     if end_m < (start + PULSE) * cells.cell_m or noise_db.item(start) > NOISIEST_DB:
         return Unusable.NO_FIBER
-    if not peaks and end_peak is None and is_tail(first, cells.cell_m):
+    if not peaks and end_peak is None and is_tail(first, cells.cell_m, parts=3):
         return Unusable.NO_FIBER
     return Layout(cells, noise_db, front_m, stated_front_m, start * cells.cell_m, peaks, end_m, end_peak, ending)

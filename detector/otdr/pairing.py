@@ -20,6 +20,7 @@ from detector.otdr.span import (
 _SAME_CORD_M = 0.08
 _MOST_MOVED_M = 60.0
 """One public file, saved again by other software, had its samples moved by 43.9 m."""
+_MOST_MOVED_PULSES = 25
 _NO_FRONT_DB = 0.6
 
 
@@ -100,7 +101,10 @@ def pair_link(
 def _with_lost_front(layout: Layout, other: Layout) -> Layout:
     """Samples that were moved toward the start lose the front panel, and must not pass for a shorter fiber."""
     lost_m = (other.end_m - other.front_m) - (layout.end_m - layout.front_m)
-    if not (0 < lost_m < max(_MOST_MOVED_M, 25 * layout.cells.pulse_m) and layout.ending is other.ending is Ending.END):
+    if not (
+        0 < lost_m < max(_MOST_MOVED_M, _MOST_MOVED_PULSES * layout.cells.pulse_m)
+        and layout.ending is other.ending is Ending.END
+    ):
         return layout
     alike = layout.cells.pulse_m == other.cells.pulse_m and (layout.end_peak is None) == (other.end_peak is None)
     if alike and layout.front_height_db < _NO_FRONT_DB < other.front_height_db / 2:

@@ -21,7 +21,7 @@ _TAIL_SHARE = 3e-4
 """Of a peak's power, what may linger past its dead zone: about twice the most on the public traces."""
 _CLIPPED_BY = 4.0
 _FAINT_DB = 3.0
-_USUAL_LAG_PULSES = 0.6
+_USUAL_LAG_PULSES = 0.7
 _LONGEST_LAG_PULSES = 1.5
 _LONGEST_DEAD_ZONE = 48 * PULSE
 _FOOT_SHARE = 0.25
@@ -180,7 +180,7 @@ def response_lag_m(cells: Cells, peaks: list[Peak]) -> float:
 
     A peak is the same response to a point, so the lag is the centroid of its power.
     """
-    usable = [peak for peak in peaks if not peak.clipped and not peak.is_faint]
+    usable = [peak for peak in peaks if not peak.clipped and peak.height_db > _LARGEST_GAIN_DB]
     if not usable:
         return _USUAL_LAG_PULSES * cells.pulse_m
     peak = min(usable, key=lambda peak: peak.clear_m - peak.place_m)

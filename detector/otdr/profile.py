@@ -6,17 +6,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from detector.otdr.cells import MAD_TO_SIGMA, PULSE, RISE, Floats, median
+from detector.otdr.cells import PULSE, Floats
+from detector.otdr.correlation import long_run_factor
 
-_SCALES = (4, 16, 64, 256)
-"""The lengths, in cells, of the means whose scatter is measured."""
-_FEWEST_CONTRASTS = 16
-_UNMEASURED_FACTOR = 1.5
-"""Noise that is correlated over one pulse, and no further, has about this long-run factor."""
-_ROUGH_ESTIMATE = 2.0
-"""The scatter of a few cells may be this much less than their true noise."""
-_GROWING = 1.35
-_LEAST_FACTOR = 0.3
 _TAIL_CELLS = 4 * PULSE
 _LARGEST_TAIL_DB = 0.3
 _RESIDUAL_TAIL_DB = 0.12
@@ -70,7 +62,7 @@ class Profile:
         self.loss_sums = np.zeros(len(loss_db) + 1)
         weights.cumsum(out=self.weight_sums[1:])
         (weights * loss_db).cumsum(out=self.loss_sums[1:])
-        self.factor = self.long_run_factor(gaps)
+        self.factor = self.measure_noise(gaps)
         """How much more a long mean scatters than it would if cells were independent."""
 
     def mean(self, start: int, stop: int) -> tuple[float, float]:
@@ -79,6 +71,9 @@ class Profile:
         if weight <= 0:
             return 0.0, math.inf
         return (self.loss_sums.item(stop) - self.loss_sums.item(start)) / weight, self.factor**2 / weight
+
+    def is_usable(self, *cells: int) -> bool:
+        return all(self.weight_sums.item(cell + 1) > self.weight_sums.item(cell) for cell in cells)
 
     def step(self, gap: Gap, start: int, stop: int, window: int | None = None) -> tuple[float, float]:
         """The loss across a gap and its standard deviation, from cells no further out than `start` and `stop`."""
@@ -92,38 +87,9 @@ class Profile:
         if 0 < at < len(gaps) - 1:
             gaps[at].loss_db, gaps[at].sigma_db = self.step(gaps[at], gaps[at - 1].right, gaps[at + 1].left)
 
-    def long_run_factor(self, gaps: list[Gap]) -> float:
-        """From the scatter between neighboring means at several lengths, as in an Allan deviation.
-
-        Medians ignore the few pairs that straddle a real step, and the worst length decides.
-        """
-        sections = [(a.right, b.left) for a, b in pairwise(gaps) if b.left - a.right > 2 * _SCALES[0]]
-        if not sections:
-            return _UNMEASURED_FACTOR
-        sums = np.concatenate([self.loss_db[start:stop] for start, stop in sections]).cumsum()
-        noise = np.concatenate([self.noise_db[start:stop] for start, stop in sections])
-        section = np.arange(len(sections)).repeat([stop - start for start, stop in sections])
-        scatters: list[float] = []
-        scales = [size for size in _SCALES if size <= 2 * self.window]
-        for size in scales:
-            ends, owners = sums[:: size // 2], section[:: size // 2]
-            if len(ends) < _FEWEST_CONTRASTS:
-                break
-            contrasts = (ends[4:] - 2 * ends[2:-2] + ends[:-4]) / noise[:: size // 2][2:-2]
-            contrasts = np.abs(contrasts[owners[4:] == owners[:-4]])
-            if len(contrasts) < _FEWEST_CONTRASTS:
-                break
-            # Neighboring means share some noise, which hides about this much of their scatter.
-            scatter = median(contrasts) * MAD_TO_SIGMA / math.sqrt(2 * size) * (1 + 1 / size)
-            # The highest of several rough estimates is too high, so a longer length must exceed the rest clearly.
-            scatters.append(scatter / (1 + len(contrasts) ** -0.5) if scatters else max(scatter, _LEAST_FACTOR))
-        if not scatters:
-            changes = np.abs(sums[RISE + 1 :] - sums[RISE:-1] - sums[1:-RISE] + sums[: -RISE - 1]) / noise[RISE + 1 :]
-            scatter = median(changes) * MAD_TO_SIGMA / math.sqrt(2)
-            return max(_UNMEASURED_FACTOR * min(_ROUGH_ESTIMATE * scatter, 1.0), _LEAST_FACTOR)
-        # Scatter that is still growing at the longest length measured goes on growing beyond it.
-        still_growing = 1 < len(scatters) < len(scales) and scatters[-1] > _GROWING * max(scatters[:-1])
-        return max(scatters) * (_GROWING if still_growing else 1.0)
+    def measure_noise(self, gaps: list[Gap]) -> float:
+        """The long-run factor, from the cells between these gaps."""
+        return long_run_factor(self.loss_db, self.noise_db, [(a.right, b.left) for a, b in pairwise(gaps)], self.window)
 
 
 def merged(gaps: list[Gap], fewest_between: int) -> list[Gap]:

@@ -7,6 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from detector.otdr.cells import PULSE, Floats
+from detector.otdr.peaks import FRONT_TAIL_DB
 from detector.otdr.profile import Gap, Profile, merged
 from detector.otdr.steps import FEWEST_CELLS, STEP_SIGMAS, find_steps, thin
 
@@ -17,8 +18,16 @@ _SHARP_SHARE = 0.7
 _STEP_COST = 12.0
 """How much chi-square a further step must explain to be worth its place and its size."""
 _RAMP_COST = 9.0
+"""And how much a ramp must, for its width: noise blurs a sharp step by less than this."""
+_STAIRS = 3
+_STAIRCASE_SHARE = 0.95
+_FLATTENING = 1.4
+"""An exponential falls twice as far in one third of its ramp as in the next, and a true ramp just as far."""
+_CURVED_TAIL_SHARE = 10.0
+"""A ramp with the shape of a tail is one even where the receiver is this much slower than expected."""
 _SMALLEST_RAMP_DB = 0.06
 _FAR_TAIL = 64 * PULSE
+"""The longest tail on the public traces lasts about 40 pulses."""
 _ROUNDS = 4
 
 
@@ -45,7 +54,7 @@ def segment(loss_db: Floats, noise_db: Floats, gaps: list[Gap], window: int) -> 
         if not gradual:
             break
         for before, ramp, after in gradual:
-            if _is_far_tail(before, ramp, after):
+            if _is_far_tail(profile, before, ramp, after, is_front=before is gaps[0]):
                 before.extend(ramp.stop)
             else:
                 ramps.append(ramp)
@@ -61,7 +70,8 @@ def _widen_over_near_tails(profile: Profile, gaps: list[Gap]) -> bool:
         if not step.is_step or not before.tail_explains(step) or _is_level_before(profile, before.right, step):
             continue
         # A tail dies away, so a next step of the same size makes this one the start of a ramp.
-        if not (after.is_step and after.left - step.right < _SHORTEST_RAMP and after.loss_db / step.loss_db > 0.8):
+        as_large = after.loss_db * step.loss_db > _SHARP_SHARE * step.loss_db**2
+        if not (after.is_step and as_large and after.left - step.right < _SHORTEST_RAMP):
             before.extend(step.right + min(step.left - before.right, (after.left - step.right) // 3))
             widened = True
     return widened
@@ -75,14 +85,21 @@ def _is_level_before(profile: Profile, start: int, step: Gap) -> bool:
     return abs(drift_db) < abs(step.loss_db) / 4
 
 
-def _is_far_tail(before: Gap, ramp: Ramp, after: Gap) -> bool:
-    """A slow tail begins at its peak and dies away, where loss along a section need do neither."""
-    reach = min(_FAR_TAIL, (after.left - before.right) // 2)
-    return (
-        ramp.start - before.right < 4 * PULSE
-        and ramp.stop - before.right < reach
-        and abs(ramp.loss_db) < before.tail_db
-    )
+def _is_far_tail(profile: Profile, before: Gap, ramp: Ramp, after: Gap, *, is_front: bool) -> bool:
+    """A slow tail begins at its peak and dies away, where loss along a section need do neither.
+
+    The front panel's may undershoot first, and so come in two parts.
+    """
+    if ramp.stop - before.right >= min(_FAR_TAIL, (after.left - before.right) // 2):
+        return False
+    if is_front and before.tail_db:
+        return abs(ramp.loss_db) < FRONT_TAIL_DB
+    if ramp.start - before.right > 4 * PULSE:
+        return False
+    third = (ramp.stop - before.right) // 3
+    first, second, last = (profile.mean(at, at + third)[0] for at in range(before.right, ramp.stop, third)[:3])
+    flattens = abs(second - first) > _FLATTENING * abs(last - second)
+    return abs(ramp.loss_db) < before.tail_db * (_CURVED_TAIL_SHARE if flattens else 1.0)
 
 
 def find_ramps(profile: Profile, gaps: list[Gap]) -> list[tuple[Gap, Ramp, Gap]]:
@@ -105,7 +122,7 @@ def _is_sharp(profile: Profile, before: Gap, step: Gap, after: Gap) -> bool:
     if any(other.is_step and abs(other.left - step.left) < _SHORTEST_RAMP for other in (before, after)):
         return False
     near_db, sigma_db = profile.step(step, before.right, after.left, 4 * PULSE)
-    return near_db * step.loss_db > _SHARP_SHARE * step.loss_db**2 and abs(near_db) > 4 * sigma_db
+    return near_db * step.loss_db > _SHARP_SHARE * step.loss_db**2 and abs(near_db) > (STEP_SIGMAS - 1) * sigma_db
 
 
 def _slopes(profile: Profile, start: int, stop: int) -> bool:
@@ -120,6 +137,7 @@ def _slopes(profile: Profile, start: int, stop: int) -> bool:
 
 def _better_ramp(profile: Profile, start: int, stop: int, steps: list[Gap]) -> Ramp | None:
     ramp = _fit(profile, start, stop)
+    # A ramp that spans few bins is fitted again, up close.
     reach = 4 * (stop - start) // _BINS
     while ramp.stop - ramp.start < reach and reach > _SHORTEST_RAMP:
         start, stop = max(start, ramp.start - reach), min(stop, ramp.stop + reach)
@@ -129,7 +147,10 @@ def _better_ramp(profile: Profile, start: int, stop: int, steps: list[Gap]) -> R
     overall, _ = profile.mean(start, stop)
     levels = [profile.mean(a, b) for a, b in pairwise(edges)]
     by_steps = sum((level - overall) ** 2 / variance for level, variance in levels) - _STEP_COST * (len(levels) - 2)
-    fits_better = (ramp.loss_db / ramp.sigma_db) ** 2 > by_steps + _RAMP_COST
+    # A staircase can follow a curve more closely than a ramp does, and is one gradual change all the same.
+    is_staircase = len(levels) > _STAIRS and len({b[0] > a[0] for a, b in pairwise(levels)}) == 1
+    needed = _STAIRCASE_SHARE * by_steps if is_staircase else by_steps + _RAMP_COST
+    fits_better = (ramp.loss_db / ramp.sigma_db) ** 2 > max(needed, _RAMP_COST)
     return ramp if fits_better and ramp.stop - ramp.start >= _SHORTEST_RAMP else None
 
 

@@ -2,9 +2,10 @@
 
 from detector.otdr.ending import Ending
 from detector.otdr.pairing import Pairing
+from detector.otdr.peaks import Peak
 from detector.otdr.reflections import Reflection
 from detector.otdr.sections import joints_m
-from detector.otdr.span import steps_at
+from detector.otdr.span import LONGEST_PATCH_CORD_M, steps_at
 
 _WHAT_TO_DO = (
     "Check the port, the strand and the file's name. If the link was re-cabled, record that and accept a new baseline."
@@ -18,7 +19,7 @@ def other_route(pairing: Pairing, reflections: list[Reflection]) -> str | None:
     """Why the re-test is of another fiber, or None if it may be of this one."""
     new = [each for each in reflections if each.is_new and each.alters_layout]
     gone = [each for each in reflections if each.is_gone and each.alters_layout]
-    if _end_confirmed(pairing):
+    if _end_confirmed(pairing) and not _has_further_connectors(pairing):
         most = _CRACKS_AT_ONCE if pairing.match.ends_meet else 1
         differs = bool(new and gone) or max(len(new), len(gone)) > most
     elif is_broken(pairing):
@@ -46,6 +47,18 @@ def is_broken(pairing: Pairing) -> bool:
 def _runs_on(pairing: Pairing) -> bool:
     end_was_seen = pairing.span.has_receive_cord or pairing.baseline.ending is Ending.END
     return end_was_seen and pairing.retest_end_m > pairing.span.end_m + 3 * pairing.tolerance_m
+
+
+def _has_further_connectors(pairing: Pairing) -> bool:
+    """What follows the link has another length and more connectors than it had, so it is no receive cord."""
+    if pairing.match.ends_meet or pairing.trunk_only:
+        return False
+
+    def count(peaks: list[Peak], end_m: float) -> int:
+        return sum(peak.place_m > end_m + LONGEST_PATCH_CORD_M and not peak.is_faint for peak in peaks)
+
+    end_m = pairing.span.end_m
+    return count(pairing.retest.connectors, end_m + pairing.match.shift_m) > count(pairing.baseline.connectors, end_m)
 
 
 def _end_confirmed(pairing: Pairing) -> bool:

@@ -17,6 +17,8 @@ FEWEST_CELLS = 3
 _SMALLEST_STEP_DB = 0.03
 """Backscatter itself wanders by about this much along a fiber."""
 _SMALLEST_ON_TRIAL_DB = 0.08
+_CONNECTOR_ODDS = 6.0
+"""In chi-square: a change is about twenty times likelier at a connector than at one place beside it."""
 _MOST_STEPS = 200
 _WORTH_ANOTHER_LOOK = 0.85
 _ONE_EVENT = 3 * PULSE
@@ -27,7 +29,7 @@ def find_steps(profile: Profile, gaps: list[Gap]) -> list[Gap]:
     """The gaps, with one added at each step between them, and all measured."""
     found = _with_steps(profile, gaps)
     # Steps inflate the noise as it was first measured, and may have hidden smaller ones.
-    while len(found) > len(gaps) and (factor := profile.long_run_factor(found)) < _WORTH_ANOTHER_LOOK * profile.factor:
+    while len(found) > len(gaps) and (factor := profile.measure_noise(found)) < _WORTH_ANOTHER_LOOK * profile.factor:
         profile.factor = factor
         gaps, found = found, _with_steps(profile, found)
     for at in range(len(found)):
@@ -53,7 +55,7 @@ def _split(profile: Profile, start: int, stop: int, budget: int) -> list[int]:
         margin = FEWEST_CELLS + 1
         if stop - start < 2 * margin:
             continue
-        sizes, scores = _scores(profile, start, stop, margin)
+        sizes, scores = _scores(profile, start, stop, margin, profile.window)
         best = int(scores.argmax())
         size_db, sigmas = abs(sizes.item(best)), scores.item(best) ** 0.5 / profile.factor
         # Between close connectors a step cannot prove itself. It gets its chance once the unchanged ones are dropped.
@@ -65,10 +67,10 @@ def _split(profile: Profile, start: int, stop: int, budget: int) -> list[int]:
     return sorted(splits)
 
 
-def _scores(profile: Profile, start: int, stop: int, margin: int) -> tuple[Floats, Floats]:
+def _scores(profile: Profile, start: int, stop: int, margin: int, window: int) -> tuple[Floats, Floats]:
     """The step at each cell from the means on its two sides, and its square in units of its variance."""
-    weight_before, weight_after = _sides(profile.weight_sums[start : stop + 1], profile.window, margin)
-    loss_before, loss_after = _sides(profile.loss_sums[start : stop + 1], profile.window, margin)
+    weight_before, weight_after = _sides(profile.weight_sums[start : stop + 1], window, margin)
+    loss_before, loss_after = _sides(profile.loss_sums[start : stop + 1], window, margin)
     sizes = loss_after / weight_after - loss_before / weight_before
     return sizes, sizes * sizes * (weight_before * weight_after / (weight_before + weight_after))
 
@@ -101,7 +103,28 @@ def thin(profile: Profile, gaps: list[Gap]) -> list[Gap]:
         del kept[at]
         profile.measure(kept, at - 1)
         profile.measure(kept, at)
+    for at in range(1, len(kept) - 1):
+        if (step := _better_step(profile, kept[at - 1], kept[at], kept[at + 1])) is not None:
+            kept[at] = step
+            for near in (at - 1, at, at + 1):
+                profile.measure(kept, near)
     return kept
+
+
+def _better_step(profile: Profile, before: Gap, gap: Gap, after: Gap) -> Gap | None:
+    """A connector may have been left with the loss of a step near it, which its neighbors had hidden."""
+    if gap.is_step or gap.keep or abs(gap.loss_db) < _SMALLEST_ON_TRIAL_DB:
+        return None
+    start, stop = max(before.right, gap.left - profile.window), min(after.left, gap.right + profile.window)
+    margin = FEWEST_CELLS + 1
+    if min(gap.left - start, stop - gap.right) < margin or not profile.is_usable(start, start + 1, stop - 1):
+        return None
+    _, scores = _scores(profile, start, stop, margin, stop - start)
+    best = int(scores.argmax())
+    at = start + margin + best
+    gain = (scores.item(best) - scores.item(gap.left - start - margin)) / profile.factor**2
+    is_clear = profile.is_usable(at - margin, at - 1, at, at + margin - 1)
+    return Gap(at - 1, at + 1, is_step=True) if gain > _CONNECTOR_ODDS and is_clear else None
 
 
 def _margin(gap: Gap) -> float:

@@ -61,12 +61,10 @@ def _events(layout: Layout, span: Span, sections: Sections | None) -> list[Event
     events = []
     for at, gap in enumerate(gaps):
         from_m, to_m = gap.left * cells.cell_m, gap.right * cells.cell_m
-        if at in steps_m:
-            peaks, places_m = [], [steps_m[at]]
-        elif gap.is_spread:
-            peaks, places_m = [], [from_m]
+        peaks = [peak for peak in layout.peaks if from_m <= peak.place_m < to_m]
+        if gap.is_step:
+            places_m = [steps_m.get(at, from_m)]
         else:
-            peaks = [peak for peak in layout.peaks if from_m <= peak.place_m < to_m]
             places_m = _connectors_m(layout, span, peaks, from_m, to_m) or [peak.place_m for peak in peaks[:1]]
         distances_m = [round(max(place - span.start_m, 0.0), 2) for place in places_m if first_m <= place <= last_m]
         if not distances_m:

@@ -15,7 +15,9 @@ BASELINE = shoot(ROUTE, seed=1)
 OPEN_END = Otdr(receive_m=0)
 
 
-@pytest.mark.parametrize("lengths_m", [[3, 260, 5], [3, 120, 5], [7, 196, 5], [3, 100, 3, 97, 5, 40], [300]])
+@pytest.mark.parametrize(
+    "lengths_m", [[3, 260, 5], [3, 120, 5], [7, 196, 5], [3, 100, 3, 97, 5, 40], [3, 200, 5, 90], [300]]
+)
 @pytest.mark.parametrize("otdr", [Otdr(), OPEN_END, Otdr(launch_m=80, declares_launch=False)])
 def test_another_route_is_the_wrong_fiber(lengths_m, otdr):
     result = compare(BASELINE, shoot(make_route(lengths_m, OS2, seed=2), otdr, seed=2))
