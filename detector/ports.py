@@ -2,11 +2,25 @@
 
 from datetime import datetime
 from enum import StrEnum
+from typing import Annotated
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 NO_LIGHT_DBM = -40.0
 """The floor of a module's power monitor, which counts in steps of 0.1 µW (SFF-8636, CMIS)."""
+MAX_LANES = 32
+"""Of lanes, and of FEC bins. Modules have up to 16 lanes, and RS(544,514) has 16 bins."""
+MAX_PORT_NUMBER = 9999
+MAX_ALIASES = 8
+MAX_COUNT = 2**63 - 1
+MAX_RATE_GBPS = 1e6
+
+# These limits are checked when a message is decoded.
+Time = Annotated[datetime, Meta(tz=True)]
+Keyword = Annotated[str, Meta(max_length=64)]
+_Label = Annotated[str, Meta(max_length=300)]
+_Count = Annotated[int, Meta(ge=0, le=MAX_COUNT)]
+_Levels = Annotated[tuple[Annotated[float, Meta(ge=-100, le=100)] | None, ...], Meta(max_length=MAX_LANES)]
 
 
 class Counter(StrEnum):
@@ -34,25 +48,25 @@ class Counter(StrEnum):
 class PortSample(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """One reading of one port. Whatever the source does not give is left out, never zero."""
 
-    port: str
+    port: _Label
     """The source's own name for it on its device: `mlx5_2`, `eth3`, `23`. Empty where nothing names it."""
-    number: int | None = None
+    number: Annotated[int, Meta(ge=0, le=MAX_PORT_NUMBER)] | None = None
     """The port's number on its adapter or switch."""
-    guid: str | None = None
+    guid: Keyword | None = None
     """16 lower-case hex digits, with no `0x`."""
-    aliases: tuple[str, ...] = ()
+    aliases: Annotated[tuple[_Label, ...], Meta(max_length=MAX_ALIASES)] = ()
     up: bool | None = None
-    rate_gbps: float | None = None
-    counters: dict[Counter, int] = {}
-    stuck: tuple[Counter, ...] = ()
+    rate_gbps: Annotated[float, Meta(ge=0, le=MAX_RATE_GBPS)] | None = None
+    counters: dict[Counter, _Count] = {}
+    stuck: Annotated[tuple[Counter, ...], Meta(max_length=len(Counter))] = ()
     """Counters at the maximum of their width, where they stay until someone clears them."""
-    lane_errors: tuple[int | None, ...] = ()
+    lane_errors: Annotated[tuple[_Count | None, ...], Meta(max_length=MAX_LANES)] = ()
     """Raw errors since the last clear, lane 1 first."""
-    fec_bins: tuple[int, ...] = ()
-    rx_dbm: tuple[float | None, ...] = ()
+    fec_bins: Annotated[tuple[_Count, ...], Meta(max_length=MAX_LANES)] = ()
+    rx_dbm: _Levels = ()
     """Lane 1 first. No light is -40."""
-    tx_dbm: tuple[float | None, ...] = ()
-    module_serial: str | None = None
+    tx_dbm: _Levels = ()
+    module_serial: _Label | None = None
 
 
 class FiberEvidence(StrEnum):
@@ -62,20 +76,20 @@ class FiberEvidence(StrEnum):
 
 
 class LogEvent(Struct, frozen=True, kw_only=True):
-    source: str
+    source: Keyword
     """`nccl`, `pytorch` or `kernel`."""
-    kind: str
+    kind: Keyword
     """Such as `port_error`, `retry_exceeded`, `watchdog_timeout`, `link_down`, `link_up`, `boot` or `gpu_fault`."""
     fiber_evidence: FiberEvidence
-    at: datetime
+    at: Time
     at_is_assumed: bool = False
     """The line had no time, so it has that of `--at` or of its reading."""
-    began_before_s: float = 0.0
+    began_before_s: Annotated[float, Meta(ge=0, le=1e7)] = 0.0
     """How long before `at` the trouble may have begun: NCCL reports late."""
-    host: str | None = None
-    device: str | None = None
-    peer: str | None = None
+    host: _Label | None = None
+    device: _Label | None = None
+    peer: _Label | None = None
     """The other side's socket address or GID, which need not be that of its RDMA port."""
-    points_to: str = ""
+    points_to: _Label = ""
     """What the line suggests, in a few words."""
-    line: str = ""
+    line: Annotated[str, Meta(max_length=2000)] = ""

@@ -14,7 +14,7 @@ from detector.errors import InputError
 from ingest import map_file, temperatures, trace_file, wire
 from ingest.archives import is_litter, is_zip, printable, read_zip
 from ingest.fabric import ethtool, logs, mlxlink, nccl, perfquery, prometheus, sysfs, ufm
-from ingest.messages import Message, PortPoll, Unreadable
+from ingest.messages import Message, PortPoll, Unreadable, fit_text
 from ingest.reading import Document, ReadContext, Reading, Refusal
 from ingest.records import later_losses
 from ingest.sheets import is_workbook
@@ -77,7 +77,7 @@ def read_paths(paths: Iterable[Path | str], context: ReadContext) -> Iterator[Re
 def as_unreadable(refusal: Refusal, now: datetime) -> Unreadable:
     """So that the monitor keeps and counts it. A file too large for a message is passed on by name alone."""
     data = refusal.data if len(refusal.data) <= MAX_SOR_BYTES else b""
-    return Unreadable(file_name=refusal.name, reason=refusal.reason, data=data, sent_at=now)
+    return Unreadable(file_name=fit_text(refusal.name), reason=fit_text(refusal.reason), data=data, sent_at=now)
 
 
 def _read_path(path: Path, context: ReadContext, above: tuple[str, ...]) -> Iterator[Reading | Refusal]:

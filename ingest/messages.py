@@ -1,18 +1,29 @@
 """What travels between collectors and workers. A new field needs a default, and a released one never changes."""
 
-from datetime import datetime
 from typing import Annotated
 
 from msgspec import Meta, Struct
 
 from detector.links import Direction
-from detector.ports import LogEvent, PortSample
+from detector.ports import Keyword, LogEvent, PortSample, Time
 
 VERSION = 1
 """Raised when a worker of the previous version would misread a message."""
 
-Time = Annotated[datetime, Meta(tz=True)]
-Name = Annotated[str, Meta(min_length=1, max_length=255)]
+MAX_NAME_CHARS = 255
+MAX_SOURCE_CHARS = 400
+"""With a collector's name, it still fits in a PostgreSQL index."""
+MAX_TEXT_CHARS = 10_000
+MAX_PORTS = 4096
+MAX_ENTRIES = 10_000
+"""Of log events, or of loss readings, in one message."""
+MAX_LAUNCH_M = 100_000
+YEARS = range(1900, 2300)
+"""Of every time in a message: far enough from the calendar's ends for any sum."""
+
+Name = Annotated[str, Meta(min_length=1, max_length=MAX_NAME_CHARS)]
+Text = Annotated[str, Meta(max_length=MAX_TEXT_CHARS)]
+Decibels = Annotated[float, Meta(ge=-100, le=100)]
 FiberNumber = Annotated[int, Meta(ge=0, le=9999)]
 COLDEST_C, HOTTEST_C = -40, 120
 """Beyond these a sensor is broken or unplugged."""
@@ -29,15 +40,15 @@ class TraceMessage(Versioned, frozen=True, kw_only=True, tag="trace"):
     fiber: FiberNumber = 1
     direction: Direction = Direction.AB
     wavelength_nm: Nanometers
-    file_name: str
+    file_name: Text
     data: bytes
     """The file as the instrument wrote it."""
     sent_at: Time
     at: Time | None = None
     """The time that the sender stated, which overrides the instrument's clock."""
     instrument_at: Time | None = None
-    launch_m: float | None = None
-    temperature_c: float | None = None
+    launch_m: Annotated[float, Meta(ge=0, le=MAX_LAUNCH_M)] | None = None
+    temperature_c: Celsius | None = None
 
 
 class PortPoll(Versioned, frozen=True, kw_only=True, tag="poll"):
@@ -45,28 +56,28 @@ class PortPoll(Versioned, frozen=True, kw_only=True, tag="poll"):
 
     device: Name
     """A host's or switch's name, or its GUID where the source gives no name."""
-    source: str
+    source: Keyword
     """The format that it was read from. Counters from different sources are never subtracted from each other."""
     at: Time
-    ports: tuple[PortSample, ...]
+    ports: Annotated[tuple[PortSample, ...], Meta(max_length=MAX_PORTS)]
 
 
 class LogEvents(Versioned, frozen=True, kw_only=True, tag="log"):
-    events: tuple[LogEvent, ...]
+    events: Annotated[tuple[LogEvent, ...], Meta(max_length=MAX_ENTRIES)]
 
 
 class MeasuredLoss(Struct, frozen=True, kw_only=True):
     fiber: FiberNumber
     direction: Direction = Direction.AB
     wavelength_nm: Nanometers
-    insertion_loss_db: float
-    return_loss_db: float | None = None
+    insertion_loss_db: Decibels
+    return_loss_db: Decibels | None = None
     at: Time
 
 
 class LossReadings(Versioned, frozen=True, kw_only=True, tag="loss"):
     link: Name
-    readings: tuple[MeasuredLoss, ...]
+    readings: Annotated[tuple[MeasuredLoss, ...], Meta(max_length=MAX_ENTRIES)]
 
 
 class CoolingChange(Versioned, frozen=True, kw_only=True, tag="cooling"):
@@ -90,19 +101,31 @@ class Temperature(Versioned, frozen=True, kw_only=True, tag="temperature"):
 class SourceReport(Versioned, frozen=True, kw_only=True, tag="source"):
     """Whether a collector's last read of one of its sources worked."""
 
-    collector: str
-    source: str
+    collector: Name
+    source: Annotated[str, Meta(max_length=MAX_SOURCE_CHARS)]
     at: Time
-    error: str | None = None
+    error: Text | None = None
 
 
 class Unreadable(Versioned, frozen=True, kw_only=True, tag="unreadable"):
     """A file that the sender could not read, passed on so that it is kept and counted."""
 
-    file_name: str
-    reason: str
+    file_name: Text
+    reason: Text
     data: bytes
     sent_at: Time
 
 
 Message = TraceMessage | PortPoll | LogEvents | LossReadings | CoolingChange | Temperature | SourceReport | Unreadable
+
+
+def fit_text(text: str, most_chars: int = MAX_TEXT_CHARS) -> str:
+    r"""Any text, made fit for a message. The middle goes, since paths and errors differ most at their ends.
+
+    >>> fit_text("log /scratch/jobs/\udcff\0.out", 15)
+    'log /sc…/??.out'
+    """
+    if len(text) > most_chars:
+        half = (most_chars - 1) // 2
+        text = f"{text[:half]}…{text[-half:]}"
+    return text.replace("\0", "?").encode(errors="replace").decode()

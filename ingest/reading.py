@@ -9,7 +9,7 @@ from pathlib import Path
 
 from detector.errors import InputError
 from detector.links import Link
-from ingest.messages import Message
+from ingest.messages import COLDEST_C, HOTTEST_C, MAX_LAUNCH_M, Message
 from ingest.sheets import SheetOptions
 
 MAX_NAME_CHARS = 253
@@ -41,8 +41,12 @@ class ReadContext:
     limits_dir: Path | None = None
 
     def __post_init__(self) -> None:
-        if any(len(name or "") > MAX_NAME_CHARS for name in (self.host, self.port)):
-            raise InputError(f"a host's or port's name has at most {MAX_NAME_CHARS} characters")
+        if any(len(name) > MAX_NAME_CHARS or not name.isprintable() for name in (self.host, self.port) if name):
+            raise InputError(f"a host's or port's name has at most {MAX_NAME_CHARS} characters, all printable")
+        if not 0 <= (self.launch_m or 0) <= MAX_LAUNCH_M:
+            raise InputError(f"a launch cord is from 0 to {MAX_LAUNCH_M:,} m long")
+        if not COLDEST_C <= (self.temperature_c or 0) <= HOTTEST_C:
+            raise InputError(f"a temperature must be from {COLDEST_C} to {HOTTEST_C} °C")
         if not self.port and "::" not in (self.host or "") and (both := _HOST_AND_PORT.fullmatch(self.host or "")):
             object.__setattr__(self, "host", both[1])
             object.__setattr__(self, "port", both[2])

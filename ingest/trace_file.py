@@ -1,12 +1,15 @@
 """A SOR file as a message."""
 
+import re
 from pathlib import PurePath
 
 from detector.errors import InputError
-from ingest.messages import Message, TraceMessage
+from ingest.messages import Message, TraceMessage, fit_text
 from ingest.reading import MAX_NAME_CHARS, Document, ReadContext
 from ingest.sor import is_sor, read_sor
 from ingest.trace_names import parse_trace_name
+
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 def is_trace(document: Document) -> bool:
@@ -16,10 +19,10 @@ def is_trace(document: Document) -> bool:
 
 def read_trace_file(document: Document, context: ReadContext) -> list[Message]:
     trace = read_sor(document.data)
-    file_name = PurePath(document.name).name
+    file_name = fit_text(PurePath(document.name).name)
     named = parse_trace_name(document.name, context.name_pattern)
-    if not 0 < len(named.link) <= MAX_NAME_CHARS:
-        raise InputError(f"a trace's file name gives its link, in 1 to {MAX_NAME_CHARS} characters")
+    if not named.link.strip() or len(named.link) > MAX_NAME_CHARS or _CONTROL.search(named.link):
+        raise InputError(f"a trace's file name gives its link, in 1 to {MAX_NAME_CHARS} printable characters")
     message = TraceMessage(
         link=named.link,
         fiber=named.fiber,

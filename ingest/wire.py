@@ -1,5 +1,7 @@
 """Messages as bytes: one JSON object with a `type` and a `version`, so that any program can write one."""
 
+from collections.abc import Iterable
+from datetime import datetime
 from typing import NamedTuple
 
 import msgspec
@@ -7,6 +9,7 @@ import msgspec
 from detector.errors import InputError
 from ingest.messages import (
     VERSION,
+    YEARS,
     CoolingChange,
     LogEvents,
     LossReadings,
@@ -62,6 +65,7 @@ def decode(payload: bytes) -> Message:
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise MalformedMessage(f"not a fiberdrift message: {error}") from error
     _check_version(message)
+    _check_values(message, payload)
     return message
 
 
@@ -86,6 +90,29 @@ def address(message: Message) -> Address:
             return Address("events", message.rack or message.zone or "cooling")
         case SourceReport():
             return Address("events", message.collector)
+
+
+def _check_values(message: Message, payload: bytes) -> None:
+    """The limits that the types cannot state. PostgreSQL takes no NUL in text, and JSON has one spelling for it."""
+    if b"\\" in payload and rb"\u0000" in payload.replace(rb"\\", b""):
+        raise MalformedMessage("a message's text may not hold a NUL character")
+    for time in _times(message):
+        if time and time.year not in YEARS:
+            raise MalformedMessage(f"the time {time.isoformat()} is outside the years {YEARS[0]} to {YEARS[-1]}")
+
+
+def _times(message: Message) -> Iterable[datetime | None]:
+    match message:
+        case TraceMessage():
+            return message.sent_at, message.at, message.instrument_at
+        case Unreadable():
+            return (message.sent_at,)
+        case LogEvents():
+            return (event.at for event in message.events)
+        case LossReadings():
+            return (reading.at for reading in message.readings)
+        case _:
+            return (message.at,)
 
 
 def _check_version(message: Versioned) -> None:

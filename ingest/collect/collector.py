@@ -11,7 +11,7 @@ from detector.errors import InputError, ServiceError
 from ingest.collect.sender import OpenOutlet, Sender
 from ingest.collect.source import Haul, Source
 from ingest.collect.spool import Spool
-from ingest.messages import SourceReport
+from ingest.messages import MAX_NAME_CHARS, MAX_SOURCE_CHARS, SourceReport, fit_text
 from ingest.reading import ReadContext
 
 _TICK_S = 0.1
@@ -161,8 +161,13 @@ class Collector:
             elif not is_due:
                 continue
             self._reported[source] = time.monotonic(), error
-            said = error and error[:_MAX_ERROR_CHARS].encode(errors="replace").decode()
-            self.sender.report(SourceReport(collector=self.name, source=source, at=datetime.now(UTC), error=said))
+            report = SourceReport(
+                collector=fit_text(self.name, MAX_NAME_CHARS),
+                source=fit_text(source, MAX_SOURCE_CHARS),
+                at=datetime.now(UTC),
+                error=error and fit_text(error, _MAX_ERROR_CHARS),
+            )
+            self.sender.report(report)
 
     def _spool_error(self) -> str | None:
         """Nobody hears of a loss until the outage is over, so it is reported for a good while after."""

@@ -1,7 +1,6 @@
 """What the series of node_exporter, of both InfiniBand exporters and of UFM mean, however they were fetched."""
 
 import ipaddress
-import math
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -51,8 +50,7 @@ def _note_state(draft: PortDraft, value: str) -> None:
 
 
 def _note_rate(draft: PortDraft, value: str) -> None:
-    bytes_per_s = parse_number(value) or 0.0
-    draft.rate_gbps = bytes_per_s * 8 / 1e9 if 0 < bytes_per_s < math.inf else None
+    draft.rate_gbps = (parse_number(value) or 0.0) * 8 / 1e9
 
 
 @dataclass

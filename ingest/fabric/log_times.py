@@ -7,7 +7,7 @@ from ingest.reading import ReadContext
 
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _CLOCK = r"(?P<clock>\d\d:\d\d:\d\d)(?:[.,](?P<fraction>\d{1,9}))?"
-_YEAR = r"(?P<year>(?:19|20|21)\d\d)"
+_YEAR = r"(?P<year>(?:19[6-9]|2[01]\d)\d)"
 ISO = re.compile(
     rf"(?<!\d){_YEAR}[-/](?P<month>\d\d)[-/](?P<day>\d\d)[T _]{_CLOCK}(?: ?(?P<zone>Z\b|UTC\b|[+-]\d\d:?\d\d(?!\d)))?"
 )

@@ -7,14 +7,13 @@ from datetime import datetime, timedelta
 from itertools import takewhile
 
 from detector.errors import InputError
-from detector.ports import Counter, PortSample
+from detector.ports import MAX_ALIASES, MAX_RATE_GBPS, Counter, PortSample
 from ingest.fabric.counters import Register, find_register
 from ingest.fabric.values import in_lane_order, parse_count, wrap_count
 from ingest.messages import Message, PortPoll
 
 MAX_PORTS_A_MESSAGE = 256
 """With the longest names and the most lanes that are accepted, a message stays under 4 MiB."""
-MAX_ALIASES = 8
 _ONE_SWEEP = timedelta(seconds=2)
 """UFM stamps each port of a switch apart, milliseconds from the next."""
 
@@ -67,7 +66,7 @@ class PortDraft:
             guid=self.guid,
             aliases=tuple(dict.fromkeys(name for name in self.aliases if name and name != self.port))[:MAX_ALIASES],
             up=self.up,
-            rate_gbps=self.rate_gbps or None,
+            rate_gbps=self.rate_gbps if self.rate_gbps and 0 < self.rate_gbps <= MAX_RATE_GBPS else None,
             counters=dict(sorted(counters.items())),
             stuck=tuple(sorted(stuck)),
             lane_errors=lanes,

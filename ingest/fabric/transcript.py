@@ -11,6 +11,8 @@ from ingest.fabric.values import clip
 
 _PROMPT_HOST = re.compile(r"\w@([A-Za-z0-9][\w.-]*)")
 _ELSEWHERE = re.compile(r"\b(?:ssh|pdsh|clush|srun|kubectl)\b")
+_LABELLED = re.compile(r"^([^:\n]{0,300}+):(.{0,4000})", re.MULTILINE)
+"""A value that is cut here has too many lanes or digits to be accepted anyway."""
 _JSON_OBJECT = re.compile(r'\{\s*"')
 
 
@@ -43,10 +45,8 @@ def split_runs(text: str, tool: str) -> list[Run]:
 
 def labelled_values(output: str) -> Iterator[tuple[str, str]]:
     """The `name : value` lines, with names in lower case and single-spaced."""
-    for line in output.split("\n"):
-        name, colon, value = line.partition(":")
-        if colon:
-            yield " ".join(name.lower().split()), value.strip()
+    for line in _LABELLED.finditer(output):
+        yield " ".join(line[1].lower().split()), line[2].strip()
 
 
 def json_objects(text: str) -> Iterator[dict[str, Any]]:

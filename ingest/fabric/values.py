@@ -7,16 +7,12 @@ from datetime import UTC, datetime
 from typing import TypeVar
 
 from detector.errors import InputError
-from detector.ports import NO_LIGHT_DBM
+from detector.ports import MAX_COUNT, MAX_LANES, MAX_PORT_NUMBER, NO_LIGHT_DBM
+from ingest.messages import fit_text
 from ingest.reading import MAX_NAME_CHARS
 
 T = TypeVar("T")
 
-MAX_LANES = 32
-"""Of lanes, and of FEC bins. Modules have up to 16 lanes, and RS(544,514) has 16 bins."""
-MAX_PORT_NUMBER = 9999
-
-_MAX_COUNT = 2**63 - 1
 _NOT_SUPPORTED = 2**64 - 1
 _ABSENT = re.compile(r"(n/?a\b.*|nan|none|null|-+|)", re.IGNORECASE)
 _ADAPTER = re.compile(r"(\S+)(?:\s+|\.)(mlx\d_\w+|hca-\d+|hfi1_\d+|qib\d+|ib[a-z]*\d\w*)", re.IGNORECASE)
@@ -61,7 +57,7 @@ def parse_count(value: object) -> int | None:
 
 def wrap_count(count: int) -> int:
     """A 400G port receives 2^63 bits in 8 months. Past that, a count starts again and reads as one reset."""
-    return count & _MAX_COUNT
+    return count & MAX_COUNT
 
 
 def parse_dbm(value: object) -> float | None:
@@ -111,7 +107,7 @@ def parse_serial(value: object) -> str | None:
 
 
 def clip(value: object) -> str:
-    return str(value).strip()[:MAX_NAME_CHARS].encode(errors="replace").decode()
+    return fit_text(str(value).strip()[:MAX_NAME_CHARS])
 
 
 def split_description(description: str) -> tuple[str | None, str | None]:
