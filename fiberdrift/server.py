@@ -2,11 +2,12 @@
 
 import logging
 import socket
+from collections.abc import Iterable
 
 import uvicorn
 
 from detector.errors import ServiceError
-from fiberdrift.jobs import running_jobs
+from fiberdrift.jobs import Job, running_jobs
 from fiberdrift.monitor import Monitor
 from fiberdrift.web.app import create_app
 
@@ -22,12 +23,12 @@ def bind(host: str, port: int) -> socket.socket:
         raise ServiceError(f"cannot listen on {host}:{port}: {error.strerror}") from error
 
 
-def run_server(monitor: Monitor, listener: socket.socket) -> None:
+def run_server(monitor: Monitor, listener: socket.socket, more_jobs: Iterable[Job] = ()) -> None:
     """Returns on SIGINT or SIGTERM."""
-    config = uvicorn.Config(
-        create_app(monitor), log_config=None, access_log=False, timeout_graceful_shutdown=_STOP_WITHIN_S
-    )
     host, port = listener.getsockname()[:2]
+    config = uvicorn.Config(
+        create_app(monitor, host), log_config=None, access_log=False, timeout_graceful_shutdown=_STOP_WITHIN_S
+    )
     log.info("Serving on http://%s:%d", f"[{host}]" if ":" in host else host, port)
-    with running_jobs(monitor):
+    with running_jobs(monitor, more_jobs):
         uvicorn.Server(config).run([listener])

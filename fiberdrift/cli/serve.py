@@ -12,8 +12,12 @@ def serve(listen: ListenOption = DEFAULT_LISTEN) -> None:
     from fiberdrift.logs import configure_logs
     from fiberdrift.monitor import open_monitor
     from fiberdrift.server import bind, run_server
+    from fiberdrift.settings import load_settings
+    from fiberdrift.web.access import require_protection
 
-    address = parse_listen(listen)
-    with open_monitor() as monitor, bind(*address) as listener:
-        configure_logs(monitor.settings.log_json)
+    host, port = parse_listen(listen)
+    settings = load_settings()
+    require_protection(settings, host)
+    with open_monitor(settings) as monitor, bind(host, port) as listener:
+        configure_logs(settings.log_json)
         run_server(monitor, listener)

@@ -1,28 +1,57 @@
-"""The HTTP application."""
+"""The HTTP application: pages, the API, and what a supervisor and Prometheus ask for."""
 
-from fastapi import FastAPI, Response
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, closing
+
+from fastapi import APIRouter, FastAPI, Response
+from fastapi.middleware.gzip import GZipMiddleware
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from alerts.metrics import render_metrics
 from baseline_store.migrate import is_current
 from detector.errors import ServiceError
 from fiberdrift.monitor import Monitor
+from fiberdrift.web import api, assets, pages
+from fiberdrift.web.access import Access
+from fiberdrift.web.errors import handle_errors
+from fiberdrift.web.guard import Guard
+from fiberdrift.web.intake import SharedIntake
+from fiberdrift.web.requests import TheMonitor
+
+_operations = APIRouter()
 
 
-def create_app(monitor: Monitor) -> FastAPI:
-    app = FastAPI(title="fiberdrift", docs_url=None, redoc_url=None)
+def create_app(monitor: Monitor, listen_host: str = "127.0.0.1") -> FastAPI:
+    access, intake = Access(monitor.settings, listen_host, monitor.clock), SharedIntake(monitor)
 
-    @app.get("/metrics")
-    def metrics() -> Response:
-        text = render_metrics(monitor.database, monitor.settings.alerts, monitor.clock())
-        return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        with closing(intake):
+            yield
 
-    @app.get("/healthz")
-    def healthz() -> Response:
-        try:
-            healthy = is_current(monitor.database)
-        except ServiceError:
-            healthy = False
-        return Response("ok\n" if healthy else "the database is not ready\n", 200 if healthy else 503)
-
+    # FastAPI's own reference pages load their scripts from the internet.
+    app = FastAPI(openapi_url=None, lifespan=lifespan)
+    app.state.monitor, app.state.access, app.state.intake = monitor, access, intake
+    for router in (_operations, assets.router, *api.ROUTERS, *pages.ROUTERS):
+        app.include_router(router)
+    handle_errors(app)
+    app.add_middleware(GZipMiddleware, compresslevel=3)
+    app.add_middleware(Guard, access=access, settings=monitor.settings.web)
     return app
+
+
+@_operations.get("/metrics")
+def metrics(monitor: TheMonitor) -> Response:
+    text = render_metrics(monitor.database, monitor.settings.alerts, monitor.clock())
+    return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+
+@_operations.api_route("/healthz", methods=["GET", "HEAD"])
+def healthz(monitor: TheMonitor) -> Response:
+    try:
+        healthy = is_current(monitor.database)
+    except ServiceError:
+        healthy = False
+    return Response(
+        "ok\n" if healthy else "the database is not ready\n", 200 if healthy else 503, media_type="text/plain"
+    )

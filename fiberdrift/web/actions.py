@@ -1,0 +1,59 @@
+"""What a form and an API call both do."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from alerts.acknowledge import acknowledge
+from baseline_store.incidents import get_incident
+from detector.errors import InputError
+from detector.incidents import Incident
+from fiberdrift import campaigns
+from fiberdrift.campaigns.scope import place_named, resolve_place
+from fiberdrift.campaigns.summaries import Summary, campaigns_for_change
+from fiberdrift.explain import Explanation, explain_logs
+from fiberdrift.monitor import Monitor
+from fiberdrift.sending import read_context
+from fiberdrift.web.errors import NotFound
+from fiberdrift.web.intake import Receipt, SharedIntake
+from ingest.formats import read_bytes
+from ingest.host_lists import expand_hosts
+from ingest.messages import CoolingChange, Temperature
+
+
+def find_incident(monitor: Monitor, incident_id: int) -> Incident:
+    with monitor.database.read() as connection:
+        if incident := get_incident(connection, incident_id):
+            return incident
+    raise NotFound(f"there is no incident {incident_id}")
+
+
+def acknowledge_incident(monitor: Monitor, incident_id: int, by: str, note: str) -> Incident:
+    find_incident(monitor, incident_id)
+    with monitor.database.write() as connection:
+        return acknowledge(connection, incident_id, by, note, monitor.clock())
+
+
+def explain(monitor: Monitor, hosts: str, logs: Sequence[tuple[str, bytes]], at: str | None) -> Explanation:
+    """`logs` are names with their contents. Nothing of them is stored."""
+    context = replace(read_context(monitor.settings, monitor.clock(), at=at), preview=True)
+    readings = [read_bytes(name, data, context) for name, data in logs]
+    return explain_logs(monitor, readings, expand_hosts(hosts), context.at)
+
+
+def send_for_places(monitor: Monitor, intake: SharedIntake, messages: Sequence[CoolingChange | Temperature]) -> Receipt:
+    """A mistyped rack is refused now, where with Kafka the sender would never hear of it."""
+    with monitor.database.read() as connection:
+        for place in {place_named(message.rack, message.zone) for message in messages}:
+            resolve_place(connection, place)
+    receipt = intake.send(messages)
+    if not receipt.accepted:
+        raise InputError("; ".join(receipt.refused[:5]))
+    return receipt
+
+
+def campaigns_answering(monitor: Monitor, change: CoolingChange) -> list[Summary]:
+    """Empty while the change is still queued."""
+    campaigns.tick(monitor)
+    with monitor.database.read() as connection:
+        place = resolve_place(connection, place_named(change.rack, change.zone))
+    return campaigns_for_change(monitor, [place], change.at)

@@ -1,0 +1,167 @@
+"""Re-test campaigns."""
+
+import io
+from datetime import timedelta
+from typing import Annotated
+
+from fastapi import Query, Response
+from msgspec import Meta, Struct
+
+from detector.campaigns import CampaignState, Schedule, Scope, Wave
+from fiberdrift.campaigns import actions, field_work, report, schedules, summaries, worklist
+from fiberdrift.campaigns.documents import write_work_csv
+from fiberdrift.campaigns.summaries import Summary
+from fiberdrift.web.api.routing import api
+from fiberdrift.web.downloads import attachment
+from fiberdrift.web.requests import Id, Statuses, TheMonitor, WaveNumber
+from ingest.host_lists import expand_hosts
+
+_Positive = Annotated[float, Meta(gt=0, le=100_000)]
+
+
+class _Signed(Struct, kw_only=True, forbid_unknown_fields=True):
+    by: str = ""
+
+
+class NewCampaign(_Signed, kw_only=True):
+    scope: Scope
+    title: str | None = None
+    note: str = ""
+    budget_hours: float | None = None
+    due_days: _Positive | None = None
+
+
+class Confirmation(_Signed, kw_only=True):
+    at_once: bool = False
+
+
+class Cancellation(_Signed, kw_only=True):
+    reason: str
+
+
+class Skip(Cancellation, kw_only=True):
+    links: list[str]
+
+
+class LinkNames(Struct, forbid_unknown_fields=True):
+    links: list[str]
+
+
+class Budget(Struct, forbid_unknown_fields=True):
+    hours: float | None
+
+
+class HostList(Struct, forbid_unknown_fields=True):
+    """As Slurm writes it, such as `gpu-[001-064]`."""
+
+    hosts: str
+
+
+class NewWave(_Signed, kw_only=True):
+    minutes: _Positive | None = None
+
+
+@api.route("GET", "/campaigns", "Campaigns")
+def list_campaigns(monitor: TheMonitor, state: Annotated[list[CampaignState] | None, Query()] = None) -> list[Summary]:
+    """Campaigns with their progress, oldest first."""
+    return summaries.list_campaigns(monitor, state or CampaignState)
+
+
+@api.route("POST", "/campaigns", "Campaigns")
+def start_campaign(monitor: TheMonitor, body: NewCampaign) -> Summary:
+    """Open a campaign now."""
+    due = timedelta(days=body.due_days) if body.due_days else None
+    return actions.start_campaign(
+        monitor, body.scope, title=body.title, by=body.by, note=body.note, budget_hours=body.budget_hours, due=due
+    )
+
+
+@api.route("GET", "/campaigns/{campaign_id}", "Campaigns")
+def get_campaign(monitor: TheMonitor, campaign_id: Id) -> Summary:
+    """One campaign with its progress."""
+    return summaries.get_campaign(monitor, campaign_id)
+
+
+@api.route("GET", "/campaigns/{campaign_id}/worklist", "Campaigns")
+def get_work_list(
+    monitor: TheMonitor, campaign_id: Id, status: Statuses = None, wave: WaveNumber = None
+) -> worklist.WorkList:
+    """The rows in the order of the work. By default, those that can be done now."""
+    return worklist.work_list(monitor, campaign_id, status or worklist.TO_DO_NOW, wave)
+
+
+@api.route("GET", "/campaigns/{campaign_id}/worklist.csv", "Campaigns")
+def get_work_list_csv(
+    monitor: TheMonitor, campaign_id: Id, status: Statuses = None, wave: WaveNumber = None
+) -> Response:
+    """The same rows as CSV."""
+    text = io.StringIO(newline="")
+    write_work_csv(text, get_work_list(monitor, campaign_id, status, wave))
+    return attachment(text.getvalue().encode(), f"campaign-{campaign_id}.csv", "text/csv")
+
+
+@api.route("GET", "/campaigns/{campaign_id}/report", "Campaigns")
+def get_report(monitor: TheMonitor, campaign_id: Id) -> report.Report:
+    """What moved, by rack and by connector, and what to rework. For an open campaign, the results so far."""
+    return report.closing_report(monitor, campaign_id)
+
+
+@api.route("POST", "/campaigns/{campaign_id}/confirm", "Campaigns")
+def confirm_campaign(monitor: TheMonitor, campaign_id: Id, body: Confirmation) -> Summary:
+    """Confirm a proposal. With `at_once`, open it without waiting for temperatures to settle."""
+    return actions.confirm_campaign(monitor, campaign_id, by=body.by, at_once=body.at_once)
+
+
+@api.route("POST", "/campaigns/{campaign_id}/cancel", "Campaigns")
+def cancel_campaign(monitor: TheMonitor, campaign_id: Id, body: Cancellation) -> Summary:
+    """Cancel a campaign."""
+    return actions.cancel_campaign(monitor, campaign_id, body.reason, by=body.by)
+
+
+@api.route("POST", "/campaigns/{campaign_id}/budget", "Campaigns")
+def set_budget(monitor: TheMonitor, campaign_id: Id, body: Budget) -> Summary:
+    """Change the budget of hours. Null lifts it."""
+    return actions.set_budget(monitor, campaign_id, body.hours)
+
+
+@api.route("POST", "/campaigns/{campaign_id}/skip", "Campaigns")
+def skip_rows(monitor: TheMonitor, campaign_id: Id, body: Skip) -> Summary:
+    """Skip these links' rows."""
+    return actions.skip_rows(monitor, campaign_id, body.links, body.reason, by=body.by)
+
+
+@api.route("POST", "/campaigns/{campaign_id}/unskip", "Campaigns")
+def unskip_rows(monitor: TheMonitor, campaign_id: Id, body: LinkNames) -> Summary:
+    """Put skipped or left-out rows on the list."""
+    return actions.unskip_rows(monitor, campaign_id, body.links)
+
+
+@api.route("POST", "/campaigns/{campaign_id}/drain", "Campaigns")
+def drain_hosts(monitor: TheMonitor, campaign_id: Id, body: HostList) -> field_work.Drained:
+    """Record that these hosts run no job, so that their links may be unplugged."""
+    return field_work.drain_hosts(monitor, campaign_id, expand_hosts(body.hosts))
+
+
+@api.route("POST", "/campaigns/{campaign_id}/undrain", "Campaigns")
+def undrain_hosts(monitor: TheMonitor, campaign_id: Id, body: HostList) -> field_work.Drained:
+    """Record that these hosts may run jobs again."""
+    return field_work.undrain_hosts(monitor, campaign_id, expand_hosts(body.hosts))
+
+
+@api.route("POST", "/campaigns/{campaign_id}/start-wave", "Campaigns")
+def start_wave(monitor: TheMonitor, campaign_id: Id, body: NewWave) -> Wave:
+    """Open a maintenance window for the next wave's links."""
+    duration = timedelta(minutes=body.minutes) if body.minutes else None
+    return field_work.start_wave(monitor, campaign_id, by=body.by, duration=duration)
+
+
+@api.route("POST", "/campaigns/{campaign_id}/end-wave", "Campaigns")
+def end_wave(monitor: TheMonitor, campaign_id: Id) -> Wave:
+    """End the running wave, once everything is plugged in again."""
+    return field_work.end_wave(monitor, campaign_id)
+
+
+@api.route("GET", "/schedules", "Campaigns")
+def list_schedules(monitor: TheMonitor) -> list[Schedule]:
+    """The schedules that start campaigns."""
+    return schedules.list_schedules(monitor)

@@ -1,0 +1,136 @@
+"""The fleet, its links and their traces."""
+
+from datetime import timedelta
+from typing import Annotated
+
+from fastapi import Query, Response
+from msgspec import Struct
+
+from baseline_store.baselines import Baseline
+from baseline_store.port_trends import Timeline, link_timeline
+from baseline_store.repairs import StoredRepair
+from baseline_store.retests import ComparedRetest
+from detector.assessment import State
+from detector.links import Side
+from detector.optics import RepairAction
+from fiberdrift.commissioning.accept import accept_baselines
+from fiberdrift.commissioning.link_record import LinkRecord
+from fiberdrift.commissioning.repairs import record_repair
+from fiberdrift.web import fleet, links
+from fiberdrift.web.api.routing import JSON, api
+from fiberdrift.web.downloads import attachment
+from fiberdrift.web.requests import Hours, Id, PageNumber, SearchText, TheMonitor
+from ingest.messages import Time
+
+MAX_PER_PAGE = 1000
+
+
+class NewRepair(Struct, kw_only=True, forbid_unknown_fields=True):
+    link: str
+    action: RepairAction
+    by: str = ""
+    note: str = ""
+    end: Side | None = None
+    at_m: float | None = None
+    at: Time | None = None
+
+
+class Acceptance(Struct, kw_only=True, forbid_unknown_fields=True):
+    link: str
+    by: str
+    reason: str
+    fibers: list[int] = []
+    force: bool = False
+
+
+@api.route("GET", "/fleet", "Links")
+def get_fleet(monitor: TheMonitor) -> fleet.Totals:
+    """Links by state, and how many have a baseline."""
+    with monitor.database.read() as connection:
+        return fleet.fleet_totals(connection, monitor.settings, monitor.clock())
+
+
+@api.route("GET", "/racks", "Links")
+def list_racks(monitor: TheMonitor) -> list[fleet.Rack]:
+    """Each rack's links by state, worst rack first."""
+    with monitor.database.read() as connection:
+        return fleet.racks_by_state(connection)
+
+
+@api.route("GET", "/links", "Links")
+def list_links(
+    monitor: TheMonitor,
+    q: SearchText = "",
+    state: Annotated[list[State] | None, Query()] = None,
+    rack: str | None = None,
+    page: PageNumber = 1,
+    per_page: Annotated[int, Query(ge=1, le=MAX_PER_PAGE)] = 100,
+) -> fleet.LinkPage:
+    """Links with their assessments, worst first. Each word of `q` is part of the name, an end, a rack or the trunk."""
+    with monitor.database.read() as connection:
+        return fleet.search_links(connection, q, state or (), rack, page=page, per_page=per_page)
+
+
+@api.route("GET", "/links/{name:path}", "Links")
+def get_link(monitor: TheMonitor, name: str) -> LinkRecord:
+    """All that is known of one link. Percent-encode its name."""
+    with monitor.database.read() as connection:
+        return links.link_record(connection, name, monitor.settings)
+
+
+@api.route("GET", "/timeline", "Links")
+def get_timeline(monitor: TheMonitor, link: str, hours: Hours = 24) -> Timeline:
+    """Errors, drops, light levels and log lines at both ends of a link."""
+    with monitor.database.read() as connection:
+        start = monitor.clock() - timedelta(hours=hours)
+        return link_timeline(connection, links.require_link(connection, link).id, start)
+
+
+@api.route("POST", "/repairs", "Links")
+def add_repair(monitor: TheMonitor, body: NewRepair) -> list[StoredRepair]:
+    """Record what was done to a link. A replaced trunk gives one record for each link that runs in it."""
+    with monitor.batch() as batch:
+        link = links.require_link(batch.connection, body.link)
+        return record_repair(
+            batch, link, body.action, at=body.at, by=body.by, note=body.note, end=body.end, at_m=body.at_m
+        )
+
+
+@api.route("POST", "/baselines/accept", "Links")
+def accept_as_baselines(monitor: TheMonitor, body: Acceptance) -> list[Baseline]:
+    """Make a link's last re-tests its baselines. One that fails its limits needs `force`."""
+    with monitor.batch() as batch:
+        link = links.require_link(batch.connection, body.link)
+        accept_baselines(batch, link, by=body.by, reason=body.reason, force=body.force, fibers=body.fibers)
+        record = links.link_record(batch.connection, link.name, monitor.settings)
+    return [each for each in record.baselines if each.stored_at == batch.now]
+
+
+@api.route("GET", "/retests/{retest_id}", "Links")
+def get_retest(monitor: TheMonitor, retest_id: Id) -> ComparedRetest:
+    """A re-test with its comparison."""
+    with monitor.database.read() as connection:
+        return links.require_retest(connection, retest_id)
+
+
+@api.route("GET", "/retests/{retest_id}/figure", "Links")
+def get_retest_figure(monitor: TheMonitor, retest_id: Id) -> Response:
+    """The re-test over its baseline, as JSON for `Plotly.newPlot`."""
+    with monitor.database.read() as connection:
+        return Response(links.retest_figure(connection, retest_id), media_type=JSON)
+
+
+@api.route("GET", "/retests/{retest_id}/file", "Links")
+def get_retest_file(monitor: TheMonitor, retest_id: Id) -> Response:
+    """The re-test's file, as the instrument wrote it."""
+    with monitor.database.read() as connection:
+        retest = links.require_retest(connection, retest_id)
+        return attachment(links.original_file(connection, retest), retest.file_name)
+
+
+@api.route("GET", "/baselines/{baseline_id}/file", "Links")
+def get_baseline_file(monitor: TheMonitor, baseline_id: Id) -> Response:
+    """The baseline's file, as the instrument wrote it."""
+    with monitor.database.read() as connection:
+        baseline = links.require_baseline(connection, baseline_id)
+        return attachment(links.original_file(connection, baseline), baseline.file_name)

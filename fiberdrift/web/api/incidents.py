@@ -1,0 +1,121 @@
+"""Incidents, maintenance windows and `explain`."""
+
+from datetime import datetime
+from typing import Annotated, TypedDict, cast
+
+from fastapi import Query
+from msgspec import Struct
+
+from alerts.records import incident_record
+from baseline_store import incidents
+from detector.incidents import Incident, IncidentEvent, IncidentKind, IncidentState, Urgency
+from fiberdrift import maintenance
+from fiberdrift.explain import Explanation
+from fiberdrift.maintenance import WindowReport
+from fiberdrift.web import actions
+from fiberdrift.web.api.routing import api
+from fiberdrift.web.links import require_link
+from fiberdrift.web.requests import Id, RawBody, TheMonitor
+from ingest.messages import Time
+
+
+class MemberRecord(TypedDict):
+    link: str
+    kind: IncidentKind
+    text: str
+    waiting_for: str | None
+    left_at: datetime | None
+    resolution: str | None
+    repeat_offender: bool
+
+
+class IncidentRecord(TypedDict):
+    id: int
+    state: IncidentState
+    severity: Urgency
+    kind: IncidentKind
+    title: str
+    text: str
+    links: list[str]
+    opened_at: datetime
+    acknowledged_by: str | None
+    resolved_at: datetime | None
+    repeat_offender: bool
+    members: list[MemberRecord]
+    history: list[IncidentEvent]
+
+
+class Acknowledgement(Struct, forbid_unknown_fields=True):
+    by: str
+    note: str = ""
+
+
+class NewWindow(Struct, kw_only=True, forbid_unknown_fields=True):
+    names: list[str]
+    starts_at: Time | None = None
+    ends_at: Time
+    by: str
+    reason: str
+
+
+def _record(incident: Incident) -> IncidentRecord:
+    return cast(IncidentRecord, incident_record(incident))
+
+
+@api.route("GET", "/incidents", "Incidents")
+def list_incidents(
+    monitor: TheMonitor,
+    resolved: bool = False,
+    link: str | None = None,
+    limit: Annotated[int, Query(ge=1, le=100_000)] = 1000,
+) -> list[IncidentRecord]:
+    """Open pages, then tickets, each newest first. With `resolved`, the resolved ones follow."""
+    with monitor.database.read() as connection:
+        link_id = require_link(connection, link).id if link else None
+        return list(map(_record, incidents.list_incidents(connection, resolved=resolved, link_id=link_id, limit=limit)))
+
+
+@api.route("GET", "/incidents/{incident_id}", "Incidents")
+def get_incident(monitor: TheMonitor, incident_id: Id) -> IncidentRecord:
+    """One incident, with its links and its history."""
+    return _record(actions.find_incident(monitor, incident_id))
+
+
+@api.route("POST", "/incidents/{incident_id}/ack", "Incidents")
+def acknowledge_incident(monitor: TheMonitor, incident_id: Id, body: Acknowledgement) -> IncidentRecord:
+    """Say who has an incident."""
+    return _record(actions.acknowledge_incident(monitor, incident_id, body.by, body.note))
+
+
+@api.route("GET", "/maintenance", "Incidents")
+def list_maintenance(monitor: TheMonitor, past: bool = False) -> list[WindowReport]:
+    """The windows that are active or scheduled."""
+    with monitor.database.read() as connection:
+        return maintenance.describe_windows(connection, monitor.clock(), past)
+
+
+@api.route("POST", "/maintenance", "Incidents")
+def start_maintenance(monitor: TheMonitor, body: NewWindow) -> WindowReport:
+    """Hold back the pages of these links, trunks, racks, ports or devices."""
+    with monitor.batch() as batch:
+        starts_at = body.starts_at or batch.now
+        return maintenance.start_maintenance(batch, body.names, starts_at, body.ends_at, body.by, body.reason)
+
+
+@api.route("POST", "/maintenance/{window_id}/end", "Incidents")
+def end_maintenance(monitor: TheMonitor, window_id: Id) -> WindowReport:
+    """End a window now."""
+    with monitor.batch() as batch:
+        return maintenance.end_maintenance(batch, window_id)
+
+
+@api.route("GET", "/explain", "Incidents")
+def explain_hosts(monitor: TheMonitor, hosts: str, at: str | None = None) -> Explanation:
+    """Whether a link failed a job on these hosts, such as `gpu-[001-064]`, at that time or now."""
+    return actions.explain(monitor, hosts, [], at)
+
+
+@api.route("POST", "/explain", "Incidents", takes=bytes)
+def explain_log(monitor: TheMonitor, log: RawBody, hosts: str = "", at: str | None = None) -> Explanation:
+    """The same, from the job's log as the body. Nothing of it is stored."""
+    return actions.explain(monitor, hosts, [("the log", log)], at)

@@ -1,0 +1,136 @@
+"""Input over HTTP."""
+
+from dataclasses import replace
+from datetime import datetime
+from typing import Annotated, Literal
+
+import msgspec
+from fastapi import Depends, File, Query, Request, UploadFile
+from msgspec import Meta, Struct
+from msgspec.structs import asdict
+from starlette.datastructures import UploadFile as FormFile
+
+from detector.errors import InputError
+from detector.links import Direction
+from fiberdrift.campaigns.summaries import Summary
+from fiberdrift.sending import messages_of, read_context
+from fiberdrift.web import actions
+from fiberdrift.web.api.routing import api
+from fiberdrift.web.intake import MAX_MESSAGES, Receipt, TheIntake, decode_messages
+from fiberdrift.web.requests import MAX_FIBER, MAX_LAUNCH_M, RawBody, TheMonitor
+from fiberdrift.web.retests import Choice, Uploaded, take_retests
+from ingest.formats import read_bytes
+from ingest.messages import COLDEST_C, HOTTEST_C, Celsius, CoolingChange, Message, Name, Temperature, Time
+from ingest.reading import Reading, Refusal
+
+LaunchCord = Annotated[float | None, Query(ge=0, le=MAX_LAUNCH_M)]
+
+
+class _AtPlace(Struct, kw_only=True, forbid_unknown_fields=True):
+    rack: Name | None = None
+    zone: Name | None = None
+    at: Time | None = None
+
+    def fields(self, now: datetime) -> dict[str, object]:
+        return asdict(self) | {"at": self.at or now}
+
+
+class NewCoolingChange(_AtPlace, kw_only=True):
+    """Name a rack or a zone. With no time, it is now."""
+
+    note: Annotated[str, Meta(max_length=2000)] = ""
+    from_c: Celsius | None = None
+    to_c: Celsius | None = None
+
+
+class NewTemperature(_AtPlace, kw_only=True):
+    """Name a rack or a zone. With no time, it is now."""
+
+    sensor: Name = "rack"
+    temperature_c: Celsius
+
+
+class CoolingReceipt(Struct):
+    queued: bool
+    campaigns: list[Summary]
+    """The campaign that the change started or prolonged. With Kafka it may not exist yet."""
+
+
+async def _named_files(request: Request, name: str = "") -> list[tuple[str, bytes]]:
+    if not request.headers.get("content-type", "").lower().startswith("multipart/"):
+        return [(name, await request.body())]
+    async with request.form() as form:
+        files = [each for _, each in form.multi_items() if isinstance(each, FormFile)]
+        return [(name or each.filename or "", await each.read()) for each in files]
+
+
+@api.route("POST", "/files", "Input", takes=bytes)
+def send_files(
+    monitor: TheMonitor,
+    intake: TheIntake,
+    files: Annotated[list[tuple[str, bytes]], Depends(_named_files)],
+    host: str | None = None,
+    port: str | None = None,
+    at: str | None = None,
+    launch_m: LaunchCord = None,
+    temperature_c: Annotated[float | None, Query(ge=COLDEST_C, le=HOTTEST_C)] = None,
+    date_order: Literal["dmy", "mdy"] | None = None,
+    decimal: Literal["point", "comma"] | None = None,
+) -> Receipt:
+    """Any file that `fiberdrift send` takes, as the body or as multipart files. A trace needs its `name`."""
+    now = monitor.clock()
+    context = read_context(
+        monitor.settings, now, host=host, port=port, at=at, launch_m=launch_m, temperature_c=temperature_c
+    )
+    context = replace(context, date_order=date_order, decimal=decimal)
+    results: list[Reading | Refusal] = []
+    for name, data in files:
+        try:
+            results.append(read_bytes(name or "the file", data, context))
+        except InputError as error:
+            results.append(Refusal(name or "the file", str(error), data))
+        if not name and isinstance(results[-1], Reading) and results[-1].format == "sor":
+            raise InputError("a trace's name gives its link and fiber: add ?name=LINK-Fiber1.sor")
+    messages = [message for result in results for message in messages_of(result, now)]
+    receipt = intake.send(messages, [note for each in results if isinstance(each, Reading) for note in each.notes])
+    if not files or (receipt.refused and not receipt.accepted):
+        raise InputError("; ".join(receipt.refused[:5]) or "the request holds no file")
+    return receipt
+
+
+@api.route("POST", "/messages", "Input", takes=list[Message])
+def send_messages(intake: TheIntake, messages: RawBody) -> Receipt:
+    """Messages as they travel on Kafka: one JSON object, an array, or one a line."""
+    return intake.send(decode_messages(messages))
+
+
+@api.route("POST", "/retests", "Input")
+def send_retests(
+    monitor: TheMonitor,
+    files: Annotated[list[UploadFile], File()],
+    link: str | None = None,
+    fiber: Annotated[int | None, Query(ge=0, le=MAX_FIBER)] = None,
+    direction: Direction | None = None,
+    launch_m: LaunchCord = None,
+) -> list[Uploaded]:
+    """Compare traces now, with or without Kafka, and return the verdicts. The parameters override the files' names."""
+    return take_retests(monitor, files, Choice(link, fiber, direction, launch_m))
+
+
+@api.route("POST", "/cooling", "Input")
+def announce_cooling(monitor: TheMonitor, intake: TheIntake, body: NewCoolingChange) -> CoolingReceipt:
+    """Announce a cooling change. Its campaign opens once temperatures settle."""
+    change = msgspec.convert(body.fields(monitor.clock()), CoolingChange)
+    receipt = actions.send_for_places(monitor, intake, [change])
+    return CoolingReceipt(receipt.queued, actions.campaigns_answering(monitor, change))
+
+
+@api.route("POST", "/temperatures", "Input")
+def send_temperatures(
+    monitor: TheMonitor,
+    intake: TheIntake,
+    body: NewTemperature | Annotated[list[NewTemperature], Meta(min_length=1, max_length=MAX_MESSAGES)],
+) -> Receipt:
+    """One reading of a rack's or a zone's temperature, or an array of them."""
+    readings = [each.fields(monitor.clock()) for each in (body if isinstance(body, list) else [body])]
+    return actions.send_for_places(monitor, intake, msgspec.convert(readings, list[Temperature]))

@@ -1,0 +1,82 @@
+"""Failures as responses: JSON for programs, and a page for people."""
+
+import logging
+from collections.abc import Mapping
+from urllib.parse import quote, urlencode, urlsplit
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse, RedirectResponse
+from msgspec import Struct
+from sqlalchemy.exc import DataError
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from detector.errors import InputError, ServiceError
+from fiberdrift.campaigns.summaries import NoSuchCampaign
+from fiberdrift.web.rendering import render
+
+log = logging.getLogger(__name__)
+
+_FOR_PROGRAMS = ("/api/", "/metrics", "/healthz")
+_RETRY_AFTER_S = 5
+
+
+class NotFound(InputError):
+    pass
+
+
+class Problem(Struct):
+    """The body of every response with a status of 400 or more."""
+
+    error: str
+
+
+def handle_errors(app: FastAPI) -> None:
+    for kind in (HTTPException, RequestValidationError, InputError, ServiceError, DataError, ClientDisconnect):
+        app.add_exception_handler(kind, _respond)
+    # Starlette logs the traceback after this one.
+    app.add_exception_handler(Exception, _respond)
+
+
+def _respond(request: Request, error: Exception) -> Response:
+    match error:
+        case HTTPException():
+            return error_response(request, error.status_code, error.detail, error.headers)
+        case RequestValidationError():
+            faults = (f"{_field(fault['loc'])}: {fault['msg'].lower()}" for fault in error.errors())
+            return error_response(request, 400, "; ".join(dict.fromkeys(faults)))
+        case InputError():
+            return error_response(request, 404 if isinstance(error, NotFound | NoSuchCampaign) else 400, str(error))
+        case DataError():
+            return error_response(request, 400, "the request holds a character that no name can have")
+        case ClientDisconnect():
+            return Response(status_code=400)
+        case ServiceError():
+            log.warning("%s", error)
+            return error_response(request, 503, str(error), {"Retry-After": str(_RETRY_AFTER_S)})
+        case _:
+            return error_response(request, 500, "this is a fault in fiberdrift: the server's log has the details")
+
+
+def error_response(request: Request, status: int, message: str, headers: Mapping[str, str] | None = None) -> Response:
+    if request.scope["path"].startswith(_FOR_PROGRAMS):
+        return JSONResponse({"error": message}, status, headers)
+    if status == 401 and "text/html" in request.headers.get("accept", ""):
+        return RedirectResponse(f"/sign-in?{urlencode({'next': _way_back(request)})}", 303)
+    response = render(request, "error.html", status, message=message)
+    response.headers.update(headers or {})
+    return response
+
+
+def _way_back(request: Request) -> str:
+    """The page that was asked for, or the one that held the form."""
+    if request.method == "GET":
+        path, query = quote(request.scope["path"]), request.scope["query_string"].decode("latin-1")
+    else:
+        _, _, path, query, _ = urlsplit("//site/" + request.headers.get("referer", "").split("/", 3)[-1])
+    return f"{path}?{query}" if query else path
+
+
+def _field(location: tuple[object, ...]) -> str:
+    return next(part for part in reversed(location) if isinstance(part, str))

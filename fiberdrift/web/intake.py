@@ -1,0 +1,85 @@
+"""Files and messages that arrive over HTTP, on their way to where `send` would take them."""
+
+import re
+from collections.abc import Sequence
+from contextlib import ExitStack
+from threading import Lock
+from typing import Annotated
+
+import msgspec
+from fastapi import Depends, Request
+from msgspec import Struct
+
+from detector.errors import InputError
+from fiberdrift.intake import Intake, open_intake
+from fiberdrift.monitor import Monitor
+from ingest import wire
+from ingest.messages import Message
+
+MAX_MESSAGES = 100_000
+"""In one request. A poll of a whole site is a few thousand."""
+
+
+class Receipt(Struct, frozen=True, kw_only=True):
+    accepted: int
+    """How many messages were handled, or queued."""
+    queued: bool
+    """True with Kafka: the broker has them, and what a worker refuses later is listed by `rejects list`."""
+    refused: list[str] = []
+    """A line for each file or message that could not be used. The rest went in."""
+    notes: list[str] = []
+
+
+class SharedIntake:
+    """One producer for all requests. It connects at the first, so that pages work while the broker is down."""
+
+    def __init__(self, monitor: Monitor) -> None:
+        self._monitor, self._lock, self._stack = monitor, Lock(), ExitStack()
+        self._intake: Intake | None = None if monitor.settings.kafka else monitor
+
+    def send(self, messages: Sequence[Message], notes: Sequence[str] = ()) -> Receipt:
+        with self._lock:
+            self._intake = self._intake or self._stack.enter_context(open_intake(self._monitor.settings))
+        rejects = self._intake.send(messages)
+        refused = [reject.reason for reject in rejects or ()]
+        # A file that could not be read travels too, and a worker would refuse it only later.
+        unread = [reason for each in messages if (reason := getattr(each, "reason", None))]
+        refused = unread if rejects is None else refused
+        return Receipt(
+            accepted=max(0, len(messages) - len(refused)),
+            queued=rejects is None,
+            refused=refused,
+            notes=[note for note in notes if note not in refused],
+        )
+
+    def close(self) -> None:
+        self._stack.close()
+
+
+def _intake_of(request: Request) -> SharedIntake:
+    intake: SharedIntake = request.app.state.intake
+    return intake
+
+
+TheIntake = Annotated[SharedIntake, Depends(_intake_of)]
+
+
+def decode_messages(body: bytes) -> list[Message]:
+    """One JSON object, an array of them, or one a line. One that is malformed refuses them all."""
+    try:
+        if re.match(rb"\s*\[", body):
+            payloads = msgspec.json.decode(body, type=list[msgspec.Raw])
+        else:
+            payloads = msgspec.json.Decoder(msgspec.Raw).decode_lines(body)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise InputError(f"not JSON: {error}") from error
+    if not 0 < len(payloads) <= MAX_MESSAGES:
+        raise InputError(f"a request holds 1 to {MAX_MESSAGES:,} messages")
+    return [_decode(number, bytes(payload)) for number, payload in enumerate(payloads, 1)]
+
+
+def _decode(number: int, payload: bytes) -> Message:
+    try:
+        return wire.decode(payload)
+    except InputError as error:
+        raise InputError(f"message {number}: {error}") from error

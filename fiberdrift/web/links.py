@@ -1,0 +1,66 @@
+"""One link and its traces, for the pages and the API alike."""
+
+from msgspec.structs import replace
+from sqlalchemy import Connection
+
+from baseline_store.baselines import StoredTrace, baselines_by_id
+from baseline_store.browsing import retest_by_id
+from baseline_store.files import load_files
+from baseline_store.links import links_by_id, links_by_name
+from baseline_store.retests import ComparedRetest
+from detector.findings import Comparison
+from detector.links import Direction, Landmark, Link
+from fiberdrift.commissioning.certify import rules_of
+from fiberdrift.commissioning.link_record import LinkRecord, link_records
+from fiberdrift.plots import PLOT_CONFIG, comparison_figure
+from fiberdrift.settings import Settings
+from fiberdrift.web.errors import NotFound
+from ingest.sor import read_sor
+
+
+def require_link(connection: Connection, name: str) -> Link:
+    if link := links_by_name(connection, [name]).get(name):
+        return link
+    raise NotFound(f"no link is named {name}")
+
+
+def link_record(connection: Connection, name: str, settings: Settings) -> LinkRecord:
+    return next(link_records(connection, [require_link(connection, name)], rules_of(settings)))
+
+
+def require_retest(connection: Connection, retest_id: int) -> ComparedRetest:
+    if retest := retest_by_id(connection, retest_id):
+        return retest
+    raise NotFound(f"there is no re-test {retest_id}")
+
+
+def require_baseline(connection: Connection, baseline_id: int) -> StoredTrace:
+    if baseline := baselines_by_id(connection, [baseline_id]).get(baseline_id):
+        return baseline
+    raise NotFound(f"there is no baseline {baseline_id}")
+
+
+def original_file(connection: Connection, trace: StoredTrace) -> bytes:
+    return load_files(connection, [trace.sha256])[trace.sha256]
+
+
+def retest_figure(connection: Connection, retest_id: int) -> str:
+    """As JSON for `Plotly.newPlot`."""
+    from plotly.io.json import to_json_plotly
+
+    retest = require_retest(connection, retest_id)
+    if not retest.result or not retest.baseline_id:
+        raise NotFound(f"re-test {retest_id} has no baseline to be drawn over")
+    baseline = require_baseline(connection, retest.baseline_id)
+    link = links_by_id(connection, [retest.link_id])[retest.link_id]
+    old, new = (read_sor(original_file(connection, each)) for each in (baseline, retest))
+    figure = comparison_figure(old, new, retest.result, _landmarks(link, retest.direction, retest.result))
+    return str(to_json_plotly(figure.to_dict() | {"config": PLOT_CONFIG}))
+
+
+def _landmarks(link: Link, direction: Direction, result: Comparison) -> list[Landmark]:
+    """As seen from the end that the trace was taken at."""
+    if direction == Direction.AB:
+        return list(link.landmarks)
+    length_m = result.length_m or link.length_m
+    return [replace(each, distance_m=length_m - each.distance_m) for each in link.landmarks] if length_m else []

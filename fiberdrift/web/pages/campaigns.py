@@ -1,0 +1,123 @@
+"""Campaigns: their progress, their papers, and the steps of the work."""
+
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Form, Request, Response
+from fastapi.responses import HTMLResponse
+
+from detector.campaigns import Scope
+from detector.errors import InputError
+from fiberdrift.campaigns import actions, documents, field_work
+from fiberdrift.campaigns.planning import Status
+from fiberdrift.campaigns.report import closing_report
+from fiberdrift.campaigns.schedules import list_schedules
+from fiberdrift.campaigns.scope import some_of
+from fiberdrift.campaigns.summaries import get_campaign, has_opened, list_campaigns
+from fiberdrift.campaigns.worklist import TO_DO_NOW, work_list
+from fiberdrift.web.actions import campaigns_answering, send_for_places
+from fiberdrift.web.intake import TheIntake
+from fiberdrift.web.rendering import render, see
+from fiberdrift.web.requests import FormText, Id, Statuses, TheMonitor, WaveNumber
+from ingest.host_lists import expand_hosts
+from ingest.messages import COLDEST_C, HOTTEST_C, CoolingChange
+from ingest.times import parse_time
+
+router = APIRouter()
+
+_NEWEST_CLOSED = 50
+_MOST_ROWS = 400
+"""More are for the printed list and the CSV."""
+
+FormCelsius = Annotated[float | None, Form(ge=COLDEST_C, le=HOTTEST_C)]
+
+
+@router.get("/campaigns")
+def campaigns(request: Request, monitor: TheMonitor, done: str = "") -> Response:
+    newest_first = list_campaigns(monitor, with_links=False)[::-1]
+    live = [each for each in newest_first if not each.closed_at]
+    closed = [each for each in newest_first if each.closed_at][:_NEWEST_CLOSED]
+    return render(request, "campaigns.html", live=live, closed=closed, schedules=list_schedules(monitor), done=done)
+
+
+@router.get("/campaigns/{campaign_id}")
+def campaign(request: Request, monitor: TheMonitor, campaign_id: Id) -> Response:
+    found, work, report = get_campaign(monitor, campaign_id), None, None
+    if has_opened(found):
+        work = work_list(monitor, campaign_id, list(Status) if len(found.links) <= _MOST_ROWS else [Status.RUNNING])
+        report = closing_report(monitor, campaign_id) if found.progress.done else None
+    return render(request, "campaign.html", campaign=found, work=work, report=report)
+
+
+@router.get("/campaigns/{campaign_id}/worklist")
+def work_page(monitor: TheMonitor, campaign_id: Id, status: Statuses = None, wave: WaveNumber = None) -> Response:
+    work = work_list(monitor, campaign_id, status or TO_DO_NOW, wave)
+    return HTMLResponse(documents.work_page(work, monitor.settings.zone))
+
+
+@router.get("/campaigns/{campaign_id}/report")
+def report_page(monitor: TheMonitor, campaign_id: Id) -> Response:
+    return HTMLResponse(documents.report_page(closing_report(monitor, campaign_id), monitor.settings.zone))
+
+
+@router.post("/campaigns")
+def start(
+    monitor: TheMonitor,
+    kind: Annotated[Literal["racks", "zones", "trunks", "links"], Form()],
+    names: FormText,
+    by: FormText = "",
+    budget_hours: Annotated[float | None, Form()] = None,
+) -> Response:
+    named = tuple(name.strip() for name in names.split(",") if name.strip())
+    scope = Scope(**{kind: named})  # type: ignore[arg-type]
+    return _back_to(actions.start_campaign(monitor, scope, by=by, budget_hours=budget_hours).id)
+
+
+@router.post("/cooling")
+def cooling(
+    monitor: TheMonitor,
+    intake: TheIntake,
+    kind: Annotated[Literal["rack", "zone"], Form()],
+    name: FormText,
+    at: FormText = "now",
+    note: Annotated[str, Form(max_length=2000)] = "",
+    from_c: FormCelsius = None,
+    to_c: FormCelsius = None,
+) -> Response:
+    rack, zone = (name, None) if kind == "rack" else (None, name)
+    moment = parse_time(at, monitor.settings.zone, monitor.clock())
+    change = CoolingChange(rack=rack, zone=zone, at=moment, note=note, from_c=from_c, to_c=to_c)
+    send_for_places(monitor, intake, [change])
+    answering = campaigns_answering(monitor, change)
+    return _back_to(answering[0].id) if answering else see("/campaigns?done=cooling")
+
+
+@router.post("/campaigns/{campaign_id}/{step}")
+def take_step(
+    monitor: TheMonitor,
+    campaign_id: Id,
+    step: Literal["confirm", "open", "cancel", "skip", "drain", "undrain", "start-wave", "end-wave"],
+    by: FormText = "",
+    reason: FormText = "",
+    link: FormText = "",
+    hosts: FormText = "",
+) -> Response:
+    match step:
+        case "confirm" | "open":
+            actions.confirm_campaign(monitor, campaign_id, by=by, at_once=step == "open")
+        case "cancel":
+            actions.cancel_campaign(monitor, campaign_id, reason, by=by)
+        case "skip":
+            actions.skip_rows(monitor, campaign_id, [link], reason, by=by)
+        case "drain" | "undrain":
+            change = field_work.drain_hosts if step == "drain" else field_work.undrain_hosts
+            if unknown := change(monitor, campaign_id, expand_hosts(hosts)).unknown:
+                raise InputError(f"the cable map has no host {some_of(unknown)}. Any others were recorded")
+        case "start-wave":
+            field_work.start_wave(monitor, campaign_id, by=by)
+        case "end-wave":
+            field_work.end_wave(monitor, campaign_id)
+    return _back_to(campaign_id)
+
+
+def _back_to(campaign_id: int) -> Response:
+    return see(f"/campaigns/{campaign_id}")

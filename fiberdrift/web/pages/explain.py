@@ -1,0 +1,52 @@
+"""Whether the fiber failed a job."""
+
+from typing import Annotated, NamedTuple
+
+from fastapi import APIRouter, Depends, Request, Response
+from starlette.datastructures import UploadFile
+
+from detector.errors import InputError
+from fiberdrift.monitor import Monitor
+from fiberdrift.web.actions import explain
+from fiberdrift.web.rendering import render
+from fiberdrift.web.requests import TheMonitor
+
+router = APIRouter()
+
+
+class Question(NamedTuple):
+    hosts: str = ""
+    at: str = ""
+    pasted: str = ""
+    files: tuple[tuple[str, bytes], ...] = ()
+
+
+async def _posted(request: Request, monitor: TheMonitor) -> Question:
+    # A field's default limit, 1 MiB, is less than a large job's log.
+    async with request.form(max_part_size=int(monitor.settings.web.max_upload_mib * 2**20)) as form:
+        hosts, at, pasted = (
+            value if isinstance(value := form.get(name), str) else "" for name in ("hosts", "at", "log")
+        )
+        files = [each for each in form.getlist("files") if isinstance(each, UploadFile) and each.filename]
+        return Question(hosts, at, pasted, tuple([(each.filename or "", await each.read()) for each in files]))
+
+
+@router.get("/explain")
+def ask(request: Request, monitor: TheMonitor, hosts: str = "", at: str = "") -> Response:
+    if hosts:
+        return _answer(request, monitor, Question(hosts, at))
+    return render(request, "explain.html", question=Question(at=at), answer=None, problem=None)
+
+
+@router.post("/explain")
+def ask_with_log(request: Request, monitor: TheMonitor, question: Annotated[Question, Depends(_posted)]) -> Response:
+    return _answer(request, monitor, question)
+
+
+def _answer(request: Request, monitor: Monitor, question: Question) -> Response:
+    pasted = [("the pasted log", question.pasted.encode())] if question.pasted.strip() else []
+    try:
+        answer = explain(monitor, question.hosts, [*pasted, *question.files], question.at.strip() or None)
+    except InputError as error:
+        return render(request, "explain.html", 400, question=question, answer=None, problem=str(error))
+    return render(request, "explain.html", question=question, answer=answer, problem=None)

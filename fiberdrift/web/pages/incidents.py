@@ -1,0 +1,40 @@
+"""Incidents, and the maintenance windows that hold them back."""
+
+from fastapi import APIRouter, Request, Response
+
+from alerts.wording import incident_path
+from baseline_store.incidents import list_incidents
+from fiberdrift.maintenance import describe_windows, end_maintenance
+from fiberdrift.web.actions import acknowledge_incident, find_incident
+from fiberdrift.web.rendering import render, see
+from fiberdrift.web.requests import FormText, Id, PageNumber, TheMonitor
+
+router = APIRouter()
+
+_A_PAGE = 50
+
+
+@router.get("/incidents")
+def incidents(request: Request, monitor: TheMonitor, resolved: bool = False, page: PageNumber = 1) -> Response:
+    with monitor.database.read() as connection:
+        found = list_incidents(connection, resolved=resolved, limit=page * _A_PAGE + 1)[(page - 1) * _A_PAGE :]
+        windows = describe_windows(connection, monitor.clock())
+    shown, more = found[:_A_PAGE], len(found) > _A_PAGE
+    return render(request, "incidents.html", incidents=shown, page=page, more=more, resolved=resolved, windows=windows)
+
+
+@router.get("/incidents/{incident_id}")
+def incident(request: Request, monitor: TheMonitor, incident_id: Id) -> Response:
+    return render(request, "incident.html", incident=find_incident(monitor, incident_id))
+
+
+@router.post("/incidents/{incident_id}/ack")
+def acknowledge(monitor: TheMonitor, incident_id: Id, by: FormText, note: FormText = "") -> Response:
+    return see(incident_path(acknowledge_incident(monitor, incident_id, by, note).id))
+
+
+@router.post("/maintenance/{window_id}/end")
+def end_window(monitor: TheMonitor, window_id: Id) -> Response:
+    with monitor.batch() as batch:
+        end_maintenance(batch, window_id)
+    return see("/incidents")

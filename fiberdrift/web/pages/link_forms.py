@@ -1,0 +1,77 @@
+"""What a technician does at a link."""
+
+from datetime import timedelta
+from typing import Annotated
+
+from fastapi import APIRouter, File, Form, Request, Response, UploadFile
+
+from detector.links import Direction, Side
+from detector.optics import RepairAction
+from fiberdrift.commissioning.accept import accept_baselines
+from fiberdrift.commissioning.repairs import record_repair
+from fiberdrift.maintenance import LONGEST_WINDOW, start_maintenance
+from fiberdrift.web.links import require_link
+from fiberdrift.web.rendering import link_url, render, see
+from fiberdrift.web.requests import MAX_FIBER, MAX_LAUNCH_M, FormText, TheMonitor
+from fiberdrift.web.retests import Choice, take_retests
+
+router = APIRouter()
+
+
+@router.get("/upload")
+def upload_page(request: Request) -> Response:
+    return render(request, "upload.html", results=[])
+
+
+@router.post("/upload")
+def upload(
+    request: Request,
+    monitor: TheMonitor,
+    files: Annotated[list[UploadFile], File()],
+    link: FormText = "",
+    fiber: Annotated[int | None, Form(ge=0, le=MAX_FIBER)] = None,
+    direction: Annotated[Direction | None, Form()] = None,
+    launch_m: Annotated[float | None, Form(ge=0, le=MAX_LAUNCH_M)] = None,
+) -> Response:
+    first, *others = results = take_retests(monitor, files, Choice(link, fiber, direction, launch_m))
+    if first.link and first.retest and not others:
+        return see(link_url(first.link, retest=first.retest.id, done="upload"))
+    return render(request, "upload.html", results=results)
+
+
+@router.post("/repairs")
+def repair(
+    monitor: TheMonitor,
+    link: FormText,
+    action: Annotated[RepairAction, Form()],
+    by: FormText = "",
+    note: FormText = "",
+    end: Annotated[Side | None, Form()] = None,
+    at_m: Annotated[float | None, Form()] = None,
+) -> Response:
+    with monitor.batch() as batch:
+        record_repair(batch, require_link(batch.connection, link), action, by=by, note=note, end=end, at_m=at_m)
+    return see(link_url(link, done="repair"))
+
+
+@router.post("/baselines/accept")
+def accept(
+    monitor: TheMonitor, link: FormText, by: FormText, reason: FormText, force: Annotated[bool, Form()] = False
+) -> Response:
+    with monitor.batch() as batch:
+        accept_baselines(batch, require_link(batch.connection, link), by=by, reason=reason, force=force)
+    return see(link_url(link, done="accept"))
+
+
+@router.post("/maintenance")
+def hold_pages(
+    monitor: TheMonitor,
+    link: FormText,
+    by: FormText,
+    reason: FormText,
+    hours: Annotated[float, Form(gt=0, le=LONGEST_WINDOW / timedelta(hours=1))],
+) -> Response:
+    with monitor.batch() as batch:
+        name = require_link(batch.connection, link).name
+        start_maintenance(batch, [name], batch.now, batch.now + timedelta(hours=hours), by, reason)
+    return see(link_url(link))

@@ -1,0 +1,53 @@
+"""A browser trades the token for a cookie."""
+
+import re
+from typing import Annotated
+
+from fastapi import APIRouter, Form, Query, Request, Response
+
+from fiberdrift.web.access import SESSION_COOKIE, Access
+from fiberdrift.web.rendering import render, see
+from fiberdrift.web.requests import FormText
+
+router = APIRouter()
+
+# Browsers read `//host` and `/\host` as another site, and drop tabs and line ends first.
+_OWN_PATH = re.compile(r"/(?![/\\])[!-~]*")
+
+
+@router.get("/sign-in")
+def sign_in_page(request: Request, then: Annotated[str, Query(alias="next")] = "/") -> Response:
+    access: Access = request.app.state.access
+    if not access.has_token or access.is_signed_in(request):
+        return see(_own(then))
+    return render(request, "sign_in.html", then=_own(then), refused=False)
+
+
+@router.post("/sign-in")
+def sign_in(request: Request, token: FormText = "", then: Annotated[str, Form(alias="next")] = "/") -> Response:
+    access: Access = request.app.state.access
+    if not access.is_token(token.encode()):
+        return render(request, "sign_in.html", 403, then=_own(then), refused=True)
+    response = see(_own(then))
+    response.set_cookie(
+        SESSION_COOKIE,
+        access.new_session(),
+        max_age=int(access.session_life.total_seconds()),
+        httponly=True,
+        # Strict would sign out whoever follows a link from a pager or a chat.
+        samesite="lax",
+        # The browser knows of a proxy's TLS, and the server does not.
+        secure=request.headers.get("origin", "").startswith("https:"),
+    )
+    return response
+
+
+@router.post("/sign-out")
+def sign_out() -> Response:
+    response = see("/")
+    response.delete_cookie(SESSION_COOKIE)
+    return response
+
+
+def _own(path: str) -> str:
+    return path if _OWN_PATH.fullmatch(path) else "/"

@@ -1,0 +1,97 @@
+"""Templates, and the words and formats that they share."""
+
+from datetime import datetime
+from urllib.parse import urlencode
+
+from fastapi import Request
+from fastapi.responses import HTMLResponse, RedirectResponse
+from jinja2 import Environment, PackageLoader, StrictUndefined, pass_context
+from jinja2.runtime import Context
+
+from alerts.wording import link_path
+from detector import wording
+from fiberdrift.campaigns import wording as campaign_wording
+from fiberdrift.cli.listing import counted
+from fiberdrift.commissioning.certify import describe_repair
+from fiberdrift.commissioning.link_record import describe_conditions
+from fiberdrift.web.assets import asset_url
+from fiberdrift.web.requests import monitor_of
+
+_AGE_UNITS_S = (("day", 86400), ("hour", 3600), ("minute", 60))
+# A unit is used from two of it, so that 47 hours do not read as one day.
+_LEAST_UNITS = 2
+
+
+def render(request: Request, template: str, status: int = 200, **values: object) -> HTMLResponse:
+    monitor, access = monitor_of(request), request.app.state.access
+    page = _templates.get_template(template).render(
+        request=request,
+        path=request.scope["path"],
+        status=status,
+        now=monitor.clock(),
+        zone=monitor.settings.zone,
+        settings=monitor.settings,
+        has_token=access.has_token,
+        signed_in=access.is_signed_in(request),
+        **values,
+    )
+    return HTMLResponse(page, status)
+
+
+def see(url: str) -> RedirectResponse:
+    return RedirectResponse(url, 303)
+
+
+def link_url(name: str, **query: object) -> str:
+    # A browser takes these two for folders, however they are encoded. A name's spacing does not count.
+    path = link_path(f"{name} " if name in (".", "..") else " ".join(name.split()))
+    return f"{path}?{urlencode(query)}" if query else path
+
+
+@pass_context
+def _this_page(context: Context, **changes: object) -> str:
+    """This page's query, changed. None removes a parameter."""
+    query = {**context["request"].query_params, "page": None, "done": None, **changes}
+    return "?" + urlencode({name: value for name, value in query.items() if value not in (None, "")})
+
+
+@pass_context
+def _when(context: Context, moment: datetime | None) -> str:
+    return f"{moment.astimezone(context['zone']):%Y-%m-%d %H:%M}" if moment else ""
+
+
+@pass_context
+def _ago(context: Context, moment: datetime) -> str:
+    age_s = (context["now"] - moment).total_seconds()
+    for unit, unit_s in _AGE_UNITS_S:
+        if age_s >= _LEAST_UNITS * unit_s:
+            return f"{counted(int(age_s // unit_s), unit)} ago"
+    return "just now"
+
+
+def _sentence(text: str) -> str:
+    """A first word with digits or marks in it is a name, and keeps its case."""
+    start = text[:1].upper() if text.partition(" ")[0].rstrip(",").isalpha() else text[:1]
+    return start + text[1:] + "." * (not text.endswith((".", "?")))
+
+
+_templates = Environment(
+    loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+)
+_templates.filters |= {
+    "when": _when,
+    "ago": _ago,
+    "counted": counted,
+    "sentence": _sentence,
+    "number": "{:,}".format,
+    "spaced": lambda value: str(value).replace("_", " "),
+}
+_templates.globals |= {
+    "asset_url": asset_url,
+    "link_url": link_url,
+    "this_page": _this_page,
+    "words": wording,
+    "campaign_words": campaign_wording,
+    "describe_repair": describe_repair,
+    "describe_conditions": describe_conditions,
+}

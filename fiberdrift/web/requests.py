@@ -1,0 +1,35 @@
+"""What routes ask of a request."""
+
+from typing import Annotated
+
+from fastapi import Depends, Form, Path, Query, Request
+from pydantic import BeforeValidator
+
+from alerts.acknowledge import MAX_ID
+from fiberdrift.campaigns.planning import Status
+from fiberdrift.monitor import Monitor
+
+MAX_FIBER = 9999
+MAX_LAUNCH_M = 100_000
+
+
+def monitor_of(request: Request) -> Monitor:
+    monitor: Monitor = request.app.state.monitor
+    return monitor
+
+
+async def _body(request: Request) -> bytes:
+    return await request.body()
+
+
+TheMonitor = Annotated[Monitor, Depends(monitor_of)]
+RawBody = Annotated[bytes, Depends(_body)]
+Id = Annotated[int, Path(ge=0, le=MAX_ID)]
+PageNumber = Annotated[int, Query(ge=1, le=10**6)]
+SearchText = Annotated[str, Query(max_length=255)]
+Hours = Annotated[int, Query(ge=1, le=24 * 366)]
+Statuses = Annotated[list[Status] | None, Query()]
+WaveNumber = Annotated[int | None, Query(ge=1)]
+FormText = Annotated[str, Form()]
+BLANK_IS_NONE = BeforeValidator(lambda value: value or None)
+"""A form sends its empty fields too."""

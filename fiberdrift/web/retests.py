@@ -1,0 +1,128 @@
+"""A technician's re-tests. The server compares them itself, Kafka or not, so that no queue delays the verdict."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from fastapi import UploadFile
+from msgspec import Struct
+from msgspec.structs import replace
+from sqlalchemy import Connection
+
+from baseline_store.baselines import current_baselines
+from baseline_store.browsing import find_retest
+from baseline_store.links import links_by_name
+from baseline_store.retests import ComparedRetest
+from baseline_store.trunks import trunks_by_name
+from detector.errors import InputError
+from detector.links import Direction, Link, Strand
+from fiberdrift import alerting, campaigns
+from fiberdrift.monitor import Monitor
+from fiberdrift.sending import read_context
+from fiberdrift.web.links import require_link
+from ingest.formats import read_bytes
+from ingest.messages import TraceMessage, Unreadable
+from ingest.reading import ReadContext
+from ingest.trace_names import parse_trace_name
+
+MAX_TRACES = 500
+"""In one upload, which waits for every comparison."""
+
+
+@dataclass(frozen=True)
+class Choice:
+    """What the technician says of the files. It overrides their names."""
+
+    link: str | None = None
+    fiber: int | None = None
+    direction: Direction | None = None
+    launch_m: float | None = None
+
+
+class Uploaded(Struct, frozen=True, kw_only=True):
+    file_name: str
+    link: str | None = None
+    retest: ComparedRetest | None = None
+    """Its `result` holds the verdict."""
+    refused: str | None = None
+
+
+def take_retests(monitor: Monitor, uploads: Sequence[UploadFile], choice: Choice) -> list[Uploaded]:
+    """Raises InputError where none of them can be used."""
+    context = read_context(monitor.settings, monitor.clock(), launch_m=choice.launch_m)
+    read = []
+    for upload in uploads:
+        read += _read(upload, context)
+        if len(read) > MAX_TRACES:
+            raise InputError(f"an upload holds at most {MAX_TRACES} traces: `fiberdrift send` takes any number")
+    with monitor.database.read() as connection:
+        link = require_link(connection, choice.link) if choice.link else None
+        placed = [_place(connection, each, link, choice, context) for each in read]
+    traces = [each for each in placed if isinstance(each, TraceMessage)]
+    if not traces:
+        raise InputError("; ".join(each.refused or "" for each in placed[:5] if isinstance(each, Uploaded)))
+    if choice.fiber is not None and len(set(map(_strand, traces))) < len(traces):
+        raise InputError(f"these cannot all be fiber {choice.fiber}: send them one at a time")
+    reasons = {reject.origin: reject.reason for reject in monitor.send(traces)}
+    alerting.tick(monitor)
+    campaigns.tick(monitor)
+    with monitor.database.read() as connection:
+        return [_result(connection, each, reasons) if isinstance(each, TraceMessage) else each for each in placed]
+
+
+def _read(upload: UploadFile, context: ReadContext) -> list[TraceMessage | Uploaded]:
+    name = "".join(filter(str.isprintable, upload.filename or "")) or "trace.sor"
+    try:
+        messages = read_bytes(name, upload.file.read(), context).messages
+    except InputError as error:
+        return [Uploaded(file_name=name, refused=str(error))]
+    traces = [each for each in messages if isinstance(each, TraceMessage)]
+    unread = [Uploaded(file_name=each.file_name, refused=each.reason) for each in messages if type(each) is Unreadable]
+    return [*traces, *unread] or [Uploaded(file_name=name, refused=f"{name}: not an OTDR trace")]
+
+
+def _place(
+    connection: Connection, trace: TraceMessage | Uploaded, link: Link | None, choice: Choice, context: ReadContext
+) -> TraceMessage | Uploaded:
+    if isinstance(trace, Uploaded):
+        return trace
+    try:
+        return _on_its_fiber(connection, trace, link, choice, context.name_pattern)
+    except InputError as error:
+        return Uploaded(file_name=trace.file_name, refused=f"{trace.file_name}: {error}")
+
+
+def _on_its_fiber(
+    connection: Connection, trace: TraceMessage, link: Link | None, choice: Choice, pattern: str | None
+) -> TraceMessage:
+    """A name such as `trace001.sor` must not become a new link, as it would through `send`."""
+    named = links_by_name(connection, [trace.link]).get(trace.link)
+    if not link and not named and not trunks_by_name(connection, [trace.link]):
+        raise InputError(f"no link is named {trace.link}. Open the link's page, and upload it there")
+    if link and named and named.id != link.id and choice.fiber is None:
+        raise InputError(f"its name says {named.name}. If it is of {link.name}, choose the fiber")
+    fiber, direction = trace.fiber, trace.direction
+    if link and not parse_trace_name(trace.file_name, pattern).fits:
+        fiber, direction = _only_fit(connection, link, choice.fiber)
+    fiber = fiber if choice.fiber is None else choice.fiber
+    return replace(trace, link=link.name if link else trace.link, fiber=fiber, direction=choice.direction or direction)
+
+
+def _only_fit(connection: Connection, link: Link, fiber: int | None) -> tuple[int, Direction]:
+    strands = [strand for _, strand in current_baselines(connection, [link.path_id])]
+    if fiber is None:
+        fiber, *others = {strand.fiber for strand in strands} | set(link.lit_fibers) or {1}
+        if others:
+            raise InputError("its name does not say which fiber it is of: choose the fiber")
+    return fiber, min((strand.direction for strand in strands if strand.fiber == fiber), default=Direction.AB)
+
+
+def _strand(trace: TraceMessage) -> Strand:
+    return Strand(trace.fiber, trace.direction, trace.wavelength_nm)
+
+
+def _result(connection: Connection, trace: TraceMessage, reasons: dict[str, str]) -> Uploaded:
+    link = links_by_name(connection, [trace.link]).get(trace.link)
+    retest = link and find_retest(connection, link.id, _strand(trace), hashlib.sha256(trace.data).hexdigest())
+    refused = None if retest else reasons.get(trace.file_name)
+    return Uploaded(file_name=trace.file_name, link=link.name if link else None, retest=retest, refused=refused)
