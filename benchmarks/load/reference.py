@@ -5,7 +5,7 @@ import random
 from collections import defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from itertools import islice, product, repeat
 from pathlib import Path
 
@@ -45,6 +45,7 @@ class ReferenceSite:
             for end in ends:
                 self.devices[end.device].append(end)
         self._random = random.Random(1)
+        self._cleared_at = datetime.now(UTC) - timedelta(days=30)
 
     @property
     def port_count(self) -> int:
@@ -62,14 +63,14 @@ class ReferenceSite:
     def poll(self, device: str, at: datetime) -> PortPoll:
         """Every port gives counters and errors by lane, and a host's gives light levels too."""
         ends = self.devices[device]
-        uptime_s = int(at.timestamp()) - 1_700_000_000
+        uptime_s = int((at - self._cleared_at).total_seconds())
         ports = tuple(self._sample(end, uptime_s) for end in ends)
         return PortPoll(device=device, source="mlxlink" if ends[0].is_host else "ufm", at=at, ports=ports)
 
     def _sample(self, end: End, uptime_s: int) -> PortSample:
         draw = self._random.random
         lanes = tuple(int((uptime_s + draw()) * _RAW_ERRORS_PER_LANE_S) for _ in range(_LANES))
-        moving = {Counter.RAW_ERRORS: sum(lanes), Counter.LINE_BITS: uptime_s * _LINE_BITS_PER_S // 10}
+        moving = {Counter.RAW_ERRORS: sum(lanes), Counter.LINE_BITS: uptime_s * _LINE_BITS_PER_S}
         light = tuple(round(0.04 * draw() - 1, 3) for _ in range(2 * _LANES)) if end.is_host else ()
         return PortSample(
             port=end.port,

@@ -1,5 +1,6 @@
 """The `fiberdrift` command. Each module here holds one command or one group, and imports heavy libraries late."""
 
+import gc
 import os
 import sys
 from collections.abc import Iterable
@@ -21,6 +22,9 @@ PANELS = {
     "Operate": ("init", "serve", "worker", "rejects", "doctor", "backup", "restore", "prune"),
 }
 COMMANDS = {name: panel for panel, names in PANELS.items() for name in names}
+
+# A batch makes a great many small objects and few cycles. At Python's default, collecting takes a third of its time.
+_GC_THRESHOLD = 100_000
 
 
 def _print_version(asked: bool) -> None:
@@ -58,6 +62,7 @@ def build_app(names: Iterable[str] = COMMANDS) -> typer.Typer:
 
 def main(arguments: list[str] | None = None) -> None:
     """Exits 2 on bad input and 3 when the database or the broker fails."""
+    gc.set_threshold(_GC_THRESHOLD)
     arguments = sys.argv[1:] if arguments is None else arguments
     app = build_app(arguments[:1] if arguments and arguments[0] in COMMANDS else COMMANDS)
     try:
