@@ -61,4 +61,5 @@ def _as_evidence(stored: ComparedRetest, baseline: Baseline | None, temperature_
         current=is_current(stored, baseline),
         temperature_c=temperature_c,
         baseline_id=stored.baseline_id,
+        offer=stored.offer,
     )

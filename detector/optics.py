@@ -20,6 +20,8 @@ class Retest(Struct, frozen=True, kw_only=True):
     temperature_c: float | None = None
     baseline_id: int | None = None
     """The revision that it was compared with."""
+    offer: str | None = None
+    """Where it shows new glass, and so could be the new baseline: pass, marginal or fail against the limits."""
 
 
 class LossReading(Struct, frozen=True, kw_only=True):

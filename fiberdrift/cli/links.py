@@ -148,6 +148,7 @@ def stage(
     reason: ReasonOption = "",
 ) -> None:
     """Set the stage of links, or of every link of a device, trunk or rack. Only links in service page."""
+    from baseline_store.trunks import links_in_trunks
     from fiberdrift.cli.links_views import describe_edit
     from fiberdrift.cli.listing import counted, print_some
     from fiberdrift.commissioning.link_changes import set_stage
@@ -165,7 +166,8 @@ def stage(
         raise InputError("name the links before the stage")
     with open_monitor() as monitor, monitor.batch() as batch:
         hold_plant(batch)
-        links = select_scope(batch.connection, names).links
+        scope = select_scope(batch.connection, names)
+        links = scope.links or links_in_trunks(batch.connection, scope.trunks)
         results = set_stage(batch, links, chosen, at=when(at, batch), by=who(by), reason=reason)
     changed = [describe_edit(each) for each in results if each.action]
     print(f"{counted(len(results), 'link')} now {chosen}.")

@@ -1,0 +1,24 @@
+from baseline_store import optical_evidence
+from baseline_store.links import links_by_name
+from fiberdrift.commissioning.baseline_import import import_baselines
+from fiberdrift.simulate import shoot_sor
+from ingest.archives import Member
+from ingest.messages import TraceMessage
+from tests.support.plant import ROUTE
+
+
+def test_evidence_holds_only_the_last_retests_of_each_strand(any_monitor, clock, monkeypatch):
+    monkeypatch.setattr(optical_evidence, "RETESTS_PER_STRAND", 2)
+    import_baselines(any_monitor, [Member("L1-Fiber1.sor", shoot_sor(ROUTE))])
+    sent = [(fiber, clock.advance(days=1)) for fiber in (2, 1, 1, 1)]
+    any_monitor.send(
+        TraceMessage(
+            link="L1", fiber=fiber, wavelength_nm=850, file_name="x", data=shoot_sor(ROUTE, seed=at.day), sent_at=at
+        )
+        for fiber, at in reversed(sent)
+    )
+    with any_monitor.database.read() as connection:
+        (evidence,) = optical_evidence.load_optical_evidence(
+            connection, [links_by_name(connection, ["L1"])["L1"]]
+        ).values()
+    assert [(each.strand.fiber, each.at) for each in evidence.retests] == [sent[0], *sent[2:]]
