@@ -5,6 +5,7 @@ the job's log, and half from its hosts and the time that it ended.
 """
 
 import argparse
+import gc
 import shutil
 import tempfile
 from collections import Counter, defaultdict
@@ -170,6 +171,9 @@ def main() -> None:
     cluster = make_cluster(hosts=8, rails=2, hosts_a_leaf=4, spines=2, uplinks=2)
     with tempfile.TemporaryDirectory() as folder:
         commission(cluster, commissioned := Path(folder, "commissioned.db"))
+        # Collections that walk every imported module would slow every incident.
+        gc.freeze()
+        gc.set_threshold(50_000)
         seeds = range(options.first_seed, options.first_seed + options.incidents)
         with open_monitor(_settings(Path(folder, "incident.db")), lambda: ASKED_AT) as monitor:
             outcomes = [play(monitor, cluster, commissioned, seed) for seed in progress(seeds, "Incidents")]

@@ -15,7 +15,7 @@ _FASTEST_COMMON_LANE_GBPS = 100.0
 _USUAL_LANES = 4
 
 
-class BitCounts(Struct, frozen=True, array_like=True):
+class BitCounts(Struct, frozen=True, array_like=True, gc=False):
     at: datetime
     bits: int | None
     raw: int | None

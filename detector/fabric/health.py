@@ -13,7 +13,7 @@ DARK_DBM = -30.0
 """Receivers lose the signal near -15 dBm, and an unlit monitor reads between here and its floor."""
 
 
-class Burst(Struct, frozen=True, array_like=True):
+class Burst(Struct, frozen=True, array_like=True, gc=False):
     """What went wrong between two samples. The counters do not say when in between."""
 
     start: datetime
@@ -25,7 +25,7 @@ class Burst(Struct, frozen=True, array_like=True):
     effective_ber: float = 0.0
 
 
-class Gauge(Struct, frozen=True, array_like=True):
+class Gauge(Struct, frozen=True, array_like=True, gc=False):
     """A level for each lane, in dB, where lower is worse. It moves only when a reading differs by more than noise."""
 
     levels: Levels
@@ -38,7 +38,7 @@ class Gauge(Struct, frozen=True, array_like=True):
     """Since when some lane has been clearly under its reference."""
 
 
-class PortHealth(Struct, frozen=True, kw_only=True, omit_defaults=True):
+class PortHealth(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     """It stays the same from poll to poll while the port is healthy."""
 
     up: bool | None = None

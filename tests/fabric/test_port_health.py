@@ -173,7 +173,7 @@ def test_pruning_keeps_what_the_reference_rests_on(any_monitor):
 def test_absurd_polls_are_refused_alone(fabric):
     crowd = replace(poll(0, LEAF), ports=tuple(PortSample(port=str(n)) for n in range(5000)))
     refused = fabric.monitor.send([poll(0, errors=2**70), crowd, poll(0, source="ufm")])
-    assert [each.kind for each in refused] == ["refused", "refused"]
+    assert [each.kind for each in refused] == ["malformed", "malformed"]
     assert len(query(fabric.monitor, select(ports))) == 1
 
 

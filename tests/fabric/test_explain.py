@@ -1,0 +1,141 @@
+"""`explain` on a simulated cluster, through the real readers."""
+
+from datetime import timedelta
+
+import pytest
+
+from detector.errors import InputError
+from fiberdrift.simulate.fabric import Job, Network, counter_files, light_files, make_cluster, retest_file
+from ingest.host_lists import expand_hosts
+from tests.support.clock import START
+
+CLUSTER = make_cluster(hosts=4, rails=2, hosts_a_leaf=2, spines=1, uplinks=1)
+CABLES = {cable.name: cable for cable in CLUSTER.cables}
+
+
+class Night:
+    def __init__(self, site):
+        self.site, self.monitor, self.network = site, site.monitor(), Network(CLUSTER, START)
+        (site.folder / "map.csv").write_bytes(CLUSTER.cable_map())
+        site.run("links", "import", "map.csv")
+        self.job = Job(CLUSTER.hosts)
+        self.job.start(START)
+        self.run(0, 6, 5)
+
+    def run(self, *steps_minutes):
+        files = []
+        for minutes in steps_minutes:
+            self.network.advance(minutes * 60)
+            files += [*counter_files(self.network), *light_files(self.network)]
+        self.send(*files)
+
+    def send(self, *files):
+        assert self.monitor.send([message for file in files for message in file.messages()]) == []
+
+    def soil(self, name):
+        cable = CABLES[name]
+        self.network.dirty(cable, 11, 0.8, self.network.margin_db(cable, 11) - 0.4)
+        self.run(1, 2)
+        return cable
+
+    def explain(self, *arguments):
+        if self.job.lines:
+            (self.site.folder / "job.log").write_bytes(self.job.file().data)
+        return self.site.run("explain", *arguments)
+
+    def suspects(self, *arguments):
+        return [each["link"] for each in self.explain(*arguments, "--json").records[0]["suspects"]]
+
+
+@pytest.fixture
+def night(site):
+    return Night(site)
+
+
+def test_a_job_log_leads_to_the_dirty_panel_even_after_it_was_cleaned(night):
+    cable = CABLES["gpu-003-r2"]
+    for name, data in CLUSTER.baselines([cable], [11]):
+        (night.site.folder / name).write_bytes(data)
+        night.site.run("baseline", "import", name)
+    night.soil(cable.name)
+    night.job.port_error(night.network.now, cable.a)
+    night.run(3, 40)
+    night.send(retest_file(night.network, cable, 11))
+    night.network.clean(cable, 11)
+    night.run(5)
+    night.send(retest_file(night.network, cable, 11))
+    night.run(200)
+
+    out = night.explain("job.log").out
+    assert out.startswith("Fiber is the likely cause: gpu-003:mlx5_1 ↔ leaf-04:1/1.\n4 hosts and 12 links")
+    assert "Time zone assumed: UTC." in out
+    assert "Receive lane 2 of gpu-003 has had errors since 03:12 UTC" in out
+    assert "NCCL logged a port error there at 03:14 UTC." in out
+    assert "(panel PP-L02)" in out
+    assert night.suspects("--hosts", "gpu-[001-004]", "--at", "2026-03-02 03:05") == []
+    assert night.suspects("--hosts", "gpu-[001-004]", "--at", "2026-03-02 07:20") == []
+
+
+def test_it_covers_the_hosts_links_and_the_switch_links_between_them(night):
+    night.soil("leaf-03-p3")
+    assert night.suspects("--hosts", "gpu-[001,003]", "--at", "2026-03-02 03:14") == ["leaf-03-p3"]
+    assert night.suspects("--hosts", "gpu-[001-002]", "--at", "2026-03-02 03:14") == []
+    assert night.suspects("--hosts", "gpu-003", "--at", "2026-03-02 03:14") == []
+
+
+def test_a_watchdog_line_reaches_back_to_when_the_job_stalled(night):
+    cable = night.soil("gpu-001-r1")
+    night.job.watchdog(night.network.now, timedelta(minutes=60))
+    night.network.clean(cable, 11)
+    night.run(10, 30, 30)
+    assert night.suspects("job.log") == [cable.name]
+
+
+def test_with_no_optical_evidence_it_says_what_else_there_is(night):
+    night.network.ends[CABLES["gpu-001-r1"].b].is_congested = True
+    night.run(2)
+    night.job.gpu_fault(night.network.now, "gpu-002")
+    out = night.explain("job.log", "--hosts", "gpu-099").out
+    assert out.startswith("There is no optical evidence on the 12 links checked.")
+    assert "gpu_fault line on gpu-002, from 03:13:00 UTC" in out
+    assert "Congestion showed in that hour on 1 link: gpu-001-r1." in out
+    assert "12 links with no baseline" in out
+    assert "1 host not in the cable map: gpu-099" in out
+
+
+def test_a_time_with_no_samples_is_said_to_lack_them(night):
+    night.run(300)
+    (answer,) = night.explain("--hosts", "gpu-001", "--at", "2026-03-02 05:00", "--json").records
+    assert answer["verdict"].endswith("but 2 of them had no counters.")
+    assert answer["lacking_data"][0]["reason"].startswith("no counters at that time")
+
+
+def test_a_host_that_restarts_makes_no_suspect(night):
+    night.network.power_off("gpu-002", cleanly=False)
+    night.run(1, 4)
+    night.network.power_on("gpu-002")
+    night.run(2, 2)
+    (answer,) = night.explain("--hosts", "gpu-[001-004]", "--at", "2026-03-02 03:12", "--json").records
+    assert (answer["suspects"], answer["also"]) == ([], ["gpu-002 restarted or went off at about that time."])
+
+
+def test_it_asks_for_what_it_needs(site):
+    assert "give a job's log, or its hosts" in site.run("explain", expect=2).err
+    (site.folder / "scrape").write_bytes(next(counter_files(Network(CLUSTER, START))).data)
+    assert "is no job or kernel log" in site.run("explain", "scrape", expect=2).err
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("gpu-[1-", "do not pair up"),
+        ("gpu-[[1]]", "do not pair up"),
+        ("gpu-[9-1]", "not a range"),
+        ("gpu-[]", "not a range"),
+        ("gpu-[1-999999999]", "limit of 100,000"),
+        ("a[1-999]b[1-999]", "limit of 100,000"),
+    ],
+)
+def test_a_bad_host_list_is_refused(text, cause):
+    with pytest.raises(InputError, match=cause):
+        expand_hosts(text)

@@ -1,0 +1,107 @@
+"""A port's many names, from the cable map to the `ports` command."""
+
+import pytest
+from msgspec.structs import replace
+
+from baseline_store.port_names import Alias, set_link_ports
+from baseline_store.tallies import Tally, read_tallies
+from detector.fabric.matching import MappedPort, SeenPort, match_ports
+from detector.links import End, Side, Stage
+from tests.support.fabric import LINK, Fabric, at, light, log, poll
+
+GUID = "0002c90300000001"
+
+
+def matched(mapped, *seen):
+    ends = [MappedPort(index, Side.A, *name) for index, name in enumerate(mapped, 1)]
+    return [match.link_id for match in match_ports([SeenPort("any", *port) for port in seen], ends)]
+
+
+@pytest.mark.parametrize(
+    ("mapped", "seen"),
+    [
+        (("GPU-041", "MLX5_2"), ("gpu-041.hall2.example.org", "mlx5_2")),
+        (("gpu-041", "HCA-3"), ("gpu-041", "mlx5_2")),
+        (("gpu-041", "mlx5_2/1"), ("gpu-041", "HCA-3")),
+        (("gpu-041", "3B:00.0"), ("gpu-041", "mlx5_2", 1, None, ("ib2", "0000:3b:00.0"))),
+        (("leaf-08", "Port 23"), ("leaf-08", "23")),
+        (("leaf-08", "1/23"), ("leaf-08", "23")),
+        (("leaf-08", "1/12/1"), ("leaf-08", "23")),
+        (("0x2C90300000001", "23"), ("leaf-08", "23", 23, GUID)),
+        (("0002:c903:0000:0001", "1"), (GUID, "1")),
+        (("gpu-041", "mlx5_2"), ("gpu-041", "")),
+    ],
+)
+def test_names_of_one_port_match(mapped, seen):
+    assert matched([mapped], seen) == [1]
+
+
+@pytest.mark.parametrize(
+    ("mapped", "seen"),
+    [
+        ([("gpu-041.east.example", "mlx5_2")], ("gpu-041.west.example", "mlx5_2")),
+        ([("gpu-041.east.example", "mlx5_2"), ("gpu-041.west.example", "mlx5_2")], ("gpu-041", "mlx5_2")),
+        ([("10.0.0.1", "mlx5_2")], ("10.0.0.2", "mlx5_2")),
+        ([("gpu-041", "mlx5_2"), ("gpu-041", "mlx5_3")], ("gpu-041", "")),
+        ([("leaf-08", "1/23")], ("leaf-08", "1")),
+        ([("leaf-08", "Ethernet2/1")], ("leaf-08", "3")),
+    ],
+)
+def test_other_and_ambiguous_names_do_not(mapped, seen):
+    assert matched(mapped, seen) == [None]
+
+
+def test_what_a_host_says_of_its_adapters_beats_the_usual_pairing():
+    seen = [
+        ("gpu-041", "mlx5_4", 1, None, ("HCA-3",)),
+        ("gpu-041", "mlx5_2", 1, None, ("HCA-1",)),
+        ("gpu-041", "mlx5_2"),
+    ]
+    assert matched([("gpu-041", "HCA-3")], *seen) == [1, None, None]
+
+
+def test_early_samples_and_lines_attach_when_their_names_become_known(any_monitor):
+    fabric = Fabric(any_monitor).send(poll(0, ("GPU-041", "ib2")), poll(1, ("gpu-041", "ib2"), errors=500))
+    fabric.send(log(1, "port_error", device="0000:3b:00.0")).map(LINK)
+    assert fabric.assessment().state == "healthy"
+    result = fabric.send(poll(2, source="ufm", aliases=("ib2", "3b:00.0"))).assessment()
+    assert result.state == "degraded"
+    assert "NCCL logged a port error there" in result.reasons[0]
+    with any_monitor.database.read() as connection:
+        assert {label: each.total for label, each in read_tallies(connection)[Tally.UNMATCHED].items()} == {
+            "sysfs": 2,
+            "nccl": 1,
+        }
+
+
+def test_a_discovered_guid_names_a_switch_until_the_end_moves(monitor):
+    fabric = Fabric(monitor).map(LINK).send(poll(0, (GUID, "23")), poll(1, (GUID, "23"), errors=500))
+    with monitor.batch() as batch:
+        batch.touch(set_link_ports(batch.connection, [fabric.link()], at(1), [Alias(1, Side.B, f"0x{GUID}", "23")]))
+    assert fabric.map(LINK, fibers=()).assessment().state == "degraded"
+    assert fabric.map(replace(LINK, b=End("leaf-09", "1/23")), fibers=()).assessment().state == "healthy"
+
+
+def test_a_port_that_is_recabled_starts_a_new_reference(monitor):
+    fabric = Fabric(monitor).map(LINK).send(light(0), light(5, rx=(-4,) * 4))
+    fabric.map(replace(LINK, stage=Stage.RETIRED), fibers=()).map(replace(LINK, name="L2"))
+    assert (fabric.assessment(name="L2").state, fabric.assessment(name="L2").light_loss_db) == ("healthy", 0)
+
+
+def test_unmatched_ports_are_listed_and_named_by_hand(site):
+    monitor = site.monitor()
+    Fabric(monitor).map(LINK)
+    stray = ("10.0.0.7", "eth3")
+    assert monitor.send([poll(0), poll(0, stray), poll(1, stray, errors=500), log(0, "boot")]) == []
+    (listed,) = site.run("ports", "--unmatched", "--json").records
+    assert (listed["device"], listed["problem"]) == ("10.0.0.7", "the cable map has no such device")
+    assert "L1, end A" in site.run("ports").out
+
+    site.run("ports", "alias", *stray, "--link", "l1", "--end", "b")
+    assert site.run("ports", "--unmatched", "--json").records == []
+    assert site.status()["L1"]["state"] == "degraded"
+    site.run("ports", "unalias", *stray)
+    assert site.status()["L1"]["conditions"] == ["stale_feed"]
+    site.run("ports", "forget", "gpu-041")
+    assert site.status()["L1"]["state"] == "healthy"
+    assert "no link is named L9" in site.run("ports", "reference", "L9", expect=2).err
