@@ -97,7 +97,7 @@ def _survey_both(baseline: Trace, retest: Trace, m_per_ns: float) -> tuple[Layou
 
 
 def _judge(pairing: Pairing, m_per_ns: float, settings: DetectorSettings, budget_db: float | None) -> Comparison:
-    if reason := coverage.link_not_reached(pairing):
+    if reason := coverage.link_not_reached(pairing) or coverage.link_end_unknown(pairing):
         return Comparison(verdict=Verdict.INCONCLUSIVE, reason=reason)
     span = pairing.span
     length_m = round(span.end_m - (span.start_m if pairing.trunk_only else pairing.origin_m), 2)

@@ -6,6 +6,7 @@ from detector.otdr.difference import Difference
 from detector.otdr.ending import Ending
 from detector.otdr.layout import Unusable
 from detector.otdr.pairing import Pairing
+from detector.otdr.span import may_hide_connectors
 from detector.trace import Trace
 
 _FADED_SHARE = 0.1
@@ -56,6 +57,22 @@ def link_not_reached(pairing: Pairing) -> str | None:
     return (
         "The re-test ends where the link begins. Check that the launch cord is plugged into the link, and test again; "
         "if it was, the fiber is broken at its first connector."
+    )
+
+
+def link_end_unknown(pairing: Pairing) -> str | None:
+    """Another set of cords and another open end: a new receive cord, if the link's last connector does not show."""
+    span, old_end, new_end = pairing.span, pairing.baseline.end_peak, pairing.retest.end_peak
+    if not span.end_is_guessed or span.has_receive_cord or pairing.match.ends_meet or pairing.trunk_only:
+        return None
+    if old_end is None or new_end is None or abs(old_end.reflectance_db - new_end.reflectance_db) > _SAME_PEAK_DB:
+        return None
+    if not (span.has_launch_cord and pairing.launch_change_m and may_hide_connectors(pairing.baseline, span.start_m)):
+        return None
+    return (
+        f"The fiber ends at {pairing.distance_m(pairing.retest_end_m):,.1f} m and did at "
+        f"{pairing.distance_m(span.end_m):,.1f} m, but the connectors are too faint to tell the link from a receive "
+        "cord. Give the link's length, or re-test with the baseline's cords."
     )
 
 

@@ -2,7 +2,6 @@
 
 from detector.otdr.ending import Ending
 from detector.otdr.pairing import Pairing
-from detector.otdr.peaks import Peak
 from detector.otdr.reflections import Reflection
 from detector.otdr.sections import joints_m
 from detector.otdr.span import LONGEST_PATCH_CORD_M, steps_at
@@ -54,11 +53,13 @@ def _has_further_connectors(pairing: Pairing) -> bool:
     if pairing.match.ends_meet or pairing.trunk_only:
         return False
 
-    def count(peaks: list[Peak], end_m: float) -> int:
-        return sum(peak.place_m > end_m + LONGEST_PATCH_CORD_M and not peak.is_faint for peak in peaks)
-
-    end_m = pairing.span.end_m
-    return count(pairing.retest.connectors, end_m + pairing.match.shift_m) > count(pairing.baseline.connectors, end_m)
+    baseline, beyond_m = pairing.baseline, pairing.span.end_m + LONGEST_PATCH_CORD_M
+    known_m = [*(peak.place_m for peak in baseline.peaks), baseline.end_m]
+    places_m = (peak.place_m - pairing.match.shift_m for peak in pairing.retest.connectors if not peak.is_faint)
+    return any(
+        place_m > beyond_m and all(abs(place_m - at_m) > pairing.tolerance_m for at_m in known_m)
+        for place_m in places_m
+    )
 
 
 def _end_confirmed(pairing: Pairing) -> bool:

@@ -22,6 +22,8 @@ _LONGEST_WINDOW = 80 * PULSE
 _SHORTEST_WINDOW = 6 * PULSE
 _WINDOW_LOSS_DB = 0.25
 """Over a longer window, an ordinary difference in attenuation would pass for a step."""
+_FEWEST_STAIRS = 3
+"""Two steps close together are the ends of a patch cord."""
 _STEEP = 2.0
 """A stretch whose extra loss is this many times the typical attenuation is damaged, not merely other glass."""
 _SLOPE_LAG = 16 * PULSE
@@ -129,12 +131,13 @@ def _without_tails(gaps: list[Gap]) -> list[Gap]:
 
 def _with_ramps(profile: Profile, gaps: list[Gap], typical_db: float) -> list[Gap]:
     """Loss spread along a stretch becomes one wide step, in place of a staircase."""
-    if not any(gap.is_step for gap in gaps):
+    if sum(gap.is_step for gap in gaps) < _FEWEST_STAIRS:
         return gaps
     for before, ramp, after in find_ramps(profile, gaps):
         left, right = max(ramp.start, before.right + FEWEST_CELLS), min(ramp.stop, after.left - FEWEST_CELLS)
-        if ramp.loss_db > _STEEP * typical_db * (ramp.stop - ramp.start) and left < right:
-            outside = [gap for gap in gaps if gap.right <= before.right or gap.left >= after.left]
+        outside = [gap for gap in gaps if gap.right <= before.right or gap.left >= after.left]
+        is_steep = ramp.loss_db > _STEEP * typical_db * (ramp.stop - ramp.start)
+        if is_steep and left < right and len(gaps) - len(outside) >= _FEWEST_STAIRS:
             gaps = sorted([*outside, Gap(left, right, is_step=True, is_spread=True)], key=lambda gap: gap.left)
     for at in range(len(gaps)):
         profile.measure(gaps, at)

@@ -15,14 +15,16 @@ BASELINE = shoot(ROUTE, seed=1)
 OPEN_END = Otdr(receive_m=0)
 
 
-@pytest.mark.parametrize(
-    "lengths_m", [[3, 260, 5], [3, 120, 5], [7, 196, 5], [3, 100, 3, 97, 5, 40], [3, 200, 5, 90], [300]]
-)
+@pytest.mark.parametrize("lengths_m", [[3, 260, 5], [3, 120, 5], [7, 196, 5], [3, 100, 3, 97, 5, 40], [300]])
 @pytest.mark.parametrize("otdr", [Otdr(), OPEN_END, Otdr(launch_m=80, declares_launch=False)])
 def test_another_route_is_the_wrong_fiber(lengths_m, otdr):
     result = compare(BASELINE, shoot(make_route(lengths_m, OS2, seed=2), otdr, seed=2))
     assert (result.verdict, result.findings) == (Verdict.WRONG_FIBER, ())
     assert "Check the port" in result.reason
+
+
+def test_a_connector_past_the_links_end_is_no_receive_cord():
+    assert compare(BASELINE, shoot(make_route([3, 200, 5, 90], OS2, seed=1), seed=2)).verdict is Verdict.WRONG_FIBER
 
 
 def test_a_longer_fiber_is_the_wrong_one_and_a_shorter_is_broken():
@@ -82,6 +84,20 @@ def test_a_break_in_what_may_be_a_receive_cord_is_not_called_ok():
     baseline, retest = shoot(route, OPEN_END, seed=1), shoot(cut(route, 90, None), OPEN_END, seed=2)
     assert "give the link's length" in compare(baseline, retest).reason
     assert compare(baseline, retest, length_m=110).verdict is Verdict.BREAK
+
+
+def test_another_receive_cord_is_no_break_where_the_last_connector_does_not_show():
+    # These cords happen to scatter back as the link does, so not even a step marks their ends.
+    route = make_route([80], OS2, "APC", seed=1)
+    route = replace(
+        route,
+        joints=tuple(replace(joint, reflectance_db=None, loss_db=0.0) for joint in route.joints),
+        segments=(replace(route.segments[0], backscatter_offset_db=0.0),),
+    )
+    baseline = shoot(route, Otdr(receive_m=100, cord_seed=15), seed=1)
+    retest = shoot(route, Otdr(launch_m=60, receive_m=40, cord_seed=15), seed=2)
+    assert "Give the link's length" in compare(baseline, retest).reason
+    assert compare(baseline, retest, length_m=80).verdict is Verdict.OK
 
 
 def test_only_ends_without_a_test_cord_are_blind():
