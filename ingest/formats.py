@@ -25,6 +25,8 @@ __all__ = ["FORMATS", "MAX_FILE_BYTES", "ReadContext", "Reading", "Refusal", "re
 MAX_FILE_BYTES = 256 * 2**20
 """Also of what a compressed file unpacks to."""
 MAX_FOLDER_DEPTH = 64
+MAX_UNREADABLE_MEMBERS = 1000
+"""In a zip that is read at once, while its sender waits. Each is tried in every format."""
 
 _GZIP = b"\x1f\x8b"
 
@@ -165,10 +167,13 @@ def _read_members(name: str, source: Path | bytes, context: ReadContext) -> Iter
 def _read_whole_archive(name: str, data: bytes, context: ReadContext) -> Reading:
     messages: list[Message] = []
     notes: list[str] = []
-    size = 0
+    size = unreadable = 0
     for result in _read_members(name, data, context):
         if isinstance(result, Refusal) and result.name == name:
             raise InputError(result.reason)
+        if isinstance(result, Refusal) and (unreadable := unreadable + 1) > MAX_UNREADABLE_MEMBERS:
+            limit = f"the limit of {MAX_UNREADABLE_MEMBERS:,} files that cannot be read"
+            raise InputError(f"{name}: holds more than {limit}, such as {result.reason}")
         more = result.messages if isinstance(result, Reading) else [as_unreadable(result, context.now)]
         size += sum(len(wire.encode(message)) for message in more)
         if size > MAX_FILE_BYTES:

@@ -1,0 +1,147 @@
+"""A target takes any bytes, and may raise only InputError. What it reads must be fit for the next step."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
+from zoneinfo import ZoneInfo
+
+import msgspec
+
+from detector.campaigns import Schedule, Scope
+from detector.errors import InputError
+from detector.otdr import compare, event_table
+from fiberdrift.campaigns.cron import next_run
+from ingest import formats, wire
+from ingest.archives import Member
+from ingest.cable_map import read_cable_map
+from ingest.host_lists import expand_hosts
+from ingest.limits import load_limits
+from ingest.reading import Document, Reading, Refusal
+from ingest.records.recognise import read_records
+from ingest.sor import read_sor
+from ingest.times import parse_duration, parse_time
+from tests.fuzz import seeds
+from tests.support import inputs
+from tests.support.clock import START
+
+ZONE = ZoneInfo("America/Chicago")
+CONTEXT = inputs.context(zone=ZONE, host="gpu-041")
+
+
+class Unfit(Exception):
+    """A reader accepted its input, and a later step refused the result."""
+
+
+@dataclass(frozen=True)
+class Target:
+    read: Callable[[bytes], object]
+    seeds: Callable[[], list[bytes]]
+    is_text: bool = True
+
+    def run(self, data):
+        with suppress(InputError):
+            self.read(data)
+
+
+def check_wire(messages):
+    for message in messages:
+        wire.address(message).key.encode()
+        try:
+            copy = wire.decode(wire.encode(message))
+        except InputError as error:
+            raise Unfit(error) from error
+        if copy != message:
+            raise Unfit(f"{message} arrives as {copy}")
+
+
+def check_storable(*records):
+    """Infinity and NaN turn into null in JSON, and PostgreSQL takes no NUL in text."""
+    for record in records:
+        stored = msgspec.json.encode(record)
+        if b"\\u0000" in stored.replace(b"\\\\", b"") or msgspec.json.decode(stored, type=type(record)) != record:
+            raise Unfit(f"{record} cannot be stored")
+
+
+def any_file(data, name="input"):
+    try:
+        check_wire(formats.read_bytes(name, data, CONTEXT).messages)
+    except InputError as error:
+        check_wire([formats.as_unreadable(Refusal(name, str(error), data), START)])
+        raise
+
+
+def in_format(name):
+    """Straight to one reader, so that the fuzzer does not wander off into the others."""
+    read = next(each.read for each in formats.FORMATS if each.name == name)
+
+    def target(data):
+        result = read(Document("input", data), CONTEXT)
+        check_wire(result.messages if isinstance(result, Reading) else result)
+
+    return target
+
+
+@cache
+def sound_trace():
+    return read_sor(seeds.traces()[0])
+
+
+def sor(data):
+    trace = read_sor(data)
+    in_format("sor")(data)
+    try:
+        check_storable(event_table(trace), compare(sound_trace(), trace), compare(trace, trace))
+    except InputError as error:
+        raise Unfit(error) from error
+
+
+def cable_map(data):
+    content = read_cable_map("map", data, load_limits(), CONTEXT.sheet_options)
+    check_storable(*(row.link for row in getattr(content, "rows", ())))
+
+
+def records(data):
+    sheet = read_records(Member("sheet", data), CONTEXT.sheet_options, load_limits().walkdown, START, START)
+    check_storable(*(each.record for each in sheet.fibers), *(sign_off for _, sign_off in sheet.walkdown))
+
+
+def cron(text):
+    next_run(Schedule(name="s", scope=Scope(), cron=text, starts_at=START, timezone=ZONE.key), START)
+
+
+def texts(*samples):
+    return lambda: [sample.encode() for sample in samples]
+
+
+def typed(read, *samples):
+    """Bytes that are not UTF-8 reach a command's arguments in the same way."""
+    return Target(lambda data: read(data.decode(errors="surrogateescape")), texts(*samples))
+
+
+def reader(name, *samples):
+    return Target(in_format(name), texts(*samples))
+
+
+TARGETS = {
+    "sor": Target(sor, seeds.traces, is_text=False),
+    "wire": Target(lambda data: check_wire([wire.decode(data)]), seeds.payloads),
+    "prometheus": reader("prometheus", inputs.NODE_EXPORTER, seeds.EXPORTERS),
+    "ufm": reader("ufm_stream", inputs.UFM_STREAM),
+    "mlxlink": reader("mlxlink", f"root@gpu-041:~# mlxlink -d mlx5_2 -m -c\n{inputs.MLXLINK}", seeds.MLXLINK_JSON),
+    "perfquery": reader("perfquery", inputs.PERFQUERY, f"$ perfquery -C mlx5_2 -P 1\n{inputs.PERFQUERY}"),
+    "ethtool": reader("ethtool", f"a@gpu-041$ ethtool -S eth2\n{inputs.ETHTOOL_S}", inputs.ETHTOOL_M),
+    "logs": reader("job_log", seeds.JOB_LOG, seeds.KERNEL_LOG),
+    "losses": reader("loss_sheet", seeds.LOSSES, seeds.WIDE_LOSSES),
+    "temperatures": reader("temperatures", seeds.TEMPERATURES),
+    "workbook": Target(lambda data: in_format("temperatures")(seeds.workbook(data)), texts(seeds.WORKSHEET)),
+    "cable_map": Target(cable_map, texts(seeds.CABLE_MAP, seeds.NDT, seeds.TOPOLOGY)),
+    "records": Target(records, texts(seeds.LOSSES, seeds.TESTS, seeds.WALKDOWN)),
+    "archive": Target(any_file, seeds.archives, is_text=False),
+    "any_file": Target(any_file, texts(seeds.KERNEL_LOG, seeds.WIDE_LOSSES, seeds.TEMPERATURES, inputs.UFM_STREAM)),
+    "trace_name": typed(lambda name: any_file(seeds.traces()[2], f"{name}.sor"), "hall/L%3A1-Fiber3_BA_850", "L1"),
+    "time": typed(lambda text: parse_time(text, ZONE, START), "2026-03-01 03:12Z", "03:12", "2h ago", "1772420000.5"),
+    "duration": typed(parse_duration, "1h30m", "1.5 days"),
+    "hosts": typed(expand_hosts, "gpu-[009-011,20],r[1-2]n[1,3] login"),
+    "cron": typed(cron, "0 6 1 */3 mon-fri", "@weekly", "0,30 2 29 feb *"),
+}

@@ -1,0 +1,133 @@
+"""Inputs that once got past a reader, and inputs just past a limit."""
+
+import gzip
+import json
+import tracemalloc
+from unittest import mock
+
+import pytest
+from msgspec.structs import replace
+
+from detector.errors import InputError
+from detector.ports import MAX_COUNT, PortSample
+from ingest import formats, wire
+from ingest.fabric.transcript import labelled_values
+from ingest.messages import MAX_PORTS, SourceReport, fit_text
+from ingest.times import parse_duration, parse_time
+from tests.fuzz import seeds
+from tests.fuzz.targets import ZONE, check_wire
+from tests.fuzz.test_extreme_messages import send_and_look
+from tests.support import inputs
+from tests.support.clock import START
+from tests.support.fabric import LEAF, LINK, Fabric, poll
+
+SOUND = {json.loads(payload)["type"]: payload for payload in seeds.payloads()}
+
+
+@pytest.mark.parametrize(
+    ("kind", "old", "new", "cause"),
+    [
+        ("poll", '"symbol_errors":3', f'"symbol_errors":{MAX_COUNT + 1}', "<= 9223372036854775807"),
+        ("poll", '"symbol_errors":3', '"symbol_errors":-1', ">= 0"),
+        ("poll", "-1.5,", "-1.5," * 32, "length <= 32 - at `$.ports[0].rx_dbm`"),
+        ("poll", "-1.5", "1e308", "$.ports[0].rx_dbm[0]"),
+        ("poll", '"ports":[', '"ports":[' + '{"port":"1"},' * MAX_PORTS, "length <= 4096 - at `$.ports`"),
+        ("poll", "2026", "0001", "outside the years 1900 to 2299"),
+        ("log", "2026", "9999", "outside the years"),
+        ("log", ":00Z", ":00", "timezone"),
+        ("loss", "0.4", "1e308", "insertion_loss_db"),
+        ("trace", '"launch_m":30', '"launch_m":-1', "launch_m"),
+        ("trace", "{", '{"extra":' + "[" * 100_000, "recursion"),
+        ("source", "sysfs", r"a\u0000b", "NUL"),
+        ("source", "sysfs", r"a\\\u0000b", "NUL"),
+        ("source", "sysfs", "x" * 401, "length <= 400 - at `$.source`"),
+    ],
+    ids=lambda value: value[:30],
+)
+def test_a_message_past_a_limit_is_refused_with_the_cause(kind, old, new, cause):
+    with pytest.raises(wire.MalformedMessage) as refusal:
+        wire.decode(SOUND[kind].decode().replace(old, new, 1).encode())
+    assert cause in str(refusal.value)
+
+
+def test_text_may_spell_out_a_nul():
+    report = SourceReport(collector="c", source="s", at=START, error=r"C:\u0000")
+    assert wire.decode(wire.encode(report)) == report
+
+
+def test_a_poll_at_the_limit_is_handled(any_monitor):
+    Fabric(any_monitor).map(LINK)
+    ports = tuple(PortSample(port=str(number), rx_dbm=(-1.0,) * 32) for number in range(MAX_PORTS))
+    assert send_and_look(any_monitor, [replace(poll(0, LEAF), ports=ports)]) == []
+
+
+def test_long_texts_stay_apart_and_fit():
+    one, other = (fit_text(f"log /{'x' * 4000}/\udcff{job}.out", 400) for job in (1, 2))
+    assert one != other
+    check_wire([SourceReport(collector="c", source=one, at=START)])
+
+
+@pytest.mark.parametrize(
+    ("given", "cause"),
+    [
+        ({"host": "gpu\udcff"}, "printable"),
+        ({"launch_m": float("nan")}, "launch cord is from 0"),
+        ({"temperature_c": 1e9}, "from -40 to 120"),
+    ],
+)
+def test_options_that_would_spoil_a_message_are_refused(given, cause):
+    with pytest.raises(InputError, match=cause):
+        inputs.context(**given)
+
+
+@pytest.mark.parametrize("name", ["a\0b.sor", "a\nb.sor", " .sor", "\udcff.sor"], ids=ascii)
+def test_a_trace_needs_a_name_that_a_link_can_have(name):
+    with pytest.raises(InputError, match="printable characters") as refusal:
+        inputs.read(seeds.traces()[0], name)
+    check_wire([formats.as_unreadable(formats.Refusal(name, str(refusal.value)), START)])
+
+
+def test_what_is_absurd_in_a_sound_file_is_left_out():
+    rate = 'node_infiniband_rate_bytes_per_second{device="mlx5_0",port="1"} 1e308\n'
+    assert inputs.only_port(inputs.NODE_EXPORTER + rate).rate_gbps is None
+    (event,) = inputs.events(f"1900-01-01T00:00:00+01:00 {inputs.port_error()}")
+    assert (event.at, event.at_is_assumed) == (START, True)
+    check_wire(inputs.read(inputs.UFM_STREAM.replace("leaf-08", r"leaf\u0000")).messages)
+
+
+@pytest.mark.parametrize("parse", [parse_duration, lambda text: parse_time(text, ZONE, START)])
+def test_a_long_time_is_refused_unread(parse):
+    with pytest.raises(InputError, match=r"^a time or a duration is longer than the limit of 100 characters$"):
+        parse("1" + " " * 1_000_000 + "x")
+
+
+def peak_bytes(work):
+    tracemalloc.start()
+    try:
+        work()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+def test_empty_lines_take_no_memory():
+    text = "\n" * 1_000_000
+    assert peak_bytes(lambda: list(labelled_values(text))) < len(text)
+
+
+def test_a_gzip_bomb_is_unpacked_no_further_than_the_limit():
+    bomb = gzip.compress(bytes(2**20)) * 1000
+
+    def read():
+        with pytest.raises(InputError, match="larger than the limit of 1 MiB"):
+            inputs.read(bomb)
+
+    with mock.patch.object(formats, "MAX_FILE_BYTES", 2**20):
+        assert peak_bytes(read) < 8 * 2**20
+
+
+def test_a_zip_full_of_other_files_is_given_up():
+    with mock.patch.object(formats, "MAX_UNREADABLE_MEMBERS", 3):
+        assert len(inputs.read(seeds.zipped(dict.fromkeys("abc", "text"))).messages) == 3
+        with pytest.raises(InputError, match="limit of 3 files that cannot be read, such as input/d: not a format"):
+            inputs.read(seeds.zipped(dict.fromkeys("abcd", "text")))
