@@ -21,10 +21,12 @@ from fiberdrift.cli.output import progress
 from fiberdrift.commissioning.baseline_import import import_baselines
 from fiberdrift.commissioning.cable_map import import_links
 from fiberdrift.explain import Explanation, explain_hosts, explain_logs
+from fiberdrift.handlers import handle_payloads
 from fiberdrift.monitor import Monitor, open_monitor
 from fiberdrift.settings import Settings
 from fiberdrift.simulate.fabric import Cluster, make_cluster
 from fiberdrift.simulate.fabric.incidents import Incident, Kind, make_incident
+from ingest import wire
 from ingest.archives import Member
 from ingest.formats import ReadContext, read_bytes
 from ingest.messages import Message, PortPoll
@@ -76,8 +78,10 @@ def play(monitor: Monitor, cluster: Cluster, commissioned: Path, seed: int) -> O
     incident.files.clear()
     monitor.database.close()
     shutil.copy(commissioned, str(monitor.database.url.database))
-    if refused := monitor.send(messages):
-        raise RuntimeError(f"seed {seed}: {refused[0].reason}")
+    with monitor.batch() as batch:
+        handle_payloads(batch, ((f"seed {seed}", wire.encode(message)) for message in messages))
+    if batch.rejects:
+        raise RuntimeError(f"seed {seed}: {batch.rejects[0].reason}")
     explanation = _ask(monitor, incident, from_log=seed // 24 % 2 == 0)
     return Outcome(incident, explanation, _by_counters(cluster, messages, explanation.start, explanation.end))
 

@@ -237,7 +237,7 @@ def _some(names: Sequence[str]) -> str:
 def _verdict(suspects: Sequence[Suspect], checked: int, uncounted: int, has_hosts: bool) -> str:
     if suspects:
         first = suspects[0]
-        lead = _BLAME.get(first.cause or Cause.UNDETERMINED, "One link stands out, with its cause undetermined")
+        lead = _BLAME.get(first.cause or Cause.UNDETERMINED, "The first suspect, with its cause undetermined")
         return f"{lead}: {first.title}."
     if not checked:
         why = "none of the hosts is in the cable map" if has_hosts else "the log names no host, so give the job's hosts"

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 
 from detector.assessment import Cause, Condition, Confidence
 from detector.fabric.case import Case, listed
+from detector.fabric.gauges import LIGHT_STEPS
 from detector.fabric.lanes import feeding_fibers
 from detector.fabric.light import Light
 from detector.fabric.optical import lit_findings, lit_loss_changes, repair_for
@@ -153,16 +154,23 @@ def _clean_trace(case: Case, symptom: Symptom, goes_on: bool) -> Diagnosis | Non
 
 
 def _untraced(case: Case, symptom: Symptom, light: Mapping[Side, Light]) -> Diagnosis:
-    losing = [light[side] for side in _receivers(symptom) if _loses_light(case, light[side], symptom)]
-    verdict = _no_distance(fibers_behind(case, symptom))
+    arriving = [light[side] for side in _receivers(symptom)]
+    losing = [each for each in arriving if _loses_light(case, each, symptom)]
+    verdict, search = _no_distance(fibers_behind(case, symptom)), _search(case, symptom)
     if any(each.far_is_known for each in losing):
         if symptom.condition is Condition.PORT_DOWN:
             verdict = f"The far end sends light that does not arrive. {verdict}"
-        return Diagnosis(Cause.FIBER, Confidence.MEDIUM, _search(case, symptom), verdict, needs_retest=True)
-    if not losing and all(light[side].loss_db and light[side].far_is_known for side in _receivers(symptom)):
-        verdict = f"Its light is steady, which points at a module, its seating or a reflection. {verdict}"
+        return Diagnosis(Cause.FIBER, Confidence.MEDIUM, search, verdict, needs_retest=True)
+    if not losing and all(each.loss_db and each.far_is_known for each in arriving):
+        # A loss too small to report by itself is telling on the very lane that has the errors.
+        lane_db = max((arriving[0].loss_db.get(lane, 0.0) for lane in symptom.lanes), default=0.0)
+        if lane_db >= case.settings.light_loss_db / 2:
+            verdict = f"That lane has lost {lane_db:.1f} dB of light while the far end's Tx holds. {verdict}"
+            return Diagnosis(Cause.FIBER, Confidence.LOW, search, verdict, needs_retest=True)
+        if all(loss_db < LIGHT_STEPS.low_db for each in arriving for loss_db in each.loss_db.values()):
+            verdict = f"Its light is steady, which points at a module, its seating or a reflection. {verdict}"
     awaits = bool(losing) and any(port.health.tx for port in case.fabric.ports)
-    return Diagnosis(Cause.UNDETERMINED, Confidence.LOW, _search(case, symptom), verdict, True, awaits)
+    return Diagnosis(Cause.UNDETERMINED, Confidence.LOW, search, verdict, needs_retest=True, awaits_samples=awaits)
 
 
 def _loses_light(case: Case, light: Light, symptom: Symptom) -> bool:

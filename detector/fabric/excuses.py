@@ -17,7 +17,7 @@ _TOGETHER = timedelta(minutes=2)
 _DRIVERS_LOAD = timedelta(minutes=5)
 _DROPS_A_RESTART = 3
 """Firmware, the kernel and the driver may each bring a port up."""
-_ERRORS_A_TRAINING = 120
+_ERRORS_A_RESTART = 120
 """An hour's allowance in NVSentinel."""
 _DROPS_A_VISIT = 2
 _CROWD = 3
@@ -81,7 +81,7 @@ def unexcused(bursts: Sequence[Burst], excuses: Iterable[Excuse], now: datetime)
 
 
 def _is_training(burst: Burst) -> bool:
-    return burst.errors <= _ERRORS_A_TRAINING and not burst.raw_ber and not burst.effective_ber
+    return burst.errors <= _ERRORS_A_RESTART and not burst.raw_ber and not burst.effective_ber
 
 
 def _unlogged_restarts(case: Case, side: Side, restart: timedelta) -> Iterator[Excuse]:

@@ -52,13 +52,16 @@ def judge_fabric(case: Case) -> Judgement:
         symptoms += filter(None, [find_ber_drift(case, side)])
 
     standing: list[Symptom] = []
+    over = []
     for symptom in symptoms:
         if cleared := _cleared(case, symptom):
-            opinions.append(cleared)
+            over.append(cleared)
         else:
             is_new = not outage or outage.was_up or symptom.condition is not Condition.PORT_DOWN
             opinions.append(_opinion(case, symptom, light, standing, is_new, bool(outage and outage.is_disputed)))
             standing.append(symptom)
+    if not standing:
+        opinions += over
     if lone_drop and not standing:
         opinions.append(Opinion(reasons=(f"{lone_drop.sentence}.",), look_again_at=_logs_age_at(case)))
     if lines := lone_lines(case, excuses):

@@ -27,6 +27,8 @@ _CONGESTED_WAITS_PER_S = 1e6
 """A tick is a few nanoseconds, so this is a port that waits for some thousandths of its time."""
 _CONGESTION_LINGERS = timedelta(hours=1)
 """Jobs load a port in waves, and each wave must not become a row of history."""
+_ERRORS_A_TRAINING = 30
+"""A link lets a few errors through as it falls and as it comes up. The figure is chosen, not measured."""
 _SAVE_ERRORS_EVERY = timedelta(minutes=10)
 
 
@@ -64,7 +66,9 @@ def advance(track: Track, sample: PortSample, at: datetime, settings: FabricSett
         _read_light(track, sample, at)
     if sample.up is not None and sample.up is not before.up:
         _note_state(track, sample.up, at)
-    errors_and_drops = _read_counters(track, sample, at) if sample.counters and at != track.counted_at else None
+    errors_and_drops = (
+        _read_counters(track, sample, at, before.up is False) if sample.counters and at != track.counted_at else None
+    )
     if before.up and track.health.up is False and track.counts[_DROPS] is None:
         errors_and_drops = Burst(track.seen_at, at, errors_and_drops.errors if errors_and_drops else 0, 1)
     excess = None
@@ -110,13 +114,13 @@ def _read_light(track: Track, sample: PortSample, at: datetime) -> None:
             _note_state(track, not is_dark(rx), at)
 
 
-def _read_counters(track: Track, sample: PortSample, at: datetime) -> Burst | None:
+def _read_counters(track: Track, sample: PortSample, at: datetime, was_down: bool) -> Burst | None:
     counts = tuple(map(sample.counters.get, _WATCHED))
     waits, counted_at, burst = sample.counters.get(_XMIT_WAIT), track.counted_at, None
     if sample.stuck or track.health.stuck:
         _note_stuck(track, sample)
     if counts != track.counts:
-        burst = _count_rises(track, counts, at)
+        burst = _count_rises(track, counts, at, was_down)
     if counted_at is not None:
         track.has_rates = True
         if (
@@ -146,7 +150,7 @@ def _note_congestion(track: Track, congested: bool) -> None:
         track.congested_at = None
 
 
-def _count_rises(track: Track, counts: tuple[int | None, ...], at: datetime) -> Burst | None:
+def _count_rises(track: Track, counts: tuple[int | None, ...], at: datetime, was_down: bool) -> Burst | None:
     rises = [0 if old is None or new is None else new - old for old, new in zip(track.counts, counts, strict=True)]
     track.counts = tuple(old if new is None else new for old, new in zip(track.counts, counts, strict=True))
     if not track.health.has_counters and any(count is not None for count in counts[: len(_PHYSICAL)]):
@@ -163,6 +167,8 @@ def _count_rises(track: Track, counts: tuple[int | None, ...], at: datetime) -> 
     if discards:
         track.congested_at = at
     errors = _physical_errors(rises)
+    if errors <= _ERRORS_A_TRAINING * max(drops, was_down):
+        errors = 0
     return Burst(track.counted_at, at, errors, drops) if errors or drops else None
 
 

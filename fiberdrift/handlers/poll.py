@@ -94,10 +94,7 @@ def _fold(batch: Batch, feed_id: int, stored: StoredFeed, polls: Sequence[PortPo
 def _admit(batch: Batch, ledger: Ledger, polls: Sequence[PortPoll]) -> Arrivals:
     arrivals: Arrivals = {}
     for poll in polls:
-        try:
-            packed = encode(poll.ports)
-        except OverflowError:
-            raise InputError(f"{poll.device}: a counter has more than 64 bits") from None
+        packed = encode(poll.ports)
         key = (poll.at, zlib.crc32(packed))
         is_newest = ledger.seen_at is None or poll.at > ledger.seen_at
         if key in arrivals or (not is_newest and key in ledger.polls):

@@ -270,3 +270,17 @@ def test_a_retest_with_no_baseline_says_that_it_waits(monitor):
 def test_a_time_gains_its_date_as_it_ages(fabric):
     fabric.send(poll(0, HOST), poll(1, errors=500))
     assert "since 2026-03-02 03:01 UTC" in words(fabric.assessment(minute=24 * 60))
+
+
+def test_the_errors_of_one_training_are_no_fault(fabric):
+    assert fabric.send(poll(0), poll(1, errors=12, drops=1)).assessment().state == "healthy"
+    assert fabric.send(poll(2, errors=24, drops=1)).assessment().state == "degraded"
+
+
+def test_a_small_loss_on_the_lane_that_has_the_errors_points_at_the_fiber(fabric):
+    polls = lanes({0: GOOD, 40: GOOD, 42: LANE_2_BAD}, errors_a_minute=70)
+    levels = [(-1.0,) * 4, (-1.0,) * 4, (-1.0, -1.7, -1.0, -1.0)]
+    polls = [replace(p, ports=(replace(p.ports[0], rx_dbm=rx),)) for p, rx in zip(polls, levels, strict=True)]
+    result = fabric.send(light(0, LEAF), *polls, light(42, LEAF)).assessment()
+    assert (*verdict(result), result.confidence) == ("degraded", "fiber", "low")
+    assert "That lane has lost 0.7 dB" in words(result)
