@@ -39,7 +39,9 @@ def recover(member: Member, facts: LinkFacts, settings: AlertSettings, now: date
     if lacking := _lacking_proof(member, facts, settings):
         member.soak_from, member.waiting_for = None, lacking
         return None
-    ends_at = _soak(member, facts, member.finding_seen_at is None and member.told >= Impact.ERRORS, settings)
+    # Errors count as trouble until they have long stopped, and that time is part of the soak.
+    only_errors_were_left = member.told >= Impact.ERRORS and bool(member.mended_at or not member.finding_seen_at)
+    ends_at = _soak(member, facts, only_errors_were_left, settings)
     if ends_at is None or ends_at > now:
         return ends_at
     member.recovered = True
@@ -82,7 +84,7 @@ def _soak(member: Member, facts: LinkFacts, from_last_error: bool, settings: Ale
     if member.soak_from is None:
         was_watched = from_last_error and member.waiting_for is None
         member.soak_from = (assessment.last_error_at if was_watched else None) or facts.assessed_at
-    member.soak_from = max(member.soak_from, assessment.last_error_at or member.soak_from)
+    member.soak_from = max(filter(None, (member.soak_from, assessment.last_error_at, member.mended_at)))
     member.waiting_for = _SOAK
     return member.soak_from + timedelta(minutes=settings.soak_minutes)
 

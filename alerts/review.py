@@ -68,6 +68,9 @@ class _Review:
         member.kind, member.impact, member.page = trouble.kind, trouble.impact, trouble.page
         if trouble.finding_seen_at:
             member.finding_seen_at, member.distance_m = trouble.finding_seen_at, trouble.distance_m
+            member.mended_at = None
+        elif member.finding_seen_at and not member.mended_at:
+            member.mended_at = facts.assessed_at
         if trouble.impact < told:
             look_again(incident, ease(member, trouble.impact, facts, self.settings, self.now))
         else:

@@ -12,7 +12,10 @@ from baseline_store.schema.incidents import maintenance_links
 from baseline_store.schema.incidents import maintenance_windows as windows
 from baseline_store.schema.plant import links
 from baseline_store.schema.status import link_status
+from detector.assessment import Condition
 from detector.incidents import MaintenanceWindow
+
+_DOWN = frozenset({Condition.PORT_DOWN, Condition.BREAK})
 
 
 def open_window(
@@ -53,13 +56,15 @@ def window_link_ids(connection: Connection, window_ids: Iterable[int]) -> defaul
     return found
 
 
-def window_links(connection: Connection, window_ids: Iterable[int]) -> defaultdict[int, list[tuple[str, str | None]]]:
-    """Each window's links, as name and present state."""
-    query = select(maintenance_links.c.window_id, links.c.name, link_status.c.state).join_from(maintenance_links, links)
+def window_links(connection: Connection, window_ids: Iterable[int]) -> defaultdict[int, list[tuple[str, bool]]]:
+    """Each window's links, as its name and whether it is down or broken now."""
+    query = select(maintenance_links.c.window_id, links.c.name, link_status.c.conditions).join_from(
+        maintenance_links, links
+    )
     query = query.outerjoin(link_status, link_status.c.link_id == links.c.id).order_by(links.c.key)
     found = defaultdict(list)
     for row in rows_in(connection, query, maintenance_links.c.window_id, window_ids):
-        found[row.window_id].append((row.name, row.state))
+        found[row.window_id].append((row.name, not _DOWN.isdisjoint((row.conditions or "").split(","))))
     return found
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Row, and_, case, func, or_, select
+from sqlalchemy import Connection, Row, case, func, or_, select
 
 from baseline_store.schema.incidents import maintenance_links, maintenance_windows
 from baseline_store.schema.plant import links
@@ -55,11 +55,11 @@ def link_groups(connection: Connection, overdue_before: datetime) -> list[LinkGr
 def rack_states(connection: Connection) -> Counter[tuple[str, str]]:
     """Links by rack and state. A link between two racks counts in both."""
     totals: Counter[tuple[str, str]] = Counter()
-    other_rack = links.c.b_rack.is_distinct_from(links.c.a_rack)
-    for rack, counted in ((links.c.a_rack, _NOT_RETIRED), (links.c.b_rack, and_(_NOT_RETIRED, other_rack))):
-        query = select(rack, link_status.c.state, func.count()).select_from(_ASSESSED).where(counted, rack.is_not(None))
-        for name, state, count in connection.execute(query.group_by(rack, link_status.c.state)):
-            totals[name, state] += count
+    alike = (links.c.a_rack, links.c.b_rack, link_status.c.state)
+    query = select(*alike, func.count()).select_from(_ASSESSED).where(_NOT_RETIRED).group_by(*alike)
+    for a_rack, b_rack, state, count in connection.execute(query).all():
+        for rack in {a_rack, b_rack} - {None}:
+            totals[rack, state] += count
     return totals
 
 
@@ -71,7 +71,7 @@ def notable_links(connection: Connection, limit: int) -> list[NotableLink]:
     worst = select(status.link_id).select_from(_ASSESSED).where(_NOT_RETIRED, notable)
     worst = worst.order_by(rank, status.has_findings.desc(), status.link_id).limit(limit)
     query = select(links.c.name, status.assessment, _LAST_TRACE_AT).select_from(_ASSESSED)
-    return list(map(NotableLink._make, connection.execute(query.where(links.c.id.in_(worst.correlate(None))))))
+    return list(map(NotableLink._make, connection.execute(query.where(links.c.id.in_(worst.correlate(None)))).all()))
 
 
 def count_in_maintenance(connection: Connection, now: datetime) -> int:

@@ -138,6 +138,8 @@ class Member(Struct, kw_only=True):
     finding_seen_at: datetime | None = None
     """The last measurement that showed the fault, where one did."""
     distance_m: float | None = None
+    mended_at: datetime | None = None
+    """When that fault cleared, where other trouble outlasted it."""
     soak_from: datetime | None = None
     waiting_for: str | None = None
     left_at: datetime | None = None

@@ -10,7 +10,6 @@ from sqlalchemy import Connection
 from alerts.acknowledge import MAX_ID, MAX_NAME_CHARS, MAX_NOTE_CHARS, typed_line
 from baseline_store.maintenance import end_window, get_window, list_windows, open_window, window_links
 from baseline_store.trunks import links_in_trunks
-from detector.assessment import State
 from detector.errors import InputError
 from detector.incidents import MaintenanceWindow
 from fiberdrift.batch import Batch
@@ -88,7 +87,7 @@ def _reports(connection: Connection, windows: Sequence[MaintenanceWindow], now: 
             by=window.opened_by,
             reason=window.reason,
             links=[name for name, _ in links[window.id]],
-            down=[name for name, state in links[window.id] if state == State.DOWN],
+            down=[name for name, is_down in links[window.id] if is_down],
         )
         for window in windows
     ]

@@ -106,7 +106,3 @@ def markdown_table() -> str:
         labels = ", ".join(f"`{label}`" for label in spec.labels)
         rows.append(f"| `{spec.series}` | {spec.type} | {labels} | {spec.help} |")
     return "\n".join(rows) + "\n"
-
-
-if __name__ == "__main__":
-    print(markdown_table(), end="")

@@ -2,24 +2,28 @@ templates:
   - fiberdrift.tmpl
 
 route:
-  receiver: tickets
-  group_by: [alertname, incident]
+  receiver: chat
+  group_by: [alertname]
   # fiberdrift has gathered an incident's links already, so there is nothing to wait for.
   group_wait: 5s
   group_interval: 1m
   # Reminding is the pager's job. This stays under the five days for which Alertmanager remembers what it sent.
   repeat_interval: 4d
   routes:
-    # By incident alone, so that a page which escalates is one message and not a page and a resolution.
-    - matchers: [severity="page", incident!=""]
-      receiver: pages
+    - matchers: [severity="page"]
+      receiver: pager
+      continue: true
+      routes:
+        - matchers: [incident!=""]
+          group_by: [incident]
+    # An incident that escalates or eases ends one alert and starts another. In one group, that is one message.
+    - matchers: [incident!=""]
       group_by: [incident]
     - matchers: [severity="page"]
-      receiver: pages
       repeat_interval: 4h
 
 inhibit_rules:
-  # A ticket that becomes a page ends as an alert, and must not be announced as resolved.
+  # An incident that has become a page is no longer a ticket.
   - source_matchers: [severity="page", incident!=""]
     target_matchers: [severity="ticket", incident!=""]
     equal: [incident]
@@ -29,12 +33,14 @@ inhibit_rules:
   - source_matchers: [alertname="FiberdriftConsumerLag"]
     target_matchers: [alertname="FiberdriftStaleFeed"]
 
-# Both post in Slack's format, and only a page mentions the channel. To use a pager, replace the first one.
 receivers:
-  - name: pages
+  # Pages only. Add the site's pagerduty_configs, opsgenie_configs or webhook_configs here.
+  - name: pager
+
+  # Everything, in Slack's format. Only a page mentions the channel.
+  - name: chat
     slack_configs:
-      - &message
-        api_url_file: /run/secrets/alert_webhook_url
+      - api_url_file: /run/secrets/alert_webhook_url
         send_resolved: true
         username: fiberdrift
         pretext: '{{ template "fiberdrift.mention" . }}'
@@ -46,6 +52,3 @@ receivers:
         color: '{{ template "fiberdrift.color" . }}'
         # Names from users' files are in the title and the text, so markup is off there.
         mrkdwn_in: [pretext]
-  - name: tickets
-    slack_configs:
-      - *message

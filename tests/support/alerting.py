@@ -34,7 +34,8 @@ def alertmanager_config(folder, webhook_url):
     config["route"] |= {"group_wait": "200ms", "group_interval": "1s"}
     (folder / "webhook_url").write_text(f"{webhook_url}\n")
     for receiver in config["receivers"]:
-        receiver["slack_configs"][0]["api_url_file"] = str(folder / "webhook_url")
+        for slack in receiver.get("slack_configs", ()):
+            slack["api_url_file"] = str(folder / "webhook_url")
     return config
 
 

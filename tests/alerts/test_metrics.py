@@ -1,0 +1,129 @@
+import subprocess
+from datetime import timedelta
+
+from prometheus_client.parser import text_string_to_metric_families
+
+from alerts.metrics import render_metrics
+from alerts.metrics.catalog import Metric, markdown_table
+from baseline_store.campaigns import campaign_totals
+from baseline_store.offsets import save_lag
+from baseline_store.sources import save_sources
+from baseline_store.tallies import Tally, add_to_tallies
+from detector.assessment import Cause, State
+from detector.campaigns import Scope
+from fiberdrift.alerting import deliver, notice_overdue_campaigns
+from fiberdrift.campaigns.actions import start_campaign
+from tests.support.processes import program
+from tests.support.shared import ROOT
+from tests.support.site import metric
+from tests.support.timeline import with_alert_settings
+
+AWKWARD = 'R1 "a\\b" {{ x }} ↔'
+
+
+def render(monitor):
+    return render_metrics(monitor.database, monitor.settings.alerts, monitor.clock())
+
+
+def samples(monitor):
+    return [each for family in text_string_to_metric_families(render(monitor).decode()) for each in family.samples]
+
+
+def labelled(all_samples, name, label):
+    return {each.labels[label]: each.value for each in all_samples if each.name == f"fiberdrift_{name}"}
+
+
+def test_the_docs_table_is_the_list():
+    assert markdown_table() in (ROOT / "docs/metrics.md").read_text(), "paste in `python -m alerts.metrics`"
+
+
+def test_every_metric_is_scraped_and_passes_promtool(any_line, webhook):
+    line, now = any_line, any_line.clock()
+    line.cable(AWKWARD, "fine", rack=AWKWARD)
+    start_campaign(line.monitor, Scope(links=("fine",)), title=AWKWARD)
+    finding = line.finding(reflectance_db=-31, reflectance_change_db=14)
+    figures = {"budget_left_db": 0.3, "errors_per_hour": 1800, "raw_ber": 1e-6, "light_loss_db": 0.8}
+    line.see([AWKWARD], "drift", finding, cause=Cause.FIBER, baseline_at=now, **figures)
+    line.see("fine", baseline_at=now - timedelta(days=400))
+    with line.monitor.database.write() as connection:
+        add_to_tallies(connection, {(tally, "ok"): 2 for tally in Tally} | {(Tally.COMPARISONS, "drift"): 3}, now)
+        save_sources(connection, [{"collector": "gpu-1", "source": AWKWARD, "at": now, "error": "refused"}])
+        save_lag(connection, {"traces": 7}, now)
+    webhook.status = 500
+    deliver(with_alert_settings(line.monitor, webhook_url=webhook.url))
+    line.clock.advance(seconds=30)
+
+    promtool = program("promtool", package="Prometheus (Debian: prometheus)")
+    check = subprocess.run([promtool, "check", "metrics"], input=render(line.monitor), capture_output=True, check=False)
+    assert (check.returncode, check.stderr) == (0, b"")
+    scraped = samples(line.monitor)
+    assert {(each.name, *sorted(each.labels)) for each in scraped} == {
+        (each.value.series, *sorted(each.value.labels)) for each in Metric
+    }
+    for name, value in {
+        "link_added_loss_decibels": 0.82,
+        "link_fault_distance_meters": 42.3,
+        "link_reflectance_decibels": -31,
+        "link_margin_decibels": 0.3,
+        "link_errors_per_second": 0.5,
+        "link_trace_age_seconds": 30,
+    }.items():
+        assert labelled(scraped, name, "link") == {AWKWARD: value}
+    for name, value in {
+        "traces_compared_total": 5,
+        "links": 2,
+        "links_retest_overdue": 1,
+        "baseline_coverage_ratio": 1,
+        "oldest_trace_age_seconds": 400 * 86400 + 30,
+        "source_up": 0,
+        "consumer_lag_messages": 7,
+        "outbox_notices": 1,
+        "outbox_oldest_age_seconds": 30,
+    }.items():
+        assert metric(scraped, f"fiberdrift_{name}") == value, name
+    assert labelled(scraped, "rack_links", "state") == {"degraded": 1, "healthy": 1}
+
+
+def test_a_links_values_show_before_the_incident_step_runs(line):
+    line.cable("a")
+    with line.monitor.database.write() as connection:
+        line.store(connection, ["a"], "drift", line.finding())
+    scraped = samples(line.monitor)
+    assert labelled(scraped, "link_added_loss_decibels", "link") == {"a": 0.82}
+    assert metric(scraped, "fiberdrift_links_awaiting_review") == 1
+
+
+def test_at_the_cap_the_worst_stay_and_the_rest_are_counted(any_line):
+    line = any_line
+    for name in ("unknown", "healthy", "ticket-1", "ticket-2", "broken"):
+        line.cable(name, rack=f"rack of {name}")
+    line.see("unknown", "no_baseline", state=State.UNKNOWN)
+    line.see("healthy")
+    line.see("ticket-1 ticket-2", "drift", line.finding())
+    line.see("broken", "break", line.finding(None), state=State.DOWN)
+    scraped = samples(with_alert_settings(line.monitor, series_cap=2))
+    assert labelled(scraped, "link_state", "link").keys() == {"broken", "ticket-1"}
+    assert labelled(scraped, "incident_links", "link").keys() == {"broken", "ticket-1"}
+    assert labelled(scraped, "rack_links", "rack").keys() == {"rack of broken", "rack of ticket-1"}
+    assert labelled(scraped, "series_omitted", "of") == {
+        "links": 2,
+        "racks": 3,
+        "incidents": 1,
+        "sources": 0,
+        "campaigns": 0,
+    }
+    assert metric(scraped, "fiberdrift_links") == 5
+
+
+def test_an_overdue_campaign_shows_in_the_scrape_and_leaves_one_notice(line):
+    line.cable("a")
+    start_campaign(line.monitor, Scope(links=("a",)), title="Quarterly")
+    with line.monitor.database.read() as connection:
+        due_at = campaign_totals(connection, line.clock()).open[0].campaign.due_at
+    for hours, overdue in [(-1, 0), (1, 1), (24, 1)]:
+        line.clock.now = due_at + timedelta(hours=hours)
+        notice_overdue_campaigns(line.monitor)
+        assert labelled(samples(line.monitor), "campaign_overdue", "name") == {"Quarterly": overdue}
+        assert [(each.event, each.severity, each.title) for each in line.notices()] == [
+            ("overdue", "ticket", "Quarterly")
+        ] * overdue
