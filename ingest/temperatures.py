@@ -22,9 +22,16 @@ class _TimeOrClock(Time):
         return lambda cell: _time_of_day(cell) or whole(cell)
 
 
+@dataclass(frozen=True)
+class _Measured(Number):
+    def is_blank(self, cell: object) -> bool:
+        """Loggers write NaN for a reading that they missed."""
+        return super().is_blank(cell) or str(cell).casefold() == "nan"
+
+
 _TIME = Column("time", _TimeOrClock(), ("timestamp", "date time", "date and time", "at", "time of day"))
 _DATE = Column("date", Time(), ("day",))
-_TEMPERATURE = Column("temperature_c", Number(CELSIUS, COLDEST_C, HOTTEST_C), ("temperature", "temp", "temp_c"))
+_TEMPERATURE = Column("temperature_c", _Measured(CELSIUS, COLDEST_C, HOTTEST_C), ("temperature", "temp", "temp_c"))
 _RACK = Column("rack", synonyms=("rack name", "rack id", "cabinet"))
 _ZONE = Column("zone", synonyms=("cooling zone",))
 _COLUMNS = (_TIME, _DATE, _TEMPERATURE, _RACK, _ZONE, Column("sensor", synonyms=("sensor name", "probe")))

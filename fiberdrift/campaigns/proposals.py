@@ -1,5 +1,6 @@
 """Steps in temperature readings. A job warms a rack too, so a step only proposes a campaign."""
 
+from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta
 
 from baseline_store.campaign_links import racks_and_zones
@@ -9,7 +10,7 @@ from baseline_store.temperatures import readings_of, take_for_review, thin_readi
 from detector.campaigns import Campaign, CampaignState, Change, Place, PlaceKind, Scope, Sensor
 from fiberdrift.batch import Batch
 from fiberdrift.campaigns.cooling import new_campaign, title_for
-from fiberdrift.campaigns.thermal import LEVEL_SPAN, LONGEST_GAP, find_steps
+from fiberdrift.campaigns.thermal import FURTHEST_READING, LEVEL_SPAN, LONGEST_GAP, find_steps
 
 REVIEW_AFTER = timedelta(minutes=30)
 """A step takes hours to last, so a streaming sensor need not be searched at every reading."""
@@ -18,31 +19,36 @@ _TOGETHER = timedelta(hours=1)
 _KEPT_IN_FULL = timedelta(days=8)
 
 
-def review_sensor(batch: Batch, sensor_id: int, sensor: Sensor) -> None:
+def review_sensors(batch: Batch, sensors: Iterable[tuple[int, Sensor]]) -> None:
+    steps = [step for sensor_id, sensor in sensors for step in _review(batch, sensor_id, sensor)]
+    related = racks_and_zones(batch.connection, (step.place for step in steps))
+    for step in sorted(steps, key=lambda step: step.at):
+        if not _is_known(batch, step, {step.place, *related[step.place]}):
+            add_change(batch.connection, step)
+            _propose(batch, step)
+
+
+def _review(batch: Batch, sensor_id: int, sensor: Sensor) -> Iterator[Change]:
     connection, settings = batch.connection, batch.settings.campaigns
     if not (new_since := take_for_review(connection, sensor_id)):
         return
-    # Older steps would be cancelled at once, so a year of history proposes nothing.
+    thin_readings(connection, sensor_id, new_since - _KEPT_IN_FULL - LONGEST_GAP, batch.now - _KEPT_IN_FULL)
+    # A proposal for an older step would have lapsed by now, so a year of history proposes nothing.
     since = max(new_since, batch.now - timedelta(days=settings.proposal_days))
     start = since - timedelta(hours=settings.step_hours) - LEVEL_SPAN - LONGEST_GAP
-    readings = readings_of(connection, [sensor_id], start, batch.now).get(sensor_id, [])
-    for step in find_steps(readings, since, settings):
-        note = f"{sensor.place}, sensor {sensor.name}: {step.from_c:g} to {step.to_c:g} °C"
-        change = Change(place=sensor.place, at=step.at, announced=False, from_c=step.from_c, to_c=step.to_c, note=note)
-        if not _is_known(batch, change):
-            add_change(connection, change)
-            _propose(batch, change)
-    thin_readings(connection, sensor_id, new_since - _KEPT_IN_FULL - LONGEST_GAP, batch.now - _KEPT_IN_FULL)
+    readings = readings_of(connection, [sensor_id], start, batch.now + FURTHEST_READING).get(sensor_id, [])
+    for at, from_c, to_c in find_steps(readings, since, settings):
+        note = f"{sensor.place}, sensor {sensor.name}: {from_c:g} to {to_c:g} °C"
+        yield Change(place=sensor.place, at=at, announced=False, from_c=from_c, to_c=to_c, note=note)
 
 
 def expires_at(batch: Batch, proposal: Campaign) -> datetime:
     return proposal.created_at + timedelta(days=batch.settings.campaigns.proposal_days)
 
 
-def _is_known(batch: Batch, step: Change) -> bool:
+def _is_known(batch: Batch, step: Change, nearby: set[Place]) -> bool:
     """It is the effect of an announced change, or the same step seen again or by another sensor."""
     settings = batch.settings.campaigns
-    nearby = {step.place, *racks_and_zones(batch.connection, [step.place])[step.place]}
     hold = timedelta(hours=settings.step_hours)
     effect = max(timedelta(hours=settings.delay_hours), LEVEL_SPAN + hold)
     for change in changes_at(batch.connection, nearby, step.at - effect, step.at + hold):

@@ -14,6 +14,8 @@ LEVEL_SPAN = timedelta(hours=6)
 """A level is the median over this long: enough to outvote a passing job, and short against a day's swing."""
 LONGEST_GAP = timedelta(days=2)
 """Across a longer silence, a difference says nothing about when it came."""
+FURTHEST_READING = timedelta(hours=1)
+"""How far ahead a sensor's clock may be."""
 _ROUNDING_C = 1e-6
 _AT = attrgetter("at")
 

@@ -7,12 +7,12 @@ from functools import partial
 from baseline_store import campaigns as store
 from baseline_store.bulk import chunked
 from baseline_store.temperatures import unreviewed_sensors
-from detector.campaigns import Campaign, CampaignState, Sensor
+from detector.campaigns import Campaign, CampaignState
 from fiberdrift.batch import Batch
 from fiberdrift.campaigns.cooling import settles
 from fiberdrift.campaigns.opening import open_waiting, take_turn
 from fiberdrift.campaigns.progress import cancel, catch_up
-from fiberdrift.campaigns.proposals import REVIEW_AFTER, expires_at, review_sensor
+from fiberdrift.campaigns.proposals import REVIEW_AFTER, expires_at, review_sensors
 from fiberdrift.campaigns.queued import newly_queued, take_in_queued
 from fiberdrift.campaigns.schedules import run_schedules
 from fiberdrift.monitor import Monitor
@@ -58,7 +58,7 @@ def _due_steps(monitor: Monitor, thorough: bool) -> Iterator[Callable[[Batch], N
     if scheduled:
         yield run_schedules
     for some in chunked(sensors.items(), _SENSORS_AT_ONCE):
-        yield partial(_review, some)
+        yield partial(review_sensors, sensors=some)
     with read() as connection:
         due = store.campaigns_in(connection, store.LIVE) if thorough else store.campaigns_to_look_at(connection, now)
     for campaign in due:
@@ -67,11 +67,6 @@ def _due_steps(monitor: Monitor, thorough: bool) -> Iterator[Callable[[Batch], N
         queued = newly_queued(connection, monitor.settings.campaigns, now)
     if queued:
         yield take_in_queued
-
-
-def _review(sensors: list[tuple[int, Sensor]], batch: Batch) -> None:
-    for sensor_id, sensor in sensors:
-        review_sensor(batch, sensor_id, sensor)
 
 
 def _look_at(campaign_id: int, batch: Batch) -> None:

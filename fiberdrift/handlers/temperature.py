@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from datetime import timedelta
 from functools import cache, partial
 
 from baseline_store.campaign_links import spellings
@@ -13,11 +12,11 @@ from detector.campaigns import Place, Reading, Sensor
 from detector.errors import InputError
 from fiberdrift.batch import Batch
 from fiberdrift.campaigns.scope import place_named, spelling_of
+from fiberdrift.campaigns.thermal import FURTHEST_READING
 from ingest.messages import Temperature
 
 MAX_SENSORS = 200
 """In one rack or zone."""
-_FURTHEST_AHEAD = timedelta(hours=1)
 
 
 def handle(batch: Batch, messages: Sequence[Temperature]) -> None:
@@ -44,7 +43,7 @@ def handle(batch: Batch, messages: Sequence[Temperature]) -> None:
 
 
 def _check(batch: Batch, message: Temperature, sensor: Sensor, others: set[str]) -> None:
-    if message.at > batch.now + _FURTHEST_AHEAD:
+    if message.at > batch.now + FURTHEST_READING:
         raise InputError(
             f"a reading dated {message.at:%Y-%m-%d %H:%M %Z} lies ahead: check the sender's clock and zone"
         )

@@ -123,7 +123,7 @@ def test_a_sheet_of_readings_proposes_a_campaign(site, hall):
 @pytest.mark.parametrize(
     "text",
     [
-        "time,rack,temperature_c\n2026-03-02 03:00,R1,25\n",
+        "time,rack,temperature_c\n2026-03-02 03:00,R1,25\n2026-03-02 03:05,R1,NaN\n",
         "Hall 2\r\n\r\nTimestamp;Cabinet;Temp (°C)\r\n2026-03-02T04:00+01:00;R1;25,0\r\n2026-03-02 03:05;R1;\r\n",
         "Date\tTime\tRack\tZone\tTemperature (°F)\n2026-03-02\t03:00\tR1\tZ1\t77\n",
     ],

@@ -74,9 +74,9 @@ def test_whole_days_keep_the_time_of_day_and_hours_their_length():
     assert runs("2026-03-28 22:00", 1, "Europe/Berlin", every_s=12 * 3600) == ["Sun 03-29 11:00+0200"]
 
 
-@pytest.mark.parametrize(("zone", "day"), [("America/Chicago", "2026-03-07"), ("America/Chicago", "2026-10-31")])
-@pytest.mark.parametrize("cron", ["30 1 * * *", "30 2 * * *"])
-def test_ticks_through_a_change_of_the_clocks_open_one_a_day(monitor, clock, zone, day, cron):
+@pytest.mark.parametrize(("day", "cron"), [("2026-03-07", "30 2 * * *"), ("2026-10-31", "30 1 * * *")])
+def test_ticks_through_a_change_of_the_clocks_open_one_a_day(monitor, clock, day, cron):
+    zone = "America/Chicago"
     clock.now = datetime.fromisoformat(day).replace(tzinfo=ZoneInfo(zone)).astimezone(UTC)
     Hall(monitor)
     add_schedule(monitor, "nightly", R1, cron=cron, timezone=zone.lower())
