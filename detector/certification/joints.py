@@ -83,6 +83,8 @@ def _loss(
     loss_db, sigma_db = losses[nm]
     if place.connectors:
         kind, name, each_db = CheckKind.CONNECTOR_LOSS, name_place(place), limits.get(Quantity.CONNECTOR_LOSS)
+    elif place.is_stretch:
+        kind, name, each_db = CheckKind.ATTENUATION, name_place(place), limits.get(Quantity.BEND_LOSS)
     elif _is_bend(losses, glass):
         kind, name, each_db = CheckKind.BEND, name_place(place, "bend"), limits.get(Quantity.BEND_LOSS)
     else:

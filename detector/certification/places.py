@@ -14,6 +14,7 @@ SAME_PLACE_FRACTION = 0.002
 """Of the length: traces of a long fiber are taken with a long pulse."""
 DEAD_ZONE_M = 5.0
 """How far behind a connector a short pulse can hide a small step."""
+_CONNECTORS = (EventKind.CONNECTOR, EventKind.END)
 
 
 @dataclass(slots=True)
@@ -29,13 +30,18 @@ class Place:
     """Of its first connector, counted from end A."""
     landmark: str | None = None
 
+    @property
+    def is_stretch(self) -> bool:
+        """Its loss is spread along the fiber."""
+        return not self.connectors and any(event.end_m for events in self.seen.values() for event in events)
+
 
 def gather_places(shots: Sequence[Shot], length_m: float, landmarks: Sequence[Landmark], angled: bool) -> list[Place]:
     tolerance_m = max(SAME_PLACE_M, SAME_PLACE_FRACTION * length_m)
     spans = [span for shot in shots for span in _spans(shot, length_m)]
     places: list[Place] = []
     for start_m, end_m, strand, event in sorted(spans, key=lambda span: span[0]):
-        if not places or _is_apart(places[-1], start_m, strand, tolerance_m):
+        if not places or _is_apart(places[-1], start_m, strand, event, tolerance_m):
             places.append(Place(start_m, end_m))
         places[-1].end_m = max(places[-1].end_m, end_m)
         places[-1].seen.setdefault(strand, []).append(event)
@@ -50,9 +56,8 @@ def gather_places(shots: Sequence[Shot], length_m: float, landmarks: Sequence[La
         place.landmark = next(near, None)
         # A good angled connector may reflect too little to show, but both ends have one, and so does a panel.
         at_an_end = place.start_m <= tolerance_m or abs(place.end_m - length_m) <= tolerance_m
-        place.connectors = max(
-            int(at_an_end or (angled and bool(place.landmark))), *map(_count_connectors, place.seen.values())
-        )
+        expected = (at_an_end or (angled and bool(place.landmark))) and not place.is_stretch
+        place.connectors = max(int(expected), *map(_count_connectors, place.seen.values()))
         place.first_number = number
         number += place.connectors
     return places
@@ -76,8 +81,10 @@ def finer_places(place: Place) -> list[Place]:
     ]
 
 
-def _is_apart(place: Place, start_m: float, strand: Strand, tolerance_m: float) -> bool:
+def _is_apart(place: Place, start_m: float, strand: Strand, event: Event, tolerance_m: float) -> bool:
     """Two events that one trace tells apart stay apart, unless another trace has them in one dead zone."""
+    if place.is_stretch and event.kind in _CONNECTORS:
+        return True
     return start_m > place.end_m + (0.0 if strand in place.seen and not _has_group(place) else tolerance_m)
 
 
@@ -88,7 +95,7 @@ def _has_group(place: Place) -> bool:
 def _spans(shot: Shot, length_m: float) -> Iterator[tuple[float, float, Strand, Event]]:
     scale = length_m / shot.table.length_m if shot.table.length_m else 1.0
     for event in link_events(shot.table):
-        near_m = far_m = event.distance_m
+        near_m, far_m = event.distance_m, event.end_m or event.distance_m
         if event.also_at_m:
             near_m, far_m = min(near_m, *event.also_at_m), max(far_m, *event.also_at_m)
         if shot.strand.direction is Direction.AB:
@@ -110,7 +117,7 @@ def link_events(table: EventTable) -> list[Event]:
 
 
 def _count_connectors(events: Sequence[Event]) -> int:
-    return sum(1 + len(event.also_at_m) for event in events if event.kind in (EventKind.CONNECTOR, EventKind.END))
+    return sum(1 + len(event.also_at_m) for event in events if event.kind in _CONNECTORS)
 
 
 def true_losses(place: Place, shots: Sequence[Shot], places: Sequence[Place]) -> dict[int, tuple[float, float]]:
@@ -141,6 +148,8 @@ def _is_hidden(step: Place, strand: Strand, places: Sequence[Place]) -> bool:
 
 
 def name_place(place: Place, step: str = "splice or bend") -> str:
+    if place.is_stretch:
+        return f"the fiber from {describe_distance(place.start_m)} to {describe_distance(place.end_m)}"
     first, last = place.first_number, place.first_number + place.connectors - 1
     where = describe_distance(place.start_m if place.connectors > 1 else (place.start_m + place.end_m) / 2)
     if place.connectors > 1:

@@ -1,10 +1,19 @@
 """How a hand-over is matched and certified."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated
+
+from pydantic import BeforeValidator
 
 from detector.limits import Required
 from ingest.trace_names import compile_name_pattern
+
+
+def _as_words(value: object) -> object:
+    """A variable in the environment gives a list as text."""
+    return re.findall(r"\w+", value) if isinstance(value, str) else value
 
 
 @dataclass(frozen=True)
@@ -17,7 +26,7 @@ class CommissioningSettings:
     """The limits that fibers are certified against. `fiberdrift limits` lists the profiles."""
     limits_dir: Path | None = None
     """A folder of edited limit tables, whose entries replace or add to the built-in ones."""
-    required: tuple[Required, ...] = (
+    required: Annotated[tuple[Required, ...], BeforeValidator(_as_words)] = (
         Required.BOTH_DIRECTIONS,
         Required.BOTH_WAVELENGTHS,
         Required.LAUNCH_CORD,

@@ -122,6 +122,18 @@ def test_the_summary_leads_with_totals_and_groups_like_problems(plant):
     assert lines.index("Failing") < lines.index("Missing") < lines.index("Worth inspecting")
 
 
+def test_a_site_chooses_what_a_record_must_hold(site):
+    handover = Handover(site.folder / "handover")
+    handover.plan("L1")
+    handover.trace("L1", 1, sound_route())
+    handover.load(site)
+    site.run("certify", expect=1)
+    (site.folder / "fiberdrift.toml").write_text('[commissioning]\nrequired = ["both_directions", "launch_cord"]')
+    site.run("certify")
+    site.env["FIBERDRIFT_COMMISSIONING__REQUIRED"] = "launch_cord, polarity_test"
+    assert site.run("certify", "--json", expect=1).records[0]["missing"] == ["a polarity test"]
+
+
 def test_what_does_not_exist_is_an_error_and_never_a_pass(plant, site):
     assert "did you mean one-bad?" in plant.run("certify", "one-bda", expect=2).err
     assert "choose from default" in plant.run("certify", "--profile", "strict", expect=2).err

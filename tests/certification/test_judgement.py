@@ -163,6 +163,13 @@ def test_lossy_glass_is_weighed_in_decibels():
     assert (section(4.5), section(12)) == ([], [("attenuation", "fail")])
 
 
+def test_loss_spread_along_a_stretch_is_one_problem_from_both_ends():
+    there, back = replace(step(10, 0.6), end_m=35), replace(step(25, 0.56), end_m=50)
+    fiber = judge(shot(there), shot(back, way=BA))
+    assert kinds(fiber) == [("attenuation", "fail")]
+    assert fiber.reason.startswith("the fiber from 10.0 m to 35.0 m loses 0.58 dB")
+
+
 def test_return_loss():
     assert kinds(judge(shot(), records=[reading(1.0, return_loss_db=18)])) == [("return_loss", "fail")]
     assert judge(shot(orl_db=15), records=[reading(1.0, return_loss_db=30)]).result == "pass"
