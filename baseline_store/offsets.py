@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from datetime import datetime
 from typing import NamedTuple
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, delete, select
 
 from baseline_store.bulk import insert_new, upsert
 from baseline_store.schema.stream import offsets, topic_lag
@@ -34,6 +34,7 @@ def save_marks(connection: Connection, topic: str, marks: Mapping[int, Mark]) ->
 
 
 def save_lag(connection: Connection, lag: Mapping[str, int], now: datetime) -> None:
+    connection.execute(delete(topic_lag).where(topic_lag.c.topic.not_in(lag)))
     upsert(
         connection, topic_lag, [{"topic": topic, "messages": lag[topic], "measured_at": now} for topic in sorted(lag)]
     )

@@ -22,6 +22,7 @@ def measure_lag(monitor: Monitor) -> dict[str, int]:
 
 
 def record_lag(monitor: Monitor) -> None:
-    if lag := measure_lag(monitor):
-        with monitor.database.write() as connection:
-            save_lag(connection, lag, monitor.clock())
+    """With no broker it clears the last figures, which would otherwise age into an alert."""
+    lag = measure_lag(monitor)
+    with monitor.database.write() as connection:
+        save_lag(connection, lag, monitor.clock())

@@ -2,6 +2,8 @@ import threading
 
 from kafka.admin import ConfigResource
 
+from baseline_store.schema.stream import topic_lag
+from fiberdrift.streaming.lag import record_lag
 from ingest.kafka_client import administer
 from tests.support.processes import free_port
 from tests.support.site import Site
@@ -42,3 +44,14 @@ def test_a_broker_that_is_down_is_named_and_leaves_no_thread_behind(tmp_path, sq
     before = set(threading.enumerate())
     assert "does not answer" in results(site, 1)["broker"]["detail"]
     assert set(threading.enumerate()) <= before
+
+
+def test_a_site_that_leaves_kafka_forgets_its_lag(kafka_site):
+    def measured_topics(site):
+        monitor = site.monitor()
+        record_lag(monitor)
+        with monitor.database.read() as connection:
+            return len(connection.execute(topic_lag.select()).all())
+
+    assert measured_topics(kafka_site) == 3
+    assert measured_topics(Site(kafka_site.folder, kafka_site.env["FIBERDRIFT_DB"])) == 0

@@ -124,6 +124,7 @@ class Webhook:
                     webhook.received.append(json.loads(body))
                 self.send_response(status)
                 self.end_headers()
+                self.wfile.write(b"ok")
 
             def log_message(self, *_):
                 pass
