@@ -19,6 +19,7 @@ NDT_COLUMNS = (
     Column("Cable Length", LENGTH),
 )
 _FIELDS = {"StartDeviceLocation": "a_rack", "EndDeviceLocation": "b_rack", "Cable Length": "length_m"}
+_NOT_THE_FABRIC = re.compile("power|serial|console|mgmt|management", re.IGNORECASE)
 _HEIGHT_IN_RACK = re.compile(r"U\d+", re.IGNORECASE)
 
 
@@ -32,9 +33,9 @@ def read_ndt(name: str, data: bytes, options: SheetOptions) -> Plan:
             row.place,
         )
         for row in sheet
-        if (row["LinkType"] or "data").casefold() == "data"
+        if not _NOT_THE_FABRIC.search(row["LinkType"] or "")
     ]
-    others = [f"{name}: rows left out, since their LinkType is not Data: {len(sheet) - len(rows):,}"]
+    others = [f"{name}: power, console and management cables that were left out: {len(sheet) - len(rows):,}"]
     return Plan(rows, sheet.notes + others * (len(rows) < len(sheet)), shares_ports=True)
 
 

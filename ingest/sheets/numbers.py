@@ -92,7 +92,7 @@ class Number(Kind):
         if scale is None:
             raise ValueError(f"is not a number in {next(iter(self.units))}" if self.units else "is not a number")
         factor, offset = scale if isinstance(scale, tuple) else (scale, 0.0)
-        return value if scale == 1 else round(value * factor + offset, 9)
+        return float(value) if scale == 1 else round(value * factor + offset, 9)
 
     def _allows(self, value: float) -> bool:
         return self.low <= value <= self.high and math.isfinite(value)

@@ -234,3 +234,13 @@ def test_public_maps(plant, file, count):
     path = shared(f"fabric/{file}")
     assert plant.run("links", "import", path, "--json").records[0]["counts"] == {"added": count}
     assert plant.run("links", "import", path, "--json").records[0]["counts"] == {"unchanged": count}
+
+
+def test_an_ndt_plan_gives_every_cable_of_the_fabric(plant):
+    plan = "#StartDevice,StartPort,EndDevice,EndPort,LinkType\n" + "".join(
+        f"gpu-1,gpu-1 ibp{n}s0,leaf-1,Port {n},{kind}\n" for n, kind in enumerate((" Data", "data.", "", "Power"), 1)
+    )
+    assert "left out: 1" in plant.map(plan).out
+    assert [(link["a_port"], link["a_is_host"]) for link in plant.links().values()] == [
+        (f"ibp{n}s0", True) for n in (1, 2, 3)
+    ]
