@@ -113,6 +113,9 @@ def _measure(
     places: list[Place] = []
     joints = Joints([], [], None)
     for length_m, group in reversed(groups):
+        # Where the traces disagree on the length, end B's distances cannot be turned round.
+        if len(groups) > 1 and all(shot.strand.direction is Direction.BA for shot in group):
+            continue
         places = gather_places(group, length_m, link.landmarks, angled=glass.polish == "APC")
         joints = judge_places(places, group, glass, profile)
         checks += joints.checks
@@ -122,7 +125,9 @@ def _measure(
     totals = total_losses(usable, readings)
     judged = []
     for nm, total in totals.items():
-        if limit_db := link.budget_db or allowance_db(places, longest_m, profile.values(glass, nm)):
+        if limit_db := link.budget_db or allowance_db(
+            places if len(groups) == 1 else (), longest_m, profile.values(glass, nm)
+        ):
             name = "budget" if link.budget_db else "its parts allow"
             judged.append(judge_total(nm, total, limit_db, name, joints.largest if len(groups) == 1 else None))
     checks += sorted(judged, key=lambda check: (check.grade.rank, check.margin_db or 0.0))[:1]

@@ -202,7 +202,8 @@ def test_misfiled_and_unusable_traces_fail():
 def test_length_against_the_plan_and_between_directions():
     assert judge(shot(), link=replace(OM4, length_m=56)).result == "pass"
     assert "measures 60.0 m, and the plan says 50 m" in judge(shot(), link=replace(OM4, length_m=50)).reason
-    broken = judge(shot(length_m=20), shot(way=BA, length_m=40))
+    broken = judge(shot(length_m=20), shot(connector(5, 0.9), way=BA, length_m=40))
+    assert kinds(broken) == [("length", "fail")]
     assert broken.reason.startswith("the fiber ends 20.0 m from end A, but 40.0 m from end B")
 
 
