@@ -6,8 +6,8 @@ from datetime import UTC, datetime, time, tzinfo
 
 from detector.errors import InputError
 from ingest.messages import COLDEST_C, HOTTEST_C, Message, Temperature
-from ingest.reading import Document, ReadContext
-from ingest.sheets import CELSIUS, Column, Number, Row, Time, is_sheet, read_sheet, refuse
+from ingest.reading import MAX_NAME_CHARS, Document, ReadContext
+from ingest.sheets import CELSIUS, Column, Number, Row, Text, Time, is_sheet, read_sheet, refuse
 from ingest.sheets.cells import ColumnContext, Parser
 
 _CLOCK = re.compile(r"(\d\d?):(\d\d)(?::(\d\d)(?:[.,]\d+)?)? ?(?:([ap])\.?m\.?)?", re.IGNORECASE)
@@ -32,9 +32,10 @@ class _Measured(Number):
 _TIME = Column("time", _TimeOrClock(), ("timestamp", "date time", "date and time", "at", "time of day"))
 _DATE = Column("date", Time(), ("day",))
 _TEMPERATURE = Column("temperature_c", _Measured(CELSIUS, COLDEST_C, HOTTEST_C), ("temperature", "temp", "temp_c"))
-_RACK = Column("rack", synonyms=("rack name", "rack id", "cabinet"))
-_ZONE = Column("zone", synonyms=("cooling zone",))
-_COLUMNS = (_TIME, _DATE, _TEMPERATURE, _RACK, _ZONE, Column("sensor", synonyms=("sensor name", "probe")))
+_NAME = Text(MAX_NAME_CHARS)
+_RACK = Column("rack", _NAME, ("rack name", "rack id", "cabinet"))
+_ZONE = Column("zone", _NAME, ("cooling zone",))
+_COLUMNS = (_TIME, _DATE, _TEMPERATURE, _RACK, _ZONE, Column("sensor", _NAME, ("sensor name", "probe")))
 
 
 def is_temperature_sheet(document: Document) -> bool:
