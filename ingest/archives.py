@@ -3,11 +3,12 @@
 import io
 import lzma
 import os
+import shutil
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from zipfile import BadZipFile, ZipFile, ZipInfo
+from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
 from detector.errors import InputError
 
@@ -24,6 +25,9 @@ MAX_NAME_CHARS = 1024
 _LITTER = ("thumbs.db", "desktop.ini", "__macosx", "system volume information", "$recycle.bin", "lost+found")
 _DAMAGE = (BadZipFile, OSError, EOFError, ValueError, OverflowError, NotImplementedError, zlib.error, lzma.LZMAError)
 _ENCRYPTED = 0x1
+PLAIN_METHODS = (ZIP_STORED, ZIP_DEFLATED)
+"""With bzip2 and LZMA, `zipfile` unpacks whatever it has read in one go, and 40 bytes can hold 45 MB."""
+_SIP_BYTES = 64
 
 Wanted = Callable[[str], bool]
 
@@ -105,12 +109,21 @@ class _Reader:
         if info.flag_bits & _ENCRYPTED:
             return [_refused(name, "it has a password: unpack the zip first")]
         try:
-            with archive.open(info) as stream:
-                # By the declared size, so that a member which lies about it is never unpacked whole.
-                data = stream.read(info.file_size)
+            data = _unpack(archive, info)
         except _DAMAGE as error:
             return [_refused(name, f"cannot be unpacked ({error})")]
         return self.members(name, data, depth + 1) if is_inner else [Member(name, data)]
+
+
+def _unpack(archive: ZipFile, info: ZipInfo) -> bytes:
+    """By the declared size, so that a member which lies about it is never unpacked whole."""
+    with archive.open(info) as stream:
+        if info.compress_type in PLAIN_METHODS:
+            return stream.read(info.file_size)
+        stream.MIN_READ_SIZE = _SIP_BYTES  # type: ignore[attr-defined]
+        unpacked = io.BytesIO()
+        shutil.copyfileobj(stream, unpacked, _SIP_BYTES)
+        return unpacked.getvalue()
 
 
 def _refused(name: str, cause: str) -> Member:

@@ -18,6 +18,7 @@ from ingest.messages import Message, PortPoll, Unreadable, fit_text
 from ingest.reading import Document, ReadContext, Reading, Refusal
 from ingest.records import later_losses
 from ingest.sheets import is_workbook
+from ingest.sheets.grids import open_grids
 from ingest.sor import MAX_SOR_BYTES
 
 __all__ = ["FORMATS", "MAX_FILE_BYTES", "ReadContext", "Reading", "Refusal", "read_bytes", "read_paths"]
@@ -207,6 +208,10 @@ def _recognise(document: Document) -> Format:
     for candidate in FORMATS:
         if candidate.recognises(document):
             return candidate
+    if is_workbook(document.data):
+        # Raises for one that is damaged or past a limit, which no format recognises.
+        with open_grids(document.name, document.data, None):
+            pass
     if document.name.lower().endswith(".xls"):
         raise InputError("an .xls workbook: save it as .xlsx or as CSV")
     if document.name.lower().endswith((".csv", ".tsv", ".xlsx")):

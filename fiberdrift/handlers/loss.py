@@ -1,16 +1,24 @@
 """Later readings from a loss test set. The assessment compares them with the commissioning ones."""
 
 from collections.abc import Sequence
+from datetime import timedelta
 
 from baseline_store.links import ensure_links
 from baseline_store.records import add_fiber_records
 from baseline_store.tallies import Tally
+from detector.errors import InputError
 from detector.records import FiberRecord, LossTest
 from fiberdrift.batch import Batch
 from ingest.messages import LossReadings, MeasuredLoss
 
+_FURTHEST_AHEAD = timedelta(days=1)
+"""A sheet may give only a date, in another zone. A reading from further ahead would outrank every later one."""
+
 
 def handle(batch: Batch, messages: Sequence[LossReadings]) -> None:
+    for message in messages:
+        if (at := max((each.at for each in message.readings), default=batch.now)) >= batch.now + _FURTHEST_AHEAD:
+            raise InputError(f"{message.link}: a loss reading dated {at:%Y-%m-%d} is in the future: check its date")
     links = ensure_links(batch.connection, (message.link for message in messages), batch.now)
     arrived = [(links[message.link].path_id, _as_record(each)) for message in messages for each in message.readings]
     changed = add_fiber_records(batch.connection, arrived)

@@ -4,6 +4,7 @@ import csv
 import io
 import os
 import re
+import sys
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -12,9 +13,10 @@ from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
+from zipfile import ZipInfo
 
 from detector.errors import InputError
-from ingest.archives import FREE_EXPANSION_BYTES, is_zip, open_zip
+from ingest.archives import FREE_EXPANSION_BYTES, MAX_EXPANSION, PLAIN_METHODS, is_zip, open_zip
 from ingest.sheets.writer import unguard
 
 if TYPE_CHECKING:
@@ -23,6 +25,8 @@ if TYPE_CHECKING:
 MAX_SHEET_BYTES = 512 * 2**20
 MAX_WORKBOOK_BYTES = 4 * FREE_EXPANSION_BYTES
 """Unpacked."""
+FREE_WORKBOOK_BYTES = 2**20
+"""What any workbook may unpack to. XML takes dozens of times its size in memory, so this is far less than a zip's."""
 MAX_ROWS = 5_000_000
 """A 400,000-fiber site, measured from both ends at two wavelengths, has 1.6 million."""
 MAX_COLUMNS = 256
@@ -97,7 +101,8 @@ def open_grids(name: str, data: bytes, encoding: str | None) -> Iterator[list[Gr
 def clean(cell: object) -> object:
     """None for an empty cell, and text with its spacing made plain."""
     if not isinstance(cell, str):
-        return cell
+        # A workbook's whole number may have more digits than a float can hold.
+        return str(cell) if isinstance(cell, int) and abs(cell) > sys.float_info.max else cell
     if not cell.isprintable():
         cell = _INVISIBLE.sub("", cell)
     text = " ".join(cell.split())
@@ -140,8 +145,7 @@ def _worksheets(name: str, data: bytes) -> Iterator[list[Grid]]:
     with open_zip(name, data) as archive:
         if "xl/workbook.xml" not in archive.namelist():
             raise InputError(f"{name}: a zip or an OpenDocument file, not a sheet: save the sheet as .xlsx or as CSV")
-        if sum(info.file_size for info in archive.infolist()) > MAX_WORKBOOK_BYTES:
-            raise InputError(f"{name}: unpacks to more than the limit of {MAX_WORKBOOK_BYTES // 2**20:,} MiB")
+        _check_packing(name, len(data), archive.infolist())
     with warnings.catch_warnings():
         # They are about styles and extensions, which are not read.
         warnings.filterwarnings("ignore", module="openpyxl")
@@ -152,6 +156,16 @@ def _worksheets(name: str, data: bytes) -> Iterator[list[Grid]]:
                 raise InputError(f"{name}: has more than the limit of {MAX_WORKSHEETS:,} worksheets")
             visible = (sheet for sheet in book.worksheets if sheet.sheet_state == "visible")
             yield [Grid(partial(_worksheet_rows, name, sheet), worksheet=sheet.title) for sheet in visible]
+
+
+def _check_packing(name: str, size: int, parts: Sequence[ZipInfo]) -> None:
+    unpacked = sum(part.file_size for part in parts)
+    if unpacked > MAX_WORKBOOK_BYTES:
+        raise InputError(f"{name}: unpacks to more than the limit of {MAX_WORKBOOK_BYTES // 2**20:,} MiB")
+    if unpacked > max(FREE_WORKBOOK_BYTES, MAX_EXPANSION * size):
+        raise InputError(f"{name}: unpacks to more than the limit of {MAX_EXPANSION} times its size: save it as CSV")
+    if any(part.compress_type not in PLAIN_METHODS for part in parts):
+        raise InputError(f"{name}: is packed in a way that no spreadsheet program uses: save it again")
 
 
 def _worksheet_rows(name: str, sheet: "ReadOnlyWorksheet", width: int) -> Rows:
