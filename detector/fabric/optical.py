@@ -18,7 +18,7 @@ def lit_loss_changes(link: Link, optics: OpticalState) -> list[LossChange]:
 
 def optical_opinions(link: Link, evidence: OpticalEvidence, optics: OpticalState) -> list[Opinion]:
     opinions = (_drift(link, optics), _dark_drift(link, optics), _unusable(optics), _coverage(link, evidence, optics))
-    return [opinion for opinion in opinions if opinion]
+    return [opinion for opinion in (*opinions, _offer(evidence)) if opinion]
 
 
 def repair_for(finding: LinkFinding) -> str:
@@ -92,6 +92,20 @@ def _unusable(optics: OpticalState) -> Opinion | None:
         action=f"Re-test {fibers}.",
         needs_retest=True,
     )
+
+
+def _offer(evidence: OpticalEvidence) -> Opinion | None:
+    """After a replacement, a trace of the new glass is judged against the limits and offered as the baseline."""
+    last = {each.strand: each for each in sorted(evidence.retests, key=lambda each: each.at) if each.current}
+    offered = [each for each in last.values() if each.offer]
+    if not offered:
+        return None
+    if failing := [each.strand.fiber for each in offered if each.offer == "fail"]:
+        reason = f"The new glass on {describe_fibers(failing)} fails its limits, so its trace is no fit baseline."
+    else:
+        fibers = describe_fibers(each.strand.fiber for each in offered)
+        reason = f"The new glass on {fibers} is within its limits: take its trace with `fiberdrift baseline accept`."
+    return Opinion(reasons=(reason,))
 
 
 def _coverage(link: Link, evidence: OpticalEvidence, optics: OpticalState) -> Opinion | None:

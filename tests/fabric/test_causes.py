@@ -5,8 +5,10 @@ from msgspec.structs import replace
 
 from baseline_store.maintenance import open_window
 from detector.assessment import Condition
-from detector.links import End, Medium, Stage
+from detector.links import End, Medium, Side, Stage
+from detector.optics import RepairAction
 from detector.ports import Counter
+from fiberdrift.commissioning.repairs import record_repair
 from fiberdrift.simulate import cut, dirty_connector
 from tests.support.fabric import HOST, LEAF, LINK, LIT, ROUTE, Fabric, at, lanes, light, log, poll, retest, verdict
 
@@ -284,3 +286,12 @@ def test_a_small_loss_on_the_lane_that_has_the_errors_points_at_the_fiber(fabric
     result = fabric.send(light(0, LEAF), *polls, light(42, LEAF)).assessment()
     assert (*verdict(result), result.confidence) == ("degraded", "fiber", "low")
     assert "That lane has lost 0.7 dB" in words(result)
+
+
+def test_a_trace_of_new_glass_is_offered_as_the_baseline(monitor):
+    fabric = Fabric(monitor).map(LINK)
+    with monitor.batch() as batch:
+        record_repair(batch, fabric.link(), RepairAction.CORD_REPLACED, at=at(0), by="night-shift", end=Side.B)
+    result = fabric.send(retest(5, 11, ROUTE.with_segment_replaced(2, 7))).assessment()
+    assert "The new glass on fiber 11" in words(result)
+    assert result.last_repair_at == at(0)
