@@ -1,7 +1,5 @@
 """Where a trace begins: the instrument's front panel, and the end of its dead zone."""
 
-import math
-
 from detector.otdr.cells import NOISIEST_DB, PULSE, QUIETEST_DB, Cells, roughness_db
 
 _PEAK_DB = 1.0
@@ -25,11 +23,11 @@ def find_front(cells: Cells, stated_m: float) -> float:
 
 
 def _is_backscatter(cells: Cells, at: int) -> bool:
-    """Level for three pulses, and not the constant that some instruments record in the dark."""
+    """Level for three pulses, and above the floor that an instrument records in the dark."""
     levels = cells.levels_db[at : at + 3 * PULSE].tolist()
     if not levels or max(levels) - min(levels) > 1.5 * _SETTLED_DB:
         return False
-    return not math.isclose(levels[-1] - levels[0], cells.trend_db(len(levels) - 1), abs_tol=1e-6)
+    return bool(levels[0] - cells.trend_db(at) > cells.lowest_db + _PEAK_DB)
 
 
 def _earlier_front_m(cells: Cells, stated: int) -> float | None:

@@ -7,7 +7,6 @@ from detector.otdr.physics import OPEN_END_DB
 
 _FRONT_PANEL_DB = -20.0
 """Its own peak has no backscatter before it to be measured against, so a worn port is assumed."""
-_CLIPPED_BY_DB = 15.0
 _MARGIN_DB = 12.0
 """For a wrong backscatter coefficient, and for several ghosts that fall together."""
 _WEAKER_BY_DB = 10.0
@@ -23,7 +22,7 @@ def mark_ghosts(peaks: list[Peak], front_m: float, tolerance_m: float) -> None:
         peak.ghost = could_be and _is_echo(peak, parents, tolerance_m)
         if not peak.ghost:
             strongest_db = max(strongest_db, peak.reflectance_db)
-            parents.append((min(peak.reflectance_db + _CLIPPED_BY_DB * peak.clipped, OPEN_END_DB), peak.place_m))
+            parents.append((OPEN_END_DB if peak.clipped else peak.reflectance_db, peak.place_m))
             if len(parents) > _PARENTS:
                 parents.remove(min(parents))
 

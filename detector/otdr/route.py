@@ -1,5 +1,7 @@
 """Whether a re-test is of the baseline's route at all, and whether it reaches the link's end."""
 
+import math
+
 from detector.otdr.ending import Ending
 from detector.otdr.pairing import Pairing
 from detector.otdr.reflections import Reflection
@@ -11,6 +13,8 @@ _WHAT_TO_DO = (
 )
 _CRACKS_AT_ONCE = 2
 """More peaks than this that come or go on a route of the same length are connectors."""
+_LIKE_A_CONNECTOR_DB = 12.0
+"""A peak this much weaker than all of the link's connectors is more likely a ghost."""
 _MOST_LISTED = 4
 
 
@@ -55,7 +59,9 @@ def _has_further_connectors(pairing: Pairing) -> bool:
 
     baseline, beyond_m = pairing.baseline, pairing.span.end_m + LONGEST_PATCH_CORD_M
     known_m = [*(peak.place_m for peak in baseline.peaks), baseline.end_m]
-    places_m = (peak.place_m - pairing.match.shift_m for peak in pairing.retest.connectors if not peak.is_faint)
+    least_db = min((seen.reflectance_db for _, seen in pairing.match.pairs), default=-math.inf) - _LIKE_A_CONNECTOR_DB
+    peaks = (peak for peak in pairing.retest.connectors if not peak.is_faint and peak.reflectance_db > least_db)
+    places_m = (peak.place_m - pairing.match.shift_m for peak in peaks)
     return any(
         place_m > beyond_m and all(abs(place_m - at_m) > pairing.tolerance_m for at_m in known_m)
         for place_m in places_m
