@@ -11,12 +11,14 @@ from baseline_store.retests import ComparedRetest
 from baseline_store.schema.plant import links
 from baseline_store.schema.status import link_status
 from baseline_store.schema.traces import comparisons, retests
-from detector.assessment import Assessment, State
+from detector.assessment import Assessment, Condition, State
 from detector.links import Link, Stage, Strand
 
 _ASSESSED = links.join(link_status)
+_HURTING_JOBS = (Condition.ERRORS, Condition.FLAPPING)
 _WORST_FIRST = (
     case({state.value: rank for rank, state in enumerate(State)}, value=link_status.c.state),
+    or_(*(link_status.c.conditions.contains(each.value) for each in _HURTING_JOBS)).desc(),
     link_status.c.has_findings.desc(),
     links.c.key,
 )

@@ -46,14 +46,14 @@ def print_list(records: Sequence[LinkRecord]) -> None:
 def print_record(record: LinkRecord, zone: tzinfo, everything: bool) -> None:
     out = console()
     out.print(record.link.name, style="bold")
-    for heading, text in (*_plan(record.link), *_state(record.assessment, zone)):
+    for heading, text in (*plan_lines(record.link), *_state(record.assessment, zone)):
         if text:
             out.print(Text.assemble(f"  {heading:<11}", text))
     if trunk := record.trunk_certification:
         out.print(f"  {'Trunk':<11}{Summary.of('', [trunk]).headline()[1].strip()}")
     if record.certification:
         print_fibers(record.certification)
-    for title, (headers, rows) in _sections(record, zone).items():
+    for title, (headers, rows) in record_sections(record, zone).items():
         shown = rows if everything else rows[-_NEWEST_SHOWN:]
         if shown:
             cut = f" (the newest {len(shown)} of {len(rows):,}; --all prints the rest)" * (len(shown) < len(rows))
@@ -73,7 +73,7 @@ def _join(*parts: object) -> str:
     return ", ".join(str(part) for part in parts if part)
 
 
-def _plan(link: Link) -> Iterator[tuple[str, str]]:
+def plan_lines(link: Link) -> Iterator[tuple[str, str]]:
     for heading, end in (("End A", link.a), ("End B", link.b)):
         yield heading, _join(end, end and end.rack and f"rack {end.rack}")
     yield (
@@ -118,7 +118,7 @@ def _when(moment: datetime, zone: tzinfo) -> str:
     return f"{moment.astimezone(zone):%Y-%m-%d %H:%M}".removesuffix(" 00:00")
 
 
-def _sections(record: LinkRecord, zone: tzinfo) -> dict[str, tuple[tuple[str, ...], Rows]]:
+def record_sections(record: LinkRecord, zone: tzinfo) -> dict[str, tuple[tuple[str, ...], Rows]]:
     def fiber(number: int | None) -> str:
         return "all" if number is None else str(number)
 

@@ -14,7 +14,7 @@ from detector.errors import InputError
 from fiberdrift.intake import Intake, open_intake
 from fiberdrift.monitor import Monitor
 from ingest import wire
-from ingest.messages import Message
+from ingest.messages import Message, Unreadable
 
 MAX_MESSAGES = 100_000
 """In one request. A poll of a whole site is a few thousand."""
@@ -41,10 +41,9 @@ class SharedIntake:
         with self._lock:
             self._intake = self._intake or self._stack.enter_context(open_intake(self._monitor.settings))
         rejects = self._intake.send(messages)
-        refused = [reject.reason for reject in rejects or ()]
         # A file that could not be read travels too, and a worker would refuse it only later.
-        unread = [reason for each in messages if (reason := getattr(each, "reason", None))]
-        refused = unread if rejects is None else refused
+        unread = [each for each in messages if isinstance(each, Unreadable)]
+        refused = [each.reason for each in (unread if rejects is None else rejects)]
         return Receipt(
             accepted=max(0, len(messages) - len(refused)),
             queued=rejects is None,

@@ -10,7 +10,6 @@ from fiberdrift.campaigns.planning import Status
 from fiberdrift.monitor import Monitor
 
 MAX_FIBER = 9999
-MAX_LAUNCH_M = 100_000
 
 
 def monitor_of(request: Request) -> Monitor:

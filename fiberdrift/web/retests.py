@@ -123,6 +123,7 @@ def _strand(trace: TraceMessage) -> Strand:
 
 def _result(connection: Connection, trace: TraceMessage, reasons: dict[str, str]) -> Uploaded:
     link = links_by_name(connection, [trace.link]).get(trace.link)
-    retest = link and find_retest(connection, link.id, _strand(trace), hashlib.sha256(trace.data).hexdigest())
+    digest = hashlib.sha256(trace.data).hexdigest()
+    retest = find_retest(connection, link.id, _strand(trace), digest) if link else None
     refused = None if retest else reasons.get(trace.file_name)
     return Uploaded(file_name=trace.file_name, link=link.name if link else None, retest=retest, refused=refused)

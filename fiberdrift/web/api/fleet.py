@@ -13,6 +13,7 @@ from baseline_store.retests import ComparedRetest
 from detector.assessment import State
 from detector.links import Side
 from detector.optics import RepairAction
+from detector.ports import Time
 from fiberdrift.commissioning.accept import accept_baselines
 from fiberdrift.commissioning.link_record import LinkRecord
 from fiberdrift.commissioning.repairs import record_repair
@@ -20,7 +21,6 @@ from fiberdrift.web import fleet, links
 from fiberdrift.web.api.routing import JSON, api
 from fiberdrift.web.downloads import attachment
 from fiberdrift.web.requests import Hours, Id, PageNumber, SearchText, TheMonitor
-from ingest.messages import Time
 
 MAX_PER_PAGE = 1000
 

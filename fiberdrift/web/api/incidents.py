@@ -9,6 +9,7 @@ from msgspec import Struct
 from alerts.records import incident_record
 from baseline_store import incidents
 from detector.incidents import Incident, IncidentEvent, IncidentKind, IncidentState, Urgency
+from detector.ports import Time
 from fiberdrift import maintenance
 from fiberdrift.explain import Explanation
 from fiberdrift.maintenance import WindowReport
@@ -16,7 +17,6 @@ from fiberdrift.web import actions
 from fiberdrift.web.api.routing import api
 from fiberdrift.web.links import require_link
 from fiberdrift.web.requests import Id, RawBody, TheMonitor
-from ingest.messages import Time
 
 
 class MemberRecord(TypedDict):

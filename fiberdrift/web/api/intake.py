@@ -12,15 +12,16 @@ from starlette.datastructures import UploadFile as FormFile
 
 from detector.errors import InputError
 from detector.links import Direction
+from detector.ports import Time
 from fiberdrift.campaigns.summaries import Summary
 from fiberdrift.sending import messages_of, read_context
 from fiberdrift.web import actions
 from fiberdrift.web.api.routing import api
 from fiberdrift.web.intake import MAX_MESSAGES, Receipt, TheIntake, decode_messages
-from fiberdrift.web.requests import MAX_FIBER, MAX_LAUNCH_M, RawBody, TheMonitor
+from fiberdrift.web.requests import MAX_FIBER, RawBody, TheMonitor
 from fiberdrift.web.retests import Choice, Uploaded, take_retests
 from ingest.formats import read_bytes
-from ingest.messages import COLDEST_C, HOTTEST_C, Celsius, CoolingChange, Message, Name, Temperature, Time
+from ingest.messages import COLDEST_C, HOTTEST_C, MAX_LAUNCH_M, Celsius, CoolingChange, Message, Name, Temperature
 from ingest.reading import Reading, Refusal
 
 LaunchCord = Annotated[float | None, Query(ge=0, le=MAX_LAUNCH_M)]

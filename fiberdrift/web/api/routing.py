@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cache, wraps
 from importlib import metadata
 from typing import Any, NamedTuple, TypeVar
@@ -14,6 +15,7 @@ from fastapi.openapi.utils import get_openapi
 from detector.errors import InputError
 from fiberdrift.web.errors import Problem
 from fiberdrift.web.requests import RawBody
+from ingest.messages import YEARS
 
 PREFIX = "/api/v1"
 JSON = "application/json"
@@ -67,9 +69,14 @@ class _Decoded:
 
     def __call__(self, data: RawBody) -> Any:
         try:
-            return msgspec.json.decode(data or b"{}", type=self.shape)
+            body = msgspec.json.decode(data or b"{}", type=self.shape)
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
             raise InputError(f"the body does not fit: {error}") from error
+        for record in body if isinstance(body, list) else [body]:
+            for name, value in msgspec.structs.asdict(record).items():
+                if isinstance(value, datetime) and value.year not in YEARS:
+                    raise InputError(f"{name}: must be in the years {YEARS[0]} to {YEARS[-1]}")
+        return body
 
 
 def _for_fastapi(parameter: inspect.Parameter) -> inspect.Parameter:

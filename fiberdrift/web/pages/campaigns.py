@@ -25,8 +25,8 @@ from ingest.times import parse_time
 router = APIRouter()
 
 _NEWEST_CLOSED = 50
-_MOST_ROWS = 400
-"""More are for the printed list and the CSV."""
+_MOST_ROWS = 500
+"""A larger campaign takes seconds to plan, so its rows and results are left to the work list and the report."""
 
 FormCelsius = Annotated[float | None, Form(ge=COLDEST_C, le=HOTTEST_C)]
 
@@ -42,10 +42,10 @@ def campaigns(request: Request, monitor: TheMonitor, done: str = "") -> Response
 @router.get("/campaigns/{campaign_id}")
 def campaign(request: Request, monitor: TheMonitor, campaign_id: Id) -> Response:
     found, work, report = get_campaign(monitor, campaign_id), None, None
-    if has_opened(found):
-        work = work_list(monitor, campaign_id, list(Status) if len(found.links) <= _MOST_ROWS else [Status.RUNNING])
+    if has_opened(found) and len(found.links) <= _MOST_ROWS:
+        work = work_list(monitor, campaign_id, list(Status))
         report = closing_report(monitor, campaign_id) if found.progress.done else None
-    return render(request, "campaign.html", campaign=found, work=work, report=report)
+    return render(request, "campaign.html", campaign=found, opened=has_opened(found), work=work, report=report)
 
 
 @router.get("/campaigns/{campaign_id}/worklist")

@@ -14,8 +14,7 @@ from baseline_store.port_trends import link_timeline
 from baseline_store.retests import ComparedRetest
 from detector.findings import Verdict
 from detector.optics import RepairAction
-from fiberdrift.cli.link_views import _plan as plan_lines
-from fiberdrift.cli.link_views import _sections as record_sections
+from fiberdrift.cli.link_views import plan_lines, record_sections
 from fiberdrift.web.diagram import link_stops
 from fiberdrift.web.errors import NotFound
 from fiberdrift.web.links import link_record

@@ -12,8 +12,9 @@ from fiberdrift.commissioning.repairs import record_repair
 from fiberdrift.maintenance import LONGEST_WINDOW, start_maintenance
 from fiberdrift.web.links import require_link
 from fiberdrift.web.rendering import link_url, render, see
-from fiberdrift.web.requests import MAX_FIBER, MAX_LAUNCH_M, FormText, TheMonitor
+from fiberdrift.web.requests import MAX_FIBER, FormText, TheMonitor
 from fiberdrift.web.retests import Choice, take_retests
+from ingest.messages import MAX_LAUNCH_M
 
 router = APIRouter()
 

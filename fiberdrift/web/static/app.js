@@ -15,10 +15,18 @@ async function drawFigure(element) {
       figure.layout.font.size = 10;
       figure.config.modeBarButtons = [["zoom2d", "resetScale2d"]];
     }
+    keepLabelsInside(figure.layout);
     await Plotly.newPlot(element, figure.data, figure.layout, figure.config);
   } catch (error) {
     element.className = "notice bad";
     element.textContent = `The plot could not be drawn: ${error.message}`;
+  }
+}
+
+function keepLabelsInside({ annotations = [], xaxis: { range: [start, end] } }) {
+  for (const label of annotations) {
+    const share = (label.x - start) / (end - start);
+    label.xanchor ??= share > 2 / 3 ? "right" : share < 1 / 3 ? "left" : "center";
   }
 }
 

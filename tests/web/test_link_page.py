@@ -1,0 +1,97 @@
+from datetime import timedelta
+
+import pytest
+from msgspec.structs import replace
+
+from baseline_store.port_trends import Timeline, TimelinePoint
+from detector.links import Landmark, Link, Medium, Side
+from fiberdrift.commissioning.baseline_import import import_baselines
+from fiberdrift.simulate import bend, cut, dirty_connector, make_route, shoot_sor
+from fiberdrift.web.diagram import link_stops
+from fiberdrift.web.links import link_record
+from fiberdrift.web.timeline import SLOTS, tracks_of
+from ingest.archives import Member
+from tests.support.fabric import LINK, ROUTE, Fabric, at, retest
+from tests.support.web import DIRTY, client_of, trace_upload
+
+
+def stops_of(monitor, name="L1"):
+    with monitor.database.read() as connection:
+        stops = link_stops(connection, link_record(connection, name, monitor.settings))
+    return [
+        (
+            stop.distance_m and round(stop.distance_m),
+            stop.end or "".join(stop.names),
+            stop.is_connector,
+            len(stop.findings),
+        )
+        for stop in stops
+    ]
+
+
+def test_the_diagram_joins_connectors_landmarks_and_findings(monitor):
+    link = replace(LINK, landmarks=(*LINK.landmarks, Landmark("tray 4", 30)))
+    Fabric(monitor).map(link).send(retest(1, 11, bend(DIRTY, at_m=15, loss_db=0.7)))
+    assert stops_of(monitor) == [
+        (0, "A", False, 0),
+        (3, "PP-1", True, 0),
+        (15, "", False, 1),
+        (30, "tray 4", False, 0),
+        (42, "PP-3", True, 1),
+        (47, "B", False, 0),
+    ]
+
+
+def test_a_link_with_no_baseline_still_has_its_ends(monitor):
+    Fabric(monitor).map(LINK, fibers=())
+    assert [name for _, name, _, _ in stops_of(monitor)] == ["A", "PP-1", "PP-3", "B"]
+
+
+def test_traces_from_end_b_are_turned_round(monitor):
+    Fabric(monitor).map(LINK, fibers=())
+    import_baselines(monitor, [Member("L1-Fiber11_BA.sor", shoot_sor(ROUTE, seed=1, direction="BA"))])
+    client = client_of(monitor)
+    client.post("/upload", data={"link": "L1", "fiber": 11}, files=[trace_upload("1.sor", DIRTY, direction="BA")])
+    assert stops_of(monitor)[1:3] == [(3, "PP-1", True, 0), (42, "PP-3", True, 1)]
+    labels = client.get("/api/v1/retests/1/figure").json()["layout"]["annotations"]
+    assert [round(label["x"]) for label in labels] == [44, 5, 5]
+
+
+def test_the_page_tells_the_trend(monitor):
+    fabric = Fabric(monitor).map(LINK)
+    for month in range(1, 5):
+        fabric.send(retest(month * 60 * 24 * 60, 11, dirty_connector(ROUTE, at_m=42.3, loss_db=0.25 * month)))
+    assert "Growing by " in client_of(monitor).get("/links/L1").text
+
+
+@pytest.mark.parametrize(
+    ("route", "fiber", "words"),
+    [
+        (cut(ROUTE, at_m=20), 11, "break at 20"),
+        (make_route([10, 25, 60], seed=2), 11, "wrong fiber"),
+        (ROUTE, 4, "once this fiber has a baseline"),
+    ],
+)
+def test_each_kind_of_result_has_its_words(monitor, route, fiber, words):
+    Fabric(monitor).map(LINK).send(retest(1, fiber, route))
+    client = client_of(monitor)
+    assert words in client.get("/links/L1").text
+    assert client.get("/api/v1/retests/1/figure").status_code == (200 if fiber == 11 else 404)
+
+
+def test_a_copper_link_is_offered_no_retest(monitor):
+    Fabric(monitor).map(Link(name="dac", medium=Medium.COPPER), fibers=())
+    page = client_of(monitor).get("/links/dac").text
+    assert "Record a repair" in page and "Upload a re-test" not in page
+
+
+def test_the_timeline_counts_an_error_once_and_shows_when_the_port_was_down():
+    def point(minute, source, errors=0, up=True):
+        fields = {"drops": 0, "raw_ber": None, "rx_dbm": (), "tx_dbm": ()}
+        return TimelinePoint(at=at(minute), side=Side.B, source=source, errors=errors, up=up, **fields)
+
+    points = [point(2, "ufm"), point(4, "ufm", 10), point(4, "mlxlink", 9), point(6, "ufm", up=False), point(8, "ufm")]
+    (track,) = tracks_of(Timeline(points, []), at(0), timedelta(minutes=SLOTS))
+    assert {number: slot.errors for number, slot in enumerate(track.slots) if slot.errors} == {4: 10}
+    assert [number for number, slot in enumerate(track.slots) if slot.down] == [6, 7, 8]
+    assert [number for number, slot in enumerate(track.slots) if slot.watched] == list(range(2, 9))

@@ -1,0 +1,110 @@
+import io
+import zipfile
+
+import httpx
+import pytest
+
+from detector.links import Link
+from fiberdrift.simulate import shoot_sor
+from ingest import wire
+from tests.support.fabric import LINK, ROUTE, Fabric, poll
+from tests.support.processes import free_port
+from tests.support.web import DIRTY, client_of, trace_upload
+
+RETESTS = "/api/v1/retests"
+
+
+@pytest.fixture
+def client(monitor):
+    Fabric(monitor).map(LINK, fibers=(3, 11)).map(Link(name="single"), fibers=(2,))
+    return client_of(monitor)
+
+
+def outcomes(answer):
+    assert answer.status_code == 200, answer.text
+    return [
+        each["refused"] or (each["link"], each["retest"]["fiber"], each["retest"]["result"]["verdict"])
+        for each in answer.json()
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "params", "place"),
+    [
+        ("L1-Fiber11.sor", {}, ("L1", 11)),
+        ("trace001.sor", {"link": "L1", "fiber": 11}, ("L1", 11)),
+        ("job7-Fiber3.sor", {"link": "L1"}, ("L1", 3)),
+        ("single-Fiber2.sor", {"link": "L1", "fiber": 3}, ("L1", 3)),
+        ("trace001.sor", {"link": "single"}, ("single", 2)),
+    ],
+)
+def test_a_retest_finds_its_fiber(client, name, params, place):
+    assert outcomes(client.post(RETESTS, params=params, files=[trace_upload(name, DIRTY)])) == [(*place, "drift")]
+
+
+@pytest.mark.parametrize(
+    ("names", "params", "words"),
+    [
+        (["trace001.sor"], {}, "no link is named trace001"),
+        (["trace001.sor"], {"link": "L1"}, "choose the fiber"),
+        (["single-Fiber2.sor"], {"link": "L1"}, "its name says single"),
+        (["a.sor", "b.sor"], {"link": "L1", "fiber": 3}, "cannot all be fiber 3"),
+    ],
+)
+def test_a_retest_is_never_filed_on_a_guess(client, names, params, words):
+    answer = client.post(RETESTS, params=params, files=[trace_upload(name) for name in names])
+    assert answer.status_code == 400 and words in answer.json()["error"]
+    assert client.get("/api/v1/fleet").json()["links"] == 2
+    assert client.get("/api/v1/links/L1").json()["retests"] == []
+
+
+def test_a_zip_gives_a_verdict_or_a_reason_for_each_file(client):
+    archive = io.BytesIO()
+    with zipfile.ZipFile(archive, "w") as members:
+        members.writestr("L1-Fiber3.sor", shoot_sor(ROUTE, seed=40))
+        members.writestr("L1-Fiber4.sor", b"cut short")
+    files = [("files", ("visit.zip", archive.getvalue())), trace_upload("L1-Fiber11.sor", DIRTY)]
+    for _ in range(2):
+        clean, damaged, dirty = outcomes(client.post(RETESTS, files=files))
+        assert (clean, dirty) == (("L1", 3, "ok"), ("L1", 11, "drift")) and "L1-Fiber4.sor" in damaged
+    assert len(client.get("/api/v1/links/L1").json()["retests"]) == 2
+    page = client.post("/upload", files=files).text
+    assert "No change from the baseline" in page and "refused" in page
+
+
+def test_files_go_in_as_a_body_or_as_a_form(client):
+    trace = shoot_sor(DIRTY, seed=41)
+    assert "?name=" in client.post("/api/v1/files", content=trace).json()["error"]
+    assert client.post("/api/v1/files?name=L1-Fiber11.sor", content=trace).json()["accepted"] == 1
+    receipt = client.post("/api/v1/files", files=[trace_upload("L1-Fiber3.sor"), ("any", ("x.txt", b"hi"))]).json()
+    assert (receipt["accepted"], receipt["queued"], len(receipt["refused"])) == (1, False, 1)
+    assert [each["result"]["verdict"] for each in client.get("/api/v1/links/L1").json()["retests"]] == ["drift", "ok"]
+
+
+@pytest.mark.parametrize("join", [b"\n".join, lambda each: b" [" + b",".join(each) + b"]"])
+def test_messages_go_in_as_lines_or_as_an_array(client, join):
+    body = join([wire.encode(poll(minute, errors=100 * (minute + 5))) for minute in range(-5, 0)])
+    assert client.post("/api/v1/messages", content=body).json()["accepted"] == 5
+    assert "errors" in client.get("/api/v1/links/L1").json()["assessment"]["conditions"]
+
+
+def test_with_kafka_a_verdict_needs_no_worker_and_other_input_is_queued(kafka_site):
+    Fabric(kafka_site.monitor()).map(LINK, fibers=(3, 11))
+    with httpx.Client(base_url=kafka_site.serve().url, timeout=60, follow_redirects=True) as client:
+        page = client.post("/upload", data={"link": "L1", "fiber": "11"}, files=[trace_upload("0001.sor", DIRTY)])
+        assert "Your re-test of fiber 11" in page.text and "(PP-3)" in page.text
+        assert client.post("/api/v1/files", files=[trace_upload("L1-Fiber3.sor")]).json()["queued"]
+        assert client.post("/api/v1/cooling", json={"rack": "R1"}).json() == {"queued": True, "campaigns": []}
+        assert len(client.get("/api/v1/links/L1").json()["retests"]) == 1
+        kafka_site.start("worker")
+        kafka_site.settle()
+        assert len(client.get("/api/v1/links/L1").json()["retests"]) == 2
+        assert "cooling" in [each["origin"] for each in client.get("/api/v1/campaigns").json()]
+
+
+def test_a_broker_that_is_down_is_a_503_and_pages_still_work(site):
+    site.env |= {"FIBERDRIFT_KAFKA": f"127.0.0.1:{free_port()}", "FIBERDRIFT_BROKER__TIMEOUT_S": "1"}
+    with client_of(site.monitor()) as client:
+        answer = client.post("/api/v1/messages", content=wire.encode(poll(0)))
+        assert (answer.status_code, answer.headers["retry-after"]) == (503, "5")
+        assert client.get("/").status_code == 200
