@@ -1,7 +1,7 @@
 """Re-tests: kept as they came, and compared with their baselines as soon as there are any."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from baseline_store.baselines import Baseline, event_tables
@@ -20,6 +20,7 @@ from baseline_store.retests import (
     waiting_retests,
 )
 from baseline_store.tallies import Tally
+from detector.errors import InputError
 from detector.links import Link
 from detector.new_glass import Shot
 from detector.segments import Segment
@@ -32,6 +33,7 @@ from ingest.sor import read_sor
 
 _FILES_AT_ONCE = 200
 _LINKS_AT_ONCE = 1000
+_CLOCKS_AGREE_WITHIN = timedelta(hours=1)
 
 
 class _Pair(NamedTuple):
@@ -42,6 +44,10 @@ class _Pair(NamedTuple):
 
 
 def handle(batch: Batch, messages: Sequence[TraceMessage]) -> None:
+    for message in messages:
+        # It would stay its strand's last re-test, and hide whatever is found until then.
+        if (at := message.at or message.sent_at) > batch.now + _CLOCKS_AGREE_WITHIN:
+            raise InputError(f"{message.file_name} is dated {at:%Y-%m-%d %H:%M} UTC, which is still to come")
     read = [read_sor(message.data, message.file_name) for message in messages]
     links = ensure_links(batch.connection, (message.link for message in messages), batch.now)
     digests = store_files(batch.connection, [message.data for message in messages])

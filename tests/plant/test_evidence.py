@@ -1,7 +1,7 @@
 from baseline_store import optical_evidence
 from baseline_store.links import links_by_name
 from fiberdrift.commissioning.baseline_import import import_baselines
-from fiberdrift.simulate import shoot_sor
+from fiberdrift.simulate import cut, shoot_sor
 from ingest.archives import Member
 from ingest.messages import TraceMessage
 from tests.support.plant import ROUTE
@@ -22,3 +22,9 @@ def test_evidence_holds_only_the_last_retests_of_each_strand(any_monitor, clock,
             connection, [links_by_name(connection, ["L1"])["L1"]]
         ).values()
     assert [(each.strand.fiber, each.at) for each in evidence.retests] == [sent[0], *sent[2:]]
+
+
+def test_a_retest_dated_in_the_future_cannot_hide_a_break(plant):
+    plant.baseline("L1-Fiber1.sor")
+    assert "still to come" in plant.site.send(plant.trace("L1-Fiber1.sor"), "--at", "2156-01-01", expect=2).err
+    assert plant.retest("L1-Fiber1.sor", cut(ROUTE, 20))["state"] == "down"
