@@ -15,6 +15,9 @@ from fiberdrift.settings import Settings
 from ingest import wire
 from ingest.messages import Message
 
+MAX_BATCH_BYTES = 16 * 1024 * 1024
+"""A batch ends with the message that passes this, which bounds a transaction's memory and time."""
+
 
 @dataclass
 class Batch:

@@ -1,26 +1,30 @@
 """The running monitor: settings, a database and a clock."""
 
-from collections.abc import Callable, Iterable, Iterator
+import logging
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from baseline_store.bulk import chunked
-from baseline_store.database import Database
+from baseline_store.database import Database, is_database_failure
 from baseline_store.migrate import require_current
 from baseline_store.rejects import Reject
 from baseline_store.status import due_link_ids
-from fiberdrift.batch import Batch
+from baseline_store.unassessed import mark_unassessed
+from fiberdrift.batch import MAX_BATCH_BYTES, Batch
 from fiberdrift.handlers import handle_payloads
 from fiberdrift.settings import Settings, load_settings
 from ingest import wire
 from ingest.messages import Message
 
+log = logging.getLogger(__name__)
+
 Clock = Callable[[], datetime]
 
 _BATCH_MESSAGES = 200
-_BATCH_BYTES = 32 * 1024 * 1024
 _SWEEP_LINKS = 500
+_ASSESS_AGAIN_AFTER = timedelta(minutes=10)
 
 
 def utc_now() -> datetime:
@@ -56,7 +60,7 @@ class Monitor:
             due = due_link_ids(connection, self.clock())
         for link_ids in chunked(sorted(due), _SWEEP_LINKS):
             with self.batch() as batch:
-                batch.touch(link_ids)
+                _assess_or_split(batch, link_ids)
         return len(due)
 
 
@@ -68,6 +72,23 @@ def open_monitor(settings: Settings | None = None, clock: Clock = utc_now) -> It
         yield Monitor(settings, database, clock)
 
 
+def _assess_or_split(batch: Batch, link_ids: Sequence[int]) -> None:
+    """A link whose assessment meets a bug stays due, and must not keep every other link from its own."""
+    try:
+        with batch.attempt() as part:
+            part.touch(link_ids)
+    except Exception as error:
+        if is_database_failure(error):
+            raise
+        if len(link_ids) > 1:
+            _assess_or_split(batch, link_ids[: len(link_ids) // 2])
+            _assess_or_split(batch, link_ids[len(link_ids) // 2 :])
+        else:
+            reason = f"Its state may be out of date: assessing it met a bug ({type(error).__name__})."
+            name = mark_unassessed(batch.connection, link_ids[0], reason, batch.now, batch.now + _ASSESS_AGAIN_AFTER)
+            log.exception("%s could not be assessed", name)
+
+
 def _in_batches(messages: Iterable[Message]) -> Iterator[list[tuple[str, bytes]]]:
     """Through the wire format, so that embedded mode checks a message exactly as a worker would."""
     payloads: list[tuple[str, bytes]] = []
@@ -75,7 +96,7 @@ def _in_batches(messages: Iterable[Message]) -> Iterator[list[tuple[str, bytes]]
     for message in messages:
         payloads.append((getattr(message, "file_name", wire.address(message).key), wire.encode(message)))
         size += len(payloads[-1][1])
-        if len(payloads) == _BATCH_MESSAGES or size >= _BATCH_BYTES:
+        if len(payloads) == _BATCH_MESSAGES or size >= MAX_BATCH_BYTES:
             yield payloads
             payloads, size = [], 0
     if payloads:

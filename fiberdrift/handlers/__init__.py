@@ -16,7 +16,8 @@ from fiberdrift.batch import Batch
 from ingest import wire
 from ingest.messages import Message
 
-log = logging.getLogger(__name__)
+# Importing the handler of log messages binds the name `log` in this package.
+_logger = logging.getLogger(__name__)
 
 
 def handle_payloads(batch: Batch, payloads: Iterable[tuple[str, bytes]]) -> None:
@@ -52,5 +53,5 @@ def _handle_or_split(batch: Batch, group: Sequence[tuple[str, Message]]) -> None
         elif isinstance(error, InputError):
             batch.reject(first, RejectKind.REFUSED, origin, str(error))
         else:
-            log.exception("%s could not be handled, and is kept as a reject", origin)
+            _logger.exception("%s could not be handled, and is kept as a reject", origin)
             batch.reject(first, RejectKind.FAILED, origin, f"{type(error).__name__}: {error}")

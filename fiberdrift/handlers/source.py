@@ -1,6 +1,7 @@
 """Collectors' reports on their sources."""
 
 from collections.abc import Sequence
+from datetime import datetime
 
 from baseline_store.sources import save_sources
 from fiberdrift.batch import Batch
@@ -8,9 +9,13 @@ from ingest.messages import SourceReport
 
 
 def handle(batch: Batch, messages: Sequence[SourceReport]) -> None:
-    newest = {(each.collector, each.source): each for each in sorted(messages, key=lambda each: each.at)}
+    def when(report: SourceReport) -> datetime:
+        """One report from a clock that is ahead must not outrank all that follow it."""
+        return min(report.at, batch.now)
+
+    newest = {(each.collector, each.source): each for each in sorted(messages, key=when)}
     rows = [
-        {"collector": report.collector, "source": report.source, "at": report.at, "error": report.error}
-        for _, report in sorted(newest.items())
+        {"collector": each.collector, "source": each.source, "at": when(each), "error": each.error}
+        for _, each in sorted(newest.items())
     ]
     save_sources(batch.connection, rows)
