@@ -83,12 +83,21 @@ def _file() -> Path:
 def load_settings() -> Settings:
     if os.environ.get("FIBERDRIFT_CONFIG") and not _file().is_file():
         raise InputError(f"{_file()}: no such settings file")
+    secrets = os.environ.get("FIBERDRIFT_SECRETS_DIR") or None
+    # Going on without it would write to the default database, and not to the one that a secret names.
+    if secrets and not Path(secrets).is_dir():
+        raise InputError(f"{secrets}: no such folder of secrets")
     try:
-        return Settings(_secrets_dir=os.environ.get("FIBERDRIFT_SECRETS_DIR") or None)  # type: ignore[call-arg]
+        return Settings(_secrets_dir=secrets)  # type: ignore[call-arg]
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{_file()}: {error}") from error
+    except UnicodeDecodeError as error:
+        raise InputError(f"{_file()}: a settings file must be UTF-8") from error
+    except OSError as error:
+        raise InputError(f"{error.filename}: {error.strerror}") from error
     except SettingsError as error:
-        raise InputError(str(error)) from error
+        cause = f": {error.__cause__}" if isinstance(error.__cause__, OSError) else ""
+        raise InputError(f"{error}{cause}") from error
     except ValidationError as error:
         faults = (f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors())
         raise InputError(f"bad setting {'; '.join(faults)}") from error

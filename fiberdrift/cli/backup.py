@@ -16,12 +16,14 @@ def backup(file: Annotated[Path, typer.Argument(help="The file to write. It must
 
     if file.exists():
         raise InputError(f"{file}: exists already, and a backup never replaces a file")
-    if not file.parent.is_dir():
-        raise InputError(f"{file.parent}: no such folder")
+    try:
+        scratch = TemporaryDirectory(dir=file.parent)
+    except OSError as error:
+        raise InputError(f"{file.parent}: {error.strerror}") from error
     # Under its name only once it is whole.
-    with closing(Database(load_settings().db)) as source, TemporaryDirectory(dir=file.parent) as folder:
+    with scratch as folder, closing(Database(load_settings().db)) as source:
         partial = Path(folder, "partial.db")
-        with closing(Database.at(partial)) as target:
+        with closing(Database.archive(partial)) as target:
             rows = copy_store(source, target)
         partial.rename(file)
     print(f"Backed up {rows:,} rows to {file}.")

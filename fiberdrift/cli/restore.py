@@ -4,6 +4,10 @@ from typing import Annotated
 
 import typer
 
+from detector.errors import InputError
+
+_SQLITE_HEADER = b"SQLite format 3\0"
+
 
 def restore(file: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="A file from `backup`.")]) -> None:
     """Load a backup into an empty database of either kind, and bring its schema up to date."""
@@ -12,7 +16,10 @@ def restore(file: Annotated[Path, typer.Argument(exists=True, dir_okay=False, he
     from baseline_store.migrate import upgrade
     from fiberdrift.settings import load_settings
 
-    with closing(Database.at(file)) as source, closing(Database(load_settings().db)) as target:
+    with file.open("rb") as opened:
+        if opened.read(len(_SQLITE_HEADER)) != _SQLITE_HEADER:
+            raise InputError(f"{file}: not a file from `fiberdrift backup`")
+    with closing(Database.read_only(file)) as source, closing(Database(load_settings().db)) as target:
         rows = copy_store(source, target)
         upgrade(target)
     print(f"Restored {rows:,} rows to {target}.")

@@ -50,6 +50,7 @@ def test_a_newer_schema_is_refused(site, command):
         ("mysql://127.0.0.1/fiber", 2, "SQLite or PostgreSQL"),
         ("sqlite:///no/such/folder/fiber.db", 3, "unable to open"),
         ("sqlite:///notes.txt", 3, "not a database"),
+        ("postgresql:///fiber?ssl=true", 2, "does not know: ssl"),
     ],
 )
 def test_a_database_that_cannot_be_used_gets_one_line(tmp_path, url, code, cause):
@@ -58,8 +59,29 @@ def test_a_database_that_cannot_be_used_gets_one_line(tmp_path, url, code, cause
     assert cause in line
 
 
-def test_the_password_stays_out_of_the_error(tmp_path, postgres):
-    url = f"postgresql://nobody:hunter2@127.0.0.1:{postgres.port}/absent"
-    error = Site(tmp_path, url).run("status", expect=3).err
-    assert "nobody" in error
-    assert "hunter2" not in error
+@pytest.mark.parametrize(
+    ("login", "options", "cause"),
+    [
+        ("nobody:hunter2", "", "nobody"),
+        ("nobody", "?password=hunter2&sslpassword=hunter2", "nobody"),
+        ("nobody:x@hunter2", "", "%40"),
+        ("nobody:x@hunter2/y", "", "%40"),
+    ],
+)
+def test_the_password_stays_out_of_the_error(tmp_path, postgres, login, options, cause):
+    url = f"postgresql://{login}@127.0.0.1:{postgres.port}/absent{options}"
+    (line,) = Site(tmp_path, url).run("status", expect=None).err.splitlines()
+    assert cause in line
+    assert "hunter2" not in line
+
+
+def test_a_missing_folder_of_secrets_does_not_lead_to_the_default_database(tmp_path):
+    site = Site(tmp_path)
+    site.env = {"FIBERDRIFT_SECRETS_DIR": "absent"}
+    assert "absent: no such folder" in site.run("status", expect=2).err
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_settings_file_in_another_encoding_gets_one_line(site):
+    (site.folder / "fiberdrift.toml").write_text("log_json = true", encoding="utf-16")
+    assert "must be UTF-8" in site.run("status", expect=2).err
