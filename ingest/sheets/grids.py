@@ -31,6 +31,8 @@ MAX_ROWS = 5_000_000
 """A 400,000-fiber site, measured from both ends at two wavelengths, has 1.6 million."""
 MAX_COLUMNS = 256
 MAX_WORKSHEETS = 1000
+MAX_WORKSHEET_ROWS = 2**20
+"""Excel's own. One cell with a far greater number would have every empty row before it gone through."""
 
 # Guessing among all code pages misreads short Western text, so the others have to be named.
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
@@ -176,6 +178,8 @@ def _worksheet_rows(name: str, sheet: "ReadOnlyWorksheet", width: int) -> Rows:
         reaching_down: dict[int, tuple[int, object]] = {}
         rows = sheet.iter_rows(max_col=width, values_only=True)  # type: ignore[misc]
         for number, cells in enumerate(rows, 1):
+            if number > MAX_WORKSHEET_ROWS:
+                raise ValueError(f"a worksheet has more than the limit of {MAX_WORKSHEET_ROWS:,} rows")
             row: list[object] = list(cells)
             for index, (last, value) in reaching_down.items():
                 row[index] = value if number <= last else row[index]

@@ -78,7 +78,7 @@ SW 1 24 0x0002c90300000001 4x NDR - CA 3 1 0x0002c90300000003 ( 'leaf-08' - 'gpu
 WORKSHEET = """<dimension ref="A1:D3"/><sheetData><row r="1">{}</row>
 <row r="2"><c r="A2" s="1"><v>46082.5</v></c><c r="B2" t="str"><v>R1</v></c><c r="C2"><v>21.5</v></c></row>
 <row r="3"><c r="A3" t="d"><v>2026-03-01T10:00:00</v></c><c r="B3" t="b"><v>1</v></c><c r="C3" s="0"><v>2e1</v></c>
-</row></sheetData>""".format(
+</row></sheetData><mergeCells><mergeCell ref="B2:B3"/></mergeCells>""".format(
     "".join(f'<c t="inlineStr"><is><t>{name}</t></is></c>' for name in ("time", "rack", "temperature"))
 )
 

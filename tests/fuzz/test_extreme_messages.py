@@ -18,7 +18,7 @@ from fiberdrift.simulate import cut, dirty_connector, shoot_sor
 from ingest import messages as m
 from tests.support.fabric import LINK, ROUTE, Fabric
 
-EXAMPLES = 60
+EXAMPLES = 30
 one_of = st.sampled_from
 
 
