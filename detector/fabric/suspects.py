@@ -7,7 +7,7 @@ from detector.fabric.case import Case
 from detector.fabric.diagnosis import diagnose
 from detector.fabric.judgement import Judgement
 from detector.fabric.log_support import host_line, supporting_clause
-from detector.fabric.suspicion import loose_symptom
+from detector.fabric.suspicion import DECISIVE, loose_symptom
 from detector.wording import describe_budget, describe_finding, describe_loss_change
 
 _FINDINGS_SHOWN = 3
@@ -27,6 +27,9 @@ def describe_suspect(case: Case, judgement: Judgement, score: float) -> Suspect 
         reasons = [f"{symptom.sentence}{supporting_clause(case, symptom)}.", *filter(None, [diagnosis.verdict])]
     elif score and not judgement.symptoms and (line := host_line(case)):
         reasons.insert(0, line)
+    if 0 < score < DECISIVE and cause is Cause.FIBER and assessment.needs_retest and case.optics.findings:
+        # An old finding beside old or slight trouble is a reason to re-test, and does not explain this failure.
+        cause, confidence = Cause.UNDETERMINED, Confidence.LOW
     if score and not cause:
         cause, confidence, action = Cause.UNDETERMINED, Confidence.LOW, None
     return Suspect(

@@ -29,6 +29,8 @@ _CONGESTION_LINGERS = timedelta(hours=1)
 """Jobs load a port in waves, and each wave must not become a row of history."""
 _ERRORS_A_TRAINING = 30
 """A link lets a few errors through as it falls and as it comes up. The figure is chosen, not measured."""
+_LARGEST_RISE = 10**12
+"""More is a driver's garbage, and would overflow the totals."""
 _SAVE_ERRORS_EVERY = timedelta(minutes=10)
 
 
@@ -151,7 +153,8 @@ def _note_congestion(track: Track, congested: bool) -> None:
 
 
 def _count_rises(track: Track, counts: tuple[int | None, ...], at: datetime, was_down: bool) -> Burst | None:
-    rises = [0 if old is None or new is None else new - old for old, new in zip(track.counts, counts, strict=True)]
+    pairs = zip(track.counts, counts, strict=True)
+    rises = [0 if old is None or new is None else min(new - old, _LARGEST_RISE) for old, new in pairs]
     track.counts = tuple(old if new is None else new for old, new in zip(track.counts, counts, strict=True))
     if not track.health.has_counters and any(count is not None for count in counts[: len(_PHYSICAL)]):
         track.health = replace(track.health, has_counters=True)
