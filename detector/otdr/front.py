@@ -1,5 +1,7 @@
 """Where a trace begins: the instrument's front panel, and the end of its dead zone."""
 
+from itertools import pairwise
+
 from detector.otdr.cells import NOISIEST_DB, PULSE, QUIETEST_DB, Cells, roughness_db
 
 _PEAK_DB = 1.0
@@ -18,7 +20,7 @@ def find_front(cells: Cells, stated_m: float) -> float:
     if _is_backscatter(cells, stated + 3 * PULSE):
         found_m = _earlier_front_m(cells, stated)
     else:
-        found_m = _later_front_m(cells, stated)
+        found_m = None if _is_falling(cells, stated + PULSE) else _later_front_m(cells, stated)
     return min(max(stated_m, 0.0), len(cells.levels_db) * cells.cell_m) if found_m is None else found_m
 
 
@@ -28,6 +30,12 @@ def _is_backscatter(cells: Cells, at: int) -> bool:
     if not levels or max(levels) - min(levels) > 1.5 * _SETTLED_DB:
         return False
     return bool(levels[0] - cells.trend_db(at) > cells.lowest_db + _PEAK_DB)
+
+
+def _is_falling(cells: Cells, at: int) -> bool:
+    """The front panel's peak and its tail fall for four pulses on end, which noise does not."""
+    levels = cells.levels_db[at : at + 4 * PULSE + 1].tolist()
+    return len(levels) > 4 * PULSE and all(before > after for before, after in pairwise(levels))
 
 
 def _earlier_front_m(cells: Cells, stated: int) -> float | None:

@@ -107,7 +107,7 @@ def find_ramps(profile: Profile, gaps: list[Gap]) -> list[tuple[Gap, Ramp, Gap]]
     ramps = []
     before, blunt = gaps[0], []
     for at, gap in enumerate(gaps[1:], 1):
-        if gap.is_step and not _is_sharp(profile, gaps[at - 1], gap, gaps[at + 1]):
+        if gap.is_step and not is_sharp(profile, gaps[at - 1], gap, gaps[at + 1]):
             blunt.append(gap)
             continue
         start, stop = before.right, gap.left
@@ -118,7 +118,7 @@ def find_ramps(profile: Profile, gaps: list[Gap]) -> list[tuple[Gap, Ramp, Gap]]
     return ramps
 
 
-def _is_sharp(profile: Profile, before: Gap, step: Gap, after: Gap) -> bool:
+def is_sharp(profile: Profile, before: Gap, step: Gap, after: Gap) -> bool:
     if any(other.is_step and abs(other.left - step.left) < _SHORTEST_RAMP for other in (before, after)):
         return False
     near_db, sigma_db = profile.step(step, before.right, after.left, 4 * PULSE)

@@ -10,7 +10,7 @@ from detector.otdr.cells import PULSE, Floats, median
 from detector.otdr.layout import Layout
 from detector.otdr.peaks import FRONT_TAIL_DB, response_lag_m, tail_db
 from detector.otdr.profile import Gap, Profile, absorb, merged
-from detector.otdr.ramps import find_ramps
+from detector.otdr.ramps import find_ramps, is_sharp
 from detector.otdr.steps import FEWEST_CELLS, STEP_SIGMAS, find_steps, middle, thin
 
 SMALLEST_EVENT_DB = 0.05
@@ -22,6 +22,8 @@ _LONGEST_WINDOW = 80 * PULSE
 _SHORTEST_WINDOW = 6 * PULSE
 _WINDOW_LOSS_DB = 0.25
 """Over a longer window, an ordinary difference in attenuation would pass for a step."""
+_SLOW_TAIL = 32 * PULSE
+_SLOW_TAIL_SHARE = 0.25
 _FEWEST_STAIRS = 3
 """Two steps close together are the ends of a patch cord."""
 _STEEP = 2.0
@@ -89,7 +91,7 @@ def find_sections(layout: Layout, connectors_m: tuple[float, ...] = ()) -> Secti
     loss_db -= excess_db * np.arange(count)
     window = int(min(max(_WINDOW_LOSS_DB / typical_db, _SHORTEST_WINDOW), _LONGEST_WINDOW))
     profile = Profile(loss_db, layout.noise_db[:count], zones, window)
-    gaps = thin(profile, _with_ramps(profile, _without_tails(find_steps(profile, zones)), typical_db))
+    gaps = thin(profile, _with_ramps(profile, _without_tails(profile, find_steps(profile, zones)), typical_db))
     lines = _fit_and_prune(profile, gaps, _ATTENUATION_SPREAD * typical_db)
     return Sections(profile, gaps, lines, typical_db + excess_db)
 
@@ -118,11 +120,13 @@ def _excess_slope_db(loss_db: Floats, zones: list[Gap], typical_db: float) -> fl
     return slope_db * typical_db**2 / (typical_db**2 + 4 * variance)
 
 
-def _without_tails(gaps: list[Gap]) -> list[Gap]:
-    """A small step just after a peak is the end of that peak's tail."""
+def _without_tails(profile: Profile, gaps: list[Gap]) -> list[Gap]:
+    """A small step just after a peak is the end of that peak's tail, and so is a blunt one further on."""
     kept = [gaps[0]]
-    for gap in gaps[1:]:
-        if gap.is_step and kept[-1].tail_explains(gap):
+    for gap, after in zip(gaps[1:], [*gaps[2:], gaps[-1]], strict=True):
+        peak = kept[-1]
+        may_be_slow_tail = gap.left - peak.right < _SLOW_TAIL and 0 < gap.loss_db < _SLOW_TAIL_SHARE * peak.tail_db
+        if gap.is_step and (peak.tail_explains(gap) or (may_be_slow_tail and not is_sharp(profile, peak, gap, after))):
             absorb(kept[-1], gap)
         else:
             kept.append(gap)
