@@ -2,24 +2,29 @@
 
 import gzip
 import json
+import struct
 import tracemalloc
+import zipfile
 from unittest import mock
 
 import pytest
 from msgspec.structs import replace
 
+from baseline_store.reject_kinds import RejectKind
 from detector.errors import InputError
-from detector.ports import MAX_COUNT, PortSample
+from detector.ports import MAX_COUNT, Counter, PortSample
 from ingest import formats, wire
+from ingest.archives import read_zip
 from ingest.fabric.transcript import labelled_values
 from ingest.messages import MAX_PORTS, SourceReport, fit_text
+from ingest.sheets import grids
 from ingest.times import parse_duration, parse_time
 from tests.fuzz import seeds
 from tests.fuzz.targets import ZONE, check_wire
 from tests.fuzz.test_extreme_messages import send_and_look
 from tests.support import inputs
 from tests.support.clock import START
-from tests.support.fabric import LEAF, LINK, Fabric, poll
+from tests.support.fabric import LEAF, LINK, Fabric, log, poll
 
 SOUND = {json.loads(payload)["type"]: payload for payload in seeds.payloads()}
 
@@ -131,3 +136,58 @@ def test_a_zip_full_of_other_files_is_given_up():
         assert len(inputs.read(seeds.zipped(dict.fromkeys("abc", "text"))).messages) == 3
         with pytest.raises(InputError, match="limit of 3 files that cannot be read, such as input/d: not a format"):
             inputs.read(seeds.zipped(dict.fromkeys("abcd", "text")))
+
+
+@pytest.mark.parametrize("method", [zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA])
+def test_a_member_that_lies_about_its_size_is_not_unpacked_whole(method):
+    bomb = bytearray(seeds.zipped({"a.log": bytes(40 * 2**20)}, method))
+    struct.pack_into("<I", bomb, bomb.rindex(b"PK\1\2") + 24, 4000)
+    members = []
+    assert peak_bytes(lambda: members.extend(read_zip("z", bytes(bomb), 2**20))) < 24 * 2**20
+    assert "cannot be unpacked" in members[0].error
+
+
+@pytest.mark.parametrize(
+    ("worksheet", "method", "cause"),
+    [
+        ("<a>" * 1_000_000, zipfile.ZIP_DEFLATED, "limit of 200 times its size"),
+        (seeds.WORKSHEET, zipfile.ZIP_BZIP2, "packed in a way that no spreadsheet program uses"),
+        (seeds.WORKSHEET.replace("21.5", "9" * 400), zipfile.ZIP_STORED, "row 2, column temperature: '999"),
+    ],
+    ids=["bomb", "bzip2", "digits"],
+)
+def test_odd_workbooks_are_refused(worksheet, method, cause):
+    with pytest.raises(InputError, match=cause):
+        inputs.read(seeds.workbook(worksheet.encode(), method))
+
+
+def test_a_loss_reading_from_the_future_is_refused(monitor):
+    (reject,) = monitor.send([wire.decode(SOUND["loss"].replace(b"2026", b"2062"))])
+    assert (reject.kind, reject.reason) == (
+        RejectKind.REFUSED,
+        "L1: a loss reading dated 2062-03-02 is in the future: check its date",
+    )
+
+
+def test_a_bug_in_a_handler_costs_one_message_even_after_a_log(monitor):
+    """Importing the handler called `log` once replaced the package's logger."""
+    with mock.patch("fiberdrift.handlers.poll.handle", side_effect=ZeroDivisionError):
+        (reject,) = monitor.send([log(0, "port_error"), poll(0)])
+    assert reject.kind is RejectKind.FAILED
+
+
+def test_counters_that_leap_to_their_end_overflow_no_total(monitor):
+    fabric = Fabric(monitor).map(LINK)
+    fabric.send(*(poll(minute, counters=dict.fromkeys(Counter, MAX_COUNT * (minute % 2))) for minute in range(8)))
+    assert fabric.assessment().state == "degraded"
+
+
+def test_a_temperature_sheet_names_the_cell_that_is_too_long():
+    with pytest.raises(InputError, match=r"row 2, column rack: .* longer than the limit of 253"):
+        inputs.read(seeds.TEMPERATURES.replace("R1", "R" * 256))
+
+
+def test_a_far_row_number_is_not_counted_up_to():
+    far = seeds.workbook(seeds.WORKSHEET.replace('<row r="3">', '<row r="999999999">').encode())
+    with mock.patch.object(grids, "MAX_WORKSHEET_ROWS", 500), pytest.raises(InputError, match="limit of 500 rows"):
+        inputs.read(far)
