@@ -5,8 +5,9 @@ from datetime import datetime, timedelta
 from alerts.settings import AlertSettings
 from alerts.suspects import SAME_PLACE_M
 from alerts.trouble import WATCHED_STAGES, is_put_right
+from alerts.wording import link_page
 from detector.assessment import Condition
-from detector.incidents import Impact, LinkFacts, Member
+from detector.incidents import Impact, IncidentKind, LinkFacts, Member, Page
 from detector.links import Stage
 
 _RETEST = "a clean re-test"
@@ -37,8 +38,9 @@ def recover(member: Member, facts: LinkFacts, settings: AlertSettings, now: date
         leave(member, f"The link is now {facts.link.stage}.", now)
         return None
     if lacking := _lacking_proof(member, facts, settings):
-        member.soak_from, member.waiting_for = None, lacking
-        return None
+        return _await_proof(member, lacking, facts, settings, now)
+    if member.waiting_for in (_RETEST, _RETEST_OR_LIGHT):
+        member.soak_from = None
     # Errors count as trouble until they have long stopped, and that time is part of the soak.
     only_errors_were_left = member.told >= Impact.ERRORS and bool(member.mended_at or not member.finding_seen_at)
     ends_at = _soak(member, facts, only_errors_were_left, settings)
@@ -52,6 +54,23 @@ def recover(member: Member, facts: LinkFacts, settings: AlertSettings, now: date
 
 def leave(member: Member, resolution: str, now: datetime) -> None:
     member.left_at, member.resolution, member.waiting_for = now, resolution, None
+
+
+def _await_proof(
+    member: Member, lacking: str, facts: LinkFacts, settings: AlertSettings, now: datetime
+) -> datetime | None:
+    """The proof may be months away, and a page that stood until then would hide the link's next failure."""
+    ends_at = None
+    if member.told and (facts.assessment.has_counters or lacking == _RETEST):
+        ends_at = ease(member, Impact.NONE, facts, settings, now)
+        if not member.told:
+            page = link_page(facts.link, facts.assessment)
+            member.kind, member.page = (
+                IncidentKind.DRIFT,
+                Page(page.title, f"{page.text}\nIt awaits {lacking}.".strip()),
+            )
+    member.waiting_for = lacking
+    return ends_at
 
 
 def _lacking_proof(member: Member, facts: LinkFacts, settings: AlertSettings) -> str | None:

@@ -55,6 +55,9 @@ class _Review:
         if trouble is None:
             look_again(incident, recover(member, facts, self.settings, self.now))
             return False
+        if facts.in_maintenance and member.told is trouble.impact is Impact.DOWN and member.impact is not Impact.DOWN:
+            # It had come back since its page, so being left unplugged would be news.
+            member.told = Impact.ERRORS
         told = member.told or Impact.NONE
         if _is_held(facts, trouble) and trouble.impact > told:
             member.soak_from, member.waiting_for = None, "the end of a maintenance window"
@@ -95,7 +98,9 @@ class _Review:
                 member = self._member(facts, trouble)
             target.members.append(member)
             self.joined[id(target)] += 1
-        if together and together.told_at and together.impact:
+        # Whoever has the page took this link for one that was being worked on.
+        is_left_down = facts.window_just_ended and trouble.impact is Impact.DOWN
+        if together and together.told_at and together.impact and not is_left_down:
             member.told = trouble.impact
         if trouble.impact or not target.impact:
             target.failed_at = self.now

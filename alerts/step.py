@@ -24,11 +24,13 @@ def run_step(connection: Connection, settings: AlertSettings, now: datetime) -> 
     """True where more assessments may be waiting."""
     store.claim_incidents(connection)
     taken = take_unreviewed(connection, LINKS_AT_ONCE)
-    link_ids = release_ended_windows(connection, now)
-    link_ids |= {link_id for link_id, conditions in taken.items() if not TROUBLE_CONDITIONS.isdisjoint(conditions)}
+    released = release_ended_windows(connection, now)
+    link_ids = released | {link_id for link_id, found in taken.items() if not TROUBLE_CONDITIONS.isdisjoint(found)}
     homes = store.open_incident_ids(connection, {*taken, *link_ids})
     incidents = store.incidents_by_id(connection, {*homes.values(), *store.due_incident_ids(connection, now)})
     looks = _look(connection, link_ids | _link_ids(incidents), settings, now)
+    for link_id in released & looks.keys():
+        looks[link_id] = replace(looks[link_id][0], window_just_ended=True), looks[link_id][1]
 
     neighbors = _neighbors(connection, incidents, looks)
     looks |= _look(connection, _link_ids(neighbors) - looks.keys(), settings, now)

@@ -95,6 +95,8 @@ class Suspect(Struct, frozen=True):
     name: str
     along_m: float | None = None
     """How far along it a trace puts the fault, or None where no trace does."""
+    racks: tuple[str, ...] = ()
+    """Those of the link, for a panel that stands by one of them. Empty where it may be anywhere."""
 
     @property
     def key(self) -> tuple[Part, str]:
@@ -116,6 +118,7 @@ class LinkFacts(Struct, frozen=True, kw_only=True):
     assessed_at: datetime
     baseline_at: datetime | None = None
     in_maintenance: bool = False
+    window_just_ended: bool = False
     earlier_incidents: int = 0
     settled_through: datetime | None = None
     """Findings last seen by then were dealt with by a recorded repair."""

@@ -6,10 +6,11 @@ from msgspec.structs import replace
 
 from alerts.review import review
 from alerts.settings import AlertSettings
+from alerts.suspects import in_common, suspects_of
 from alerts.trouble import trouble_of
 from detector.assessment import Assessment, Condition, State
 from detector.incidents import Change, LinkFacts
-from detector.links import End, Link
+from detector.links import End, Landmark, Link
 from tests.support.clock import Clock
 
 TWELVE = [f"l{number:02}" for number in range(12)]
@@ -102,15 +103,32 @@ def test_a_neighbor_that_is_knocked_out_during_maintenance_pages_alone(line):
     assert line.wait(hours=1) == ["opened 2 page down"]
 
 
-def test_a_window_ending_just_after_a_neighbors_page_still_shows_its_link(line):
-    line.cable("worked-on", "neighbor", trunk="T-7")
-    line.window("worked-on", minutes=5)
-    line.see("worked-on neighbor", "port_down")
-    line.wait(minutes=1)
-    line.wait(minutes=4)
-    assert [(each.urgency, sorted(each.link_names)) for each in line.incidents()] == [
-        ("page", ["neighbor", "worked-on"])
-    ]
+def test_a_window_ending_just_after_a_neighbors_page_pages_once_more(line):
+    line.cable("a", "b", "neighbor", trunk="T-7")
+    line.window("a b", minutes=5)
+    assert line.see("a b neighbor", "port_down") + line.wait(minutes=1) == ["opened 1 page down"]
+    assert line.wait(minutes=4) + line.wait(hours=1) == ["escalated 1 page down"]
+    (incident,) = line.incidents()
+    # Alertmanager hears of it only because the alert takes another link's name.
+    assert (incident.link, sorted(incident.link_names)) == ("a", ["a", "b", "neighbor"])
+
+
+def test_panels_of_one_name_in_two_halls_are_two_panels(line):
+    line.cable("a", "b", panels=("PP-1", "PP-2"), rack="H1-R1")
+    line.cable("c", panels=("PP-1", "PP-2"), rack="H2-R1")
+    line.cable("d", panels=("PP-1", "PP-2"), rack="H3-R1")
+    assert line.see("a b c", "port_down") + line.wait(minutes=1) == ["opened 1 page down", "opened 2 page down"]
+    assert line.see("d", "break", line.finding(None, panel="PP-2")) == ["opened 3 page break"]
+    assert [notice.links for notice in line.notices()] == [("a", "b"), ("c",), ("d",)]
+
+
+def test_a_cross_connect_is_one_panel_whichever_racks_it_serves():
+    def suspects(near, far):
+        ends = {"a": End("leaf", "1", near), "b": End("spine", "1", far)}
+        panels = (Landmark("PP-1", 3), Landmark("MDA", 40), Landmark("PP-2", 77))
+        return suspects_of(Link(name=near, length_m=80, landmarks=panels, **ends), None, is_down=False)
+
+    assert [each.name for each in in_common(suspects("R1", "N1"), suspects("R2", "N2"))] == ["MDA"]
 
 
 STEPS = st.tuples(

@@ -169,3 +169,12 @@ def test_a_window_opened_just_after_the_unplugging_still_holds_the_page(line):
     line.window("a", hours=1)
     assert line.wait(minutes=59) == []
     assert line.wait(minutes=1) == ["opened 2 page down"]
+
+
+def test_a_link_that_came_back_and_is_then_left_unplugged_pages_again(line):
+    line.cable("back", "still-down")
+    assert len(line.see("back still-down", "port_down") + line.wait(minutes=30)) == 2
+    line.see("back")
+    line.window("back still-down", hours=1)
+    assert line.see("back still-down", "port_down") + line.wait(minutes=59) == []
+    assert line.wait(minutes=1) == ["escalated 1 page down"]

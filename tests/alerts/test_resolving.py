@@ -104,3 +104,31 @@ def test_the_third_incident_in_a_month_marks_a_repeat_offender(any_line):
     opened = [notice for notice in line.notices() if notice.event == "opened"]
     assert [notice.repeat_offender for notice in opened] == [False, False, True, False]
     assert opened[2].text.endswith("Repeat offender: this link has had 3 incidents in 30 days.")
+
+
+@pytest.fixture
+def paged(line):
+    """A finding with errors, which paged an hour ago."""
+    found = line.finding()
+    assert line.see("a", "drift errors", found) + line.wait(hours=1) == ["opened 1 page errors"]
+    return found
+
+
+@pytest.mark.parametrize("work", ["cleaned", "replaced"])
+def test_a_page_that_awaits_proof_eases_and_so_hides_no_later_failure(line, paged, work):
+    known = {"last_error_at": paged.last_seen}
+    if work == "cleaned":
+        known |= {"finding": line.finding(0.17)}
+    else:
+        known |= {"last_repair_at": line.clock(), "retest_at": paged.last_seen}
+    assert line.see("a", **known) + line.wait(minutes=64) == []
+    assert line.wait(minutes=1) == ["eased 1 ticket drift"]
+    assert "It awaits a clean re-test" in line.notices()[-1].text
+    assert line.wait(days=30) + line.see("a", "errors") + line.wait(minutes=1) == ["escalated 1 page errors"]
+
+
+def test_the_soak_follows_the_proof(line, paged):
+    known = {"last_error_at": paged.last_seen, "last_repair_at": line.clock()}
+    assert line.see("a", retest_at=paged.last_seen, **known) + line.wait(minutes=30) == []
+    assert line.see("a", retest_at=line.clock(), **known) + line.wait(minutes=124) == []
+    assert line.wait(minutes=1) == ["resolved 1 page errors"]
