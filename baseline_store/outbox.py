@@ -10,6 +10,7 @@ from typing import NamedTuple
 from sqlalchemy import Connection, delete, func, or_, select, update
 
 from baseline_store.bulk import insert_new, rows_in
+from baseline_store.schema.campaigns import campaigns
 from baseline_store.schema.incidents import incidents, outbox, receivers
 from detector.incidents import Notice
 
@@ -50,12 +51,16 @@ def take_lease(connection: Connection, receiver: str, now: datetime, until: date
 
 
 def waiting_notices(connection: Connection, receiver: str, limit: int) -> list[tuple[int, Notice | None]]:
-    """In order, by id. A receiver has no use for the incidents that were over before it was added: those are None."""
+    """In order, by id. A receiver has no use for what was over before it was added: those notices are None."""
     cursor = connection.execute(select(receivers).where(receivers.c.name == receiver)).one()
     is_news = or_(incidents.c.resolved_at.is_(None), incidents.c.resolved_at >= cursor.added_at)
     query = select(outbox.c.id, outbox.c.notice, is_news).outerjoin_from(outbox, incidents)
-    rows = connection.execute(query.where(outbox.c.id > cursor.delivered_id).order_by(outbox.c.id).limit(limit))
-    return [(row_id, notice if wanted else None) for row_id, notice, wanted in rows]
+    rows = connection.execute(query.where(outbox.c.id > cursor.delivered_id).order_by(outbox.c.id).limit(limit)).all()
+    closed = select(campaigns.c.id).where(campaigns.c.closed_at < cursor.added_at)
+    over = {
+        row.id for row in rows_in(connection, closed, campaigns.c.id, filter(None, (row[1].campaign for row in rows)))
+    }
+    return [(row_id, notice if wanted and notice.campaign not in over else None) for row_id, notice, wanted in rows]
 
 
 def renew_lease(

@@ -9,7 +9,9 @@ from alerts.delivery import deliver_to
 from alerts.settings import AlertSettings
 from baseline_store.incidents import prune_incidents
 from baseline_store.outbox import prune_outbox
-from fiberdrift.alerting import deliver
+from detector.campaigns import Scope
+from fiberdrift.alerting import deliver, notice_overdue_campaigns
+from fiberdrift.campaigns.actions import cancel_campaign, start_campaign
 from tests.support.processes import free_port
 from tests.support.timeline import Timeline, with_alert_settings
 
@@ -86,6 +88,19 @@ def test_a_new_receiver_hears_of_open_incidents_and_not_of_history(any_line, web
     any_line.clock.advance(hours=1)
     deliver(posting(any_line, webhook))
     assert [each["links"] for each in webhook.received] == [["current"]]
+
+
+def test_a_new_receiver_hears_only_of_overdue_campaigns_that_are_still_open(any_line, webhook):
+    line = any_line
+    line.cable("a")
+    for _ in range(2):
+        start_campaign(line.monitor, Scope(site=True), due=timedelta(days=1))
+    line.wait(days=2)
+    notice_overdue_campaigns(line.monitor)
+    cancel_campaign(line.monitor, 1, "hall closed")
+    line.wait(days=1)
+    deliver(posting(line, webhook))
+    assert [(notice["event"], notice["campaign"]) for notice in webhook.received] == [("overdue", 2)]
 
 
 def test_tickets_can_be_kept_from_the_webhook(line, webhook):
