@@ -20,6 +20,9 @@ _SPELLINGS = {
     RepairAction.TRUNK_REPLACED: ("trunk", "replaced trunk", "replace trunk"),
     RepairAction.MODULE_REPLACED: ("module", "replaced module", "replace module", "transceiver replaced"),
 }
+_TRACED_ALREADY = (
+    "That explains the last traces, so it is dated just before them. `baseline offers` lists the new glass."
+)
 
 
 def repair(
@@ -47,21 +50,24 @@ def repair(
     except ValueError as error:
         raise InputError(f"{action!r} {error}") from None
     with open_monitor() as monitor, monitor.batch() as batch:
+        stated = when(at, batch) if at else None
         trunk = trunks_by_name(batch.connection, [link]).get(link)
         if trunk and done is RepairAction.TRUNK_REPLACED:
-            repairs = record_new_trunk(batch, trunk, at=when(at, batch), by=who(by), note=checked_note(note))
+            repairs = record_new_trunk(batch, trunk, at=stated, by=who(by), note=checked_note(note))
         else:
             found = one_link(batch.connection, link)
-            repairs = record_repair(batch, found, done, at=when(at, batch), by=who(by), note=note, end=end, at_m=at_m)
+            repairs = record_repair(batch, found, done, at=stated, by=who(by), note=note, end=end, at_m=at_m)
         links = links_by_id(batch.connection, (each.link_id for each in repairs))
+    is_traced = not at and any(each.at < each.recorded_at for each in repairs)
+    next_step = _TRACED_ALREADY if is_traced else _next_step(done)
     if as_json:
         for each in repairs:
             fields = {name: value for name, value in asdict(each).items() if not name.endswith("_id")}
             print_json({"link": links[each.link_id].name, **fields})
     elif len(repairs) == 1:
-        print(f"{links[repairs[0].link_id].name}: {_describe(repairs[0])}.\n{_next_step(done)}")
+        print(f"{links[repairs[0].link_id].name}: {_describe(repairs[0])}.\n{next_step}")
     else:
-        print(f"The trunk is replaced, for {counted(len(repairs), 'link')}.\n{_next_step(done)}")
+        print(f"The trunk is replaced, for {counted(len(repairs), 'link')}.\n{next_step}")
 
 
 def _describe(done: "StoredRepair") -> str:

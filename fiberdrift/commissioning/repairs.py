@@ -1,16 +1,20 @@
 """Recording what was done to a link."""
 
 import math
-from datetime import datetime
+from datetime import datetime, timedelta
+from itertools import takewhile
+
+from msgspec.structs import replace
 
 from baseline_store.baselines import current_baselines, event_tables
 from baseline_store.files import load_files
 from baseline_store.links import lock_links
 from baseline_store.optical_evidence import load_optical_evidence
 from baseline_store.repairs import StoredRepair, add_repairs
-from baseline_store.retests import retests_of_paths
+from baseline_store.retests import ComparedRetest, retests_of_paths
 from baseline_store.trunks import Trunk, links_in_trunks, replace_trunk, trunks_by_name
 from detector.errors import InputError
+from detector.findings import Verdict
 from detector.link_optics import judge_optics
 from detector.links import Direction, Link, Medium, Side
 from detector.optics import RepairAction
@@ -27,6 +31,8 @@ _CORDS = {Side.A: Segment.CORD_A, Side.B: Segment.CORD_B}
 _PAST_THE_JOINT_M = 1.0
 """A place this near a cord's connector is that cord's."""
 _LONGEST_LINK_M = 200_000.0
+_PAPERWORK_WITHIN = timedelta(days=1)
+_UNUSABLE = (Verdict.WRONG_FIBER, Verdict.INCONCLUSIVE)
 
 _Spans = dict[Segment, tuple[float, float]]
 
@@ -43,8 +49,7 @@ def record_repair(
     at_m: float | None = None,
 ) -> list[StoredRepair]:
     """One for each link that it concerns: a trunk is replaced for every link that runs in it. Raises InputError."""
-    at = at or batch.now
-    _check(link, at, batch.now, by + note, at_m)
+    _check(link, at or batch.now, batch.now, by + note, at_m)
     trunk = trunks_by_name(batch.connection, [link.trunk]).get(link.trunk) if link.trunk else None
     if action is RepairAction.TRUNK_REPLACED and trunk:
         return record_new_trunk(batch, trunk, at=at, by=by, note=note)
@@ -52,7 +57,9 @@ def record_repair(
     return [_record(batch, link, action, at, by, note, end, at_m)]
 
 
-def record_new_trunk(batch: Batch, trunk: Trunk, *, at: datetime, by: str = "", note: str = "") -> list[StoredRepair]:
+def record_new_trunk(
+    batch: Batch, trunk: Trunk, *, at: datetime | None, by: str = "", note: str = ""
+) -> list[StoredRepair]:
     hold_plant(batch)
     links = lock_links(batch.connection, (link.id for link in links_in_trunks(batch.connection, [trunk])))
     replace_trunk(batch.connection, trunk, batch.now)
@@ -76,7 +83,7 @@ def _record(
     batch: Batch,
     link: Link,
     action: RepairAction,
-    at: datetime,
+    at: datetime | None,
     by: str,
     note: str,
     end: Side | None,
@@ -98,15 +105,44 @@ def _record(
         segment=segment,
         end=end,
         span_m=span_m,
-        at=at,
+        at=at or batch.now,
         recorded_at=batch.now,
         by=by,
         note=note,
     )
-    add_repairs(batch.connection, [repair])
-    since = [each for each in retests_of_paths(batch.connection, [link.path_id]) if each.at > at] if segment else []
-    compare_again(batch, link, since)
+    if segment and not at and (earlier := _store_before_its_traces(batch, link, repair)):
+        return earlier
+    _store(batch, link, repair)
     return repair
+
+
+def _store(batch: Batch, link: Link, repair: StoredRepair) -> None:
+    add_repairs(batch.connection, [repair])
+    retests = retests_of_paths(batch.connection, [link.path_id]) if repair.segment else []
+    compare_again(batch, link, [each for each in retests if each.at > repair.at])
+
+
+def _store_before_its_traces(batch: Batch, link: Link, repair: StoredRepair) -> StoredRepair | None:
+    """Paperwork follows the work. Where the replacement explains why the last traces were refused, it came first.
+
+    A break is never explained so: it may be the reason for the replacement.
+    """
+
+    def was_refused(retest: ComparedRetest) -> bool:
+        is_recent = batch.now - _PAPERWORK_WITHIN <= retest.sent_at and retest.at <= batch.now
+        return is_recent and retest.result is not None and retest.result.verdict in _UNUSABLE
+
+    refused = list(takewhile(was_refused, reversed(retests_of_paths(batch.connection, [link.path_id]))))
+    if not (strangers := {each.id for each in refused if each.result and each.result.verdict is Verdict.WRONG_FIBER}):
+        return None
+    earlier = replace(repair, at=refused[-1].at - timedelta(microseconds=1))
+    with batch.connection.begin_nested() as trial:
+        _store(batch, link, earlier)
+        results = (each.result for each in retests_of_paths(batch.connection, [link.path_id]) if each.id in strangers)
+        if any(result and result.verdict in (Verdict.OK, Verdict.DRIFT) for result in results):
+            return earlier
+        trial.rollback()
+    return None
 
 
 def _spans(batch: Batch, link: Link) -> _Spans:
