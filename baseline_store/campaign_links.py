@@ -1,8 +1,9 @@
 """What campaigns ask about the cable map, the baselines and the assessments, for many links at once."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import datetime
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 from msgspec.structs import asdict
@@ -19,6 +20,8 @@ from detector.links import Direction, Medium, Stage, Strand
 
 TRACEABLE = (links.c.medium == Medium.FIBER) & (links.c.stage != Stage.RETIRED)
 _NAMED_BY = {"rack": (links.c.a_rack, links.c.b_rack), "zone": (links.c.cooling_zone,), "trunk": (links.c.trunk,)}
+
+Spellings = Callable[[str], dict[str, list[str]]]
 
 
 class Cable(NamedTuple):
@@ -45,14 +48,20 @@ def spellings(connection: Connection, kind: str) -> dict[str, list[str]]:
     return dict(found)
 
 
-def links_in_scope(connection: Connection, scope: Scope) -> dict[int, str]:
+def spellings_once(connection: Connection) -> Spellings:
+    """Finding them reads the whole cable map, so whoever asks about many scopes shares one of these."""
+    return cache(partial(spellings, connection))
+
+
+def links_in_scope(connection: Connection, scope: Scope, known: Spellings | None = None) -> dict[int, str]:
     """The ids and names of the links that can be traced: fiber, and not retired."""
+    known = known or spellings_once(connection)
     query = select(links.c.id, links.c.name).where(TRACEABLE)
     if scope.site:
         return {row.id: row.name for row in connection.execute(query)}
     rows = [*rows_in(connection, query, links.c.key, map(name_key, scope.links))]
     for kind, names in (("rack", scope.racks), ("zone", scope.zones), ("trunk", scope.trunks)):
-        rows += _named(connection, query, kind, names)
+        rows += _named(connection, query, kind, names, known)
     if scope.queued:
         rows += connection.execute(query.join(link_status).where(link_status.c.needs_retest))
     return {row.id: row.name for row in rows}
@@ -60,18 +69,19 @@ def links_in_scope(connection: Connection, scope: Scope) -> dict[int, str]:
 
 def racks_and_zones(connection: Connection, places: Iterable[Place]) -> dict[Place, set[Place]]:
     """Each zone's racks and each rack's zones, as the links that have both show them."""
-    scope = Scope.of(frozenset(places))
+    scope, known = Scope.of(frozenset(places)), spellings_once(connection)
     query = select(links.c.a_rack, links.c.b_rack, links.c.cooling_zone).distinct()
     query = query.where(links.c.cooling_zone.is_not(None), links.c.stage != Stage.RETIRED)
     pairs = {
         (name_key(rack), name_key(row.cooling_zone))
-        for row in [*_named(connection, query, "rack", scope.racks), *_named(connection, query, "zone", scope.zones)]
+        for kind, names in (("rack", scope.racks), ("zone", scope.zones))
+        for row in _named(connection, query, kind, names, known)
         for rack in (row.a_rack, row.b_rack)
         if rack
     }
     related: defaultdict[Place, set[Place]] = defaultdict(set)
     if pairs:
-        racks, zones = spellings(connection, "rack"), spellings(connection, "zone")
+        racks, zones = known("rack"), known("zone")
         for rack_key, zone_key in pairs:
             rack, zone = Place(PlaceKind.RACK, racks[rack_key][0]), Place(PlaceKind.ZONE, zones[zone_key][0])
             related[rack].add(zone)
@@ -138,8 +148,9 @@ def baseline_files(
     }
 
 
-def _named(connection: Connection, query: Select[*tuple[Any, ...]], kind: str, names: tuple[str, ...]) -> list[Any]:
-    known = spellings(connection, kind) if names else {}
-    spelt = [spelling for name in names for spelling in known.get(name_key(name), ())]
+def _named(
+    connection: Connection, query: Select[*tuple[Any, ...]], kind: str, names: tuple[str, ...], known: Spellings
+) -> list[Any]:
+    spelt = [spelling for name in names for spelling in known(kind).get(name_key(name), ())]
     columns: tuple[Column[Any], ...] = _NAMED_BY[kind]
     return [row for column in columns for row in rows_in(connection, query, column, spelt)]

@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Any
 
 import msgspec
-from sqlalchemy import ColumnElement, Connection, Row, and_, delete, exists, func, or_, select, true
+from sqlalchemy import ColumnElement, Connection, Row, and_, delete, func, or_, select, true
 
 from baseline_store.bulk import as_record, chunked, rows_in, upsert
 from baseline_store.campaign_links import TRACEABLE
@@ -13,6 +13,7 @@ from baseline_store.schema.campaigns import campaign_rows, campaign_waves, campa
 from baseline_store.schema.plant import links
 from baseline_store.schema.status import link_status
 from baseline_store.schema.traces import comparisons, retests
+from detector.assessment import State
 from detector.campaigns import CampaignRow, CampaignState, Origin, RowState, Wave
 
 _rows = campaign_rows.c
@@ -36,12 +37,6 @@ def rows_for(connection: Connection, campaign_id: int, link_ids: Iterable[int]) 
 def delete_rows(connection: Connection, campaign_id: int, link_ids: Iterable[int]) -> None:
     for ids in chunked(link_ids):
         connection.execute(delete(campaign_rows).filter_by(campaign_id=campaign_id).where(_rows.link_id.in_(ids)))
-
-
-def has_work_left(connection: Connection, campaign_id: int) -> bool:
-    return bool(
-        connection.scalar(select(exists().where(_rows.campaign_id == campaign_id, _rows.state == RowState.TODO)))
-    )
 
 
 def link_names(connection: Connection, campaign_id: int) -> list[str]:
@@ -77,15 +72,24 @@ def unqueued_rows(connection: Connection, campaign_id: int) -> list[CampaignRow]
 
 
 def queued_outside_campaigns(connection: Connection, asked_since: datetime) -> list[int]:
-    """The queued links that no open campaign has on its list, and that none has dealt with since then."""
+    """The queued links with a sign of trouble that no open campaign has on its list, or has dealt with since then.
+
+    One that is merely unknown, after a trace that could not be used, is not worth unplugging unasked.
+    """
     is_open = campaigns.c.state == CampaignState.OPEN
     listed = is_open & (_rows.state == RowState.TODO)
     dealt_with = (campaigns.c.origin == Origin.FABRIC) & (
         func.coalesce(_rows.settled_at, campaigns.c.closed_at) > asked_since
     )
     taken = select(_rows.link_id).join(campaigns).where(_rows.link_id == links.c.id, listed | dealt_with).exists()
-    query = select(links.c.id).join(link_status).where(link_status.c.needs_retest == true(), TRACEABLE, ~taken)
-    return list(connection.scalars(query))
+    suspect = link_status.c.needs_retest == true(), link_status.c.state != State.UNKNOWN
+    return list(connection.scalars(select(links.c.id).join(link_status).where(*suspect, TRACEABLE, ~taken)))
+
+
+def waiting_since(connection: Connection, campaign_id: int) -> datetime | None:
+    """When the oldest row that is still to do came on the list, or None where no work is left."""
+    to_do = _rows.campaign_id == campaign_id, _rows.state == RowState.TODO
+    return connection.scalar(select(func.min(_rows.counts_from)).where(*to_do))
 
 
 def last_chosen(connection: Connection) -> dict[int, datetime]:

@@ -12,6 +12,7 @@ from baseline_store.retests import ComparedRetest, latest_retests
 from baseline_store.temperatures import link_temperatures
 from detector.links import Link
 from detector.optics import OpticalEvidence, Retest
+from detector.trace_time import latest_time
 
 RETESTS_PER_STRAND = 24
 """Six years of quarterly re-tests. Older ones stay in the store, and no longer shape a trend."""
@@ -62,4 +63,5 @@ def _as_evidence(stored: ComparedRetest, baseline: Baseline | None, temperature_
         temperature_c=temperature_c,
         baseline_id=stored.baseline_id,
         offer=stored.offer,
+        latest_at=latest_time(at=stored.at, stated=stored.stated_at, sent=stored.sent_at),
     )

@@ -22,6 +22,11 @@ class Retest(Struct, frozen=True, kw_only=True):
     """The revision that it was compared with."""
     offer: str | None = None
     """Where it shows new glass, and so could be the new baseline: pass, marginal or fail against the limits."""
+    latest_at: datetime | None = None
+    """The latest that it can have been taken, whichever zone the instrument's clock is in."""
+
+    def may_be_since(self, moment: datetime) -> bool:
+        return (self.latest_at or self.at) >= moment
 
 
 class LossReading(Struct, frozen=True, kw_only=True):

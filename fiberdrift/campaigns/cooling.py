@@ -1,6 +1,6 @@
 """Cooling changes: one campaign for all that come before temperatures settle, whatever order they arrive in."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from datetime import datetime, timedelta
 
 from baseline_store.campaign_links import links_in_scope, racks_and_zones
@@ -16,6 +16,9 @@ from fiberdrift.campaigns.scope import describe_scope
 from fiberdrift.campaigns.thermal import Settling, settling
 
 FURTHEST_AHEAD = timedelta(days=366)
+
+Related = Mapping[Place, set[Place]]
+"""Racks' zones and zones' racks, where they have been looked up for many campaigns at once."""
 
 
 def record_change(batch: Batch, change: Change) -> None:
@@ -38,22 +41,24 @@ def record_change(batch: Batch, change: Change) -> None:
     add_change(connection, change)
 
 
-def settles(batch: Batch, campaign: Campaign) -> Settling:
+def settles(batch: Batch, campaign: Campaign, related: Related | None = None) -> Settling:
     settings, changed_at = batch.settings.campaigns, campaign.changes[1]
     end = min(batch.now, changed_at + timedelta(days=settings.longest_wait_days))
-    by_place = sensors_for(batch, campaign.scope.places, changed_at, end)
+    by_place = sensors_for(batch, campaign.scope.places, changed_at, end, related)
     sensors = {sensor: readings for each in by_place.values() for sensor, readings in each.items()}
     unmeasured: list[list[Reading]] = [] if all(by_place.values()) else [[]]
     return settling([*sensors.values(), *unmeasured], changed_at, settings)
 
 
 def sensors_for(
-    batch: Batch, places: Collection[Place], start: datetime, end: datetime
+    batch: Batch, places: Collection[Place], start: datetime, end: datetime, related: Related | None = None
 ) -> dict[Place, dict[Sensor, list[Reading]]]:
     """A zone has its own sensors and its racks'. A rack has its own or, with none, its zones'."""
-    related = racks_and_zones(batch.connection, places)
+    if related is None or not all(place in related for place in places):
+        related = racks_and_zones(batch.connection, places)
+    nearby = set(places).union(*(related[place] for place in places))
     at_place: dict[Place, dict[Sensor, list[Reading]]] = {}
-    for sensor, readings in readings_at(batch.connection, set(places).union(*related.values()), start, end).items():
+    for sensor, readings in readings_at(batch.connection, nearby, start, end).items():
         at_place.setdefault(sensor.place, {})[sensor] = readings
     found = {}
     for place in places:

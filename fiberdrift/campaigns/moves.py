@@ -27,6 +27,9 @@ class Period(NamedTuple):
     opened_at: datetime
     closed_at: datetime
 
+    def holds(self, retest: Retest) -> bool:
+        return retest.may_be_since(self.opened_at) and retest.at <= self.closed_at
+
 
 class Move(Struct, frozen=True, kw_only=True):
     """One place on one link. Losses are added loss against the baseline."""
@@ -57,7 +60,7 @@ def find_moves(
 ) -> list[Move]:
     """The first traces count, since a technician who finds a fault cleans it and shoots again."""
     earlier, first = _pairs(evidence, period)
-    later = [each for each in evidence.retests if is_usable(each) and period.opened_at <= each.at <= period.closed_at]
+    later = [each for each in evidence.retests if is_usable(each) and period.holds(each)]
     if not any(
         each.comparison and (each.comparison.findings or each.comparison.improvements) for each in (*earlier, *later)
     ):
@@ -88,11 +91,11 @@ def _pairs(evidence: OpticalEvidence, period: Period) -> tuple[list[Retest], lis
     """Each strand's first trace in the campaign, and its fibers' last ones before it on the same baselines."""
     usable = [each for each in evidence.retests if is_usable(each)]
     first: dict[Strand, Retest] = {}
-    for retest in usable:
-        if period.opened_at <= retest.at <= period.closed_at:
-            first.setdefault(retest.strand, retest)
+    for retest in filter(period.holds, usable):
+        first.setdefault(retest.strand, retest)
     fibers = {strand.fiber for strand in first}
-    earlier = {each.strand: each for each in usable if each.at < period.changed_at and each.strand.fiber in fibers}
+    before = (each for each in usable if each.at < period.changed_at and not period.holds(each))
+    earlier = {each.strand: each for each in before if each.strand.fiber in fibers}
     comparable = [
         each
         for strand, each in earlier.items()

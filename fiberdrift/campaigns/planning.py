@@ -10,6 +10,7 @@ from sqlalchemy import Connection
 from baseline_store.campaign_links import down_link_ids, live_cables, standings
 from baseline_store.campaign_rows import drained, last_wave, rows_of, unplugged_by_others
 from baseline_store.links import links_by_id, name_key
+from detector.assessment import Condition
 from detector.campaigns import Campaign, CampaignRow, CampaignState, RowState
 from detector.links import Link
 from fiberdrift.campaigns.opening import risk_of
@@ -18,6 +19,8 @@ from fiberdrift.campaigns.settings import CampaignSettings
 from fiberdrift.campaigns.shots import Shots, hosts_of
 from fiberdrift.campaigns.uplinks import Uplinks
 from fiberdrift.campaigns.waves import Task, pack_waves, walk
+
+_TO_REWORK = frozenset({Condition.BREAK, Condition.OVER_BUDGET, Condition.DRIFT})
 
 
 class Status(StrEnum):
@@ -52,6 +55,7 @@ class Plan:
         self.shots = Shots(connection, list(self._links.values()), campaign.scope)
         standing = standings(connection, self._rows)
         self._risks = {link_id: risk_of(row, standing, now) for link_id, row in self._rows.items()}
+        self.faulty = {id_ for id_, each in standing.items() if not _TO_REWORK.isdisjoint(each.assessment.conditions)}
         self._is_open = campaign.state is CampaignState.OPEN
         self.drained = drained(connection, campaign.id, now)
         last = last_wave(connection, campaign.id)
@@ -110,5 +114,7 @@ class Plan:
             return ""
         if not (link.a and link.b):
             return "its ends are not in the cable map: check what it carries before unplugging"
+        if self._uplinks.may_be_a_host(link.id):
+            return "the cable map marks no hosts: check that neither end is one before unplugging"
         switch = self._uplinks.cut_off(link.id)
         return f"the only uplink of {switch}, which is cut off meanwhile" if switch else ""

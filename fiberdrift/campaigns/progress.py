@@ -1,6 +1,7 @@
 """Keeping an open campaign's rows in step with the traces, the cable map and the drained hosts."""
 
 from collections.abc import Mapping
+from datetime import timedelta
 
 from msgspec.structs import replace
 
@@ -28,9 +29,13 @@ def catch_up(batch: Batch, campaign: Campaign) -> Campaign:
     if campaign.origin is Origin.FABRIC:
         skip(batch, store.unqueued_rows(connection, campaign.id), "no longer queued for a re-test")
     _drop_rows_of_undrained_hosts(batch, campaign)
-    if store.has_work_left(connection, campaign.id):
-        return campaign
-    return change_campaign(connection, campaign, state=CampaignState.DONE, closed_at=batch.now, reason="")
+    if not (oldest_at := store.waiting_since(connection, campaign.id)):
+        return change_campaign(connection, campaign, state=CampaignState.DONE, closed_at=batch.now, reason="")
+    # Links keep joining the queue's campaign, so it is late only when one of them is.
+    due_at = oldest_at + timedelta(days=batch.settings.campaigns.due_days)
+    if campaign.origin is Origin.FABRIC and due_at > max(batch.now, campaign.due_at or batch.now):
+        return change_campaign(connection, campaign, due_at=due_at)
+    return campaign
 
 
 def skip(batch: Batch, rows: list[CampaignRow], reason: str) -> None:

@@ -25,8 +25,8 @@ def rack_warming(batch: Batch, campaign: Campaign, racks: Iterable[str]) -> dict
     if not (changed_at and last_at and opened_at):
         return {}
     places = [Place(PlaceKind.RACK, rack) for rack in racks]
-    sensors = sensors_for(batch, places, changed_at - LONGEST_GAP - LEVEL_SPAN, opened_at)
     zones = racks_and_zones(batch.connection, places)
+    sensors = sensors_for(batch, places, changed_at - LONGEST_GAP - LEVEL_SPAN, opened_at, zones)
     changes = changes_at(batch.connection, campaign.scope.places, changed_at, last_at)
     settled = timedelta(hours=batch.settings.campaigns.steady_hours)
     found = {

@@ -18,7 +18,7 @@ COMPARED = (Verdict.BREAK, Verdict.DRIFT, Verdict.OK)
 
 def judge_row(row: CampaignRow, fibers: Collection[int] | None, evidence: OpticalEvidence) -> CampaignRow:
     """A row is done once each of its fibers has a trace that can be used. With `fibers` unknown, any one will do."""
-    latest = {each.strand: each for each in evidence.retests if each.at >= row.counts_from}
+    latest = {each.strand: each for each in evidence.retests if each.may_be_since(row.counts_from)}
     answered: defaultdict[int, list[Retest]] = defaultdict(list)
     refused: dict[int, Retest] = {}
     for retest in sorted(latest.values(), key=lambda each: each.at):
@@ -29,7 +29,7 @@ def judge_row(row: CampaignRow, fibers: Collection[int] | None, evidence: Optica
     missing = set(fibers or answered or refused or [0]) - answered.keys()
     if not missing:
         traces = [retest for each in answered.values() for retest in each]
-        done_at = max(retest.at for retest in traces)
+        done_at = max(row.counts_from, *(retest.at for retest in traces))
         return replace(row, state=RowState.DONE, put_back=False, note=_outcome(traces), settled_at=done_at)
     if row.state in (RowState.SKIPPED, RowState.LEFT_OUT):
         return row

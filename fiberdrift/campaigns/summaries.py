@@ -6,7 +6,7 @@ from datetime import datetime
 from msgspec.structs import asdict
 from sqlalchemy import Connection
 
-from baseline_store.campaign_links import links_in_scope, racks_and_zones
+from baseline_store.campaign_links import Spellings, links_in_scope, racks_and_zones, spellings_once
 from baseline_store.campaign_rows import last_wave, link_names
 from baseline_store.campaigns import campaigns_in, campaigns_settled_after, find_campaign, progress_of
 from detector.campaigns import Campaign, CampaignState, Place, Progress, Wave
@@ -82,10 +82,11 @@ def summarize(
     connection: Connection, campaigns: Sequence[Campaign], now: datetime, *, with_links: bool = True
 ) -> list[Summary]:
     progress = progress_of(connection, [each.id for each in campaigns if has_opened(each)])
+    known = spellings_once(connection)
     return [
         Summary(
             **asdict(campaign),
-            links=_links(connection, campaign) if with_links else (),
+            links=_links(connection, campaign, known) if with_links else (),
             progress=progress.get(campaign.id, Progress()),
             overdue=campaign.is_overdue(now),
             wave=running_wave(connection, campaign.id, now),
@@ -94,7 +95,7 @@ def summarize(
     ]
 
 
-def _links(connection: Connection, campaign: Campaign) -> tuple[str, ...]:
+def _links(connection: Connection, campaign: Campaign, known: Spellings) -> tuple[str, ...]:
     if has_opened(campaign):
         return tuple(sorted(link_names(connection, campaign.id)))
-    return tuple(sorted(links_in_scope(connection, campaign.scope).values()))
+    return tuple(sorted(links_in_scope(connection, campaign.scope, known).values()))

@@ -6,10 +6,11 @@ from functools import partial
 
 from baseline_store import campaigns as store
 from baseline_store.bulk import chunked
+from baseline_store.campaign_links import racks_and_zones
 from baseline_store.temperatures import unreviewed_sensors
 from detector.campaigns import Campaign, CampaignState
 from fiberdrift.batch import Batch
-from fiberdrift.campaigns.cooling import settles
+from fiberdrift.campaigns.cooling import Related, settles
 from fiberdrift.campaigns.opening import open_waiting, take_turn
 from fiberdrift.campaigns.progress import cancel, catch_up
 from fiberdrift.campaigns.proposals import REVIEW_AFTER, expires_at, review_sensors
@@ -29,7 +30,7 @@ def run_due(monitor: Monitor, thorough: bool) -> None:
             step(batch)
 
 
-def advance(batch: Batch, campaign: Campaign) -> Campaign:
+def advance(batch: Batch, campaign: Campaign, related: Related | None = None) -> Campaign:
     """Moves one campaign on as far as the time and the evidence allow."""
     connection, again_at = batch.connection, batch.now + _LOOK_EVERY
     # Counted first, so that a trace stored meanwhile brings another look.
@@ -37,7 +38,7 @@ def advance(batch: Batch, campaign: Campaign) -> Campaign:
     if campaign.state is CampaignState.PROPOSED and batch.now >= expires_at(batch, campaign):
         return cancel(batch, campaign, "nobody confirmed it")
     if campaign.state is CampaignState.WAITING:
-        at, reason = settles(batch, campaign)
+        at, reason = settles(batch, campaign, related)
         if at <= batch.now:
             campaign = open_waiting(batch, campaign, at, reason)
         else:
@@ -61,14 +62,16 @@ def _due_steps(monitor: Monitor, thorough: bool) -> Iterator[Callable[[Batch], N
         yield partial(review_sensors, sensors=some)
     with read() as connection:
         due = store.campaigns_in(connection, store.LIVE) if thorough else store.campaigns_to_look_at(connection, now)
+        waiting = (each for each in due if each.state is CampaignState.WAITING)
+        related = racks_and_zones(connection, (place for each in waiting for place in each.scope.places))
     for campaign in due:
-        yield partial(_look_at, campaign.id)
+        yield partial(_look_at, campaign.id, related)
     with read() as connection:
         queued = newly_queued(connection, monitor.settings.campaigns, now)
     if queued:
         yield take_in_queued
 
 
-def _look_at(campaign_id: int, batch: Batch) -> None:
+def _look_at(campaign_id: int, related: Related, batch: Batch) -> None:
     if campaign := store.find_campaign(batch.connection, campaign_id):
-        advance(batch, campaign)
+        advance(batch, campaign, related)

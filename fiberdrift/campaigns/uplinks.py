@@ -7,6 +7,7 @@ from typing import NamedTuple
 from baseline_store.campaign_links import Cable
 
 _ROUNDING = 1e-9
+_MOST_LINKS_OF_A_HOST = 16
 
 
 class Pool(NamedTuple):
@@ -32,7 +33,7 @@ class Uplinks:
         self._sizes = Counter(pool for each in pools.values() for pool in each)
         self._out = Counter(pool for link_id in out for pool in pools.get(link_id, ()))
         self._pools = {link_id: each for link_id, each in pools.items() if link_id not in out}
-        self._share = share
+        self._share, self._knows_hosts = share, bool(leaves)
 
     def pools_of(self, link_id: int) -> tuple[Pool, ...]:
         """What unplugging the link draws on. One that is out already costs nothing."""
@@ -48,6 +49,11 @@ class Uplinks:
                 kind = "uplinks" if pool.upward else "switch links"
                 return f"{pool.switch} has {self._out[pool]} of its {self._sizes[pool]} {kind} out already"
         return None
+
+    def may_be_a_host(self, link_id: int) -> bool:
+        """A host whose ports are plain numbers passes for a switch. Only its having few links gives it away."""
+        sizes = (self._sizes[pool] for pool in self.pools_of(link_id) if not pool.upward)
+        return not self._knows_hosts and any(size <= _MOST_LINKS_OF_A_HOST for size in sizes)
 
     def cut_off(self, link_id: int) -> str | None:
         """The switch whose only uplink this is."""

@@ -73,9 +73,11 @@ def describe_work(work: WorkList) -> list[str]:
         ("Held", share(Status.HELD), f"since {some_of(work.held_because)}"),
         ("Left out", share(Status.LEFT_OUT), f"beyond the budget of {work.campaign.budget_hours or 0:g} h"),
     )
-    finished = [f"Tested, and free to go back to work once plugged in: {some_of(work.hosts_tested)}."] * bool(
-        work.hosts_tested
+    hosts = (
+        ("Tested, and to be reworked while still drained", work.hosts_to_rework),
+        ("Tested, and free to go back to work once plugged in", work.hosts_tested),
     )
+    finished = [f"{lead}: {some_of(names)}." for lead, names in hosts if names]
     return [f"{lead}: {links} {rest}." for lead, links, rest in sentences if links] + finished
 
 

@@ -75,6 +75,8 @@ class WorkList(Struct, frozen=True, kw_only=True):
     """The riskiest rack's first."""
     hosts_tested: tuple[str, ...]
     """Still listed as drained, with nothing left to do."""
+    hosts_to_rework: tuple[str, ...]
+    """Still listed as drained, and tested, but with a link that is broken or has drifted."""
     held_because: tuple[str, ...]
 
 
@@ -95,6 +97,7 @@ def work_list(
     by_status = {status: [each for each in plan.rows if each.status is status] for status in Status}
     ends = (end for each in by_status[Status.NEEDS_DRAIN] for end in (each.link.a, each.link.b))
     busy = {host for each in plan.rows if each.row.state is RowState.TODO for host in hosts_of(each.link)}
+    faulty = {host for each in plan.rows if each.link.id in plan.faulty for host in hosts_of(each.link)}
     return WorkList(
         campaign=summary,
         made_at=now,
@@ -105,7 +108,8 @@ def work_list(
         },
         waves=len(waves),
         hosts_to_drain=tuple(dict.fromkeys(end.device for end in ends if end and end.is_host)),
-        hosts_tested=tuple(sorted(plan.drained - busy)),
+        hosts_tested=tuple(sorted(plan.drained - busy - faulty)),
+        hosts_to_rework=tuple(sorted((plan.drained - busy) & faulty)),
         held_because=tuple(dict.fromkeys(each.caution for each in by_status[Status.HELD])),
     )
 

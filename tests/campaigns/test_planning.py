@@ -254,3 +254,12 @@ def test_a_budget_can_be_changed_and_overruled(monitor):
     assert set_budget(monitor, 1, 0.25).progress.left == 6
     assert unskip_rows(monitor, 1, [next(iter(with_status(hall, Status.LEFT_OUT)))]).progress.left == 7
     assert set_budget(monitor, 1, None).progress.left == 12
+
+
+@pytest.mark.parametrize("is_host", [False, True])
+def test_a_map_that_marks_no_hosts_puts_a_warning_on_what_may_be_one(monitor, is_host):
+    host_link = Link(name="h", a=End("node-1", "1", "R1", is_host), b=End("leaf", "1", "R1"))
+    hall = Hall(monitor, [host_link, Link(name="u", a=End("leaf", "2", "R1"), b=End("spine", "1", "N1"))])
+    start_campaign(monitor, Scope(site=True))
+    warned = {name for name, row in with_status(hall, Status.READY).items() if "marks no hosts" in row.note}
+    assert warned == (set() if is_host else {"h", "u"})

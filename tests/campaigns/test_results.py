@@ -13,9 +13,10 @@ from detector.optics import RepairAction
 from fiberdrift import alerting
 from fiberdrift.campaigns import tick
 from fiberdrift.campaigns.actions import cancel_campaign, skip_rows, start_campaign
-from fiberdrift.campaigns.field_work import end_wave, start_wave
+from fiberdrift.campaigns.field_work import drain_hosts, end_wave, start_wave
 from fiberdrift.campaigns.planning import Status
 from fiberdrift.campaigns.report import closing_report
+from fiberdrift.campaigns.wording import describe_work
 from fiberdrift.campaigns.worklist import work_list
 from fiberdrift.commissioning.repairs import record_repair
 from fiberdrift.simulate import Otdr, cut, dirty_connector, shifted_connector
@@ -67,6 +68,15 @@ def test_an_old_trace_ticks_off_nothing(hall):
     assert row(hall, "u1-1").status == "ready"
 
 
+def test_an_instrument_that_keeps_a_western_zones_time_ticks_off_its_row_and_is_reported(hall):
+    start_campaign(hall.monitor, TWO)
+    hall.clock.advance(minutes=20)
+    hall.trace("u1-1", shifted_connector(ROUTE, PANEL_M, 0.6), instrument_at=hall.clock() - timedelta(hours=8))
+    assert row(hall, "u1-1").status == "done"
+    [move] = closing_report(hall.monitor, 1).moves
+    assert (move.before_db, move.after_db) == (0, pytest.approx(0.6, abs=0.06))
+
+
 def test_a_trace_from_before_temperatures_settled_does_not_count(hall):
     hall.cooling("R1")
     hall.clock.advance(hours=2)
@@ -106,6 +116,34 @@ def test_a_recorded_replacement_explains_another_fiber(hall, recorded_first):
         step()
         hall.wait(minutes=5)
     assert row(hall, "u1-1").status == "done"
+
+
+@pytest.mark.parametrize(("action", "segment"), [(RepairAction.CORD_REPLACED, 0), (RepairAction.TRUNK_REPLACED, 1)])
+def test_a_replacement_that_is_recorded_after_its_trace_needs_no_time(any_monitor, action, segment):
+    hall = Hall(any_monitor)
+    hall.baseline("u1-1")
+    hall.clock.advance(days=30)
+    start_campaign(hall.monitor, TWO)
+    hall.trace("u1-1", ROUTE.with_segment_replaced(segment, 55))
+    assert row(hall, "u1-1").put_back
+    hall.clock.advance(hours=2)
+    with hall.monitor.batch() as batch:
+        record_repair(batch, hall.links["u1-1"], action, end=Side.A)
+    assert row(hall, "u1-1").status == "done"
+
+
+def test_a_host_with_a_fault_is_not_free_to_go_back_to_work(hall):
+    names = ("h1.1-0", "h1.1-1", "h1.2-0", "h1.2-1")
+    hall.baseline(*names)
+    start_campaign(hall.monitor, Scope(racks=("R1",)))
+    drain_hosts(hall.monitor, 1, ["gpu-1-1", "gpu-1-2"])
+    for name in names:
+        hall.trace(name, cut(ROUTE, 20) if name == "h1.1-1" else ROUTE)
+    hall.wait()
+    assert describe_work(work_list(hall.monitor, 1))[-2:] == [
+        "Tested, and to be reworked while still drained: gpu-1-1.",
+        "Tested, and free to go back to work once plugged in: gpu-1-2.",
+    ]
 
 
 def test_a_replacement_explains_only_its_own_part_and_only_later_traces(hall):
@@ -199,6 +237,23 @@ def test_queued_links_gather_in_one_campaign(any_monitor):
     assert hall.wait(minutes=1) == ["cancelled"]
 
 
+def test_an_unusable_trace_alone_opens_no_campaign(hall):
+    hall.trace("u1-1", OTHER_ROUTE)
+    assert hall.wait() == []
+    assert start_campaign(hall.monitor, Scope(queued=True)).links == ("u1-1",)
+
+
+def test_the_queues_campaign_is_overdue_only_when_one_of_its_links_is(hall):
+    errors_on(hall, "u1-1", [0, 400, 800])
+    hall.wait()
+    hall.clock.advance(days=6)
+    errors_on(hall, "u2-2", [0, 400, 800])
+    hall.wait()
+    hall.trace("u1-1")
+    for days, overdue in ((0, False), (6, False), (2, True)):
+        assert (hall.wait(days=days), hall.campaign().overdue) == (["open"], overdue)
+
+
 def test_a_queued_link_on_another_campaigns_list_is_not_asked_for_twice(hall):
     start_campaign(hall.monitor, TWO)
     errors_on(hall, "u1-1", [0, 400, 800])
@@ -217,6 +272,18 @@ def test_an_idle_tick_neither_writes_nor_reads_the_rows(hall):
     assert {sql.split()[0] for sql in statements} == {"BEGIN", "SELECT"}
     assert "BEGIN IMMEDIATE" not in statements
     assert len([sql for sql in statements if sql.startswith("SELECT")]) == 5
+
+
+def test_many_waiting_campaigns_read_the_racks_names_no_more_often_than_one(monitor):
+    hall, statements, scans = Hall(monitor, hall_links(racks=6)), [], []
+    event.listen(monitor.database.engine, "before_cursor_execute", lambda _c, _k, sql, *_: statements.append(sql))
+    for racks in (["R1"], ["R2", "R3", "R4", "R5", "R6"]):
+        for rack in racks:
+            hall.cooling(rack)
+        statements.clear()
+        hall.wait(minutes=10)
+        scans.append(sum("SELECT DISTINCT" in sql for sql in statements))
+    assert scans[0] == scans[1] > 0
 
 
 def test_the_report_tells_what_moved_from_what_was_there_before(any_monitor):
