@@ -111,9 +111,10 @@ def _on_its_fiber(
 def _only_fit(connection: Connection, link: Link, fiber: int | None) -> tuple[int, Direction]:
     strands = [strand for _, strand in current_baselines(connection, [link.path_id])]
     if fiber is None:
-        fiber, *others = {strand.fiber for strand in strands} | set(link.lit_fibers) or {1}
-        if others:
+        fibers = {strand.fiber for strand in strands} | set(link.lit_fibers)
+        if len(fibers) != 1:
             raise InputError("its name does not say which fiber it is of: choose the fiber")
+        (fiber,) = fibers
     return fiber, min((strand.direction for strand in strands if strand.fiber == fiber), default=Direction.AB)
 
 

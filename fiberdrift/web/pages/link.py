@@ -18,7 +18,7 @@ from fiberdrift.cli.link_views import plan_lines, record_sections
 from fiberdrift.web.diagram import link_stops
 from fiberdrift.web.errors import NotFound
 from fiberdrift.web.links import link_record
-from fiberdrift.web.rendering import render
+from fiberdrift.web.rendering import render, see
 from fiberdrift.web.requests import Hours, TheMonitor
 from fiberdrift.web.timeline import tracks_of
 
@@ -37,6 +37,8 @@ def link_page(
     hours: Hours = 24,
     done: str = "",
 ) -> Response:
+    if not name:
+        return see("/links")
     now, span = monitor.clock(), timedelta(hours=hours)
     with monitor.database.read() as connection:
         record = link_record(connection, name, monitor.settings)
@@ -57,7 +59,7 @@ def link_page(
             latest=latest,
             shown=shown,
             baseline=next(iter(compared_with.values()), None),
-            fibers=sorted({each.fiber for each in (*record.baselines, *record.retests)} | set(link.lit_fibers)),
+            fibers=sorted({each.fiber for each in record.baselines} | set(link.lit_fibers)),
             hours=hours,
             tracks=tracks_of(timeline, now - span, span),
             logged=timeline.events,

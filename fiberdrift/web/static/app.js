@@ -14,8 +14,8 @@ async function drawFigure(element) {
       Object.assign(figure.layout, { dragmode: false, margin: { l: 46, r: 4, t: 28, b: 42 } });
       figure.layout.font.size = 10;
       figure.config.modeBarButtons = [["zoom2d", "resetScale2d"]];
+      keepLabelsInside(figure.layout);
     }
-    keepLabelsInside(figure.layout);
     await Plotly.newPlot(element, figure.data, figure.layout, figure.config);
   } catch (error) {
     element.className = "notice bad";
