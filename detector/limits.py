@@ -18,6 +18,8 @@ Connector = Literal["MPO", "LC"]
 _SHORTEST_SINGLE_MODE_NM = 1305
 _RATE = re.compile(r"(\d+(?:\.\d)?) ?([GT])(?:BASE|BPS|B/S|BE|B|E)?")
 
+_TWIN_PORT = re.compile(r"(?<![\d.])(\d{3,4}) ?G(?:BASE)?[ -]*2 ?[X×] ?(?=[A-Z]R)")
+
 
 class Mode(StrEnum):
     MULTIMODE = "multimode"
@@ -140,6 +142,8 @@ class Channel(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 class Application(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     name: str = ""
     aliases: tuple[str, ...] = ()
+    generation: str | None = None
+    """An InfiniBand generation whose usual optics these are, on their kind of fiber."""
     lit_fibers: Annotated[tuple[Annotated[int, Meta(ge=1, le=9999)], ...], Meta(min_length=1)]
     wavelength_nm: int
     connector: Connector
@@ -207,6 +211,12 @@ class Limits:
             raise InputError(f"{name!r} could be {' or '.join(each.name for each in found)}: write the one meant")
         return found[0] if found else None
 
+    def usual_application(self, generation: str, fiber_type: str | None) -> Application | None:
+        """For a plan that says only `NDR` or `400G NDR InfiniBand`."""
+        words = _rate_and_words(generation)[1] - {"IB", "INFINIBAND"}
+        mode = Mode.of_fiber(fiber_type)
+        return next((each for each in self.applications if words == {each.generation} and each.mode is mode), None)
+
 
 def squeeze(name: str) -> str:
     """
@@ -217,7 +227,8 @@ def squeeze(name: str) -> str:
 
 
 def _rate_and_words(name: str) -> tuple[str | None, frozenset[str]]:
-    text = name.upper()
+    # A twin-port module is two links, each of half its rate.
+    text = _TWIN_PORT.sub(lambda twin: f"{int(twin[1]) // 2}G ", name.upper())
     rate = _RATE.search(text)
     rest = re.sub(r"\b([A-Z]R)[ -](\d)\b", r"\1\2", _RATE.sub(" ", text))
     return rate and rate[1] + rate[2], frozenset(re.findall(r"[A-Z0-9]+(?:\.\d)?", rest))

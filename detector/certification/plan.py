@@ -110,4 +110,4 @@ def polarity_fault(polarity: str | None, connector: str | None) -> str | None:
     return (
         f"polarity {polarity} will not light: it has {reversals or 'no'} reversals and needs an odd number; "
         "change one cord between types A and B"
-    )
+    ) + (f", or if {polarity} is only the trunk, give each segment, as in A+A+B" if len(segments) == 1 else "")

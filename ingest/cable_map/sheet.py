@@ -68,10 +68,11 @@ def read_plan(name: str, data: bytes, limits: Limits, options: SheetOptions) -> 
             errors.append(str(error))
     refuse(errors)
     notes = [
-        f"{name}: the application {unknown!r} is not in `fiberdrift limits`, so {count:,} of the links have no lit "
-        "fibers from it, and no budget unless budget_db gives one"
+        f"{name}: the application {unknown!r} is not in `fiberdrift limits`, so it gives no lit fibers and no "
+        f"budget (links: {count:,}): add it to the limits, or give budget_db"
         for unknown, count in reader.unknown.items()
     ]
+    notes += (f"{name}: took {typed!r} on {fiber} for {found}" for (typed, fiber), found in reader.assumed.items())
     if sheet.other_headers:
         notes.append(f"{name}: columns that were not read: {', '.join(sheet.other_headers)}")
     return Plan(rows, sheet.notes + notes)
@@ -80,6 +81,8 @@ def read_plan(name: str, data: bytes, limits: Limits, options: SheetOptions) -> 
 class _RowReader:
     def __init__(self, limits: Limits) -> None:
         self._application = cache(limits.application)
+        self._usual_application = cache(limits.usual_application)
+        self.assumed: dict[tuple[str, str], str] = {}
         self._stated: dict[frozenset[str], frozenset[str]] = {}
         self.unknown: Counter[str] = Counter()
 
@@ -118,6 +121,8 @@ class _RowReader:
             found = self._application(typed) if typed else None
         except InputError as error:
             raise row.error("application", str(error)) from None
+        if typed and not found and (found := self._usual_application(typed, row["fiber_type"])):
+            self.assumed[typed, row["fiber_type"]] = found.name
         if typed and not found:
             self.unknown[typed] += 1
         return found.name if found else typed

@@ -31,7 +31,8 @@ MEDIUM = Choice(
 )
 
 _FIBER_TYPE = re.compile(r"(?<![A-Z])(OM ?-? ?[1-5]|OS ?-? ?[12])(?!\d)")
-_SINGLE_MODE = re.compile(r"SMF?(-?28.*)?|SINGLE[- ]?MODE|G\.?65[27].*")
+_SINGLE_MODE = re.compile(r"SMF?(-?28.*)?|SINGLE[- ]?MODE( FIB(ER|RE))?|G\.?65[27].*|9/125.*")
+_MULTIMODE = re.compile(r"MMF?|MULTI[- ]?MODE( FIB(ER|RE))?|50/125.*")
 _COPPER = re.compile(r"(?<![A-Z])(COPPER|DAC|ACC|AEC|TWINAX|CR\d?|CAT ?[5-8][AE]?)(?![A-Z])")
 _AOC = re.compile(r"(?<![A-Z])(AOC|ACTIVE OPTICAL)(?![A-Z])")
 _BETWEEN_SEGMENTS = re.compile(r"\s*(?:[+/,;>→-]+)\s*")
@@ -63,6 +64,8 @@ class FiberType(Kind):
             return medium
         if len(grades) == 1 or _SINGLE_MODE.fullmatch(text):
             return grades.pop() if grades else "OS2"
+        if _MULTIMODE.fullmatch(text):
+            raise ValueError("gives no grade, which reach and budget depend on: write OM3, OM4 or OM5")
         raise ValueError("is not one of OM1 to OM5, OS1, OS2, copper or AOC")
 
 
@@ -82,7 +85,16 @@ class PerSegment(Kind):
             return "+".join(map(self.choice.parse, _BETWEEN_SEGMENTS.split(NAME.parse(cell))))
 
 
-POLARITY = PerSegment(Choice({each: (f"type {each}", f"method {each}", f"polarity {each}") for each in "ABC"}))
+_POLARITY_NAMES = {
+    "A": ("straight", "straight-through"),
+    "B": ("crossover", "crossed", "reversed", "rollover"),
+    "C": ("pair-flipped", "pairs flipped"),
+}
+POLARITY_TYPES = {
+    letter: (*(f"{word} {letter}" for word in ("type", "method", "polarity", "pol")), *names)
+    for letter, names in _POLARITY_NAMES.items()
+}
+POLARITY = PerSegment(Choice(POLARITY_TYPES))
 POLISH = PerSegment(Choice({"UPC": ("PC", "flat"), "APC": ("angled",)}))
 
 

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from detector.errors import InputError
 from detector.records import Conditions, FiberRecord, Inspection, LossTest, PolarityTest
+from ingest.cable_map.values import POLARITY_TYPES
 from ingest.reading import MAX_NAME_CHARS
 from ingest.records.conditions import CONDITION_COLUMNS, conditions_of, time_of
 from ingest.records.losses import LOSS_COLUMNS, LossReader
@@ -64,7 +65,7 @@ class Fibers(Kind):
         return tuple(numbers)
 
 
-_POLARITY = Choice({**PASS_FAIL.spellings, **{letter: (f"type {letter}", f"method {letter}") for letter in "ABC"}})
+_POLARITY = Choice({**PASS_FAIL.spellings, **POLARITY_TYPES})
 _CONTINUITY = Choice({True: (*PASS_FAIL.spellings[True], "continuous"), False: (*PASS_FAIL.spellings[False], "open")})
 
 LINK = Column(

@@ -55,3 +55,30 @@ def test_a_faulty_table_is_refused_with_its_cause(tmp_path, text, cause):
     (tmp_path / "profiles.toml").write_text(text)
     with pytest.raises(InputError, match=cause):
         load_limits(tmp_path)
+
+
+@pytest.mark.parametrize("typed", ["800G-2xDR4", "OSFP 800GBASE 2×DR4", "2x400G-DR4"])
+def test_a_link_of_a_twin_port_module_has_half_its_rate(typed):
+    assert load_limits().application(typed).name == "400GBASE-DR4"
+
+
+def test_a_plan_as_people_write_it_gets_its_optics_and_polarity(site):
+    rows = [
+        "OM4,NDR,crossover",
+        "Single mode fiber,400G NDR InfiniBand,Type B",
+        ",NDR,B",
+        "OM4,NDR200,B",
+        "OM3,10G-SR,straight",
+        "OM4,100G-SR4,straight-through",
+    ]
+    lines = [f"L{n},gpu-{n},mlx5_2,leaf,1/{n},{row}" for n, row in enumerate(rows)]
+    header = "link,a_device,a_port,b_device,b_port,fiber_type,application,polarity"
+    (site.folder / "map.csv").write_text("\n".join([header, *lines]))
+    assert "took 'NDR' on OM4 for NDR-SR4" in site.run("links", "import", "map.csv").out
+    exported = [line.split(",") for line in site.run("links", "export").out.splitlines()[1:]]
+    assert [each[8] for each in exported] == ["NDR-SR4", "400GBASE-DR4", "NDR", "NDR200", "10GBASE-SR", "100GBASE-SR4"]
+    fibers = site.run("certify", "--json", expect=1).records
+    assert [sum(each["link"] == f"L{n}" for each in fibers) for n in range(6)] == [8, 8, 1, 1, 2, 8]
+    assert {each["link"] for each in fibers if each["result"] == "fail"} == {"L5"}
+    (site.folder / "map.csv").write_text(f"{header}\nL9,gpu-9,mlx5_2,leaf,1/9,MMF,,")
+    assert "column fiber_type: 'MMF' gives no grade" in site.run("links", "import", "map.csv", expect=2).err
