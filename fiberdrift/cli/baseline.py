@@ -9,6 +9,7 @@ from fiberdrift.cli.sheet_options import ByOption, DryRunOption, who
 
 if TYPE_CHECKING:
     from fiberdrift.batch import Batch
+    from fiberdrift.commissioning.filing import ImportReport
 
 app = typer.Typer(help="Commissioning traces and their revisions.", no_args_is_help=True)
 
@@ -33,7 +34,7 @@ def import_(
 
     from fiberdrift.cli.baseline_views import import_record, print_import
     from fiberdrift.commissioning.baseline_import import ImportOptions, import_baselines, kept_files
-    from fiberdrift.commissioning.summary import summary_lines
+    from fiberdrift.commissioning.standing import standing_lines
     from fiberdrift.comparing.pool import usable_cores
     from fiberdrift.monitor import open_monitor
     from ingest.handover import count_files, read_handover
@@ -56,8 +57,8 @@ def import_(
     total = count_files(paths or ())
     standing: list[str] = []
 
-    def take_stock(batch: "Batch", _: object) -> None:
-        standing.extend(summary_lines(batch.connection, batch.settings))
+    def take_stock(batch: "Batch", so_far: "ImportReport") -> None:
+        standing.extend(standing_lines(batch.connection, batch.settings, so_far.path_ids, progress))
 
     with open_monitor() as monitor:
         files = chain(read_handover(paths or ()), kept_files(monitor) if kept else ())
@@ -70,7 +71,7 @@ def import_(
         )
         if not dry_run:
             with monitor.database.read() as connection:
-                standing += summary_lines(connection, monitor.settings)
+                standing += standing_lines(connection, monitor.settings, report.path_ids, progress)
     if as_json:
         print_json(import_record(report, dry_run) | {"summary": standing})
     else:

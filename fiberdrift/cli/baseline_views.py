@@ -22,7 +22,7 @@ from fiberdrift.commissioning.filing import ImportReport, Remark
 def import_record(report: ImportReport, dry_run: bool) -> dict[str, object]:
     record = asdict(report)
     return {
-        "links": len(record.pop("link_ids")),
+        "links": len(record.pop("link_path_ids")),
         "trunks": len(record.pop("trunk_path_ids")),
         "dry_run": dry_run,
     } | record
@@ -47,7 +47,7 @@ def print_import(report: ImportReport, dry_run: bool, standing: Sequence[str]) -
 
 
 def _headline(report: ImportReport, dry_run: bool) -> str:
-    targets = ((len(report.link_ids), "link"), (len(report.trunk_path_ids), "trunk"))
+    targets = ((len(report.link_path_ids), "link"), (len(report.trunk_path_ids), "trunk"))
     onto = " and ".join(counted(count, noun) for count, noun in targets if count)
     asides = {
         "New revisions": report.replaced,

@@ -31,21 +31,27 @@ def import_records(
     from fiberdrift.cli.certify import print_lines
     from fiberdrift.commissioning.records_import import RecordOptions, RecordsImport
     from fiberdrift.commissioning.rehearsal import batch_or_rehearsal
-    from fiberdrift.commissioning.summary import summary_lines
+    from fiberdrift.commissioning.standing import standing_lines
     from fiberdrift.monitor import open_monitor
     from ingest.records.package import Package
     from ingest.sheets import SheetOptions
     from ingest.times import parse_time
 
     package = Package(paths)
-    with open_monitor() as monitor, batch_or_rehearsal(monitor, dry_run) as batch:
-        zone = monitor.settings.zone
-        sheets = SheetOptions(zone, date_order, decimal, encoding)
-        options = RecordOptions(sheets, parse_time(at, zone, batch.now) if at else None, who(by), skip_unknown)
-        done = RecordsImport(batch, package, options, lambda rows, name: progress(rows, name, len(rows))).run()
-        summary = (
-            summary_lines(batch.connection, batch.settings, done.path_ids) if done.path_ids and not as_json else []
-        )
+    summary: list[str] = []
+    with open_monitor() as monitor:
+        with batch_or_rehearsal(monitor, dry_run) as batch:
+            zone = monitor.settings.zone
+            sheets = SheetOptions(zone, date_order, decimal, encoding)
+            options = RecordOptions(sheets, parse_time(at, zone, batch.now) if at else None, who(by), skip_unknown)
+            done = RecordsImport(batch, package, options, lambda rows, name: progress(rows, name, len(rows))).run()
+            summarize = bool(done.path_ids) and not as_json
+            if summarize and dry_run:
+                summary = standing_lines(batch.connection, batch.settings, done.path_ids, progress)
+        # After the commit, so that the monitor's writers need not wait for it.
+        if summarize and not dry_run:
+            with monitor.database.read() as connection:
+                summary = standing_lines(connection, monitor.settings, done.path_ids, progress)
     for report in done.reports:
         if as_json:
             print_json({**vars(report), "dry_run": dry_run})

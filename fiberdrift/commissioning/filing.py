@@ -15,6 +15,7 @@ from baseline_store.trunks import ensure_trunks, links_in_trunks
 from detector.events import EventTable
 from detector.links import FieldChange, Link, Strand, mode_mismatch
 from fiberdrift.batch import Batch
+from fiberdrift.commissioning.certify import rules_of
 from fiberdrift.commissioning.matching import Place
 from fiberdrift.commissioning.surveying import Header, Surveyed
 from fiberdrift.handlers.trace import compare_waiting
@@ -46,12 +47,16 @@ class ImportReport:
     by_header: int = 0
     unchanged: int = 0
     other_files: int = 0
-    link_ids: set[int] = field(default_factory=set)
+    link_path_ids: set[int] = field(default_factory=set)
     trunk_path_ids: set[int] = field(default_factory=set)
     unmatched: list[Remark] = field(default_factory=list)
     conflicts: list[Remark] = field(default_factory=list)
     unreadable: list[Remark] = field(default_factory=list)
     warnings: list[Remark] = field(default_factory=list)
+
+    @property
+    def path_ids(self) -> set[int]:
+        return self.link_path_ids | self.trunk_path_ids
 
 
 class Filing:
@@ -66,11 +71,12 @@ class Filing:
             (link.id for link in (*links_by_name(batch.connection, link_names).values(), *self._in_trunks)),
         )
         self._links = ensure_links(batch.connection, link_names, batch.now)
-        self._trunk_types = {link.trunk: link.fiber_type for link in self._in_trunks if link.fiber_type}
+        self._rules = rules_of(batch.settings)
+        self._trunk_types = {link.trunk: own for link in self._in_trunks if (own := self._fiber_type(link))}
         self._spellings: dict[str, tuple[str, Link]] = {}
         self._filled_paths: set[int] = set()
         self._replaced: set[tuple[int, Strand]] = set()
-        report.link_ids.update(link.id for link in self._links.values())
+        report.link_path_ids.update(link.path_id for link in self._links.values())
         report.trunk_path_ids.update(trunk.path_id for trunk in self._trunks.values())
 
     def file(self, traces: Sequence[Surveyed]) -> None:
@@ -122,6 +128,11 @@ class Filing:
     def _path_id(self, place: Place) -> int:
         return self._trunks[place.name].path_id if place.is_trunk else self._links[place.name].path_id
 
+    def _fiber_type(self, link: Link) -> str | None:
+        """Where the plan gives only the optics, the fiber that they usually run on."""
+        application = None if link.fiber_type else self._rules.application(link)
+        return application.channels[0].fiber if application else link.fiber_type
+
     def _reject(self, trace: Surveyed) -> None:
         self._report.unreadable.append(Remark(trace.name, trace.problem.removeprefix(f"{trace.name}: ")))
         message = Unreadable(file_name=trace.name, reason=trace.problem, data=trace.data, sent_at=self._batch.now)
@@ -154,9 +165,9 @@ class Filing:
             self._replaced.add((baseline.path_id, place.strand))
         if place.spelled:
             self._spellings[name_key(place.spelled)] = place.spelled, self._links[place.name]
-        fiber_type = self._trunk_types.get(place.name) if place.is_trunk else self._links[place.name].fiber_type
+        fiber_type = self._trunk_types.get(place.name) if place.is_trunk else self._fiber_type(self._links[place.name])
         if mismatch := mode_mismatch(fiber_type, header.header_nm):
-            report.warnings.append(Remark(trace.name, mismatch))
+            report.warnings.append(Remark(trace.name, f"{mismatch}: `baseline withdraw` takes it away"))
         elif header.header_nm != place.strand.wavelength_nm:
             reason = f"named {place.strand.wavelength_nm} nm, but taken at {header.header_nm} nm"
             report.warnings.append(Remark(trace.name, reason))

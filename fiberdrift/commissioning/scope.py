@@ -1,7 +1,7 @@
 """From what a user typed to the links, trunks and racks that are meant."""
 
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cached_property
@@ -158,12 +158,3 @@ def racks_in(scope: Scope) -> Sequence[str]:
     if scope.racks is not None:
         return scope.racks
     return list({name_key(rack): rack for link in scope.links for rack in link.racks}.values())
-
-
-def scope_of_paths(connection: Connection, path_ids: Collection[int] | None) -> Scope:
-    site = select_scope(connection)
-    if path_ids is None:
-        return site
-    wanted = set(path_ids)
-    links = [link for link in site.links if link.path_id in wanted]
-    return Scope("what was imported", links, [trunk for trunk in site.trunks if trunk.path_id in wanted])

@@ -1,18 +1,13 @@
 """A certification in words: the totals first, then like problems together, the worst first."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
-
-from sqlalchemy import Connection
 
 from detector.certification import Check, CheckKind, Grade, LinkResult
 from detector.certification.checks import worst_first
 from detector.wording import describe_fibers
-from fiberdrift.commissioning.certify import certify_scope, rules_of
-from fiberdrift.commissioning.scope import scope_of_paths
-from fiberdrift.settings import Settings
 
 SHOWN_IN_A_GROUP = 5
 HEADINGS = {
@@ -134,10 +129,13 @@ class Summary:
         order = (Grade.PASS, Grade.MARGINAL, Grade.FAIL, Grade.UNTESTED)
         tally = ", ".join(f"{self.grades[g]:,} {g}" for g in order if self.grades[g] or g is not Grade.UNTESTED)
         lacking = f"; {self.incomplete:,} with an incomplete record" if self.incomplete else ""
-        return [
+        lines = [
             f"{self.certified:,} of {count(self.fibers, 'fiber')} certified against the {self.profile} profile",
             f"  {self.extent}: {tally}{lacking}",
         ]
+        if waiting := self.grades[Grade.PASS] + self.grades[Grade.MARGINAL] - self.certified:
+            lines.append(f"  {count(waiting, 'fiber')} within the limits will be certified once nothing is missing")
+        return lines
 
     def groups(self, grade: Grade) -> Iterator[tuple[str, list[Problem]]]:
         for kind in CheckKind:
@@ -159,32 +157,25 @@ class Summary:
         for title, grade in (("Failing", Grade.FAIL), ("Marginal", Grade.MARGINAL)):
             lines += _section(title, [line for group in self.groups(grade) for line in _group_lines(*group, most)])
         lines += _section("Missing", [f"  {self.missing_line(part, most)}" for part in self.missing_parts()])
-        lines += _section("Worth inspecting", [f"  {line}" for line in _first(self.notes, most)])
-        return lines + _section("Reworked", [f"  {line}" for line in _first(self.reworked, most)])
+        lines += _section("Worth inspecting", [f"  {line}" for line in first_few(self.notes, most)])
+        return lines + _section("Reworked", [f"  {line}" for line in first_few(self.reworked, most)])
 
     def missing_parts(self) -> list[str]:
         return sorted(self.missing, key=lambda part: ("trace" not in part, part))
 
     def missing_line(self, part: str, most: int | None) -> str:
         places = self.missing[part]
-        names = ", ".join(_first([name for name, _ in places], most))
+        names = ", ".join(first_few([name for name, _ in places], most))
         return f"{part}, for {count(sum(fibers for _, fibers in places), 'fiber')}: {names}"
 
 
 def _group_lines(heading: str, problems: Sequence[Problem], most: int | None) -> list[str]:
-    return [f"  {heading}", *(f"    {line}" for line in _first([f"{p.name}  {p.text}" for p in problems], most))]
+    return [f"  {heading}", *(f"    {line}" for line in first_few([f"{p.name}  {p.text}" for p in problems], most))]
 
 
 def _section(title: str, lines: Sequence[str]) -> list[str]:
     return ["", title, *lines] if lines else []
 
 
-def _first(items: Sequence[str], most: int | None) -> Sequence[str]:
+def first_few(items: Sequence[str], most: int | None) -> Sequence[str]:
     return items if most is None or len(items) <= most + 1 else [*items[:most], f"and {len(items) - most:,} more"]
-
-
-def summary_lines(connection: Connection, settings: Settings, path_ids: Collection[int] | None = None) -> list[str]:
-    """What an import prints at its end, for these paths or for the whole site."""
-    rules = rules_of(settings)
-    summary = Summary.of(rules.profile.name, certify_scope(connection, scope_of_paths(connection, path_ids), rules))
-    return summary.text()

@@ -65,6 +65,23 @@ def test_two_commands_load_a_hand_over_and_say_where_it_stands(any_plant):
     assert plant.imported("package.zip")["unchanged"] == 3
 
 
+def test_a_small_import_into_a_large_site_certifies_only_its_own_links(plant, monkeypatch):
+    monkeypatch.setattr("fiberdrift.commissioning.standing.FEW_OTHER_LINKS", 2)
+    plant.map([row(number) for number in range(1, 5)])
+    plant.imported(plant.trace("L2-Fiber1.sor"))
+    out = plant.run("baseline", "import", plant.trace("L1-Fiber1.sor")).out
+    assert "\n  1 link: 1 pass, 0 marginal, 0 fail" in out
+    assert "\n  1 fiber within the limits will be certified once nothing is missing\n" in out
+    assert "Not in this import\n  3 links, " in out
+    assert out.endswith("is missing for 2 links: L3, L4\n")
+
+
+def test_the_optics_alone_show_a_trace_of_the_wrong_mode(plant):
+    plant.map([row(1, fiber_type="", application="400GBASE-DR4")])
+    (warning,) = plant.imported(plant.trace("L1-Fiber1.sor"))["warnings"]
+    assert warning["reason"].startswith("a multimode trace (850 nm) on OS2 fiber")
+
+
 def test_what_was_not_matched_is_kept_until_it_is(plant):
     plant.map([row(1)])
     assert len(plant.imported(plant.trace("L2-Fiber1.sor"), expect=2)["unmatched"]) == 1
@@ -129,7 +146,7 @@ def test_a_copied_acquisition_and_a_wrong_mode_warn_and_fail(plant):
     assert {each["file"]: each["reason"] for each in plant.imported(".")["warnings"]} == {
         "L1-Fiber1.sor": "the same acquisition is filed as L1 fiber 2 AB 850 nm",
         "L1-Fiber2.sor": "the same acquisition is filed as L1 fiber 1 AB 850 nm",
-        "L1-Fiber3_850.sor": "a single-mode trace (1310 nm) on OM4 fiber",
+        "L1-Fiber3_850.sor": "a single-mode trace (1310 nm) on OM4 fiber: `baseline withdraw` takes it away",
     }
     results = plant.run("certify", "--json", expect=1).records
     assert [each["fiber"] for each in results if each["result"] == "fail"] == [1, 2, 3]
