@@ -13,6 +13,10 @@ _TOPIC_CONFIG = {
     "max.message.bytes": str(MAX_RECORD_BYTES),
     # The broker's clock, so that a sender's wrong one can neither expire a record nor hide a re-created topic.
     "message.timestamp.type": "LogAppendTime",
+    # Compaction would keep one message of each link or device.
+    "cleanup.policy": "delete",
+    # The broker unpacks what other producers compress, since the workers have no codec but gzip.
+    "compression.type": "uncompressed",
 }
 
 

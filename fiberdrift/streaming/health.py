@@ -17,15 +17,21 @@ class Health:
         self._limit_s = limit_s
         self._clock = clock
         self._since: dict[str, float] = {}
+        self._lock = threading.Lock()
 
     def begin(self, trouble: str) -> None:
         self._since.setdefault(trouble, self._clock())
 
     def end(self, trouble: str) -> None:
-        self._since.pop(trouble, None)
+        with self._lock:
+            self._since.pop(trouble, None)
 
     def renew(self, trouble: str) -> None:
         self._since[trouble] = self._clock()
+
+    def renew_all(self) -> None:
+        with self._lock:
+            self._since.update(dict.fromkeys(self._since.copy(), self._clock()))
 
     def failing(self) -> str | None:
         return self._older_than(self._limit_s / 2)

@@ -12,12 +12,13 @@ def measure_lag(monitor: Monitor) -> dict[str, int]:
     broker = monitor.settings.kafka_broker
     if broker is None:
         return {}
-    extents = measure_extents(broker)
     with monitor.database.read() as connection:
         next_offsets = read_next_offsets(connection)
     lag: Counter[str] = Counter()
-    for extent in extents:
-        lag[extent.topic] += max(0, extent.end - next_offsets.get((extent.topic, extent.partition), 0))
+    for extent in measure_extents(broker):
+        mark = next_offsets.get((extent.topic, extent.partition), 0)
+        # The marks were read first, so one beyond the end means a topic that began anew.
+        lag[extent.topic] += extent.end - (mark if mark <= extent.end else extent.first)
     return dict(lag)
 
 

@@ -5,13 +5,13 @@ database is behind the group's offsets too. So repeats are skipped, and holes ar
 """
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 
 from baseline_store.offsets import Mark, lock_marks, read_next_offsets, save_marks
 from baseline_store.rejects import RejectKind
-from fiberdrift.batch import Batch
+from fiberdrift.batch import MAX_BATCH_BYTES, Batch
 from fiberdrift.handlers import handle_payloads
 from fiberdrift.monitor import Monitor
 from ingest.broker import Broker
@@ -24,6 +24,8 @@ log = logging.getLogger(__name__)
 class Ledger:
     monitor: Monitor
     broker: Broker
+    on_progress: Callable[[], None]
+    """Called after each transaction of a job that takes several, and so may rightly take long."""
 
     def commit(self, topic: str, records: Sequence[Record]) -> None:
         """Raises ServiceError where the database or the broker fails, and is safe to call again."""
@@ -33,26 +35,39 @@ class Ledger:
             self.catch_up(topic, partition, max(record.offset for record in own))
             self._store(topic, own, stop_at_holes=False)
 
-    def catch_up(self, topic: str, partition: int, until: int) -> int:
-        """Handles what lies between the partition's mark and `until`. Returns how many records that was."""
-        count = 0
+    def catch_up(self, topic: str, partition: int, until: int) -> None:
+        """Handles what lies between the partition's mark and `until`."""
         with closing(PartitionReader(self.broker, topic, partition)) as reader:
             first, end = reader.bounds()
             start = self._advance(topic, partition, first, dropped=True)
             if start < min(until, end):
                 for records in reader.read(start, min(until, end)):
                     self._store(topic, records, stop_at_holes=False)
-                    count += len(records)
+                    self.on_progress()
                 # Transaction markers take offsets and are not records.
                 self._advance(topic, partition, min(until, end), dropped=False)
-        return count
+
+    def check_last(self, topic: str, partition: int, end: int) -> None:
+        """For a partition that ends before its mark. The last record's time tells whether the topic began anew."""
+        with closing(PartitionReader(self.broker, topic, partition)) as reader:
+            records = next(reader.read(end - 1, end), [])
+        self.commit(topic, records)
 
     def next_offsets(self) -> dict[tuple[str, int], int]:
         with self.monitor.database.read() as connection:
             return read_next_offsets(connection)
 
     def _store(self, topic: str, records: Sequence[Record], stop_at_holes: bool) -> list[Record]:
-        """One transaction for the results and the marks. Returns the records that lie beyond a hole."""
+        """Returns the records that lie beyond a hole."""
+        held = []
+        for part in _by_size(records):
+            held += self._transact(topic, part, stop_at_holes)
+            if len(part) < len(records):
+                self.on_progress()
+        return held
+
+    def _transact(self, topic: str, records: Sequence[Record], stop_at_holes: bool) -> list[Record]:
+        """One transaction for the results and the marks."""
         fresh, held = [], []
         with self.monitor.batch() as batch:
             marks = lock_marks(batch.connection, topic, (record.partition for record in records))
@@ -83,6 +98,15 @@ class Ledger:
                     lost = f"{offset - mark.next_offset} messages (offsets {mark.next_offset} to {offset - 1})"
                     _report_gap(batch, f"{topic}:{partition}", f"the broker dropped {lost} unread: send them again")
         return max(mark.next_offset, offset)
+
+
+def _by_size(records: Sequence[Record]) -> Iterator[Sequence[Record]]:
+    start = size = 0
+    for end, record in enumerate(records, 1):
+        size += len(record.payload)
+        if size >= MAX_BATCH_BYTES or end == len(records):
+            yield records[start:end]
+            start, size = end, 0
 
 
 def _report_gap(batch: Batch, origin: str, reason: str) -> None:

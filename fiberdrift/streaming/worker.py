@@ -13,10 +13,11 @@ from typing import NoReturn
 from detector.errors import ServiceError
 from fiberdrift.monitor import Monitor
 from fiberdrift.streaming.agents import BATCH_MESSAGES, add_agent, new_app
+from fiberdrift.streaming.audit import AUDITS_WITHIN_LIMIT, Audit
 from fiberdrift.streaming.health import Health
 from fiberdrift.streaming.ledger import Ledger
 from ingest.broker import Broker
-from ingest.partitions import Record, acknowledged_offsets, measure_extents
+from ingest.partitions import Record
 from ingest.topics import require_topics
 
 log = logging.getLogger(__name__)
@@ -24,20 +25,20 @@ log = logging.getLogger(__name__)
 STUCK_EXIT_CODE = 4
 _TICK_S = 0.25
 _RETRY_S = 1.0
-_AUDITS_WITHIN_LIMIT = 12
 _STOP_WITHIN_S = 20.0
 
 _NO_HEARTBEAT = "the event loop has hung"
 _REBALANCING = "the consumer group has been rebalancing"
 _NO_AUDIT = "the broker or the database has not answered"
-_NO_PROGRESS = "messages have waited and none was handled"
+_NOT_STARTED = "the agents have not started"
 
 
 class Worker:
     def __init__(self, monitor: Monitor, broker: Broker) -> None:
         self.health = Health(broker.settings.stuck_after_s)
         self._broker = broker
-        self._ledger = Ledger(monitor, broker)
+        self._ledger = Ledger(monitor, broker, self.health.renew_all)
+        self._audit = Audit(self._ledger, self.health)
         self._executor = ThreadPoolExecutor(1, "handlers")
         self._assigned: frozenset[tuple[str, int]] = frozenset()
 
@@ -56,6 +57,7 @@ class Worker:
         for name, batch_messages in BATCH_MESSAGES.items():
             add_agent(app, self._broker.topic(name), batch_messages, self._commit)
         self.health.renew(_NO_HEARTBEAT)
+        self.health.begin(_NOT_STARTED)
         starting = asyncio.ensure_future(app.start())
         log.info("Reading %s.* from %s", self._broker.group, self._broker.servers)
         while not stopping.is_set():
@@ -65,6 +67,7 @@ class Worker:
             self.health.renew(_NO_HEARTBEAT)
             (self.health.begin if app.rebalancing else self.health.end)(_REBALANCING)
             if starting.done():
+                self.health.end(_NOT_STARTED)
                 self._assigned = frozenset((each.topic, each.partition) for each in app.consumer.assignment())
         # Stopping cleanly only hands the partitions over sooner: whatever is uncommitted is read again.
         await asyncio.wait([asyncio.ensure_future(app.stop())], timeout=_STOP_WITHIN_S)
@@ -85,7 +88,6 @@ class Worker:
                 _abandon(trouble)
             else:
                 self.health.end(trouble)
-                self.health.end(_NO_PROGRESS)
                 return
 
     def _watch(self) -> None:
@@ -96,30 +98,14 @@ class Worker:
     def _audit_forever(self) -> None:
         while True:
             try:
-                self._audit()
+                self._audit.run(self._assigned)
             except ServiceError as error:
                 log.warning("%s", error)
-                self.health.begin(_NO_AUDIT)
+            except Exception:
+                log.exception("The audit of the partitions failed")
             else:
                 self.health.renew(_NO_AUDIT)
-            time.sleep(self._broker.settings.stuck_after_s / _AUDITS_WITHIN_LIMIT)
-
-    def _audit(self) -> None:
-        """Finds holes that no later record would show, and a consumer that has died quietly."""
-        extents, acknowledged = measure_extents(self._broker), acknowledged_offsets(self._broker)
-        next_offsets = self._ledger.next_offsets()
-        waiting = False
-        for extent in extents:
-            partition = (extent.topic, extent.partition)
-            handled = next_offsets.get(partition, 0)
-            if handled < (passed := max(extent.first, acknowledged.get(partition, 0))):
-                # A restored database may take long to catch up, and that is progress.
-                self.health.end(_NO_AUDIT)
-                self._ledger.catch_up(extent.topic, extent.partition, passed)
-            elif partition in self._assigned:
-                # A transactional producer leaves one marker after its last record.
-                waiting |= extent.end - handled > 1
-        (self.health.begin if waiting else self.health.end)(_NO_PROGRESS)
+            time.sleep(self._broker.settings.stuck_after_s / AUDITS_WITHIN_LIMIT)
 
 
 def _abandon(reason: str) -> NoReturn:

@@ -103,7 +103,6 @@ def test_a_topic_that_is_created_anew_is_read_from_its_start(load):
     load.site.run("init")
     load.send(slice(90, None))
     worker.start()
-    worker.wait_until(lambda: load.count(retests) == len(load.links))
     load.assert_handled_once(rejects={"gap": 2})
 
 
