@@ -8,6 +8,8 @@ x-fiberdrift: &fiberdrift
     FIBERDRIFT_KAFKA: kafka:19092
     FIBERDRIFT_SECRETS_DIR: /run/secrets
     FIBERDRIFT_LOG_JSON: "true"
+    # A container's own zone is UTC. This one, with no value, comes from the shell or from a file `.env` here.
+    FIBERDRIFT_TIMEZONE:
   secrets: [fiberdrift_db]
   read_only: true
   tmpfs: [/tmp]
@@ -22,7 +24,7 @@ services:
     environment:
       KAFKA_NODE_ID: 1
       KAFKA_PROCESS_ROLES: broker,controller
-      KAFKA_LISTENERS: INTERNAL://0.0.0.0:19092,HOST://0.0.0.0:9092,CONTROLLER://0.0.0.0:19093
+      KAFKA_LISTENERS: INTERNAL://:19092,HOST://:9092,CONTROLLER://:19093
       KAFKA_ADVERTISED_LISTENERS: INTERNAL://kafka:19092,HOST://127.0.0.1:9092
       KAFKA_LISTENER_SECURITY_PROTOCOL_MAP: INTERNAL:PLAINTEXT,HOST:PLAINTEXT,CONTROLLER:PLAINTEXT
       KAFKA_INTER_BROKER_LISTENER_NAME: INTERNAL
@@ -115,7 +117,9 @@ services:
     ports: ["127.0.0.1:3000:3000"]
     volumes:
       - grafana:/var/lib/grafana
-      - ./grafana/provisioning:/etc/grafana/provisioning:ro
+      # One by one, since Grafana logs an error for each of the image's other folders that a mount hides.
+      - ./grafana/provisioning/dashboards:/etc/grafana/provisioning/dashboards:ro
+      - ./grafana/provisioning/datasources:/etc/grafana/provisioning/datasources:ro
       - ./grafana/dashboards:/var/lib/grafana/dashboards:ro
     restart: unless-stopped
 

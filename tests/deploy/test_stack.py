@@ -65,7 +65,8 @@ def test_the_stacks_settings_run_on_the_real_programs(tmp_path, postgres):
     secrets = make_secrets(tmp_path / "secrets")
     (tmp_path / "secrets/fiberdrift_db").write_text(postgres.new_database())
     swaps = {
-        "0.0.0.0:19093": "{controller}",
+        "://:19093": "://{controller}",
+        "://:": "://127.0.0.1:",
         "kafka:19093": "{controller}",
         ":19092": f":{internal}",
         ":9092": f":{host}",
@@ -87,7 +88,7 @@ def test_the_stacks_settings_run_on_the_real_programs(tmp_path, postgres):
         for name, value in SERVICES["kafka"]["environment"].items()
     ]
     with Kafka(tmp_path, properties, host) as kafka, Site(tmp_path, kafka=kafka.address) as site:
-        site.env = {name: swapped(value) for name, value in SERVICES["worker"]["environment"].items()}
+        site.env = {name: swapped(value) for name, value in SERVICES["worker"]["environment"].items() if value}
         site.run(*SERVICES["init"]["command"])
         worker = site.start(*map(swapped, SERVICES["worker"]["command"]), port=health)
         server = site.start(*map(swapped, SERVICES["serve"]["command"]), port=web)
@@ -109,11 +110,20 @@ def test_systemd_accepts_the_units(tmp_path):
     assert (checked.returncode, [line for line in checked.stderr.splitlines() if "fiberdrift" in line]) == (0, [])
 
 
-@pytest.mark.parametrize("unit", UNITS, ids=lambda unit: unit.stem)
-def test_a_unit_runs_a_command_that_exists_and_not_as_root(unit, site):
+def service_of(unit):
     parsed = configparser.ConfigParser(interpolation=None)
     parsed.read(unit)
-    service = parsed["Service"]
+    return parsed["Service"]
+
+
+def test_the_units_share_the_folder_of_the_default_database():
+    folders = {(service_of(unit)["WorkingDirectory"], service_of(unit)["StateDirectory"]) for unit in UNITS}
+    assert folders == {("/var/lib/fiberdrift", "fiberdrift")}
+
+
+@pytest.mark.parametrize("unit", UNITS, ids=lambda unit: unit.stem)
+def test_a_unit_runs_a_command_that_exists_and_not_as_root(unit, site):
+    service = service_of(unit)
     name, _, value = service.get("Environment", "NONE=").partition("=")
     executable, *arguments = shlex.split(service["ExecStart"].replace(f"${name}", value))
     assert (executable, service["User"]) == (INSTALLED, "fiberdrift")
