@@ -1,16 +1,17 @@
 """A link as a line of stops, from end A to end B. It is a schematic: a 3 m cord stays legible beside 500 m of trunk."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from sqlalchemy import Connection
 
 from baseline_store.baselines import event_tables
+from detector.findings import Verdict
 from detector.links import Direction, Side
 from detector.optics import LinkFinding
 from detector.segments import joints_m
 from fiberdrift.commissioning.link_record import LinkRecord
 
+_SEEN_WHOLE = (Verdict.OK, Verdict.DRIFT)
 _SAME_PLACE_M = 1.0
 _SAME_PLACE_SHARE = 0.01
 """Plans round their lengths, and a fiber is about this much longer than its cable."""
@@ -44,18 +45,13 @@ def link_stops(connection: Connection, record: LinkRecord) -> list[Stop]:
 
 
 def _layout_m(connection: Connection, record: LinkRecord) -> tuple[float | None, list[float]]:
-    """The length and the connectors: from the newest baseline, else from where a re-test showed the trunk."""
+    """The length and the connectors, from the newest baseline. A link that has only its trunk's shows no connector."""
     newest = max(record.baselines, key=lambda each: (each.stored_at, each.direction == Direction.AB), default=None)
     if newest and (table := event_tables(connection, [newest.id])[newest.id]).length_m:
-        return table.length_m, _from_a_m(joints_m(table), table.length_m, newest.direction)
-    for retest in reversed(record.retests):
-        if retest.result and (trunk_m := retest.result.trunk_m) and (length_m := retest.result.length_m):
-            return length_m, _from_a_m(trunk_m, length_m, retest.direction)
-    return record.link.length_m, []
-
-
-def _from_a_m(places_m: Iterable[float], length_m: float, direction: Direction) -> list[float]:
-    return [length_m - at_m if direction == Direction.BA else at_m for at_m in places_m]
+        from_b = newest.direction == Direction.BA
+        return table.length_m, [table.length_m - at_m if from_b else at_m for at_m in joints_m(table)]
+    whole = (each.result for each in reversed(record.retests) if each.result and each.result.verdict in _SEEN_WHOLE)
+    return next((result.length_m for result in whole), None) or record.link.length_m, []
 
 
 def _stop_at(stops: list[Stop], at_m: float) -> Stop:

@@ -47,13 +47,13 @@ def test_a_link_with_no_baseline_still_has_its_ends(monitor):
     assert [name for _, name, _, _ in stops_of(monitor)] == ["A", "PP-1", "PP-3", "B"]
 
 
-def test_a_link_on_a_trunk_that_was_tested_alone_shows_the_trunk_ends(monitor):
+def test_a_link_on_a_trunk_that_was_tested_alone_takes_its_length_from_the_retest(monitor):
     Fabric(monitor).map(replace(LINK, landmarks=(), lit_fibers=(), trunk="T1", trunk_first_strand=1), fibers=())
     import_baselines(monitor, [Member("T1-Fiber1.sor", shoot_sor(ROUTE.segment_alone(1), seed=1))])
     client = client_of(monitor)
     assert "choose the fiber" in client.post("/upload", data={"link": "L1"}, files=[trace_upload("1.sor")]).text
     client.post("/upload", data={"link": "L1", "fiber": 1}, files=[trace_upload("1.sor")])
-    assert [distance_m for distance_m, *_ in stops_of(monitor)] == [0, 3, 42, 47]
+    assert [distance_m for distance_m, *_ in stops_of(monitor)] == [0, 47]
     assert "This trace shows new glass" in client.get("/links/L1").text
 
 
