@@ -95,7 +95,8 @@ def burst(rig: Rig, load: Polling, retests: Path, count: int) -> None:
     before, first_step = rig.total(Tally.COMPARISONS), len(load.delays_s)
     rig.site.start("send", retests)
     rate = rate_between(lambda: rig.total(Tally.COMPARISONS), before, before + count)
-    worst_s = max(load.delays_s[first_step:])
+    # The delay is looked at once a step, so it may have been that much longer.
+    worst_s = max(load.delays_s[first_step:]) + _STEP_S
     figure = f"{count:,} traces at {rate:,.0f}/s; a port sample waited at most {worst_s:.1f} s"
     rig.report("a burst beside the counters", figure, worst_s < POLL_S)
 

@@ -1,0 +1,124 @@
+"""Every version opens what an earlier one stored or sent. A folder here is one release's formats: never edit it."""
+
+import hashlib
+import json
+import lzma
+from contextlib import closing
+from datetime import datetime
+from pathlib import Path
+
+import pytest
+from sqlalchemy import select
+
+from baseline_store.database import Database
+from baseline_store.incidents import list_incidents
+from baseline_store.schema import metadata
+from baseline_store.status import assessed_links
+from fiberdrift import alerting, campaigns
+from fiberdrift.handlers import handle_payloads
+from fiberdrift.monitor import open_monitor
+from ingest import wire
+from tests.support.clock import Clock
+from tests.support.site import Site
+
+RELEASES = sorted(Path(__file__).parent.glob("v*"))
+
+
+@pytest.fixture(params=RELEASES, ids=lambda folder: folder.name)
+def release(request):
+    return request.param
+
+
+@pytest.fixture
+def expected(release):
+    return json.loads((release / "expected.json").read_text())
+
+
+@pytest.fixture
+def stored(release, tmp_path):
+    path = tmp_path / "stored.db"
+    path.write_bytes(lzma.decompress((release / "store.db.xz").read_bytes()))
+    return path
+
+
+@pytest.fixture(params=["opened in place", "restored to PostgreSQL"])
+def old_site(request, stored, tmp_path):
+    if request.param == "opened in place":
+        return Site(tmp_path, f"sqlite:///{stored}")
+    site = Site(tmp_path, request.getfixturevalue("postgres").new_database())
+    site.run("restore", stored)
+    return site
+
+
+@pytest.fixture
+def old_monitor(old_site, expected):
+    with open_monitor(old_site.settings(), Clock(datetime.fromisoformat(expected["saved_at"]))) as monitor:
+        yield monitor
+
+
+def every_row(url):
+    """Read through today's types, so that each stored record is decoded."""
+    with closing(Database(url)) as database, database.read() as connection:
+        return {name: sorted(map(repr, connection.execute(select(table)))) for name, table in metadata.tables.items()}
+
+
+def summary(monitor):
+    with monitor.database.read() as connection:
+        return {
+            link.name: {
+                "state": assessment.state,
+                "cause": assessment.cause,
+                "findings": [[list(f.fibers), f.distance_m, f.added_loss_db] for f in assessment.optics.findings],
+            }
+            for link, assessment in assessed_links(connection)
+        }
+
+
+def test_every_row_and_file_is_there(old_site, old_monitor, expected):
+    rows = every_row(old_site.env["FIBERDRIFT_DB"])
+    assert {name: len(rows[name]) for name in expected["rows"]} == expected["rows"]
+    with old_monitor.database.read() as connection:
+        for digest, data in connection.execute(select(metadata.tables["files"])):
+            assert hashlib.sha256(data).hexdigest() == digest
+
+
+def test_the_stored_evidence_gives_the_stored_states(old_monitor, expected):
+    assert summary(old_monitor) == expected["links"]
+    with old_monitor.batch() as batch:
+        batch.touch(link.id for link, _ in assessed_links(batch.connection))
+    assert summary(old_monitor) == expected["links"]
+
+
+def test_the_monitor_goes_on_with_the_stored_messages(release, old_monitor):
+    payloads = (release / "messages.jsonl").read_bytes().splitlines()
+    with old_monitor.database.read() as connection:
+        incidents = [each.id for each in list_incidents(connection, resolved=False)]
+    with old_monitor.batch() as batch:
+        handle_payloads(batch, (("fixture", payload) for payload in payloads))
+    assert [reject.origin for reject in batch.rejects] == ["photo.sor"]
+    alerting.catch_up(old_monitor)
+    campaigns.tick(old_monitor, thorough=True)
+
+    assert summary(old_monitor)["gpu-011-r2"]["findings"][0][2] == pytest.approx(0.82, abs=0.05)
+    assert summary(old_monitor)["L-001"]["cause"] == "fiber"
+    with old_monitor.database.read() as connection:
+        assert {each.id for each in list_incidents(connection, resolved=False)} > set(incidents)
+
+
+def test_no_field_of_a_stored_message_is_dropped(release):
+    for payload in (release / "messages.jsonl").read_bytes().splitlines():
+        again = json.loads(wire.encode(wire.decode(payload)))
+        assert json.loads(payload).items() <= again.items()
+
+
+def test_backup_and_restore_change_nothing_in_either_direction(stored, tmp_path, postgres_url):
+    original, server = Site(tmp_path, f"sqlite:///{stored}"), Site(tmp_path, postgres_url)
+    back = Site(tmp_path, f"sqlite:///{tmp_path / 'back.db'}")
+    original.run("init")
+    original.run("backup", "from-sqlite.db")
+    server.run("restore", "from-sqlite.db")
+    server.run("backup", "from-postgresql.db")
+    back.run("restore", "from-postgresql.db")
+    rows = [every_row(site.env["FIBERDRIFT_DB"]) for site in (original, server, back)]
+    assert rows[0] == rows[1] == rows[2]
+    assert "not empty" in server.run("restore", "from-sqlite.db", expect=2).err
