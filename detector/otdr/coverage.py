@@ -11,6 +11,11 @@ from detector.trace import Trace
 
 _FADED_SHARE = 0.1
 """Where backscatter sinks into the noise varies by about this much from one trace to the next."""
+_AFTER_UNUSABLE = {
+    Unusable.EMPTY: "Let the acquisition finish, and save it again.",
+    Unusable.NO_FIBER: "Check that the cord is plugged into the instrument, and test again; average longer if it was.",
+    Unusable.TOO_MANY_PEAKS: "Check that no transmitter is lighting the fiber, and test again.",
+}
 _OTHER_END_DB = 10.0
 _SAME_PEAK_DB = 4.0
 
@@ -27,17 +32,11 @@ def other_wavelength(baseline: Trace, retest: Trace) -> str | None:
 
 
 def unusable_baseline(why: Unusable) -> str:
-    fault = "holds no measurement" if why is Unusable.EMPTY else "shows no fiber past the front panel"
-    return f"The baseline {fault}. Take a new baseline."
+    return f"The baseline {why.value}. Take a new baseline."
 
 
 def unusable_retest(why: Unusable) -> str:
-    if why is Unusable.EMPTY:
-        return "The re-test holds no measurement. Let the acquisition finish, and save it again."
-    return (
-        "The re-test shows no fiber past the front panel. Check that the cord is plugged into the instrument, "
-        "and test again; average longer if it was."
-    )
+    return f"The re-test {why.value}. {_AFTER_UNUSABLE[why]}"
 
 
 def link_not_reached(pairing: Pairing) -> str | None:

@@ -18,6 +18,8 @@ _LARGEST_STEP_DB = 12.0
 """What follows a larger fall is the receiver's recovery, however smooth."""
 _LARGE_STEP_DB = 4.5
 """What follows a larger fall has to be twice as clean to count as fiber."""
+_MOST_LARGE_LOSSES = 20
+"""Together they exceed any instrument's range."""
 _LEVEL_WITHIN_DB = 0.1
 _HALF_POWER_DB = 1.5
 
@@ -45,7 +47,9 @@ class Ending(Enum):
 def find_fall(cells: Cells, start: int) -> int | None:
     """The first cell that has fallen from backscatter for good, or None where the trace stops before the fiber."""
     levels, reach = cells.levels_db, _drop_reach(cells)
-    while start < len(levels) - 1:
+    if start >= len(levels):
+        return None
+    for losses_left in reversed(range(_MOST_LARGE_LOSSES)):
         # Peaks leave the lowest level so far untouched.
         lowest = np.minimum.accumulate(levels[start:])
         earlier = np.concatenate((lowest[:1].repeat(reach), lowest))[: len(lowest)]
@@ -55,7 +59,7 @@ def find_fall(cells: Cells, start: int) -> int | None:
             return None
         resume, before_db = start + at + 3 * PULSE, earlier.item(at)
         # The fiber may end soon after a large loss, so a short stretch will do if it is cleaner still.
-        if not (
+        if not losses_left or not (
             _is_fiber(cells, resume, 2 * _DROP_WITHIN, before_db, 1.0)
             or _is_fiber(cells, resume, 4 * PULSE, before_db, 0.25)
         ):

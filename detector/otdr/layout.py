@@ -2,19 +2,22 @@
 
 import math
 from dataclasses import dataclass
-from enum import Enum, auto
+from enum import Enum
 
 from detector.otdr.cells import NOISIEST_DB, PULSE, Cells, Floats, local_noise_db, to_cells
 from detector.otdr.ending import Ending, find_end, find_fall, is_tail
 from detector.otdr.front import find_front, first_backscatter
 from detector.otdr.ghosts import mark_ghosts
-from detector.otdr.peaks import Peak, find_peaks
+from detector.otdr.peaks import MOST_PEAKS, Peak, find_peaks
 from detector.trace import Trace
 
 
 class Unusable(Enum):
-    EMPTY = auto()
-    NO_FIBER = auto()
+    """Each value ends a sentence that begins with the trace."""
+
+    EMPTY = "holds no measurement"
+    NO_FIBER = "shows no fiber past the front panel"
+    TOO_MANY_PEAKS = f"has more than the limit of {MOST_PEAKS:,} reflections"
 
 
 @dataclass(slots=True)
@@ -63,6 +66,8 @@ def survey(trace: Trace, m_per_ns: float) -> Layout | Unusable:
         return Unusable.NO_FIBER
     noise_db = local_noise_db(cells.levels_db, start, stop)
     peaks = find_peaks(cells, noise_db, start, stop)
+    if peaks is None:
+        return Unusable.TOO_MANY_PEAKS
     mark_ghosts(peaks, front_m, cells.pulse_m)
     end_m, end_peak, ending = find_end(cells, noise_db, peaks, start, fall)
     peaks = [peak for peak in peaks if peak.place_m < end_m]

@@ -14,6 +14,8 @@ FAINTEST_DB = 0.2
 PEAK_SIGMAS = 7.5
 """In one cell's noise. A rise is the difference of two cells, so this is 5.3 of its own standard deviations."""
 
+MOST_PEAKS = 1000
+"""No route has a tenth as many, and the time to weigh them against each other grows as their square."""
 FRONT_TAIL_DB = 1.0
 """The front panel's tail, which changes from one mating to the next."""
 
@@ -55,9 +57,12 @@ class Peak:
         return self.height_db < _FAINT_DB
 
 
-def find_peaks(cells: Cells, noise_db: Floats, start: int, stop: int) -> list[Peak]:
+def find_peaks(cells: Cells, noise_db: Floats, start: int, stop: int) -> list[Peak] | None:
+    """None where there are more than `MOST_PEAKS`."""
     levels = cells.levels_db
     feet = _feet(levels[:stop], noise_db, start)
+    if len(feet) > MOST_PEAKS:
+        return None
     peaks: list[Peak] = []
     base_db = 0.0
     for foot, following in zip(feet, [*feet[1:], len(levels)], strict=False):

@@ -18,10 +18,6 @@ from detector.trace import Trace
 
 _ATTENUATION_SHARE = 0.25
 """A section's attenuation is given where it is known to this share of the typical figure."""
-_UNUSABLE = {
-    Unusable.EMPTY: "The trace holds no measurement.",
-    Unusable.NO_FIBER: "The trace shows no fiber past the front panel.",
-}
 
 
 def event_table(trace: Trace, *, launch_m: float | None = None, length_m: float | None = None) -> EventTable:
@@ -33,7 +29,7 @@ def event_table(trace: Trace, *, launch_m: float | None = None, length_m: float 
     m_per_ns = scale_m_per_ns(trace)
     layout = survey(trace, m_per_ns)
     if isinstance(layout, Unusable):
-        return EventTable(notes=(_UNUSABLE[layout],))
+        return EventTable(notes=(f"The trace {layout.value}.",))
     span = find_span(layout, link_start_m(layout, launch_length_m(trace, launch_m, m_per_ns)), length_m)
     cord_m = round(span.start_m - layout.front_m, 2)
     if span.start_m >= layout.end_m - layout.cells.pulse_m:

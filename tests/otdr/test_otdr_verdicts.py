@@ -37,6 +37,10 @@ def noise_only():
     return replace(BASELINE, levels_db=np.random.default_rng(1).normal(-55, 3, 4000))
 
 
+def spiky():
+    return replace(BASELINE, levels_db=np.resize(np.r_[np.full(54, -30.0), np.full(6, -25.0)], 70_000))
+
+
 def cord_alone(launch_m):
     alone = shoot(make_route([launch_m], OS2), Otdr(launch_m=0, receive_m=0), seed=2)
     return replace(alone, launch_ns=BASELINE.launch_ns)
@@ -48,6 +52,7 @@ def cord_alone(launch_m):
         (shoot(ROUTE, seed=2, wavelength_nm=1550), "Re-test at 1310 nm"),
         (replace(BASELINE, levels_db=np.zeros(4000)), "Let the acquisition finish"),
         (noise_only(), "plugged into the instrument"),
+        (spiky(), "limit of 1,000 reflections"),
         (cord_alone(30), "plugged into the link"),
         (cord_alone(18), "inside the launch cord"),
         (shoot(ROUTE, Otdr(range_m=150), seed=2), "range of at least"),
