@@ -14,7 +14,7 @@ from baseline_store.links import name_key
 from baseline_store.schema.plant import links
 from baseline_store.schema.status import link_status
 from baseline_store.schema.traces import baselines
-from detector.assessment import Assessment, Condition, State
+from detector.assessment import Assessment, State
 from detector.campaigns import Place, PlaceKind, Scope
 from detector.links import Direction, Medium, Stage, Strand
 
@@ -111,9 +111,10 @@ def live_cables(connection: Connection) -> list[Cable]:
 
 
 def down_link_ids(connection: Connection) -> set[int]:
-    """A port that is down in a maintenance window leaves its link's state unknown, and carries nothing all the same."""
-    down = (link_status.c.state == State.DOWN) | link_status.c.conditions.contains(Condition.PORT_DOWN.value)
-    return set(connection.scalars(select(link_status.c.link_id).where(down)))
+    """A port that has only just gone down, or is excused, carries nothing either, though its link is not yet `down`."""
+    down = set(connection.scalars(select(link_status.c.link_id).where(link_status.c.state == State.DOWN)))
+    undecided = select(link_status.c.link_id, link_status.c.assessment).where(link_status.c.awaits_samples)
+    return down | {link_id for link_id, assessment in connection.execute(undecided) if assessment.is_dark}
 
 
 def standings(connection: Connection, link_ids: Iterable[int]) -> dict[int, Standing]:

@@ -12,6 +12,7 @@ from detector.fabric.evidence import FabricEvidence
 from detector.fabric.judgement import Judgement, judge_fabric
 from detector.fabric.opinion import Opinion, Weight
 from detector.fabric.optical import optical_opinions
+from detector.fabric.outages import find_outage
 from detector.fabric.settings import FabricSettings
 from detector.fabric.symptoms import counted_bursts
 from detector.link_optics import judge_optics
@@ -105,6 +106,7 @@ def _with_figures(assessment: Assessment, case: Case, judgement: Judgement) -> A
     return replace(
         assessment,
         has_counters=has_counters,
+        is_dark=find_outage(case) is not None,
         last_error_at=max(filter(None, moments), default=None),
         errors_per_hour=_errors_per_hour(case, judgement) if has_counters else None,
         raw_ber=max((port.health.raw_ber for port in ports if port.health.raw_ber is not None), default=None),

@@ -76,4 +76,6 @@ class Assessment(Struct, frozen=True, kw_only=True):
     """When the answer changes if no more evidence arrives. A feed's silence is watched once for all of its links."""
     awaits_samples: bool = False
     """The next sample may change the answer even if it shows nothing new."""
+    is_dark: bool = False
+    """A port was down when last seen, however briefly or excusably."""
     last_repair_at: datetime | None = None

@@ -136,6 +136,17 @@ def test_uplinks_already_down_count_whatever_their_medium(monitor):
     assert with_status(hall, Status.HELD)["u1-1"].note == "leaf-1 has 1 of its 4 uplinks out already"
 
 
+@pytest.mark.parametrize("was_up", [True, False])
+@pytest.mark.parametrize("down_for_s", [0, 600])
+def test_an_uplink_counts_as_down_from_its_first_sample(monitor, was_up, down_for_s):
+    hall = Hall(monitor, hall_links(racks=1))
+    for up, seconds in ((was_up, 30), (False, down_for_s), (False, 1)):
+        hall.poll("u1-4", up=up)
+        hall.clock.advance(seconds=seconds)
+    start_campaign(monitor, Scope(links=("u1-1",)))
+    assert waves(hall) == []
+
+
 def test_a_link_that_is_down_costs_nothing_to_test(monitor):
     hall = Hall(monitor, hall_links(racks=1, spines=8))
     take_down(hall, "u1-5")
