@@ -37,6 +37,13 @@ class Neighbors:
         shared = in_common(incident.suspects, trouble.suspects)
         if not shared or all(member.left_at for member in reversed(incident.members)):
             return False
+        # A page whose links are all back explains no new failure, and whoever has it thinks that it is over.
+        if (
+            trouble.impact
+            and incident.impact
+            and not any(each.impact and not each.left_at for each in incident.members)
+        ):
+            return False
         if self.is_recent(incident):
             return True
         # Joining an older page would hide a new failure from on-call.

@@ -43,6 +43,10 @@ def _is_held(facts: LinkFacts, trouble: Trouble | None) -> bool:
     return bool(trouble and trouble.impact and facts.in_maintenance)
 
 
+def _is_left_down(facts: LinkFacts, trouble: Trouble) -> bool:
+    return facts.window_just_ended and trouble.impact is Impact.DOWN
+
+
 class _Review:
     def __init__(self, incidents: Sequence[Incident], settings: AlertSettings, now: datetime) -> None:
         self.settings, self.now = settings, now
@@ -99,8 +103,7 @@ class _Review:
             target.members.append(member)
             self.joined[id(target)] += 1
         # Whoever has the page took this link for one that was being worked on.
-        is_left_down = facts.window_just_ended and trouble.impact is Impact.DOWN
-        if together and together.told_at and together.impact and not is_left_down:
+        if together and together.told_at and together.impact and not _is_left_down(facts, trouble):
             member.told = trouble.impact
         if trouble.impact or not target.impact:
             target.failed_at = self.now
@@ -135,6 +138,6 @@ class _Review:
         )
 
     def _confirmed_at(self, facts: LinkFacts, trouble: Trouble) -> datetime:
-        if trouble.is_measured:
+        if trouble.is_measured or _is_left_down(facts, trouble):
             return self.now
         return min(facts.assessed_at, self.now) + timedelta(seconds=self.settings.confirm_s)

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 
 from detector.incidents import Part, Suspect
+from detector.link_optics.places import may_be_at_landmark
 from detector.links import Link, Side
 from detector.optics import LinkFinding
 
@@ -23,7 +24,7 @@ def suspects_of(link: Link, finding: LinkFinding | None, is_down: bool) -> tuple
 
 
 def _at_finding(link: Link, finding: LinkFinding) -> Iterator[Suspect]:
-    if finding.landmark and not finding.landmark_offset_m:
+    if finding.landmark and may_be_at_landmark(finding):
         yield _panel(link, finding.landmark, 0.0)
     if not link.trunk:
         return

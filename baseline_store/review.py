@@ -19,6 +19,10 @@ def is_review_due(connection: Connection, now: datetime) -> bool:
     return any(connection.scalar(select(exists().where(reason))) for reason in reasons)
 
 
+def has_window_ended(connection: Connection, now: datetime) -> bool:
+    return bool(connection.scalar(select(exists().where(to_release(now)))))
+
+
 def count_unreviewed(connection: Connection) -> int:
     return connection.scalar(select(func.count()).select_from(link_status).where(link_status.c.unreviewed)) or 0
 

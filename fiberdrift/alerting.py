@@ -14,7 +14,7 @@ from alerts.step import run_step
 from baseline_store.campaigns import campaign_totals
 from baseline_store.incidents import claim_incidents
 from baseline_store.outbox import add_notices, unwritten
-from baseline_store.review import is_review_due
+from baseline_store.review import has_window_ended, is_review_due
 from detector.errors import InputError, ServiceError
 from detector.incidents import Notice
 from fiberdrift.monitor import Monitor
@@ -28,6 +28,10 @@ def tick(monitor: Monitor) -> None:
     # Most ticks have nothing to do, and must not take SQLite's write lock to find that out.
     with monitor.database.read() as connection:
         is_due = is_review_due(connection, monitor.clock())
+        must_sweep = is_due and has_window_ended(connection, monitor.clock())
+    if must_sweep:
+        # Or a page would go out in the words of an assessment that still excuses the link.
+        monitor.sweep()
     while is_due:
         with monitor.database.write() as connection:
             is_due = run_step(connection, monitor.settings.alerts, monitor.clock())

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from detector.findings import Finding, FindingKind
 from detector.link_optics.looks import Look
 from detector.links import Side
+from detector.optics import LinkFinding
 
 _SAME_PLACE_M = 1.0
 """Under the shortest patch cord that an OTDR resolves."""
@@ -46,6 +47,13 @@ def candidates_m(finding: Finding) -> tuple[float, ...]:
     if finding.reflective or finding.kind is FindingKind.BREAK:
         return (finding.distance_m,)
     return (finding.distance_m, *finding.also_at_m)
+
+
+def may_be_at_landmark(finding: LinkFinding) -> bool:
+    """It is at its nearest landmark, or shares that one's dead zone."""
+    landmark_m = finding.distance_m - finding.landmark_offset_m
+    gaps_m = (abs(place_m - landmark_m) for place_m in candidates_m(finding))
+    return finding.landmark is not None and min(gaps_m) <= tolerance_m(finding)
 
 
 def tolerance_m(*findings: Finding) -> float:

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from detector.findings import FindingKind, Severity
 from detector.link_optics import judge_optics
 from detector.link_optics.looks import is_usable
-from detector.link_optics.places import candidates_m, tolerance_m
+from detector.link_optics.places import candidates_m, may_be_at_landmark, tolerance_m
 from detector.links import Link, Side, Strand
 from detector.optics import LinkFinding, OpticalEvidence, Retest
 from detector.settings import DetectorSettings
@@ -125,9 +125,7 @@ def _twin(finding: LinkFinding, others: Iterable[LinkFinding]) -> LinkFinding | 
 def _landmark(finding: LinkFinding) -> str | None:
     if not finding.landmark_offset_m:
         return finding.landmark
-    landmark_m = finding.distance_m - finding.landmark_offset_m
-    shares_dead_zone = any(abs(place_m - landmark_m) <= tolerance_m(finding) for place_m in candidates_m(finding))
-    return f"{finding.landmark} or its neighbor" if shares_dead_zone else None
+    return f"{finding.landmark} or its neighbor" if may_be_at_landmark(finding) else None
 
 
 def _move(

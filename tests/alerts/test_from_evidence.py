@@ -128,5 +128,14 @@ def test_unplugging_in_a_window_pages_only_if_it_outlasts_it(live, back_at, told
     assert list(live.run(range(30, 34), feed).values()) == told
 
 
+def test_a_page_at_a_windows_end_does_not_wait_for_the_sweep_to_reword_it(live):
+    live.run(range(3), poll)
+    with live.monitor.batch() as batch:
+        start_maintenance(batch, ["gpu-041"], batch.now, at(10), "day-shift", "re-test")
+    assert live.run(range(3, 10), lambda minute: poll(minute, up=False)) == {}
+    assert live.line.wait(minutes=1) == ["opened 1 page down"]
+    assert "has been down since" in live.line.notices()[0].text
+
+
 def test_a_first_power_on_wakes_nobody(live):
     assert live.run(range(30), lambda m: poll(m, up=m > 20)) == {}

@@ -49,6 +49,18 @@ def test_drift_at_one_panel_is_one_ticket_across_trunks(line):
     assert line.incidents()[0].page.title == "2 links on panel PP-3"
 
 
+def test_a_panel_in_the_first_connectors_dead_zone_is_one_ticket_too(line):
+    line.cable("a", "b", panels=("PP-1", "PP-3"))
+    finding = line.finding(at_m=0, panel="PP-1", landmark_offset_m=-2.3, also_at_m=(2.3,))
+    assert line.see("a b", "drift", finding) == ["opened 1 ticket drift"]
+
+
+def test_a_page_whose_link_is_back_takes_in_no_neighbor(line):
+    line.cable("a", "b", trunk="T-7")
+    assert line.see("a", "port_down") + line.wait(minutes=2) + line.see("a") == ["opened 1 page down"]
+    assert line.see("b", "errors") + line.wait(minutes=1) == ["opened 2 page errors"]
+
+
 def test_faults_at_different_places_on_one_trunk_are_apart(line):
     line.cable("a", "b", "c", "d", trunk="T-7", panels=("PP-1", "PP-3"))
     line.see("a", "drift", line.finding(at_m=2.3, panel="PP-1"))
