@@ -7,7 +7,7 @@ import pytest
 
 from fiberdrift.simulate import cut, dirty_connector
 from tests.support.alerting import TOKEN, alerting_stack, kafka_only_queries, messages
-from tests.support.processes import eventually
+from tests.support.processes import eventually, free_port
 from tests.support.shared import shared
 from tests.support.trace_folders import PANEL_M, ROUTE, write_traces
 
@@ -15,15 +15,20 @@ from tests.support.trace_folders import PANEL_M, ROUTE, write_traces
 QUIET_S = 2.5
 
 
+def serve(site, port):
+    return site.start("serve", "--listen", f"127.0.0.1:{port}", port=port)
+
+
 @pytest.mark.parametrize("mode", ["site", "kafka_site"])
 def test_a_real_trace_comes_out_as_a_drift_alert(request, mode, webhook, tmp_path):
     site, real = request.getfixturevalue(mode), shared("otdr/real")
     site.env["FIBERDRIFT_TOKEN"] = TOKEN
-    if site.kafka:
-        site.start("worker")
-    with alerting_stack(tmp_path, site.serve(), webhook) as prometheus:
+    with alerting_stack(tmp_path, port := free_port(), webhook) as prometheus:
+        if site.kafka:
+            site.start("worker")
         site.run("baseline", "import", real / "baseline")
         site.send(real / "retest")
+        serve(site, port)
         (message,) = eventually(lambda: [each for each in messages(webhook) if each["title"].endswith("12km-loss-1.6")])
         (alert,) = eventually(lambda: prometheus.query('ALERTS{link="12km-loss-1.6", alertstate="firing"}'))
         # The demo has no broker, so this is where the panels that fall back to 0 there meet real series.
@@ -48,12 +53,15 @@ def test_one_incident_is_one_notification_and_it_resolves(site, webhook, tmp_pat
     def retest(name, routes, count):
         site.send(write_traces(tmp_path / name, routes))
         eventually(lambda: len(messages(webhook)) >= count, what=f"the message after {name}")
-        time.sleep(QUIET_S)
         assert len(messages(webhook)) == count
         return messages(webhook)[-1]
 
-    server = site.serve()
-    with alerting_stack(tmp_path, server, webhook):
+    def stays_at(count):
+        time.sleep(QUIET_S)
+        assert len(messages(webhook)) == count
+
+    with alerting_stack(tmp_path, port := free_port(), webhook) as prometheus:
+        server = serve(site, port)
         ticket = retest("dirty", {"L1-Fiber11": dirty_connector(ROUTE, PANEL_M, loss_db=0.6)}, 1)
         assert ticket["title"] == f"Ticket, {title}"
         assert ticket["text"] == site.run("incidents", "--json").records[0]["text"]
@@ -64,9 +72,11 @@ def test_one_incident_is_one_notification_and_it_resolves(site, webhook, tmp_pat
 
         # Neither more loss, nor another fiber, nor a restart of the monitor is news.
         server.stop()
-        time.sleep(QUIET_S)
+        stays_at(1)
         server.start()
         retest("dirtier", dict.fromkeys(fibers, dirty_connector(ROUTE, PANEL_M, loss_db=0.9)), 1)
+        eventually(lambda: prometheus.query('fiberdrift_incident_info{text=~"(?s)fibers 3.*"}'), what="the new text")
+        stays_at(1)
 
         page = retest("cut", {"L1-Fiber3": cut(ROUTE, 20)}, 2)
         assert (page["title"], page["pretext"]) == (f"Page, {title}", "<!channel>")
@@ -74,3 +84,4 @@ def test_one_incident_is_one_notification_and_it_resolves(site, webhook, tmp_pat
         assert page["footer"] == "docs/runbook.md#break"
 
         assert retest("mended", dict.fromkeys(fibers, ROUTE), 3)["title"] == f"Resolved, {title}"
+        stays_at(3)

@@ -40,10 +40,11 @@ def alertmanager_config(folder, webhook_url):
 
 
 @contextmanager
-def alerting_stack(folder, server, webhook):
+def alerting_stack(folder, serve_port, webhook):
+    """Start it before `serve`: Prometheus takes five seconds to find its targets, however ready they are."""
     with (
         Alertmanager(folder, alertmanager_config(folder, webhook.url)) as alertmanager,
-        Prometheus(folder, prometheus_config(folder, server.port, alertmanager.port)) as prometheus,
+        Prometheus(folder, prometheus_config(folder, serve_port, alertmanager.port)) as prometheus,
     ):
         yield prometheus
 
