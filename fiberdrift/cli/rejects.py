@@ -57,6 +57,8 @@ def replay(
     from fiberdrift.replay import replay as replay_one
     from fiberdrift.sending import read_context
 
+    if (host or port or at) and not ids:
+        raise InputError("--host, --port and --at describe particular files: give the ids of those rejects")
     failures = 0
     with open_monitor() as monitor:
         context = read_context(monitor.settings, monitor.clock(), host=host, port=port, at=at)

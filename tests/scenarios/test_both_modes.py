@@ -88,7 +88,7 @@ def test_a_retest_waits_for_its_baseline(site, tmp_path):
     assert (site.status()["early"]["state"], compared(site)) == ("degraded", before + 1)
 
 
-@pytest.mark.parametrize("year", [1970, 2019, 2024, 2099])
+@pytest.mark.parametrize("year", [1970, 2019, 2024, 2025, 2099])
 def test_a_retest_counts_whatever_its_clock_says(site, tmp_path, year):
     link = f"clock-{year}"
     commission(site, tmp_path, link, at=datetime(2024, 1, 1, tzinfo=UTC))
@@ -136,6 +136,7 @@ def test_a_refused_file_is_replayed_with_what_it_lacked(site, tmp_path):
     (reject,) = [each for each in site.run("rejects", "list", "--json").records if each["origin"] == str(dump)]
 
     assert "--host" in site.run("rejects", "replay", reject["id"], expect=2).err
+    assert "give the ids" in site.run("rejects", "replay", "--host", "gpu-777", expect=2).err
     site.run("rejects", "replay", reject["id"], "--host", "gpu-777", "--port", "eth3")
     assert reject not in site.run("rejects", "list", "--json").records
     assert "gpu-777" in site.run("ports", "--unmatched").out
