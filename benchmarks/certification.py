@@ -61,7 +61,7 @@ def accuracy(fibers: int, first_seed: int, show_misses: bool) -> None:
         tally: Counter[str] = Counter()
         for seed in range(first_seed, first_seed + fibers):
             result = judge_random_fiber(seed, defect)
-            tally[result.result + " with a note" * (result.result == "pass" and bool(result.notes))] += 1
+            tally[result.result] += 1
             if show_misses and result.result != ("pass" if defect == "sound" else "fail"):
                 print(f"  seed {seed}: {result.result}: {result.reason}")
         print(f"{defect}: {', '.join(f'{count} {name}' for name, count in tally.most_common())}")

@@ -27,6 +27,8 @@ class Event(Struct, frozen=True, kw_only=True):
     """Where a step that is spread along a stretch ends."""
     also_at_m: tuple[float, ...] = ()
     """The other connectors of a group that shares one dead zone."""
+    shares_db: tuple[tuple[float, float] | None, ...] = ()
+    """Each of a group's connectors' own loss and its uncertainty, as far as the dips between their peaks show them."""
     attenuation_db_per_km: float | None = None
     """Of the section that follows, where it is long enough to measure."""
 

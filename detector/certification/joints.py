@@ -1,9 +1,12 @@
 """Each connector, splice and bend of one fiber, and the glass between them, against a profile."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from detector.certification.checks import (
     EVENT_GUARD_DB,
@@ -18,7 +21,7 @@ from detector.certification.places import Place, finer_places, link_events, name
 from detector.certification.reflections import judge_reflectance, reflections_at
 from detector.certification.subject import Shot
 from detector.limits import Glass, Mode, Profile, Quantity
-from detector.links import Direction
+from detector.links import Direction, Landmark
 from detector.wording import describe_distance
 
 BEND_EXCESS_DB = 0.1
@@ -36,45 +39,60 @@ Losses = Mapping[int, tuple[float, float]]
 
 class Joints(NamedTuple):
     checks: list[Check]
-    notes: list[str]
     largest: str | None
     """The place that loses most, with its share."""
 
 
-def judge_places(places: Sequence[Place], shots: Sequence[Shot], glass: Glass, profile: Profile) -> Joints:
+def judge_places(
+    places: Sequence[Place], shots: Sequence[Shot], landmarks: Sequence[Landmark], glass: Glass, profile: Profile
+) -> Joints:
     checks = [check for place in places if (check := judge_reflectance(place, glass, profile))]
     measured = [(place, own) for place in places if (own := true_losses(place, shots, places))]
-    notes, largest = [], None
+    all_db: defaultdict[int, float] = defaultdict(float)
+    for _, own in measured:
+        for nm, (loss_db, _) in own.items():
+            all_db[nm] += max(0.0, loss_db)
+    largest = None
     for place, own in measured:
         nm = max(own, key=own.__getitem__)
         loss_db, limits = own[nm][0], profile.values(glass, nm)
-        all_db = sum(max(0.0, each[nm][0]) for _, each in measured if nm in each)
-        whole = _loss(place, own, nm, all_db, glass, limits)
+        whole = _loss(place, own, nm, all_db[nm], glass, limits)
         each_db = limits.get(Quantity.CONNECTOR_LOSS, math.inf)
-        may_hide_one = place.connectors > 1 and loss_db > each_db - EVENT_GUARD_DB - _SIGMAS * ONE_WAY_SIGMA_DB
-        members = problems_among(_members(place, shots, all_db, glass, profile)) if may_hide_one else ()
-        if whole and all(whole.grade.rank < each.grade.rank for each in members):
+        if whole and place.connectors > 1 and loss_db > each_db - EVENT_GUARD_DB - _SIGMAS * ONE_WAY_SIGMA_DB:
+            members = [_member(each, shots, all_db, glass, profile) for each in finer_places(place, landmarks)]
+            is_suspect = loss_db > each_db * (place.connectors + 1) / 2
+            checks += _group_checks(whole, members, is_suspect, place.connectors)
+        elif whole:
             checks.append(whole)
-            suspect_db = each_db * (place.connectors + 1) / 2
-            if whole.grade is Grade.PASS and place.connectors > 1 and loss_db > suspect_db:
-                notes.append(
-                    f"{name_place(place)} lose {loss_db:.2f} dB in one dead zone, so one may be over its limit"
-                )
-        checks += members
         if loss_db > 0 and (largest is None or loss_db > largest[0]):
-            largest = loss_db, all_db, place
-    return Joints(checks, notes, largest and f"{largest[0] / largest[1]:.0%} of it at {name_place(largest[2])}")
+            largest = loss_db, all_db[nm], place
+    return Joints(checks, largest and f"{largest[0] / largest[1]:.0%} of it at {name_place(largest[2])}")
 
 
-def _members(group: Place, shots: Sequence[Shot], all_db: float, glass: Glass, profile: Profile) -> Iterator[Check]:
-    """One trace's long dead zone must not hide a bad connector that another trace shows alone."""
-    for place in finer_places(group):
-        if losses := true_losses(place, [shot for shot in shots if shot.strand in place.seen], ()):
-            nm = max(losses, key=losses.__getitem__)
-            if len({strand.direction for strand in place.seen}) == 1:
-                losses[nm] = losses[nm][0], max(losses[nm][1], ONE_WAY_SIGMA_DB)
-            if check := _loss(place, losses, nm, all_db, glass, profile.values(glass, nm)):
-                yield check
+def _group_checks(whole: Check, members: Sequence[Check | None], is_suspect: bool, connectors: int) -> list[Check]:
+    """One dead zone must not hide a bad connector beside a good one."""
+    judged = [each for each in members if each]
+    problems = problems_among(judged)
+    if is_suspect and whole.grade is not Grade.FAIL and not problems and len(judged) < connectors:
+        reason = f"{whole.reason}, so one may be over its limit: test again with a shorter pulse"
+        return [replace(whole, grade=Grade.MARGINAL, reason=reason)]
+    return [whole, *problems] if all(whole.grade.rank < each.grade.rank for each in problems) else list(problems)
+
+
+def _member(
+    place: Place, shots: Sequence[Shot], all_db: Mapping[int, float], glass: Glass, profile: Profile
+) -> Check | None:
+    """At the wavelength where it is surest to lose most, since a group is harder to part at some than at others."""
+    losses = {}
+    for nm in {strand.wavelength_nm for strand in place.seen}:
+        own = [shot for shot in shots if shot.strand in place.seen and shot.strand.wavelength_nm == nm]
+        if found := true_losses(place, own, ()).get(nm):
+            ways = sum(place.seen[shot.strand][0].loss_db is not None for shot in own)
+            losses[nm] = found[0], max(found[1], ONE_WAY_SIGMA_DB * (ways == 1))
+    if not losses:
+        return None
+    nm = max(sorted(losses), key=lambda each: losses[each][0] - _SIGMAS * losses[each][1])
+    return _loss(place, losses, nm, all_db[nm], glass, profile.values(glass, nm))
 
 
 def _loss(

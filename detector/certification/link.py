@@ -111,13 +111,13 @@ def _measure(
     groups = split_by_length(usable)
     checks += judge_length(groups, link.length_m, profile.values(glass))
     places: list[Place] = []
-    joints = Joints([], [], None)
+    joints = Joints([], None)
     for length_m, group in reversed(groups):
         # Where the traces disagree on the length, end B's distances cannot be turned round.
         if len(groups) > 1 and all(shot.strand.direction is Direction.BA for shot in group):
             continue
         places = gather_places(group, length_m, link.landmarks, angled=glass.polish == "APC")
-        joints = judge_places(places, group, glass, profile)
+        joints = judge_places(places, group, link.landmarks, glass, profile)
         checks += joints.checks
         if section := judge_sections(group, length_m, glass, profile):
             checks.append(section)
@@ -132,7 +132,7 @@ def _measure(
             judged.append(judge_total(nm, total, limit_db, name, joints.largest if len(groups) == 1 else None))
     checks += sorted(judged, key=lambda check: (check.grade.rank, check.margin_db or 0.0))[:1]
     checks += judge_return_loss(usable, readings, glass, profile)
-    return _Measured(checks, totals, longest_m, (*joints.notes, *open_end_notes(usable, glass, profile)), places)
+    return _Measured(checks, totals, longest_m, open_end_notes(usable, glass, profile), places)
 
 
 def _misfiled(shot: Shot, glass: Glass) -> Iterator[Check]:

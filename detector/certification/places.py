@@ -48,12 +48,7 @@ def gather_places(shots: Sequence[Shot], length_m: float, landmarks: Sequence[La
         places[-1].spans_m.setdefault(strand, []).append((start_m, end_m))
     number = 1 if places and places[0].start_m <= tolerance_m else 2
     for place in places:
-        near = (
-            each.name
-            for each in landmarks
-            if place.start_m - tolerance_m <= each.distance_m <= place.end_m + tolerance_m
-        )
-        place.landmark = next(near, None)
+        place.landmark = _landmark_at(landmarks, place.start_m, place.end_m, tolerance_m)
         # A good angled connector may reflect too little to show, but both ends have one, and so does a panel.
         at_an_end = place.start_m <= tolerance_m or abs(place.end_m - length_m) <= tolerance_m
         expected = (at_an_end or (angled and bool(place.landmark))) and not place.is_stretch
@@ -63,22 +58,46 @@ def gather_places(shots: Sequence[Shot], length_m: float, landmarks: Sequence[La
     return places
 
 
-def finer_places(place: Place) -> list[Place]:
+def finer_places(place: Place, landmarks: Sequence[Landmark]) -> list[Place]:
     """A group's members, as the traces that best tell them apart have them. Empty where none does."""
-    patterns = {strand: [_count_connectors([event]) for event in events] for strand, events in place.seen.items()}
+    if place.connectors < 2:
+        return []
+    parts = {strand: list(_parts(place, strand)) for strand in place.seen}
+    patterns = {strand: [_count_connectors([event]) for _, event in own] for strand, own in parts.items()}
     finest = max((each for each in patterns.values() if sum(each) == place.connectors), key=len, default=[])
-    if place.connectors < 2 or len(finest) < 2:
+    if len(finest) < 2:
         return []
     strands = [strand for strand, pattern in patterns.items() if pattern == finest]
     return [
         Place(
-            *place.spans_m[strands[0]][index],
-            seen={strand: [place.seen[strand][index]] for strand in strands},
+            *parts[strands[0]][index][0],
+            seen={strand: [parts[strand][index][1]] for strand in strands},
             connectors=connectors,
             first_number=place.first_number + sum(finest[:index]),
+            landmark=_landmark_at(landmarks, *parts[strands[0]][index][0], SAME_PLACE_M),
         )
         for index, connectors in enumerate(finest)
     ]
+
+
+def _parts(place: Place, strand: Strand) -> Iterator[tuple[tuple[float, float], Event]]:
+    """One trace's events at a place, from end A, with each group that it can share out as its connectors."""
+    for span_m, event in zip(place.spans_m[strand], place.seen[strand], strict=True):
+        if not event.shares_db:
+            yield span_m, event
+            continue
+        offsets_m = [at_m - event.distance_m for at_m in (event.distance_m, *event.also_at_m)]
+        members = list(zip(offsets_m, event.shares_db, strict=True))
+        from_a = strand.direction is Direction.AB
+        for offset_m, share in members if from_a else reversed(members):
+            at_m = span_m[0] + offset_m if from_a else max(0.0, span_m[1] - offset_m)
+            loss_db, sigma_db = share or (None, None)
+            yield (at_m, at_m), Event(kind=event.kind, distance_m=at_m, loss_db=loss_db, loss_uncertainty_db=sigma_db)
+
+
+def _landmark_at(landmarks: Sequence[Landmark], start_m: float, end_m: float, tolerance_m: float) -> str | None:
+    near = (each.name for each in landmarks if start_m - tolerance_m <= each.distance_m <= end_m + tolerance_m)
+    return next(near, None)
 
 
 def _is_apart(place: Place, start_m: float, strand: Strand, event: Event, tolerance_m: float) -> bool:

@@ -7,6 +7,7 @@ import numpy as np
 from detector.events import Event, EventKind, EventTable
 from detector.otdr.cells import scale_m_per_ns
 from detector.otdr.ending import Ending
+from detector.otdr.groups import split_group
 from detector.otdr.layout import Layout, Unusable, survey
 from detector.otdr.peaks import Peak
 from detector.otdr.physics import backscatter_db, power
@@ -68,6 +69,8 @@ def _events(layout: Layout, span: Span, sections: Sections | None) -> list[Event
         measured = 0 < at < len(gaps) - 1
         strongest = max(peaks, key=lambda peak: peak.reflectance_db, default=None)
         kind = _kind(gap, peaks)
+        is_group = measured and kind is EventKind.CONNECTOR and len(places_m) == len(distances_m) > 1
+        shares_db = split_group(sections, at, places_m, peaks, cells.cell_m) if sections and is_group else ()
         events.append(
             Event(
                 kind=kind,
@@ -78,6 +81,7 @@ def _events(layout: Layout, span: Span, sections: Sections | None) -> list[Event
                 reflectance_is_bound=strongest is not None and strongest.clipped,
                 end_m=round(to_m - span.start_m, 2) if gap.is_spread else None,
                 also_at_m=tuple(distances_m[1:]),
+                shares_db=shares_db,
                 attenuation_db_per_km=_attenuation_db_per_km(layout, sections, at) if to_m < span.end_m else None,
             )
         )
