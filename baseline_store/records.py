@@ -28,10 +28,13 @@ class StoredSheet(NamedTuple):
     file_name: str
 
 
-def add_sheet(connection: Connection, file_name: str, data: bytes, now: datetime) -> int:
+def add_sheet(connection: Connection, file_name: str, data: bytes, now: datetime) -> tuple[int, bool]:
+    """Its id, and whether these bytes are new."""
     (digest,) = store_files(connection, [data])
+    by_digest = select(record_sheets.c.id).where(record_sheets.c.sha256 == digest)
+    is_new = connection.scalar(by_digest) is None
     insert_new(connection, record_sheets, [{"sha256": digest, "file_name": file_name, "stored_at": now}])
-    return int(connection.scalars(select(record_sheets.c.id).where(record_sheets.c.sha256 == digest)).one())
+    return int(connection.scalars(by_digest).one()), is_new
 
 
 def add_fiber_records(
@@ -39,12 +42,16 @@ def add_fiber_records(
     records: Sequence[tuple[int, FiberRecord]],
     sheet_id: int | None = None,
     undated_at: datetime | None = None,
+    again: bool = False,
 ) -> list[int]:
-    """Takes each record with its path, and returns the path of each that was new. Undated rows carry `undated_at`."""
+    """Takes each record with its path, and returns the path of each that was new.
+
+    Undated rows carry `undated_at`. With `again`, a record is new even if one like it is stored.
+    """
     rows = [
         {
             "path_id": path_id,
-            "digest": _digest(record, undated_at),
+            "digest": _digest(record, undated_at, sheet_id if again else None),
             "kind": _LATER_LOSS if isinstance(record, LossTest) and not record.is_reference else _KINDS[type(record)],
             "fiber": record.fiber,
             "wavelength_nm": record.wavelength_nm if isinstance(record, LossTest) else None,
@@ -59,20 +66,24 @@ def add_fiber_records(
     return list(connection.scalars(statement, rows)) if rows else []
 
 
-def add_sign_offs(connection: Connection, entries: Sequence[SignOff], sheet_id: int, undated_at: datetime) -> int:
+def add_sign_offs(
+    connection: Connection, entries: Sequence[SignOff], sheet_id: int, undated_at: datetime, again: bool = False
+) -> int:
     """Returns how many were new."""
     rows = [
-        {"rack_key": name_key(each.rack), "digest": _digest(each, undated_at), "at": each.at}
-        | {"record": each, "sheet_id": sheet_id}
+        {"rack_key": name_key(each.rack), "digest": _digest(each, undated_at, sheet_id if again else None)}
+        | {"at": each.at, "record": each, "sheet_id": sheet_id}
         for each in entries
     ]
     statement = insert_into(connection, sign_offs).on_conflict_do_nothing().returning(sign_offs.c.id)
     return len(connection.scalars(statement, rows).all()) if rows else 0
 
 
-def _digest(record: Entry, undated_at: datetime | None) -> str:
+def _digest(record: Entry, undated_at: datetime | None, repeated_in: int | None) -> str:
     said = msgspec.structs.replace(record, at=_NO_DATE) if record.at == undated_at else record
-    return hashlib.blake2b(msgspec.json.encode(said), digest_size=12).hexdigest()
+    return hashlib.blake2b(
+        msgspec.json.encode(said if repeated_in is None else (said, repeated_in)), digest_size=12
+    ).hexdigest()
 
 
 def records_of_paths(connection: Connection, path_ids: Iterable[int]) -> dict[int, list[FiberRecord]]:
@@ -112,13 +123,15 @@ def all_sign_offs(connection: Connection) -> list[SignOff]:
 
 
 def sheets_of(connection: Connection, path_ids: Iterable[int], racks: Iterable[str] | None) -> list[StoredSheet]:
-    """The sheets that gave records of these paths or walkdowns of these racks. None stands for every rack."""
+    """The sheets that gave records of these paths or walkdowns of these racks. None stands for every sheet."""
+    query = select(record_sheets.c.sha256, record_sheets.c.file_name).order_by(record_sheets.c.id)
+    if racks is None:
+        return [StoredSheet(*row) for row in connection.execute(query)]
     of_paths = select(fiber_records.c.sheet_id).distinct()
     ids = {row.sheet_id for row in rows_in(connection, of_paths, fiber_records.c.path_id, path_ids)} - {None}
-    keys = None if racks is None else set(map(name_key, racks))
+    keys = set(map(name_key, racks))
     walkdowns = connection.execute(select(sign_offs.c.rack_key, sign_offs.c.sheet_id).distinct())
-    ids |= {sheet_id for key, sheet_id in walkdowns if keys is None or key in keys}
-    query = select(record_sheets.c.sha256, record_sheets.c.file_name).order_by(record_sheets.c.id)
+    ids |= {sheet_id for key, sheet_id in walkdowns if key in keys}
     return [StoredSheet(*row) for row in rows_in(connection, query, record_sheets.c.id, ids)]
 
 

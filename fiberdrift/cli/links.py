@@ -40,11 +40,13 @@ def import_(
     as_json: JsonOption = False,
 ) -> None:
     """Add and change links, and say what changed. A topology is compared with the plan, where there is one."""
+    from baseline_store.records import add_sheet
     from fiberdrift.cli.links_views import print_map_report
     from fiberdrift.commissioning.cable_map import MapOptions, import_plan
     from fiberdrift.commissioning.rehearsal import batch_or_rehearsal
     from fiberdrift.commissioning.topology import import_topology
     from fiberdrift.monitor import open_monitor
+    from ingest.archives import printable
     from ingest.cable_map import Plan, read_cable_map
     from ingest.limits import load_limits
     from ingest.sheets import SheetOptions, read_sheet_file
@@ -65,6 +67,7 @@ def import_(
             is_plan = isinstance(content, Plan)
             if isinstance(content, Plan):
                 report = import_plan(batch, content, options)
+                add_sheet(batch.connection, printable(file), data, batch.now)
             else:
                 report = import_topology(batch, content, options)
             next(steps)

@@ -11,12 +11,13 @@ from msgspec.structs import replace
 from baseline_store.bulk import chunked
 from baseline_store.files import store_files
 from baseline_store.links import links_by_name, name_key
-from baseline_store.records import add_fiber_records, add_sheet, add_sign_offs
+from baseline_store.records import add_fiber_records, add_sheet, add_sign_offs, all_sign_offs, records_of_paths
 from baseline_store.trunks import trunks_by_name
 from detector.errors import InputError
 from detector.records import FiberRecord, Inspection, LossTest, PolarityTest, SignOff
 from fiberdrift.batch import Batch
 from fiberdrift.commissioning.matching import LooseNames
+from fiberdrift.commissioning.restating import overruled
 from fiberdrift.commissioning.scope import Finder
 from ingest.archives import Member
 from ingest.limits import load_limits
@@ -89,19 +90,50 @@ class RecordsImport:
         self._check_known(report, [(row, "rack", e.rack) for row, e in sheet.walkdown if name_key(e.rack) not in racks])
         filed = [each for each in sheet.fibers if each.name in places]
         images = self._store_images(report, filed)
-        sheet_id = add_sheet(connection, file.name, file.data, now)
-        changed: set[int] = set()
-        for some in chunked(self.track(filed, file.name), _ROWS_AT_ONCE):
-            rows = [(places[name][0], _with_image(record, images)) for name, _, record in some]
-            new = add_fiber_records(connection, rows, sheet_id, undated_at=now)
-            report.new += len(new)
-            changed.update(new)
+        sheet_id, is_new = add_sheet(connection, file.name, file.data, now)
+        rows = ((places[name][0], _with_image(record, images)) for name, _, record in self.track(filed, file.name))
+        added, of_fibers_outranked = self._add_records(rows, sheet_id, is_new)
         self.path_ids.update(path for path, _ in places.values())
         if any(isinstance(each.record, LossTest) for each in filed):
+            changed = set(added)
             self.batch.touch(link for path, link in places.values() if link and path in changed)
         signed = [self._signed(row, entry) for row, entry in sheet.walkdown if name_key(entry.rack) in racks]
-        report.new += add_sign_offs(connection, signed, sheet_id, undated_at=now)
+        new_sign_offs, of_racks_outranked = self._add_sign_offs(signed, sheet_id, is_new)
+        report.new = len(added) + new_sign_offs
         report.records.update(NOUNS[type(each)] for each in (*(each.record for each in filed), *signed))
+        if outranked := of_fibers_outranked + of_racks_outranked:
+            report.notes.append(
+                f"{file.name}: was imported before, and later sheets have changed {outranked:,} of its results, which "
+                "stay changed: if it tells of a new test, give its rows a later date, or give --at"
+            )
+
+    def _add_records(
+        self, rows: Iterable[tuple[int, FiberRecord]], sheet_id: int, is_new: bool
+    ) -> tuple[list[int], int]:
+        """The path of each new record, and how many results of a known sheet have been changed since."""
+        connection, now = self.batch.connection, self.batch.now
+        every: list[tuple[int, FiberRecord]] = []
+        added: list[int] = []
+        for some in chunked(rows, _ROWS_AT_ONCE):
+            every += some
+            added += add_fiber_records(connection, some, sheet_id, now)
+        if len(added) == len(every):
+            return added, 0
+        stored = records_of_paths(connection, {path for path, _ in every})
+        back = overruled(every, ((path, record) for path, own in stored.items() for record in own))
+        if not is_new:
+            return added, len(back)
+        return added + add_fiber_records(connection, back, sheet_id, now, again=True), 0
+
+    def _add_sign_offs(self, signed: Sequence[SignOff], sheet_id: int, is_new: bool) -> tuple[int, int]:
+        connection, now = self.batch.connection, self.batch.now
+        if (added := add_sign_offs(connection, signed, sheet_id, now)) == len(signed):
+            return added, 0
+        said, held = ([(name_key(each.rack), each) for each in some] for some in (signed, all_sign_offs(connection)))
+        back = [entry for _, entry in overruled(said, held)]
+        if not is_new:
+            return added, len(back)
+        return added + add_sign_offs(connection, back, sheet_id, now, again=True), 0
 
     @cached_property
     def _finder(self) -> Finder:

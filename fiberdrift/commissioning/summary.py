@@ -157,6 +157,8 @@ class Summary:
         for title, grade in (("Failing", Grade.FAIL), ("Marginal", Grade.MARGINAL)):
             lines += _section(title, [line for group in self.groups(grade) for line in _group_lines(*group, most)])
         lines += _section("Missing", [f"  {self.missing_line(part, most)}" for part in self.missing_parts()])
+        if not self.missing.keys().isdisjoint(("a loss reading", "an inspection", "a polarity test")):
+            lines.append("  Load such sheets with `records import`. `commissioning.required` sets what is asked for.")
         lines += _section("Worth inspecting", [f"  {line}" for line in first_few(self.notes, most)])
         return lines + _section("Reworked", [f"  {line}" for line in first_few(self.reworked, most)])
 

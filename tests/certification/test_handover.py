@@ -181,9 +181,7 @@ def test_users_text_stays_text_in_the_page_and_the_sheet(plant, browser):
 
 def test_export_gives_back_every_file_byte_for_byte(plant):
     plant.run("export", "--out", "all.zip")
-    handed = {
-        path.name: path.read_bytes() for path in (plant.folder / "handover").rglob("*.*") if path.name != "map.csv"
-    }
+    handed = {path.name: path.read_bytes() for path in (plant.folder / "handover").rglob("*.*")}
     with zipfile.ZipFile(plant.folder / "all.zip") as archive:
         manifest = list(csv.DictReader(archive.read("manifest.csv").decode("utf-8-sig").splitlines()))
         assert {row["path"].rpartition("/")[2]: archive.read(row["path"]) for row in manifest} == handed

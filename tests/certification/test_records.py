@@ -209,6 +209,27 @@ def test_a_failed_check_counts_even_off_the_list_and_so_does_a_failing_fiber(cab
     assert reasons == ["Drip tray: signed off as a fail", "L1 fiber 1: failed its continuity test"]
 
 
+@pytest.mark.parametrize("day", ["", "2026-03-14"])
+def test_a_result_that_comes_back_counts_again(cabled, day):
+    def reasons_after(header, *rows):
+        out = load(cabled, "\n".join([f"{header},date", *(f"{row},{day}" for row in rows)])).out
+        return cabled.run("readiness", "R1", "--json", expect=None).records[0]["reasons"], out
+
+    assert walk(cabled, {}, day=13) == []
+    for header, row, fault in (
+        ("rack,check,result", "R1,Labels,{}", "Labels: signed off as a fail"),
+        ("link,fiber,continuity", "L1,1,{}", "L1 fiber 1: failed its continuity test"),
+    ):
+        failed, passed = row.format("fail"), row.format("pass")
+        assert reasons_after(header, failed)[0] == [fault]
+        assert reasons_after(header, passed)[0] == []
+        reasons, out = reasons_after(header, failed)
+        assert reasons == [] and "later sheets have changed 1 of its results" in out
+        assert reasons_after(header.upper(), failed)[0] == [fault]
+        assert reasons_after(header, passed, failed, passed)[0] == []
+        assert "(3 known already)" in reasons_after(header, passed, failed, passed)[1]
+
+
 def test_a_walkdown_may_have_a_column_for_each_check(cabled):
     row = {"Rack": "R1", **WALKDOWN, "Signed by": "day-shift", "Bond (mohm)": 250}
     del row["Bond to ground"]
