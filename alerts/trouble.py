@@ -8,7 +8,7 @@ from alerts.suspects import suspects_of
 from alerts.wording import link_page
 from detector.assessment import Assessment, Cause, Condition
 from detector.findings import Severity
-from detector.incidents import Impact, IncidentKind, LinkFacts, Page, Suspect
+from detector.incidents import Impact, IncidentKind, LinkFacts, Page, Part, Suspect
 from detector.links import Stage
 from detector.optics import LinkFinding
 
@@ -54,12 +54,15 @@ def trouble_of(facts: LinkFacts, settings: AlertSettings) -> Trouble | None:
     if kind is IncidentKind.ERRORS:
         kind = _diagnosed(assessment.cause)
     finding = findings[0] if findings else None
+    # An old smudge does not explain why a port went dark.
+    suspects = suspects_of(link, None if kind is IncidentKind.DOWN else finding, kind is IncidentKind.DOWN)
+    if worst not in _MEASURED and assessment.cause in (Cause.TRANSCEIVER, Cause.NOT_OPTICAL):
+        suspects = tuple(each for each in suspects if each.part is Part.DEVICE)
     return Trouble(
         kind=kind,
         impact=impact if link.stage is Stage.IN_SERVICE else Impact.NONE,
         page=link_page(link, assessment),
-        # An old smudge does not explain why a port went dark.
-        suspects=suspects_of(link, None if kind is IncidentKind.DOWN else finding, kind is IncidentKind.DOWN),
+        suspects=suspects,
         is_measured=worst in _MEASURED,
         finding_seen_at=seen_at,
         distance_m=finding.distance_m if finding else None,

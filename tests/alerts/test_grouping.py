@@ -8,7 +8,7 @@ from alerts.review import review
 from alerts.settings import AlertSettings
 from alerts.suspects import in_common, suspects_of
 from alerts.trouble import trouble_of
-from detector.assessment import Assessment, Condition, State
+from detector.assessment import Assessment, Cause, Condition, State
 from detector.incidents import Change, LinkFacts
 from detector.links import End, Landmark, Link
 from tests.support.clock import Clock
@@ -76,6 +76,18 @@ def test_a_dead_switch_pages_once_but_errors_on_two_of_its_ports_are_two_faults(
     assert line.see(TWELVE, "port_down") + line.wait(minutes=1) == ["opened 1 page down"]
     assert line.notices()[0].title == "12 links on leaf-08"
     assert line.see("x y", "errors") + line.wait(minutes=1) == ["opened 2 page errors", "opened 3 page errors"]
+
+
+def test_a_fault_that_is_not_in_the_fiber_joins_no_trunk_or_panel(line):
+    line.cable("a", "b", "c", trunk="T-7", panels=("PP-1", "PP-3"))
+    line.see("a", "drift errors", line.finding(panel="PP-3"), cause=Cause.FIBER)
+    line.see("b", "falling_light", cause=Cause.TRANSCEIVER)
+    line.see("c", "errors", cause=Cause.TRANSCEIVER)
+    assert line.wait(minutes=1) == [
+        "opened 1 page drift_with_errors",
+        "opened 2 ticket falling_light",
+        "opened 3 page transceiver",
+    ]
 
 
 def test_a_later_failure_on_the_same_trunk_pages_by_itself(line):
