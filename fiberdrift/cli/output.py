@@ -1,6 +1,7 @@
 """How commands print: results on stdout, and progress and errors on stderr."""
 
 import sys
+import time
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Annotated, TypeVar
 
@@ -23,6 +24,8 @@ STYLES = {
     "unknown": "dim",
 }
 _PIPED_WIDTH = 240
+LOG_PROGRESS_EVERY_S = 10.0
+"""Off a terminal, progress is a line this often, so a short run prints none."""
 
 
 def print_json(record: object) -> None:
@@ -61,10 +64,19 @@ def table(*headers: str, title: str | None = None) -> "Table":
 
 def progress(items: Iterable[T], description: str, total: int | None = None) -> Iterator[T]:
     if not sys.stderr.isatty():
-        yield from items
+        yield from _logged(items, description, total)
         return
     from rich.console import Console
     from rich.progress import Progress
 
     with Progress(console=Console(stderr=True), transient=True, redirect_stdout=sys.stdout.isatty()) as bar:
         yield from bar.track(items, total=total, description=description)
+
+
+def _logged(items: Iterable[T], description: str, total: int | None) -> Iterator[T]:
+    due_s = time.monotonic() + LOG_PROGRESS_EVERY_S
+    for done, item in enumerate(items):
+        if time.monotonic() >= due_s:
+            print(f"{description}: {done:,}" + (f" of {total:,}" if total else ""), file=sys.stderr, flush=True)
+            due_s = time.monotonic() + LOG_PROGRESS_EVERY_S
+        yield item

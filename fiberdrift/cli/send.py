@@ -15,6 +15,7 @@ from fiberdrift.cli.reading_options import AtOption, HostOption, PortOption
 from fiberdrift.cli.sheet_options import DateOrderOption, DecimalOption
 
 if TYPE_CHECKING:
+    from fiberdrift.settings import Settings
     from ingest.messages import Message
 
 
@@ -64,8 +65,19 @@ def send(
         print_json({"files": files, "refused": len(refusals), "queued": bool(settings.kafka)})
     else:
         print(_summary(files, len(refusals), queued=bool(settings.kafka)))
+        if files["sor"] and not settings.kafka:
+            _point_to_offers(settings)
     if refusals:
         raise typer.Exit(2)
+
+
+def _point_to_offers(settings: "Settings") -> None:
+    from fiberdrift.commissioning.accept import pending_offers
+    from fiberdrift.monitor import open_monitor
+
+    with open_monitor(settings) as monitor, monitor.database.read() as connection:
+        if waiting := len(pending_offers(connection)):
+            print(f"Waiting to become baselines: {counted(waiting, 'trace')} of new glass. See `baseline offers`.")
 
 
 def _summary(files: Counter[str], refused: int, queued: bool) -> str:

@@ -76,6 +76,14 @@ def test_a_small_import_into_a_large_site_certifies_only_its_own_links(plant, mo
     assert out.endswith("is missing for 2 links: L3, L4\n")
 
 
+def test_a_long_import_logs_its_progress_off_a_terminal(plant, monkeypatch):
+    paths = [plant.trace(f"L1-Fiber{fiber}.sor") for fiber in (1, 2)]
+    monkeypatch.setattr("fiberdrift.cli.output.LOG_PROGRESS_EVERY_S", 0)
+    result = plant.run("baseline", "import", *paths, "--json")
+    assert {"Measuring: 1 of 2", "Storing: 1 of 2"} <= set(result.err.splitlines())
+    assert result.records[0]["imported"] == 2
+
+
 def test_the_optics_alone_show_a_trace_of_the_wrong_mode(plant):
     plant.map([row(1, fiber_type="", application="400GBASE-DR4")])
     (warning,) = plant.imported(plant.trace("L1-Fiber1.sor"))["warnings"]

@@ -97,6 +97,14 @@ def test_only_the_replaced_segment_starts_anew(plant, direction):
     assert (drift["replaced"], drift["added_loss_db"]) == (["cord_a"], approx(0.25, abs=0.06))
 
 
+def test_send_and_status_say_that_a_trace_of_new_glass_waits(commissioned):
+    assert "offers" not in commissioned.run("send", commissioned.trace("L1-Fiber1.sor")).out
+    commissioned.run("repair", "L1", "cord-replaced", "--end", "A")
+    renewed = commissioned.trace("L1-Fiber1.sor", ROUTE.with_segment_replaced(0, 7))
+    assert "1 trace of new glass. See `baseline offers`" in commissioned.run("send", renewed).out
+    assert "baseline accept" in commissioned.run("status").out
+
+
 def test_a_new_cord_over_its_limit_is_a_fault(commissioned):
     commissioned.run("repair", "L1", "cord-replaced", "--end", "A")
     status = commissioned.retest("L1-Fiber1.sor", dirty_connector(ROUTE.with_segment_replaced(0, 7), 7, 1.1))
