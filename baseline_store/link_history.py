@@ -22,6 +22,8 @@ class Action(StrEnum):
     RECABLED = "recabled"
     STAGED = "staged"
     RETIRED = "retired"
+    WITHDRAWN = "withdrawn"
+    """A baseline that was filed under it by mistake."""
     ALIASED = "aliased"
     """Its traces' files spell its name in another way."""
 
