@@ -89,7 +89,8 @@ def queued_outside_campaigns(connection: Connection, asked_since: datetime) -> l
 def waiting_since(connection: Connection, campaign_id: int) -> datetime | None:
     """When the oldest row that is still to do came on the list, or None where no work is left."""
     to_do = _rows.campaign_id == campaign_id, _rows.state == RowState.TODO
-    return connection.scalar(select(func.min(_rows.counts_from)).where(*to_do))
+    since: datetime | None = connection.scalar(select(func.min(_rows.counts_from)).where(*to_do))
+    return since
 
 
 def last_chosen(connection: Connection) -> dict[int, datetime]:

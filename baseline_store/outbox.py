@@ -47,7 +47,8 @@ def take_lease(connection: Connection, receiver: str, now: datetime, until: date
         [{"name": receiver, "added_at": now, "delivered_id": 0, "failures": 0, "busy_until": now}],
     )
     free = update(receivers).where(receivers.c.name == receiver, receivers.c.busy_until <= now)
-    return connection.scalar(free.values(busy_until=until).returning(receivers.c.failures))
+    failures: int | None = connection.scalar(free.values(busy_until=until).returning(receivers.c.failures))
+    return failures
 
 
 def waiting_notices(connection: Connection, receiver: str, limit: int) -> list[tuple[int, Notice | None]]:

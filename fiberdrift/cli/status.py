@@ -69,7 +69,7 @@ def _record(row: "FleetRow") -> dict[str, object]:
 
 
 def status_lines(rows: Sequence["FleetRow"], hide: State | None = None) -> Iterator[str]:
-    width = min(max(len(row.name) for row in rows), _MAX_NAME_COLUMN)
+    width = min(max(len("LINK"), *(len(row.name) for row in rows)), _MAX_NAME_COLUMN)
     labels = {state: styled(state.value, 9) for state in State}
     yield f"{'LINK':<{width}}  {'STATE':<9} {'CAUSE':<13} DETAIL\n"
     for name, _, assessment in (row for row in rows if row.assessment.state is not hide):
