@@ -88,6 +88,7 @@ def load_ports(connection: Connection, rows: Sequence[PortRow], until: datetime 
                 source=row.source,
                 health=track.health,
                 seen_at=track.seen_at,
+                counted_at=track.counted_at,
                 light_at=track.light_at,
                 undated_errors=track.undated_errors,
             )
@@ -103,8 +104,10 @@ def load_ports(connection: Connection, rows: Sequence[PortRow], until: datetime 
             after = following[row.id][0][1] if row.id in following else port.health
             health = health_until(then[row.id][1], after, until, sources[row.link_id, row.side] == 1)
             seen_at = max([later[row.id], *(burst.end for burst in health.bursts)])
-            light_at = port.light_at and min(port.light_at, seen_at)
-            seen[row.link_id][row.id] = replace(port, health=health, seen_at=seen_at, light_at=light_at)
+            counted_at, light_at = (at and min(at, seen_at) for at in (port.counted_at, port.light_at))
+            seen[row.link_id][row.id] = replace(
+                port, health=health, seen_at=seen_at, counted_at=counted_at, light_at=light_at
+            )
     return seen
 
 

@@ -8,13 +8,16 @@ from msgspec.structs import replace
 from detector.fabric.health import Burst, PortHealth
 from detector.fabric.settings import FabricSettings
 
+ERRORS_A_RESTART = 120
+"""What a link may count as it trains after a restart: an hour's allowance in NVSentinel."""
 _MOST_BURSTS = 24
 
 
 def add_burst(health: PortHealth, burst: Burst, settings: FabricSettings) -> PortHealth:
-    earlier = within_window(health.bursts, burst.end, settings)
-    bursts = [*earlier, burst]
-    since = health.errors_since if past_limit(earlier, settings) else None
+    bursts = [*within_window(health.bursts, burst.end, settings), burst]
+    # Only clean samples end a run of errors, so it goes on across a gap of any length.
+    goes_on = past_limit(within_window(health.bursts, burst.start, settings), settings)
+    since = health.errors_since if goes_on else None
     if since is None and past_limit(bursts, settings):
         since = next(each.end for each in bursts if has_errors(each))
     return replace(

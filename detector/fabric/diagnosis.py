@@ -14,6 +14,7 @@ from detector.fabric.symptoms import Symptom, lanes_past
 from detector.findings import FindingKind, Severity, Verdict
 from detector.link_optics.looks import is_usable
 from detector.links import Medium, Side
+from detector.ports import Counter
 from detector.wording import describe_distance, describe_fibers
 
 _RECENT = timedelta(days=3)
@@ -65,6 +66,16 @@ def fresh_clean_trace(case: Case, symptom: Symptom) -> datetime | None:
         and (is_usable(retest) if retest.current else retest.comparison.verdict is Verdict.OK)
     }
     return max(traced.values()) if traced.keys() == fibers else None
+
+
+def stuck_end(case: Case, symptom: Symptom) -> Side | None:
+    """Where the counter that showed a symptom is now stuck, so that it only seems to have stopped."""
+    is_of_drops = symptom.condition is Condition.FLAPPING
+    for port in case.fabric.ports:
+        showed_it = any(burst in port.health.bursts for burst in symptom.bursts)
+        if showed_it and any((each is Counter.LINK_DOWNED) is is_of_drops for each in port.health.stuck):
+            return port.side
+    return None
 
 
 def _receivers(symptom: Symptom) -> tuple[Side, ...]:
@@ -143,7 +154,10 @@ def _clean_trace(case: Case, symptom: Symptom, goes_on: bool) -> Diagnosis | Non
     clean = f"A re-test of {describe_fibers(fibers_behind(case, symptom))} at {case.time(traced_at)} was clean"
     if not goes_on:
         verdict = f"{clean}, and the next samples will tell whether the cleaning cured this."
-        return Diagnosis(Cause.UNDETERMINED, Confidence.LOW, "Wait for the next samples.", verdict, awaits_samples=True)
+        stuck = stuck_end(case, symptom)
+        wait = f"Clear the counters of {case.port(stuck)}, then wait" if stuck else "Wait"
+        action = f"{wait} for the next samples."
+        return Diagnosis(Cause.UNDETERMINED, Confidence.LOW, action, verdict, awaits_samples=True)
     near = symptom.receiver or Side.A
     action = f"{_drain(case, 'reseat')} or replace the module in {case.port(near)}"
     action += f"; if that fails, the one in {case.port(near.other)}."

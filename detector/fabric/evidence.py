@@ -26,6 +26,7 @@ class PortEvidence(Struct, frozen=True, kw_only=True):
     source: str
     health: PortHealth
     seen_at: datetime
+    counted_at: datetime | None = None
     light_at: datetime | None = None
     undated_errors: int = 0
     anchor: PortHealth | None = None

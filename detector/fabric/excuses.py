@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import Enum, auto
 
+from detector.fabric.bursts import ERRORS_A_RESTART
 from detector.fabric.case import Case
 from detector.fabric.evidence import Neighbour, PortEvidence
 from detector.fabric.health import Burst
@@ -17,8 +18,6 @@ _TOGETHER = timedelta(minutes=2)
 _DRIVERS_LOAD = timedelta(minutes=5)
 _DROPS_A_RESTART = 3
 """Firmware, the kernel and the driver may each bring a port up."""
-_ERRORS_A_RESTART = 120
-"""An hour's allowance in NVSentinel."""
 _DROPS_A_VISIT = 2
 _CROWD = 3
 """Neighbours that must drop too, where nothing was ever heard from the device itself."""
@@ -81,7 +80,7 @@ def unexcused(bursts: Sequence[Burst], excuses: Iterable[Excuse], now: datetime)
 
 
 def _is_training(burst: Burst) -> bool:
-    return burst.errors <= _ERRORS_A_RESTART and not burst.raw_ber and not burst.effective_ber
+    return burst.errors <= ERRORS_A_RESTART and not burst.raw_ber and not burst.effective_ber
 
 
 def _unlogged_restarts(case: Case, side: Side, restart: timedelta) -> Iterator[Excuse]:

@@ -8,7 +8,7 @@ from detector.assessment import Cause, Condition, State
 from detector.fabric.bursts import past_limit
 from detector.fabric.case import Case
 from detector.fabric.coverage import coverage_opinions
-from detector.fabric.diagnosis import diagnose, fresh_clean_trace
+from detector.fabric.diagnosis import diagnose, fresh_clean_trace, stuck_end
 from detector.fabric.excuses import Excuse, find_excuses, work_times
 from detector.fabric.health import Burst
 from detector.fabric.light import Light, light_into
@@ -110,7 +110,7 @@ def _logs_age_at(case: Case) -> datetime | None:
 
 def _cleared(case: Case, symptom: Symptom) -> Opinion | None:
     """Technicians clean before they test, so errors that stop at a clean trace were cleared by the cleaning."""
-    if not symptom.bursts:
+    if not symptom.bursts or stuck_end(case, symptom):
         return None
     traced_at = fresh_clean_trace(case, symptom)
     worked_at = max([at for at in (traced_at, *work_times(case)) if at and at >= symptom.since], default=None)

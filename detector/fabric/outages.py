@@ -11,7 +11,7 @@ from detector.fabric.evidence import UP_KINDS
 from detector.fabric.excuses import Excuse, Why, unexcused
 from detector.fabric.health import Burst
 from detector.fabric.opinion import Opinion, Weight
-from detector.fabric.symptoms import Symptom, counted_bursts
+from detector.fabric.symptoms import Symptom, counted_bursts, counted_until
 from detector.links import Side
 
 _ONE_ROUND = timedelta(seconds=90)
@@ -151,6 +151,6 @@ def drop_symptom(case: Case, drops: Sequence[Burst]) -> Symptom:
         condition=Condition.FLAPPING,
         sentence=f"The link dropped {when}" if count == 1 else f"The link has dropped {when}",
         since=since,
-        seen_at=max([drops[-1].end, *(port.seen_at for port in case.fabric.ports)]),
+        seen_at=max([drops[-1].end, *(counted_until(case, port) for port in case.fabric.ports)]),
         bursts=tuple(drops),
     )

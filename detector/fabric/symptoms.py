@@ -44,7 +44,9 @@ def counted_bursts(case: Case, port: PortEvidence, excuses: Sequence[Excuse]) ->
 
 
 def counted_until(case: Case, port: PortEvidence) -> datetime:
-    return max([port.seen_at, *(each.seen_at for each in case.fabric.at(port.side) if each.health.has_counters)])
+    """A sample with light levels alone, or with `N/A`, does not show that errors have stopped."""
+    counting = [port, *(each for each in case.fabric.at(port.side) if each.health.has_counters)]
+    return max(each.counted_at or each.seen_at for each in counting)
 
 
 def find_errors(case: Case, side: Side, excuses: Sequence[Excuse]) -> Symptom | None:
@@ -74,8 +76,11 @@ def find_errors(case: Case, side: Side, excuses: Sequence[Excuse]) -> Symptom | 
 
 def _amount(bursts: Sequence[Burst], since: datetime, case: Case) -> str:
     if errors := sum(burst.errors for burst in bursts):
-        lately = f" in the last {case.settings.error_window_s / 60:.0f} minutes" if since < bursts[0].start else ""
-        return counted(errors, "physical error") + lately
+        amount, first = counted(errors, "physical error"), bursts[0]
+        if (first.end - first.start).total_seconds() > case.settings.stale_after_s:
+            return f"{amount} after {case.time(first.start)}"
+        lately = f" in the last {case.settings.error_window_s / 60:.0f} minutes" if since < first.start else ""
+        return amount + lately
     if effective := max(burst.effective_ber for burst in bursts):
         return f"BER {effective:.0e} after FEC"
     return f"raw BER {max(burst.raw_ber for burst in bursts):.0e}"

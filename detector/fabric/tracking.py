@@ -6,7 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from detector.fabric.bit_errors import LEAST_SPAN_S, BitCounts, bit_counts, rates_between, rates_since_clear
-from detector.fabric.bursts import add_burst, within_window
+from detector.fabric.bursts import ERRORS_A_RESTART, add_burst, within_window
 from detector.fabric.gauges import LIGHT_STEPS, QUALITY_STEPS, is_dark, read_gauge
 from detector.fabric.health import Burst, Gauge, PortHealth
 from detector.fabric.settings import FabricSettings
@@ -20,6 +20,7 @@ _PHYSICAL = (
     Counter.LINK_DOWNED,
 )
 _WATCHED = (*_PHYSICAL, Counter.BUFFER_OVERRUNS, Counter.MODULE_UNPLUG, Counter.XMIT_DISCARDS)
+_SPOILED = (Counter.SYMBOL_ERRORS, Counter.RCV_ERRORS, Counter.BUFFER_OVERRUNS)
 _NO_COUNTS = (None,) * len(_WATCHED)
 _DROPS = _WATCHED.index(Counter.LINK_DOWNED)
 _XMIT_WAIT, _RAW_ERRORS, _EFFECTIVE_ERRORS = Counter.XMIT_WAIT, Counter.RAW_ERRORS, Counter.EFFECTIVE_ERRORS
@@ -86,7 +87,7 @@ def advance(track: Track, sample: PortSample, at: datetime, settings: FabricSett
     if is_notable or (track.unsaved and track.saved_at and at - track.saved_at >= _SAVE_ERRORS_EVERY):
         track.saved_at, track.unsaved = at, False
         return True
-    if before.bursts and not track.unsaved and not within_window(before.bursts[-1:], at, settings):
+    if before.bursts and not track.unsaved and not within_window(before.bursts[-1:], track.counted_at or at, settings):
         track.health = replace(track.health, bursts=(), errors_since=None)
     return False
 
@@ -122,6 +123,8 @@ def _read_counters(track: Track, sample: PortSample, at: datetime, was_down: boo
     if sample.stuck or track.health.stuck:
         _note_stuck(track, sample)
     if counts != track.counts:
+        if _has_physical(track.counts) and not _has_physical(counts):
+            return None
         burst = _count_rises(track, counts, at, was_down)
     if counted_at is not None:
         track.has_rates = True
@@ -135,6 +138,10 @@ def _read_counters(track: Track, sample: PortSample, at: datetime, was_down: boo
             _note_congestion(track, at - track.congested_at < _CONGESTION_LINGERS)
     track.waits, track.counted_at = waits, at
     return burst
+
+
+def _has_physical(counts: tuple[int | None, ...]) -> bool:
+    return any(count is not None for count in counts[: len(_PHYSICAL)])
 
 
 def _note_stuck(track: Track, sample: PortSample) -> None:
@@ -156,14 +163,17 @@ def _count_rises(track: Track, counts: tuple[int | None, ...], at: datetime, was
     pairs = zip(track.counts, counts, strict=True)
     rises = [0 if old is None or new is None else min(new - old, _LARGEST_RISE) for old, new in pairs]
     track.counts = tuple(old if new is None else new for old, new in zip(track.counts, counts, strict=True))
-    if not track.health.has_counters and any(count is not None for count in counts[: len(_PHYSICAL)]):
+    if not track.health.has_counters and _has_physical(counts):
         track.health = replace(track.health, has_counters=True)
     if track.counted_at is None:
         return None
     if min(rises) < 0:
-        # A drop is a reset, never a wrap. What the counter shows now may be the link's first training.
+        # A drop is a reset, never a wrap. A few errors since then may be the link's first training.
         track.health = replace(track.health, reset_at=at)
-        rises = [max(rise, 0) for rise in rises]
+        rises = [
+            rise if rise >= 0 else _errors_since_reset(counter, count or 0, track)
+            for counter, rise, count in zip(_WATCHED, rises, counts, strict=True)
+        ]
     *_, drops, _, unplugs, discards = rises
     if unplugs:
         track.health = replace(track.health, unplugged_at=at)
@@ -173,6 +183,12 @@ def _count_rises(track: Track, counts: tuple[int | None, ...], at: datetime, was
     if errors <= _ERRORS_A_TRAINING * max(drops, was_down):
         errors = 0
     return Burst(track.counted_at, at, errors, drops) if errors or drops else None
+
+
+def _errors_since_reset(counter: Counter, count: int, track: Track) -> int:
+    """A fall to a stuck value is a narrow counter read in place of its wide copy."""
+    is_telling = counter in _SPOILED and count > ERRORS_A_RESTART and counter not in track.health.stuck
+    return min(count, _LARGEST_RISE) * is_telling
 
 
 def _physical_errors(counts: list[int]) -> int:

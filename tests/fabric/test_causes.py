@@ -98,6 +98,28 @@ def test_errors_that_stop_at_a_clean_trace_were_cleared_by_cleaning(fabric):
     assert result.last_error_at == at(31)
 
 
+def test_errors_go_on_across_samples_that_are_hours_apart(fabric):
+    fabric.send(poll(0), poll(200, errors=500), *(retest(300, fiber) for fiber in INTO_HOST))
+    result = fabric.send(poll(400, errors=1000), poll(600, errors=1700)).assessment()
+    assert verdict(result) == ("degraded", "transceiver")
+    assert "errors since 06:20 UTC (700 physical errors after 09:40 UTC)" in words(result)
+
+
+@pytest.mark.parametrize(
+    ("after", "action"),
+    [
+        ({"errors": None, "drops": None, "rx_dbm": (-1.0,) * 4}, "Wait"),
+        ({"errors": None, "drops": None, "counters": {Counter.TRANSPORT_ERRORS: 0}}, "Wait"),
+        ({"errors": 65535, "stuck": (Counter.SYMBOL_ERRORS,)}, "Clear the counters of gpu-041:mlx5_2, then wait"),
+    ],
+    ids=["light levels alone", "N/A", "stuck"],
+)
+def test_a_sample_that_cannot_show_errors_does_not_clear_them(fabric, after, action):
+    fabric.send(poll(0), poll(1, errors=65535), *(retest(30, fiber) for fiber in INTO_HOST))
+    result = fabric.send(poll(35, **after), poll(40, **after)).assessment()
+    assert (*verdict(result), result.action) == ("degraded", "undetermined", f"{action} for the next samples.")
+
+
 def test_light_lost_between_steady_lasers_is_the_fibers(fabric):
     fabric.send(light(0), light(0, LEAF), light(5, rx=(-1, -3.1, -1, -1)))
     assert verdict(fabric.assessment()) == ("watch", "undetermined")

@@ -47,6 +47,8 @@ def test_a_lone_sample_is_only_a_starting_point(fabric):
         ((10, 12, 14), "degraded"),
         ((65000, 2, 2), "healthy"),
         ((65000, 2, 90), "degraded"),
+        ((65000, 100), "healthy"),
+        ((65000, 2000), "degraded"),
         ((900, None, 900), "healthy"),
         ((900, None, 990), "degraded"),
     ],
