@@ -1,15 +1,13 @@
 """`ethtool -S` and `ethtool -m`, for RoCE ports. One file may hold both."""
 
-import math
 import re
 from pathlib import PurePath
 
 from detector.errors import InputError
-from detector.ports import NO_LIGHT_DBM
 from ingest.fabric.counters import find_register
 from ingest.fabric.polls import PortDraft, build_polls
 from ingest.fabric.transcript import labelled_values, split_runs
-from ingest.fabric.values import clip, in_lane_order, parse_count, parse_dbm, parse_number, parse_serial
+from ingest.fabric.values import clip, dbm_of, in_lane_order, parse_count, parse_dbm, parse_number, parse_serial
 from ingest.messages import Message
 from ingest.reading import Document, ReadContext
 
@@ -85,5 +83,4 @@ def _dbm(value: str) -> float | None:
     reading = value.lower().replace("n/a", "").rpartition("/")[2].strip()
     if not reading.endswith("mw"):
         return parse_dbm(reading.removesuffix("dbm"))
-    power_mw = parse_number(reading.removesuffix("mw")) or 0.0
-    return parse_dbm(round(10 * math.log10(power_mw), 2) if power_mw > 0 else NO_LIGHT_DBM)
+    return parse_dbm(dbm_of(parse_number(reading.removesuffix("mw")) or 0.0))

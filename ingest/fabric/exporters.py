@@ -10,7 +10,7 @@ from functools import lru_cache
 from detector.errors import InputError
 from ingest.fabric import ufm
 from ingest.fabric.counters import find_register
-from ingest.fabric.polls import PortDraft, build_polls
+from ingest.fabric.polls import PortDraft, build_polls, name_lone_node
 from ingest.fabric.values import adapter_port, clip, parse_guid, parse_number, parse_port_number, split_description
 from ingest.messages import Message
 from ingest.reading import ReadContext
@@ -86,7 +86,7 @@ class Scrape:
         return self._ports.setdefault(key, (draft, labels))[0]
 
     def polls(self) -> list[Message]:
-        polls = build_polls(self._named_ports())
+        polls = build_polls(name_lone_node(list(self._named_ports()), self.context))
         if not polls:
             raise InputError("has no InfiniBand port counters from node_exporter, infiniband_exporter or UFM")
         return polls
@@ -95,7 +95,7 @@ class Scrape:
         ports = self._ports.values()
         one_host = len({labels.get("instance") for draft, labels in ports if draft.source == "node_exporter"}) == 1
         for draft, labels in ports:
-            if not (draft.registers or draft.lane_errors or draft.up is not None):
+            if not draft.has_values:
                 continue
             if draft.source == "node_exporter":
                 draft.device = draft.device or self._host(labels.get("instance", ""), one_host)

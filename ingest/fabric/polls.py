@@ -9,11 +9,14 @@ from itertools import takewhile
 from detector.errors import InputError
 from detector.ports import MAX_ALIASES, MAX_RATE_GBPS, Counter, PortSample
 from ingest.fabric.counters import Register, find_register
-from ingest.fabric.values import in_lane_order, parse_count, wrap_count
+from ingest.fabric.values import dbm_of, in_lane_order, parse_count, parse_guid, wrap_count
 from ingest.messages import Message, PortPoll
+from ingest.reading import ReadContext
 
 MAX_PORTS_A_MESSAGE = 256
 """With the longest names and the most lanes that are accepted, a message stays under 4 MiB."""
+_MOST_MW = 6.5535
+"""The top of a module's power monitor (SFF-8636, CMIS)."""
 _ONE_SWEEP = timedelta(seconds=2)
 """UFM stamps each port of a switch apart, milliseconds from the next."""
 
@@ -36,6 +39,12 @@ class PortDraft:
     tx_dbm: tuple[float | None, ...] = ()
     module_serial: str | None = None
     registers: dict[Register, tuple[bool, int]] = field(default_factory=dict)
+    powers_mw: dict[tuple[str, int], float | None] = field(default_factory=dict)
+    """By `rx` or `tx`, and lane from 0."""
+
+    @property
+    def has_values(self) -> bool:
+        return bool(self.registers or self.lane_errors or self.fec_bins or self.powers_mw or self.up is not None)
 
     def count(self, name: str, value: object, *, wide: bool) -> None:
         """Notes a counter, if it is one that matters. A `wide` copy has 64 bits, and wins over the narrow one."""
@@ -71,10 +80,28 @@ class PortDraft:
             stuck=tuple(sorted(stuck)),
             lane_errors=lanes,
             fec_bins=tuple(count or 0 for count in bins),
-            rx_dbm=self.rx_dbm,
-            tx_dbm=self.tx_dbm,
+            rx_dbm=self.rx_dbm or self._levels("rx"),
+            tx_dbm=self.tx_dbm or self._levels("tx"),
             module_serial=self.module_serial,
         )
+
+    def _levels(self, direction: str) -> tuple[float | None, ...]:
+        """A port with no monitor gives zeros throughout, and a value that no module can give is in another unit."""
+        powers = self.powers_mw.values()
+        if not any(powers) or not all(0 <= power <= _MOST_MW for power in powers if power):
+            return ()
+        lanes = {lane: power for (way, lane), power in self.powers_mw.items() if way == direction}
+        return tuple(None if power is None else dbm_of(power) for power in in_lane_order(lanes))
+
+
+def name_lone_node(drafts: list[PortDraft], context: ReadContext) -> list[PortDraft]:
+    """Where a file holds one device and knows it only by its GUID, the sender may say which it is."""
+    devices = {draft.device for draft in drafts}
+    if context.host and len(devices) == 1 and all(parse_guid(device) == device for device in devices):
+        port = context.port if len({(draft.port, draft.guid) for draft in drafts}) == 1 else None
+        for draft in drafts:
+            draft.device, draft.port = context.host, port or draft.port
+    return drafts
 
 
 def build_polls(drafts: Iterable[PortDraft]) -> list[Message]:

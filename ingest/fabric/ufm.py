@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from detector.errors import InputError
 from ingest.fabric.counters import find_register
-from ingest.fabric.polls import PortDraft, build_polls
+from ingest.fabric.polls import PortDraft, build_polls, name_lone_node
 from ingest.fabric.transcript import json_objects
 from ingest.fabric.values import (
     adapter_port,
@@ -16,7 +16,9 @@ from ingest.fabric.values import (
     parse_count,
     parse_epoch,
     parse_guid,
+    parse_number,
     parse_port_number,
+    parse_serial,
     split_description,
 )
 from ingest.messages import Message
@@ -26,6 +28,8 @@ from ingest.times import parse_time
 _SIGN = re.compile(r'"(?:node|port)_guid"\s*:', re.IGNORECASE)
 _LANE = re.compile(r"(?:phy_)?raw_errors_lane_?([12]?\d)")
 _FEC_BIN = re.compile(r"hist([12]?\d)")
+_POWER = re.compile(r"([rt]x)_power_lane_?([0-3])")
+"""A port has 4 lanes. On a twin-port module, the rest may be its neighbour's."""
 _NARROW = re.compile(
     r"(?:symbolerror|linkerrorrecovery|linkdowned)counter|port[a-z]+|locallink\w+|excessive\w+|vl15\w+"
 )
@@ -37,6 +41,7 @@ class Field(NamedTuple):
     wide: bool = True
     lane: int | None = None
     fec_bin: int | None = None
+    power: tuple[str, int] | None = None
 
 
 @lru_cache(maxsize=4096)
@@ -49,6 +54,8 @@ def find_field(name: str) -> Field | None:
     bare = stated.removeprefix("infiniband_").removesuffix("extended").removesuffix("ext")
     if lane := _LANE.fullmatch(bare):
         return Field(lane=int(lane[1]))
+    if power := _POWER.fullmatch(bare):
+        return Field(power=(power[1], int(power[2])))
     if fec_bin := _FEC_BIN.fullmatch(bare):
         return Field(fec_bin=int(fec_bin[1]))
     return Field(bare, wide=bare != stated or not _NARROW.fullmatch(bare)) if find_register(bare) else None
@@ -59,6 +66,8 @@ def note_field(draft: PortDraft, field: Field, value: object) -> None:
         draft.lane_errors[field.lane] = parse_count(value)
     elif field.fec_bin is not None:
         draft.fec_bins[field.fec_bin] = parse_count(value)
+    elif field.power:
+        draft.powers_mw[field.power] = parse_number(value)
     else:
         draft.count(field.counter, value, wide=field.wide)
 
@@ -73,7 +82,8 @@ def identify(labels: Mapping[str, Any], at: datetime) -> PortDraft | None:
     name, adapter = split_description(str(labels.get("node_description") or labels.get("node_desc") or ""))
     port = adapter_port(adapter, number) if adapter else str(number)
     aliases = () if adapter else (clip(labels.get("port_label") or ""),)
-    return PortDraft("ufm", name or node or guid or "", port, at, number, guid or node, aliases)
+    serial = parse_serial(labels.get("cable_sn"))
+    return PortDraft("ufm", name or node or guid or "", port, at, number, guid or node, aliases, module_serial=serial)
 
 
 def is_ufm_stream(document: Document) -> bool:
@@ -81,7 +91,8 @@ def is_ufm_stream(document: Document) -> bool:
 
 
 def read_ufm_stream(document: Document, context: ReadContext) -> list[Message]:
-    polls = build_polls(draft for message in json_objects(document.text) for draft in _drafts(message, context))
+    drafts = [draft for message in json_objects(document.text) for draft in _drafts(message, context)]
+    polls = build_polls(name_lone_node(drafts, context))
     if not polls:
         raise InputError("has no port with a GUID, a number and counters")
     return polls
@@ -97,7 +108,7 @@ def _drafts(message: dict[str, Any], context: ReadContext) -> Iterator[PortDraft
             for name, value in fields.items():
                 if field := find_field(name):
                     note_field(draft, field, value)
-            if draft.registers or draft.lane_errors:
+            if draft.has_values:
                 yield draft
 
 

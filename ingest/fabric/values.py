@@ -71,6 +71,10 @@ def parse_dbm(value: object) -> float | None:
     return None if level is None else max(level, NO_LIGHT_DBM)
 
 
+def dbm_of(power_mw: float) -> float:
+    return max(round(10 * math.log10(power_mw), 2), NO_LIGHT_DBM) if power_mw > 0 else NO_LIGHT_DBM
+
+
 def parse_port_number(value: object) -> int:
     number = parse_count(value)
     if number is None or number > MAX_PORT_NUMBER:

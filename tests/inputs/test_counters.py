@@ -171,6 +171,35 @@ def test_ufm_endpoint_pads_guids_and_prefers_wide_counters():
     assert sample.counters[Counter.LINK_DOWNED] == 300
 
 
+def ufm_page(node="2c90300000001", **values):
+    labels = f'{{node_guid="{node}", port_num="2", Cable_SN="MT01"}}'
+    return "".join(f"{name}{labels} {value} 1772420000941\n" for name, value in values.items())
+
+
+def test_host_names_a_lone_device_that_has_only_a_guid():
+    page, other = ufm_page(SymbolErrorCounter=3), ufm_page("2c90300000009", SymbolErrorCounter=3)
+    assert list(ports(read(page, host="leaf-08").messages)) == [("leaf-08", "2")]
+    assert list(ports(read(page, host="gpu-041:mlx5_2").messages)) == [("gpu-041", "mlx5_2")]
+    assert [poll.device for poll in read(page + other, host="x").messages] == ["0002c90300000001", "0002c90300000009"]
+    assert read(UFM_STREAM, host="x").messages[0].device == "leaf-08"
+    assert read(UFM_STREAM.replace("MF0;leaf-08:MQM9700/U1", ""), host="x").messages[0].device == "x"
+
+
+@pytest.mark.parametrize(
+    ("rx", "tx", "levels"),
+    [
+        ((0.5, 0), 2, ((-3.01, -40), (3.01,))),
+        ((0, 0), 0, ((), ())),
+        ((-1.5, 0.5), 2, ((), ())),
+        ((500, 0), 2, ((), ())),
+    ],
+    ids=["milliwatts", "no monitor", "dBm", "microwatts"],
+)
+def test_ufm_light_levels_are_milliwatts(rx, tx, levels):
+    sample = only_port(ufm_page(rx_power_lane_0=rx[0], rx_power_lane_1=rx[1], rx_power_lane_4=1, tx_power_lane_0=tx))
+    assert (sample.rx_dbm, sample.tx_dbm, sample.module_serial) == (*levels, "MT01")
+
+
 def test_ufm_stream_as_fluentd_writes_it_keeps_each_message_apart():
     first = json.dumps(json.loads(UFM_STREAM))
     second = first.replace("1772420000000000", "1772420030000000")
