@@ -182,6 +182,7 @@ def _is_marked(fabric: FabricEvidence, assessment: Assessment | None) -> bool:
             port.health.bursts or port.health.down_since or port.health.swapped_at or port.anchor
             for port in fabric.ports
         )
+        or any(port.health.marginal_fec_since for port in fabric.ports)
         or any(gauge and gauge.low_since for gauge in gauges)
         or (assessment and (assessment.cause or assessment.last_repair_at))
     )

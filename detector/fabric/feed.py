@@ -18,8 +18,8 @@ from detector.fabric.tracking import Track, advance
 from detector.ports import PortSample
 
 WINDOW_POLLS = 20
-"""The lateness window stretches to this many polls, since files that are sent by hand come hours apart."""
-LONGEST_WINDOW = timedelta(days=1)
+"""The lateness window stretches to this many polls, since files that are sent by hand come hours or days apart."""
+LONGEST_WINDOW = timedelta(days=14)
 MAX_PORTS_A_FEED = 4096
 """Twice the ports of the largest director switch."""
 _GAPS_KEPT = 32

@@ -63,6 +63,9 @@ class PortHealth(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False
     tx: Gauge | None = None
     module_serial: str | None = None
     swapped_at: datetime | None = None
+    swap_quality: Levels = ()
+    """The first `lane_quality` that was measured wholly after the swap."""
+    marginal_fec_since: datetime | None = None
 
 
 Moment = tuple[datetime, PortHealth]

@@ -15,7 +15,7 @@ from detector.fabric.light import Light, light_into
 from detector.fabric.log_support import lone_lines, supporting_clause
 from detector.fabric.opinion import Opinion, Weight
 from detector.fabric.outages import down_symptom, drop_symptom, excuse_outage, find_drops, find_outage, is_flapping
-from detector.fabric.symptoms import Symptom, find_ber_drift, find_errors, find_falling_light
+from detector.fabric.symptoms import Symptom, find_ber_drift, find_errors, find_falling_light, find_marginal_fec
 from detector.links import Side
 
 _STATES = {Condition.PORT_DOWN: State.DOWN, Condition.ERRORS: State.DEGRADED, Condition.FLAPPING: State.DEGRADED}
@@ -49,7 +49,7 @@ def judge_fabric(case: Case) -> Judgement:
     # A link that is down has no light to speak of, and its last BER is history.
     for side in () if outage else Side:
         symptoms += find_falling_light(case, side, light[side])
-        symptoms += filter(None, [find_ber_drift(case, side)])
+        symptoms += filter(None, [find_ber_drift(case, side) or find_marginal_fec(case, side)])
 
     standing: list[Symptom] = []
     over = []

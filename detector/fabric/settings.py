@@ -16,7 +16,7 @@ class FabricSettings:
     raw_ber_limit: float = 1e-5
     """Raw BER from which a port has errors (NVIDIA's error level for NDR)."""
     raw_ber_rise: float = 10
-    """How many times its own reference a lane's raw BER must be to count as drifting."""
+    """How many times its own reference a lane's raw BER, or a port's top FEC bins, must be to count as drifting."""
     effective_ber_limit: float = 5e-12
     """BER after FEC from which a port has errors, where the link retransmits (NVIDIA's warning level for NDR)."""
     unretried_ber_limit: float = 5e-14

@@ -11,12 +11,13 @@ from detector.fabric.case import Case, counted, lanes_in_words
 from detector.fabric.evidence import PortEvidence, last_swap
 from detector.fabric.excuses import Excuse, unexcused
 from detector.fabric.gauges import ber_of, falls_db, quality_db
-from detector.fabric.health import Burst
+from detector.fabric.health import Burst, Levels
 from detector.fabric.light import Light, reference_of
 from detector.links import Side
 
 _HARMLESS_DB = quality_db(1e-9)
 """FEC corrects ten thousand times this raw BER, so a rise that stays under it says nothing."""
+_ACCEPT = " (if cleaning changes nothing, accept it with `fiberdrift ports reference`)"
 _DARKNESS_DB = 20.0
 _STANDS_OUT_DB = 20.0
 """Healthy lanes of one port differ by a factor of ten and more."""
@@ -99,9 +100,10 @@ def find_ber_drift(case: Case, side: Side) -> Symptom | None:
     if rises:
         worst = max(rises, key=rises.__getitem__)
         now_db = gauge.levels[worst - 1] or 0.0
-        swapped = " before the module swap" if last_swap(case.fabric.ports, case.fabric.reference_at) else ""
         was = ber_of(now_db + rises[worst])
-        change = f"has been {ber_of(now_db):.0e} since {case.time(since)}, up from {was:.0e}{swapped}"
+        change = f"has been {ber_of(now_db):.0e} since {case.time(since)}, up from {was:.0e}"
+        if last_swap(case.fabric.ports, case.fabric.reference_at) and worst not in _risen_since_swap(case, port):
+            change += f" before the module swap{_ACCEPT}"
     else:
         change = f"is {port.health.raw_ber:.0e}, past the warning level of {case.settings.raw_ber_warning:.0e}"
     return Symptom(
@@ -112,6 +114,19 @@ def find_ber_drift(case: Case, side: Side) -> Symptom | None:
         receiver=side,
         lanes=lanes,
     )
+
+
+def find_marginal_fec(case: Case, side: Side) -> Symptom | None:
+    for port in case.fabric.at(side):
+        if since := port.health.marginal_fec_since:
+            return Symptom(
+                condition=Condition.RAW_BER_DRIFT,
+                sentence=f"FEC on {case.port(side)} has been correcting close to its limit since {case.time(since)}",
+                since=since,
+                seen_at=port.counted_at or port.seen_at,
+                receiver=side,
+            )
+    return None
 
 
 def _ber_source(case: Case, side: Side) -> PortEvidence | None:
@@ -130,13 +145,19 @@ def _risen_lanes(case: Case, port: PortEvidence) -> dict[int, float]:
     if last_swap(case.fabric.ports, case.fabric.reference_at):
         # A new module has its own good and bad lanes, so each is held only to the worst of the earlier ones.
         reference = (min(filter(None, gauge.reference), default=None),) * len(gauge.levels)
+    return dict(sorted((_risen_from(case, reference, gauge.levels) | _risen_since_swap(case, port)).items()))
+
+
+def _risen_since_swap(case: Case, port: PortEvidence) -> dict[int, float]:
+    """Against the new module's own first minutes."""
+    gauge, is_new = port.health.lane_quality, last_swap(case.fabric.ports, case.fabric.reference_at) is port
+    return _risen_from(case, port.health.swap_quality, gauge.levels) if gauge and is_new else {}
+
+
+def _risen_from(case: Case, reference: Levels, levels: Levels) -> dict[int, float]:
     limit_db = quality_db(1 / case.settings.raw_ber_rise)
-    falls = falls_db(reference, gauge.levels)
-    return {
-        lane: fall
-        for lane, fall in falls.items()
-        if fall >= limit_db and (gauge.levels[lane - 1] or 0.0) <= _HARMLESS_DB
-    }
+    falls = falls_db(reference, levels).items()
+    return {lane: fall for lane, fall in falls if fall >= limit_db and (levels[lane - 1] or 0.0) <= _HARMLESS_DB}
 
 
 def _worst_lanes(case: Case, side: Side) -> tuple[int, ...]:
@@ -185,7 +206,7 @@ def find_falling_light(case: Case, side: Side, light: Light) -> list[Symptom]:
     elif lanes := lanes_past(light.sibling_gap_db, settings.sibling_gap_db):
         gap = f"{max(light.sibling_gap_db.values()):.1f} dB under its sibling lanes"
         subject = f"light on receive {lanes_in_words(lanes)} of {case.device(side)}"
-        found.append(symptom(lanes, since, f"Since the module swap, {subject} is {gap}"))
+        found.append(symptom(lanes, since, f"Since the module swap, {subject} is {gap}{_ACCEPT}"))
     return found
 
 

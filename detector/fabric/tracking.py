@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from detector.fabric.bit_errors import LEAST_SPAN_S, BitCounts, bit_counts, rates_between, rates_since_clear
 from detector.fabric.bursts import ERRORS_A_RESTART, add_burst, within_window
+from detector.fabric.fec import FecCounts, fec_counts, is_marginal
 from detector.fabric.gauges import LIGHT_STEPS, QUALITY_STEPS, is_dark, read_gauge
 from detector.fabric.health import Burst, Gauge, PortHealth
 from detector.fabric.settings import FabricSettings
@@ -53,6 +54,7 @@ class Track(Struct, array_like=True, gc=False):
     light_at: datetime | None = None
     saved_at: datetime | None = None
     unsaved: bool = False
+    fec: FecCounts | None = None
 
     @property
     def undated_errors(self) -> int:
@@ -74,9 +76,11 @@ def advance(track: Track, sample: PortSample, at: datetime, settings: FabricSett
     )
     if before.up and track.health.up is False and track.counts[_DROPS] is None:
         errors_and_drops = Burst(track.seen_at, at, errors_and_drops.errors if errors_and_drops else 0, 1)
-    excess = None
+    excess, dropped = None, bool(errors_and_drops and errors_and_drops.drops)
     if _RAW_ERRORS in sample.counters or _EFFECTIVE_ERRORS in sample.counters or sample.lane_errors:
-        excess = _read_bit_errors(track, sample, at, bool(errors_and_drops and errors_and_drops.drops), settings)
+        excess = _read_bit_errors(track, sample, at, dropped, settings)
+    if sample.fec_bins:
+        _read_fec_bins(track, sample, at, dropped or False in (before.up, track.health.up), settings)
     is_notable = track.health is not before or track.saved_at is None
     track.seen_at, track.missing = at, False
 
@@ -93,9 +97,9 @@ def advance(track: Track, sample: PortSample, at: datetime, settings: FabricSett
 
 
 def _note_module(track: Track, serial: str, at: datetime) -> None:
-    health = replace(track.health, module_serial=serial)
+    is_swap, health = bool(track.health.module_serial), replace(track.health, module_serial=serial)
     # The BER's reference stays: it is what the new module is checked against.
-    track.health = replace(health, swapped_at=at, rx=None, tx=None) if track.health.module_serial else health
+    track.health = replace(health, swapped_at=at, rx=None, tx=None, swap_quality=()) if is_swap else health
 
 
 def _note_state(track: Track, up: bool, at: datetime) -> None:
@@ -220,10 +224,23 @@ def _read_bit_errors(
     if rates.lane_quality:
         warning = settings.raw_ber_warning
         crossed = raw < warning * 0.8 if (health.raw_ber or 0.0) >= warning else raw >= warning
-        gauge = read_gauge(health.lane_quality, rates.lane_quality, at, old.at, QUALITY_STEPS, force=crossed)
+        if is_first := bool(health.swapped_at and not health.swap_quality and old.at >= health.swapped_at):
+            health = replace(health, swap_quality=rates.lane_quality)
+        gauge = read_gauge(health.lane_quality, rates.lane_quality, at, old.at, QUALITY_STEPS, crossed or is_first)
         if gauge is not health.lane_quality:
             track.health = replace(health, lane_quality=gauge, raw_ber=raw)
     retransmits = Counter.SYMBOL_ERRORS in sample.counters
     effective_limit = settings.effective_ber_limit if retransmits else settings.unretried_ber_limit
     raw, effective = raw * (raw >= settings.raw_ber_limit), effective * (effective >= effective_limit)
     return Burst(old.at, at, raw_ber=raw, effective_ber=effective) if raw or effective else None
+
+
+def _read_fec_bins(track: Track, sample: PortSample, at: datetime, trained: bool, settings: FabricSettings) -> None:
+    old, since = track.fec, track.health.marginal_fec_since
+    if (new := fec_counts(sample.fec_bins, at, old)) is None:
+        return
+    if (marginal := False if old is None or trained else is_marginal(old, new, settings.raw_ber_rise)) is None:
+        return
+    track.fec = new
+    if marginal != bool(since):
+        track.health = replace(track.health, marginal_fec_since=at if marginal else None)

@@ -162,6 +162,17 @@ def test_a_new_module_is_checked_against_the_earlier_ber(fabric):
     assert "up from 2e-08 before the module swap" in words(fabric.send(polls[3]).assessment())
 
 
+def test_a_new_modules_lanes_get_their_own_history(fabric):
+    old, new, risen = (3e-7, 1e-9, 1e-9, 1e-9), (1e-9, 2e-7, 1e-9, 1e-9), (1e-9, 2e-7, 5e-7, 1e-9)
+    polls = lanes({0: old, 2: old, 4: new, 6: new, 8: risen})
+    serials = ("M1", "M1", "M2", "M2", "M2")
+    polls = [replace(p, ports=(replace(p.ports[0], module_serial=s),)) for p, s in zip(polls, serials, strict=True)]
+    assert verdict(fabric.send(*polls[:4]).assessment()) == ("healthy", None)
+    reason = fabric.send(polls[4]).assessment().reasons[0]
+    assert reason.startswith("Raw BER on receive lane 3 of gpu-041 has been 5e-07")
+    assert reason.endswith("up from 1e-09.")
+
+
 def test_the_reference_is_taken_when_burn_in_ends(monitor):
     fabric = Fabric(monitor).map(replace(LINK, stage=Stage.BURN_IN))
     fabric.send(light(0, rx=(-4, -1, -1, -1)), light(0, LEAF), light(5), light(5, LEAF), light(6))

@@ -94,6 +94,32 @@ def test_ber_is_of_the_interval_and_each_lane_has_its_own_history(fabric):
     assert result.raw_ber == pytest.approx(2.25e-5, rel=0.01)
 
 
+def histogram(minute, marginal, bins=16, **fields):
+    return poll(minute, fec_bins=((minute + 100) * 10**9, *(0,) * (bins - 2), marginal), **fields)
+
+
+def test_fec_near_its_limit_is_watched_until_a_quiet_span(fabric):
+    assert fabric.send(histogram(0, 0), histogram(1, 6)).assessment().state == "healthy"
+    result = fabric.send(histogram(2, 12), histogram(3, 12)).assessment()
+    assert (result.state, result.conditions) == ("watch", (Condition.RAW_BER_DRIFT,))
+    assert result.reasons[0] == "FEC on gpu-041:mlx5_2 has been correcting close to its limit since 03:02 UTC."
+    assert fabric.send(histogram(12, 14)).assessment().state == "healthy"
+
+
+@pytest.mark.parametrize(
+    ("first", "then", "state"),
+    [
+        (histogram(0, 5000, 8), histogram(1, 5200, 8), "healthy"),
+        (histogram(0, 5000, 8), histogram(1, 5600, 8), "watch"),
+        (histogram(0, 0), histogram(1, 900, drops=1), "healthy"),
+        (histogram(0, 0, 5), histogram(1, 900, 5), "healthy"),
+    ],
+    ids=["its usual share", "12 times that", "training", "low bins only"],
+)
+def test_fec_bins_are_held_to_the_ports_own_history(fabric, first, then, state):
+    assert fabric.send(first, then).assessment().state == state
+
+
 def test_silence_is_noticed_once_and_a_feed_that_resumes_clears_it(any_monitor):
     fabric = Fabric(any_monitor).map(LINK).send(poll(0), poll(1))
     assert fabric.assessment(minute=15.9).state == "healthy"
@@ -118,6 +144,12 @@ def test_files_from_the_past_may_come_in_any_order(fabric):
     result = fabric.send(poll(300, errors=900), poll(0), poll(240, errors=1)).assessment()
     assert verdict(result) == ("degraded", "undetermined")
     assert result.reasons[-1] == "No sample has come from gpu-041:mlx5_2 since 08:00 UTC."
+
+
+def test_files_that_are_days_apart_may_come_newest_first(fabric):
+    day = 24 * 60
+    assert fabric.send(poll(20 * day, errors=5000), poll(17 * day)).assessment().state == "degraded"
+    assert [each.kind for each in fabric.monitor.send([poll(5 * day)])] == ["late"]
 
 
 def test_late_future_and_repeated_polls_are_counted(any_monitor):
