@@ -34,12 +34,13 @@ def original_bytes(reject: Reject) -> bytes:
 def _payloads(reject: Reject, context: ReadContext) -> list[bytes]:
     if reject.kind is RejectKind.GAP:
         raise InputError("a gap holds nothing to replay: send the input again, then drop this")
-    if file := _as_file(reject):
+    # A refused upload would be filed on a guess: its name does not say which fiber it is of.
+    if reject.kind is RejectKind.UNREADABLE and (file := _as_file(reject)):
         reading = read_bytes(file.file_name, file.data, replace(context, now=file.sent_at))
         return [wire.encode(message) for message in reading.messages]
     return [reject.payload]
 
 
 def _as_file(reject: Reject) -> Unreadable | None:
-    message = wire.decode(reject.payload) if reject.kind is RejectKind.UNREADABLE else None
+    message = wire.decode(reject.payload) if reject.kind in (RejectKind.UNREADABLE, RejectKind.REFUSED) else None
     return message if isinstance(message, Unreadable) else None

@@ -1,6 +1,7 @@
 """A technician's re-tests. The server compares them itself, Kafka or not, so that no queue delays the verdict."""
 
 import hashlib
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -12,6 +13,7 @@ from sqlalchemy import Connection
 from baseline_store.baselines import current_baselines
 from baseline_store.browsing import find_retest
 from baseline_store.links import links_by_name
+from baseline_store.rejects import RejectKind
 from baseline_store.retests import ComparedRetest
 from baseline_store.trunks import trunks_by_name
 from detector.errors import InputError
@@ -20,9 +22,10 @@ from fiberdrift import alerting, campaigns
 from fiberdrift.monitor import Monitor
 from fiberdrift.sending import read_context
 from fiberdrift.web.links import require_link
+from fiberdrift.web.refused_uploads import Refused, keep_refused
 from ingest.formats import read_bytes
 from ingest.messages import TraceMessage, Unreadable
-from ingest.reading import ReadContext
+from ingest.reading import ReadContext, Refusal
 from ingest.trace_names import parse_trace_name
 
 MAX_TRACES = 500
@@ -58,38 +61,59 @@ def take_retests(monitor: Monitor, uploads: Sequence[UploadFile], choice: Choice
     with monitor.database.read() as connection:
         link = require_link(connection, choice.link) if choice.link else None
         placed = [_place(connection, each, link, choice, context) for each in read]
+    if choice.fiber is not None:
+        placed = _one_a_strand(placed)
     traces = [each for each in placed if isinstance(each, TraceMessage)]
-    if not traces:
-        raise InputError("; ".join(each.refused or "" for each in placed[:5] if isinstance(each, Uploaded)))
-    if choice.fiber is not None and len(set(map(_strand, traces))) < len(traces):
-        raise InputError(f"these cannot all be fiber {choice.fiber}: send them one at a time")
+    refused = [each for each in placed if isinstance(each, Refused)]
     reasons = {reject.origin: reject.reason for reject in monitor.send(traces)}
+    keep_refused(monitor, refused, [trace for trace in traces if trace.file_name not in reasons])
+    if not traces:
+        raise InputError("; ".join(each.file.reason for each in refused[:5]))
     alerting.tick(monitor)
     campaigns.tick(monitor)
     with monitor.database.read() as connection:
-        return [_result(connection, each, reasons) if isinstance(each, TraceMessage) else each for each in placed]
+        return [_result(connection, each, reasons) for each in placed]
 
 
-def _read(upload: UploadFile, context: ReadContext) -> list[TraceMessage | Uploaded]:
-    name = "".join(filter(str.isprintable, upload.filename or "")) or "trace.sor"
+def _read(upload: UploadFile, context: ReadContext) -> list[TraceMessage | Refused]:
+    name, data = "".join(filter(str.isprintable, upload.filename or "")) or "trace.sor", upload.file.read()
     try:
-        messages = read_bytes(name, upload.file.read(), context).messages
+        reading = read_bytes(name, data, context)
     except InputError as error:
-        return [Uploaded(file_name=name, refused=str(error))]
-    traces = [each for each in messages if isinstance(each, TraceMessage)]
-    unread = [Uploaded(file_name=each.file_name, refused=each.reason) for each in messages if type(each) is Unreadable]
-    return [*traces, *unread] or [Uploaded(file_name=name, refused=f"{name}: not an OTDR trace")]
+        return [Refused(Refusal(name, str(error), data), RejectKind.UNREADABLE)]
+    found: list[TraceMessage | Refused] = [each for each in reading.messages if isinstance(each, TraceMessage)]
+    for each in reading.messages:
+        if isinstance(each, Unreadable):
+            found.append(Refused(Refusal(each.file_name, each.reason, each.data), RejectKind.UNREADABLE))
+    if not found or len(found) < len(reading.messages):
+        what = "holds more than OTDR traces" if found else "not an OTDR trace"
+        found.append(_refused(name, data, f"{what}. Other input goes in with `fiberdrift send`"))
+    return found
+
+
+def _refused(name: str, data: bytes, reason: object) -> Refused:
+    return Refused(Refusal(name, f"{name}: {reason}", data))
 
 
 def _place(
-    connection: Connection, trace: TraceMessage | Uploaded, link: Link | None, choice: Choice, context: ReadContext
-) -> TraceMessage | Uploaded:
-    if isinstance(trace, Uploaded):
+    connection: Connection, trace: TraceMessage | Refused, link: Link | None, choice: Choice, context: ReadContext
+) -> TraceMessage | Refused:
+    if isinstance(trace, Refused):
         return trace
     try:
         return _on_its_fiber(connection, trace, link, choice, context.name_pattern)
     except InputError as error:
-        return Uploaded(file_name=trace.file_name, refused=f"{trace.file_name}: {error}")
+        return _refused(trace.file_name, trace.data, error)
+
+
+def _one_a_strand(placed: Sequence[TraceMessage | Refused]) -> list[TraceMessage | Refused]:
+    shots = Counter((each.link, _strand(each)) for each in placed if isinstance(each, TraceMessage))
+    return [
+        _refused(each.file_name, each.data, f"these cannot all be fiber {each.fiber}: send them one at a time")
+        if isinstance(each, TraceMessage) and shots[each.link, _strand(each)] > 1
+        else each
+        for each in placed
+    ]
 
 
 def _on_its_fiber(
@@ -102,6 +126,7 @@ def _on_its_fiber(
     if link and named and named.id != link.id and choice.fiber is None:
         raise InputError(f"its name says {named.name}. If it is of {link.name}, choose the fiber")
     fiber, direction = trace.fiber, trace.direction
+    link = link or named
     if link and not parse_trace_name(trace.file_name, pattern).fits:
         fiber, direction = _only_fit(connection, link, choice.fiber)
     fiber = fiber if choice.fiber is None else choice.fiber
@@ -113,7 +138,7 @@ def _only_fit(connection: Connection, link: Link, fiber: int | None) -> tuple[in
     if fiber is None:
         fibers = {strand.fiber for strand in strands} | set(link.lit_fibers)
         if len(fibers) != 1:
-            raise InputError("its name does not say which fiber it is of: choose the fiber")
+            raise InputError("its name does not say which fiber it is of: choose the fiber on the link's page")
         (fiber,) = fibers
     return fiber, min((strand.direction for strand in strands if strand.fiber == fiber), default=Direction.AB)
 
@@ -122,7 +147,9 @@ def _strand(trace: TraceMessage) -> Strand:
     return Strand(trace.fiber, trace.direction, trace.wavelength_nm)
 
 
-def _result(connection: Connection, trace: TraceMessage, reasons: dict[str, str]) -> Uploaded:
+def _result(connection: Connection, trace: TraceMessage | Refused, reasons: dict[str, str]) -> Uploaded:
+    if isinstance(trace, Refused):
+        return Uploaded(file_name=trace.file.name, refused=trace.file.reason)
     link = links_by_name(connection, [trace.link]).get(trace.link)
     digest = hashlib.sha256(trace.data).hexdigest()
     retest = find_retest(connection, link.id, _strand(trace), digest) if link else None

@@ -4,7 +4,11 @@ import zipfile
 import httpx
 import pytest
 
+from baseline_store.rejects import get_reject, list_rejects
+from detector.errors import InputError
 from detector.links import Link
+from fiberdrift.replay import original_bytes, replay
+from fiberdrift.sending import read_context
 from fiberdrift.simulate import shoot_sor
 from ingest import wire
 from tests.support.fabric import LINK, ROUTE, Fabric, poll
@@ -18,6 +22,13 @@ RETESTS = "/api/v1/retests"
 def client(monitor):
     Fabric(monitor).map(LINK, fibers=(3, 11)).map(Link(name="single"), fibers=(2,))
     return client_of(monitor)
+
+
+def kept(monitor):
+    with monitor.database.read() as connection:
+        rejects = [get_reject(connection, each.id) for each in list_rejects(connection)]
+    assert len({each.origin for each in rejects}) == len(rejects)
+    return {each.origin: original_bytes(each) for each in rejects}
 
 
 def outcomes(answer):
@@ -36,6 +47,7 @@ def outcomes(answer):
         ("job7-Fiber3.sor", {"link": "L1"}, ("L1", 3)),
         ("single-Fiber2.sor", {"link": "L1", "fiber": 3}, ("L1", 3)),
         ("trace001.sor", {"link": "single"}, ("single", 2)),
+        ("single.sor", {}, ("single", 2)),
     ],
 )
 def test_a_retest_finds_its_fiber(client, name, params, place):
@@ -47,27 +59,51 @@ def test_a_retest_finds_its_fiber(client, name, params, place):
     [
         (["trace001.sor"], {}, "no link is named trace001"),
         (["trace001.sor"], {"link": "L1"}, "choose the fiber"),
+        (["L1.sor"], {}, "choose the fiber"),
         (["single-Fiber2.sor"], {"link": "L1"}, "its name says single"),
         (["a.sor", "b.sor"], {"link": "L1", "fiber": 3}, "cannot all be fiber 3"),
     ],
 )
-def test_a_retest_is_never_filed_on_a_guess(client, names, params, words):
-    answer = client.post(RETESTS, params=params, files=[trace_upload(name) for name in names])
+def test_a_retest_is_kept_but_never_filed_on_a_guess(monitor, client, names, params, words):
+    files = [trace_upload(name) for name in names]
+    answer = client.post(RETESTS, params=params, files=files)
     assert answer.status_code == 400 and words in answer.json()["error"]
+    assert kept(monitor) == dict(file for _, file in files)
+    with pytest.raises(InputError, match=words):
+        replay(monitor, 1, read_context(monitor.settings, monitor.clock()))
     assert client.get("/api/v1/fleet").json()["links"] == 2
     assert client.get("/api/v1/links/L1").json()["retests"] == []
 
 
-def test_a_zip_gives_a_verdict_or_a_reason_for_each_file(client):
+def test_a_slip_that_is_mended_leaves_no_reject(monitor, client):
+    for seed in (1, 2):
+        client.post(RETESTS, files=[trace_upload("0001.sor", seed=seed)])
+    outcomes(client.post(RETESTS, params={"link": "single"}, files=[trace_upload("0001.sor", seed=2)]))
+    assert kept(monitor) == {"0001.sor": shoot_sor(ROUTE, seed=1)}
+
+
+def test_other_input_in_a_zip_is_not_passed_over_in_silence(monitor, client):
+    archive = io.BytesIO()
+    with zipfile.ZipFile(archive, "w") as members:
+        members.writestr("L1-Fiber3.sor", shoot_sor(ROUTE, seed=40))
+        members.writestr("losses.csv", "link,fiber,wavelength_nm,insertion_loss_db\nL1,3,850,0.9\n")
+    clean, rest = outcomes(client.post(RETESTS, files=[("files", ("visit.zip", archive.getvalue()))]))
+    assert clean == ("L1", 3, "ok") and "more than OTDR traces" in rest
+    assert kept(monitor) == {"visit.zip": archive.getvalue()}
+
+
+def test_a_zip_gives_a_verdict_or_a_reason_for_each_file(monitor, client, clock):
     archive = io.BytesIO()
     with zipfile.ZipFile(archive, "w") as members:
         members.writestr("L1-Fiber3.sor", shoot_sor(ROUTE, seed=40))
         members.writestr("L1-Fiber4.sor", b"cut short")
     files = [("files", ("visit.zip", archive.getvalue())), trace_upload("L1-Fiber11.sor", DIRTY)]
     for _ in range(2):
+        clock.advance(minutes=1)
         clean, damaged, dirty = outcomes(client.post(RETESTS, files=files))
         assert (clean, dirty) == (("L1", 3, "ok"), ("L1", 11, "drift")) and "L1-Fiber4.sor" in damaged
     assert len(client.get("/api/v1/links/L1").json()["retests"]) == 2
+    assert list(kept(monitor).values()) == [b"cut short"]
     page = client.post("/upload", files=files).text
     assert "No change from the baseline" in page and "refused" in page
 

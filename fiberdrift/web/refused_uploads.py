@@ -1,0 +1,35 @@
+"""Uploads that could not be used. They are kept as rejects, since the instrument may be wiped after the visit."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from baseline_store.rejects import RejectKind, get_reject, list_rejects, remove_reject
+from fiberdrift.monitor import Monitor
+from fiberdrift.replay import original_bytes
+from ingest.formats import as_unreadable
+from ingest.messages import TraceMessage, fit_text
+from ingest.reading import Refusal
+
+_NEWEST_REJECTS = 1000
+"""A second try follows the first within minutes."""
+
+
+class Refused(NamedTuple):
+    file: Refusal
+    kind: RejectKind = RejectKind.REFUSED
+    """A replay reads an unreadable file again, but never files a refused one under its name."""
+
+
+def keep_refused(monitor: Monitor, refused: Sequence[Refused], taken: Sequence[TraceMessage]) -> None:
+    """What came again replaces its earlier reject, so a slip that the technician mended leaves none."""
+    again = {(fit_text(each.file.name), each.file.data) for each in refused}
+    again |= {(trace.file_name, trace.data) for trace in taken}
+    names = {name for name, _ in again}
+    with monitor.batch() as batch:
+        for listed in list_rejects(batch.connection, limit=_NEWEST_REJECTS):
+            earlier = get_reject(batch.connection, listed.id) if listed.origin in names else None
+            if earlier and (earlier.origin, original_bytes(earlier)) in again:
+                remove_reject(batch.connection, earlier.id)
+        for file, kind in refused:
+            message = as_unreadable(file, batch.now)
+            batch.reject(message, kind, message.file_name, message.reason)
