@@ -207,11 +207,14 @@ def _note_coverage(
 ) -> None:
     fresh_after = span.at - timedelta(seconds=settings.fabric.stale_after_s)
     live = [port for port in fabric.ports if port.seen_at > fresh_after]
-    counted_at = {port.side for port in live if port.health.has_counters and not port.undated_errors}
+    counting = [port for port in fabric.ports if port.health.has_counters]
+    counted_at = {
+        port.side for port in counting if (port.counted_at or port.seen_at) > fresh_after and not port.undated_errors
+    }
     lacks = []
     if not counted_at:
         survey.uncounted += 1
-        lacks.append("no counters at that time" if fabric.ports else "no counters")
+        lacks.append("no counters at that time" if counting else "no counters")
     elif len(counted_at) == 1:
         lacks.append(f"no counters from end {counted_at.pop().other}")
     if any(port.health.stuck for port in live):

@@ -26,14 +26,16 @@ def _at_end(case: Case, side: Side) -> list[Opinion]:
                 action=f"Clear the counters of {name}.",
             )
         )
-    if not live:
-        newest = max(ports, key=lambda port: port.seen_at)
+    counting = [port for port in live if port.health.has_counters]
+    if not live or (counting and all(port.health.counters_stale for port in counting)):
+        newest = max(counting or ports, key=lambda port: port.seen_at)
+        what, last_at = ("error counter", newest.counted_at) if live else ("sample", None)
         opinions.append(
             Opinion(
                 state=State.UNKNOWN,
                 weight=Weight.GAP,
                 conditions=(Condition.STALE_FEED,),
-                reasons=(f"No sample has come from {name} since {case.time(newest.seen_at)}.",),
+                reasons=(f"No {what} has come from {name} since {case.time(last_at or newest.seen_at)}.",),
                 action=f"Check what collects {newest.source} from {case.device(side)}.",
             )
         )

@@ -72,7 +72,8 @@ def stuck_end(case: Case, symptom: Symptom) -> Side | None:
     """Where the counter that showed a symptom is now stuck, so that it only seems to have stopped."""
     is_of_drops = symptom.condition is Condition.FLAPPING
     for port in case.fabric.ports:
-        showed_it = any(burst in port.health.bursts for burst in symptom.bursts)
+        ends = {burst.end for burst in port.health.bursts}
+        showed_it = port.side in _receivers(symptom) and any(burst.end in ends for burst in symptom.bursts)
         if showed_it and any((each is Counter.LINK_DOWNED) is is_of_drops for each in port.health.stuck):
             return port.side
     return None

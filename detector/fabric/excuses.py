@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import Enum, auto
 
+from msgspec.structs import replace
+
 from detector.fabric.bursts import ERRORS_A_RESTART
 from detector.fabric.case import Case
 from detector.fabric.evidence import Neighbour, PortEvidence
@@ -64,8 +66,9 @@ def work_times(case: Case) -> list[datetime]:
 
 
 def unexcused(bursts: Sequence[Burst], excuses: Iterable[Excuse], now: datetime) -> list[Burst]:
-    """The errors that come with an excused drop are excused too."""
+    """The errors that come with an excused drop are excused too, unless a short visit cannot account for them."""
     excused: set[Burst] = set()
+    undropped: set[Burst] = set()
     for excuse in excuses:
         met = [burst for burst in bursts if excuse.meets(burst)]
         if excuse.why is Why.MAINTENANCE:
@@ -75,8 +78,15 @@ def unexcused(bursts: Sequence[Burst], excuses: Iterable[Excuse], now: datetime)
             excused.update(burst for burst in inside if burst.drops or now >= excuse.end)
         if sum(burst.drops for burst in met) <= (_DROPS_A_VISIT if excuse.why is Why.WORK else _DROPS_A_RESTART):
             # After a restart, the link trains some polls later than it dropped.
-            excused.update(each for each in met if each.drops or (excuse.why is Why.RESTART and _is_training(each)))
-    return [burst for burst in bursts if burst not in excused]
+            for each in met:
+                if each.drops or (excuse.why is Why.RESTART and _is_training(each)):
+                    (undropped if _outlasts(each, excuse) else excused).add(each)
+    return [replace(burst, drops=0) if burst in undropped else burst for burst in bursts if burst not in excused]
+
+
+def _outlasts(burst: Burst, excuse: Excuse) -> bool:
+    outside = max(excuse.start - burst.start, burst.end - excuse.end)
+    return excuse.why is Why.WORK and outside > _TOGETHER and not _is_training(burst)
 
 
 def _is_training(burst: Burst) -> bool:

@@ -66,6 +66,10 @@ class PortHealth(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False
     swap_quality: Levels = ()
     """The first `lane_quality` that was measured wholly after the swap."""
     marginal_fec_since: datetime | None = None
+    dropped_unseen: bool = False
+    """It was never seen up, but has counted a drop, and so did once work."""
+    counters_stale: bool = False
+    """Its samples go on without the error counters that they had."""
 
 
 Moment = tuple[datetime, PortHealth]

@@ -57,7 +57,7 @@ def judge_fabric(case: Case) -> Judgement:
         if cleared := _cleared(case, symptom):
             over.append(cleared)
         else:
-            is_new = not outage or outage.was_up or symptom.condition is not Condition.PORT_DOWN
+            is_new = not outage or outage.has_worked or symptom.condition is not Condition.PORT_DOWN
             opinions.append(_opinion(case, symptom, light, standing, is_new, bool(outage and outage.is_disputed)))
             standing.append(symptom)
     if not standing:
@@ -91,7 +91,7 @@ def _opinion(
         weight=weight,
         cause=diagnosis.cause,
         confidence=diagnosis.confidence,
-        # A port that was never seen up may never have been powered.
+        # A port that has never worked may never have been powered.
         conditions=(symptom.condition,) if is_new else (),
         reasons=() if goes_without_saying else (sentence,),
         verdict=diagnosis.verdict,

@@ -26,6 +26,8 @@ class Outage:
     since: datetime
     seen_at: datetime
     was_up: bool
+    has_worked: bool
+    """Perhaps only before its first sample."""
     is_disputed: bool
     """Another source last said that the link is up."""
 
@@ -50,7 +52,8 @@ def find_outage(case: Case) -> Outage | None:
         return None
     since, _, side = min(downs)
     was_up = bool(logged) or any(port.health.was_up or port.health.total_drops for port in case.fabric.ports)
-    return Outage(side, since, max(seen_at for _, seen_at, _ in downs), was_up, bool(ups))
+    has_worked = was_up or any(port.health.dropped_unseen for port in case.fabric.ports)
+    return Outage(side, since, max(seen_at for _, seen_at, _ in downs), was_up, has_worked, bool(ups))
 
 
 def excuse_outage(case: Case, outage: Outage, excuses: Sequence[Excuse]) -> Opinion | None:
@@ -59,7 +62,7 @@ def excuse_outage(case: Case, outage: Outage, excuses: Sequence[Excuse]) -> Opin
     for excuse in (each for each in excuses if each.covers(outage.since)):
         if excuse.why is Why.MAINTENANCE and case.now < excuse.end:
             reason = f"{went_down}, in a maintenance window that ends at {case.time(excuse.end)}."
-            return _pending(State.UNKNOWN, reason, excuse.end, (Condition.PORT_DOWN,) * outage.was_up)
+            return _pending(State.UNKNOWN, reason, excuse.end, (Condition.PORT_DOWN,) * outage.has_worked)
         if excuse.why is Why.RESTART and excuse.side:
             device = case.device(excuse.side)
             if case.now < (back_by := outage.since + timedelta(seconds=case.settings.reboot_s)):

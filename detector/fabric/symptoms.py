@@ -78,7 +78,7 @@ def find_errors(case: Case, side: Side, excuses: Sequence[Excuse]) -> Symptom | 
 def _amount(bursts: Sequence[Burst], since: datetime, case: Case) -> str:
     if errors := sum(burst.errors for burst in bursts):
         amount, first = counted(errors, "physical error"), bursts[0]
-        if (first.end - first.start).total_seconds() > case.settings.stale_after_s:
+        if first.start != since and (first.end - first.start).total_seconds() > case.settings.stale_after_s:
             return f"{amount} after {case.time(first.start)}"
         lately = f" in the last {case.settings.error_window_s / 60:.0f} minutes" if since < first.start else ""
         return amount + lately

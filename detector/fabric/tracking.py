@@ -81,6 +81,8 @@ def advance(track: Track, sample: PortSample, at: datetime, settings: FabricSett
         excess = _read_bit_errors(track, sample, at, dropped, settings)
     if sample.fec_bins:
         _read_fec_bins(track, sample, at, dropped or False in (before.up, track.health.up), settings)
+    if track.counted_at != at or before.counters_stale:
+        _note_stale_counters(track, at, settings)
     is_notable = track.health is not before or track.saved_at is None
     track.seen_at, track.missing = at, False
 
@@ -156,6 +158,12 @@ def _note_stuck(track: Track, sample: PortSample) -> None:
         track.health = replace(track.health, stuck=stuck)
 
 
+def _note_stale_counters(track: Track, at: datetime, settings: FabricSettings) -> None:
+    is_stale = (at - (track.counted_at or at)).total_seconds() >= settings.stale_after_s
+    if track.health.has_counters and is_stale != track.health.counters_stale:
+        track.health = replace(track.health, counters_stale=is_stale)
+
+
 def _note_congestion(track: Track, congested: bool) -> None:
     if congested != track.health.congested:
         track.health = replace(track.health, congested=congested)
@@ -170,6 +178,8 @@ def _count_rises(track: Track, counts: tuple[int | None, ...], at: datetime, was
     if not track.health.has_counters and _has_physical(counts):
         track.health = replace(track.health, has_counters=True)
     if track.counted_at is None:
+        if track.health.up is False and counts[_DROPS]:
+            track.health = replace(track.health, dropped_unseen=True)
         return None
     if min(rises) < 0:
         # A drop is a reset, never a wrap. A few errors since then may be the link's first training.

@@ -98,6 +98,13 @@ def test_errors_that_stop_at_a_clean_trace_were_cleared_by_cleaning(fabric):
     assert result.last_error_at == at(31)
 
 
+def test_a_retests_drop_does_not_excuse_an_hour_of_errors(fabric):
+    fabric.send(poll(0), poll(10, errors=500), *(retest(30, fiber) for fiber in INTO_HOST))
+    result = fabric.send(poll(70, errors=5000, drops=2)).assessment()
+    assert (*verdict(result), result.conditions) == ("degraded", "transceiver", (Condition.ERRORS,))
+    assert fabric.send(poll(80, errors=5000, drops=2)).assessment().state == "healthy"
+
+
 def test_errors_go_on_across_samples_that_are_hours_apart(fabric):
     fabric.send(poll(0), poll(200, errors=500), *(retest(300, fiber) for fiber in INTO_HOST))
     result = fabric.send(poll(400, errors=1000), poll(600, errors=1700)).assessment()
@@ -195,6 +202,12 @@ def test_a_port_must_stay_down_to_be_down(fabric):
 def test_a_port_that_was_never_up_pages_nobody(fabric):
     result = fabric.send(poll(0, up=False), poll(5, up=False)).assessment()
     assert (result.state, result.conditions, result.needs_retest) == ("down", (), False)
+
+
+def test_a_port_that_was_found_down_pages_if_it_once_worked(fabric):
+    result = fabric.send(poll(0, up=False, drops=1), poll(5, up=False, drops=1)).assessment()
+    assert (result.state, result.conditions, result.needs_retest) == ("down", (Condition.PORT_DOWN,), True)
+    assert "down since its first sample" in words(result)
 
 
 def test_light_that_is_sent_and_does_not_arrive_is_the_fibers(fabric):

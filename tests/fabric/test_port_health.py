@@ -135,6 +135,15 @@ def test_a_port_that_its_feed_leaves_out_goes_stale(fabric):
     assert fabric.send(poll(17)).assessment().state == "healthy"
 
 
+def test_counters_that_turn_to_na_go_stale(fabric):
+    absent = {"errors": None, "drops": None}
+    assert fabric.send(poll(0), poll(1), poll(15, **absent)).assessment().state == "healthy"
+    result = fabric.send(poll(16, **absent)).assessment()
+    assert (result.state, result.conditions) == ("unknown", (Condition.STALE_FEED,))
+    assert result.reasons == ("No error counter has come from gpu-041:mlx5_2 since 03:01 UTC.",)
+    assert fabric.send(poll(17)).assessment().state == "healthy"
+
+
 def test_one_file_sent_by_hand_does_not_make_a_live_port_stale(fabric):
     assert fabric.send(light(0), *(poll(minute) for minute in range(0, 40, 5))).assessment().state == "healthy"
 
