@@ -13,7 +13,7 @@ from baseline_store.fabric_evidence import load_fabric_evidence
 from baseline_store.job_links import JobLinks, job_links
 from baseline_store.log_events import events_on_hosts
 from baseline_store.optical_evidence import load_optical_evidence
-from baseline_store.port_names import match_unstored
+from baseline_store.port_names import mapped_ports, match_unstored
 from baseline_store.status import assessments_by_id
 from detector.assess import Evidence, open_case
 from detector.assessment import Assessment, Cause, Condition
@@ -83,6 +83,7 @@ def explain_logs(
         replace(event, at=span.at) if event.at_is_assumed and not span.holds(event.at) else event for event in events
     ]
     with monitor.database.read() as connection:
+        hosts += _mapped_peers(connection, events, hosts)
         scope = job_links(connection, hosts)
         survey = _survey(
             connection, scope, _place_events(connection, scope, events), span, min(span.end, now), settings
@@ -113,6 +114,13 @@ def _events_of(reading: Reading) -> list[LogEvent]:
     if not reading.format.endswith("_log"):
         raise InputError(f"{reading.name}: holds {reading.format} data, and is no job or kernel log")
     return [event for message in reading.messages if isinstance(message, LogEvents) for event in message.events]
+
+
+def _mapped_peers(connection: Connection, events: Sequence[LogEvent], hosts: Sequence[str]) -> list[str]:
+    """The host that stopped answering may have logged nothing. Most peers are addresses, which no cable map has."""
+    peers = {device_key(event.peer): event.peer for event in events if event.peer}
+    mapped = mapped_ports(connection, peers.keys() - set(map(device_key, hosts)))
+    return sorted({peers[key] for each in mapped if (key := device_key(each.device)) in peers and not each.retired})
 
 
 def _span(

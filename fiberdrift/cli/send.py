@@ -35,6 +35,7 @@ def send(
     from fiberdrift.sending import messages_of, read_context
     from fiberdrift.settings import load_settings
     from ingest.formats import Reading, read_paths
+    from ingest.messages import PortPoll
 
     if absent := next((path for path in paths if not path.exists()), None):
         raise InputError(f"{absent}: no such file or folder")
@@ -43,11 +44,13 @@ def send(
     context = replace(context, date_order=date_order, decimal=decimal)
     files: Counter[str] = Counter()
     refusals: list[str] = []
+    polled: set[tuple[str, str]] = set()
 
     def messages() -> Iterator["Message"]:
         for result in progress(read_paths(paths, context), "Sending"):
             if isinstance(result, Reading):
                 files[result.format] += 1
+                polled.update((each.source, each.device) for each in result.messages if isinstance(each, PortPoll))
                 for note in result.notes:
                     print(note, file=sys.stderr)
             else:
@@ -60,13 +63,15 @@ def send(
     for reject in rejects:
         if reject.kind != "unreadable":
             refusals.append(reject.reason)
-            print_error(f"{reject.origin}: {reject.reason}")
+            print_error(f"{reject.origin}: {reject.reason.removeprefix(f'{reject.origin}: ')}")
     if as_json:
         print_json({"files": files, "refused": len(refusals), "queued": bool(settings.kafka)})
     else:
         print(_summary(files, len(refusals), queued=bool(settings.kafka)))
         if files["sor"] and not settings.kafka:
             _point_to_offers(settings)
+        if polled and not settings.kafka:
+            _point_to_unmatched(settings, polled)
     if refusals:
         raise typer.Exit(2)
 
@@ -78,6 +83,21 @@ def _point_to_offers(settings: "Settings") -> None:
     with open_monitor(settings) as monitor, monitor.database.read() as connection:
         if waiting := len(pending_offers(connection)):
             print(f"Waiting to become baselines: {counted(waiting, 'trace')} of new glass. See `baseline offers`.")
+
+
+def _point_to_unmatched(settings: "Settings", polled: set[tuple[str, str]]) -> None:
+    """Takes each source and device that was sent."""
+    from baseline_store.port_upkeep import list_ports
+    from detector.fabric.names import full_device
+    from fiberdrift.monitor import open_monitor
+
+    feeds = {(source, full_device(device)) for source, device in polled}
+    only_device = next(iter(feeds))[1] if len(feeds) == 1 else None
+    with open_monitor(settings) as monitor, monitor.database.read() as connection:
+        strays = [each for each in list_ports(connection, only_device, True) if (each.source, each.device) in feeds]
+    if strays:
+        first = f"{':'.join(filter(None, (strays[0].device, strays[0].port)))}: {strays[0].problem}"
+        print(f"Matched to no link: {counted(len(strays), 'port')} ({first}). See `ports --unmatched`.")
 
 
 def _summary(files: Counter[str], refused: int, queued: bool) -> str:

@@ -83,6 +83,14 @@ def test_it_covers_the_hosts_links_and_the_switch_links_between_them(night):
     assert night.suspects("--hosts", "gpu-003", "--at", "2026-03-02 03:14") == []
 
 
+def test_a_peer_that_logged_nothing_is_one_of_the_jobs_hosts(night):
+    night.soil("gpu-003-r2")
+    line = "gpu-001:9:9 [0] net_ib.cc:1 NCCL WARN NET/IB : Got completion from peer {}<37001> with error 12, len 0\n"
+    (night.site.folder / "rank0.log").write_text(line.format("gpu-003") + line.format("192.0.2.9"))
+    (answer,) = night.site.run("explain", "rank0.log", "--at", "2026-03-02 03:14", "--json").records
+    assert (answer["hosts"], answer["suspects"][0]["link"]) == (["gpu-001", "gpu-003"], "gpu-003-r2")
+
+
 def test_a_watchdog_line_reaches_back_to_when_the_job_stalled(night):
     cable = night.soil("gpu-001-r1")
     night.job.watchdog(night.network.now, timedelta(minutes=60))

@@ -88,6 +88,14 @@ def test_a_port_that_is_recabled_starts_a_new_reference(monitor):
     assert (fabric.assessment(name="L2").state, fabric.assessment(name="L2").light_loss_db) == ("healthy", 0)
 
 
+def test_send_says_when_a_port_matches_no_link(site):
+    Fabric(site.monitor()).map(LINK, fibers=())
+    (site.folder / "scrape").write_text('node_infiniband_symbol_error_total{device="mlx5_2",port="1"} 3\n')
+    stray = "Matched to no link: 1 port (gpu-999:mlx5_2: the cable map has no such device)."
+    assert stray in site.send("scrape", "--host", "GPU-999").out
+    assert site.send("scrape", "--host", "gpu-041").out == "Handled 1 file (1 prometheus).\n"
+
+
 def test_unmatched_ports_are_listed_and_named_by_hand(site):
     monitor = site.monitor()
     Fabric(monitor).map(LINK)
