@@ -1,6 +1,5 @@
 """Feeds, their lateness windows, and their ports."""
 
-import zlib
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import datetime
@@ -70,8 +69,7 @@ def save_feeds(connection: Connection, states: Iterable[tuple[int, StoredFeed, d
 def keep_polls(connection: Connection, polls: Iterable[tuple[int, PollKey, bytes]]) -> None:
     """Takes each poll's feed, its key, and its samples in MessagePack."""
     rows = [
-        {"feed_id": feed_id, "at": at, "digest": digest, "samples": zlib.compress(samples, 1)}
-        for feed_id, (at, digest), samples in polls
+        {"feed_id": feed_id, "at": at, "digest": digest, "samples": samples} for feed_id, (at, digest), samples in polls
     ]
     insert_new(connection, recent_polls, rows)
 
@@ -105,9 +103,7 @@ def rewind_feed(
         checkpoint = select(checkpoints.c.tracks).where(checkpoints.c.feed_id == feed_id, checkpoints.c.at == until)
         tracks = connection.execute(checkpoint).scalar_one()
     connection.execute(undone)
-    return tracks, {
-        (row.at, row.digest): _decode_samples(zlib.decompress(row.samples)) for row in connection.execute(polls)
-    }
+    return tracks, {(row.at, row.digest): _decode_samples(row.samples) for row in connection.execute(polls)}
 
 
 def name_ports(connection: Connection, named: Sequence[tuple[int, str, str, PortSample]]) -> set[int]:

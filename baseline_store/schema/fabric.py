@@ -2,7 +2,7 @@
 
 from sqlalchemy import BigInteger, Boolean, Column, Index, Integer, LargeBinary, Table, Text, UniqueConstraint
 
-from baseline_store.schema.base import Id, Record, UtcTime, id_column, metadata, reference
+from baseline_store.schema.base import Deflated, Id, Record, UtcTime, id_column, metadata, reference
 from detector.fabric.health import PortHealth
 from detector.ports import LogEvent
 
@@ -37,7 +37,7 @@ feeds = Table(
     # No index: every poll changes it, and a site has only a few thousand feeds.
     Column("stale_at", UtcTime),
     Column("ledger", LargeBinary),
-    Column("tracks", LargeBinary),
+    Column("tracks", Deflated),
     UniqueConstraint("source", "device"),
 )
 
@@ -48,7 +48,7 @@ recent_polls = Table(
     Column("feed_id", Id, primary_key=True),
     Column("at", UtcTime, primary_key=True),
     Column("digest", BigInteger, primary_key=True),
-    Column("samples", LargeBinary, nullable=False),
+    Column("samples", Deflated, nullable=False),
 )
 
 checkpoints = Table(
@@ -56,7 +56,7 @@ checkpoints = Table(
     metadata,
     Column("feed_id", Id, primary_key=True),
     Column("at", UtcTime, primary_key=True),
-    Column("tracks", LargeBinary, nullable=False),
+    Column("tracks", Deflated, nullable=False),
 )
 
 ports = Table(
