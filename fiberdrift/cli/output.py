@@ -32,6 +32,11 @@ def print_json(record: object) -> None:
     sys.stdout.write(msgspec.json.encode(record).decode() + "\n")
 
 
+def print_json_lines(records: Iterable[object]) -> None:
+    """In one write, since containers often run Python unbuffered."""
+    sys.stdout.write(msgspec.json.Encoder().encode_lines(records).decode())
+
+
 def print_error(error: object) -> None:
     print(f"fiberdrift: {error}", file=sys.stderr)
 

@@ -1,4 +1,3 @@
-import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Annotated
@@ -9,7 +8,7 @@ from detector.assessment import Assessment, State
 from detector.errors import InputError
 from detector.wording import describe_budget, describe_finding, describe_loss_change
 from fiberdrift.cli.listing import counted
-from fiberdrift.cli.output import JsonOption, print_json, styled
+from fiberdrift.cli.output import JsonOption, print_json_lines, styled
 
 if TYPE_CHECKING:
     from baseline_store.fleet import FleetRow
@@ -40,10 +39,9 @@ def status(
                 raise InputError(f"no link is named {unknown[0]}")
             rows = fleet_rows(connection, links or (), state or (), rack)
     if as_json:
-        for row in rows:
-            print_json(_record(row))
+        print_json_lines(map(_record, rows))
     elif rows:
-        sys.stdout.writelines(status_lines(rows))
+        print("".join(status_lines(rows)), end="")
     else:
         print("No link fits." if links or state or rack else "No links yet: start with `fiberdrift baseline import`.")
 
