@@ -14,6 +14,7 @@ from tests.support.fabric import LINK, Fabric
 from tests.support.web import DIRTY, HOSTILE, TOKEN, client_of, configured, served, troubled
 
 DESKTOP, PHONE = 1280, 390
+CLIPPED_SECTIONS = "[...document.querySelectorAll('section')].filter((s) => s.scrollWidth > s.clientWidth).length"
 expect.set_options(timeout=30_000)
 
 
@@ -65,14 +66,17 @@ def test_every_page_fits_and_keeps_names_as_text(monitor, visit, width):
         "/incidents/1",
         "/campaigns",
         "/campaigns/1",
+        "/campaigns/1/worklist?status=needs_drain",
+        "/campaigns/1/report",
         "/explain?hosts=gpu-041",
     )
     for path in (*naming, "/upload", "/docs", f"/links/{quote(HOSTILE, safe='')}"):
         assert page.goto(path).status == 200
-        assert path in ("/upload", "/docs") or HOSTILE in page.inner_text("main"), path
+        assert path in ("/upload", "/docs") or HOSTILE in page.inner_text("body"), path
         page.evaluate("document.querySelectorAll('details').forEach((each) => each.open = true)")
         assert page.evaluate("document.documentElement.scrollWidth") == width, path
-        assert page.locator("main img").count() == 0, path
+        assert page.evaluate(CLIPPED_SECTIONS) == 0, path
+        assert page.locator("img[src=x]").count() == 0, path
     expect(page.locator(".figure .scatterlayer .trace")).to_have_count(3)
     assert HOSTILE in page.locator(".figure .annotation-text").all_text_contents()
 
