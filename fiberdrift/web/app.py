@@ -46,7 +46,7 @@ def metrics(monitor: TheMonitor) -> Response:
     return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 
-@_operations.api_route("/healthz", methods=["GET", "HEAD"])
+@_operations.get("/healthz")
 def healthz(monitor: TheMonitor) -> Response:
     try:
         healthy = is_current(monitor.database)

@@ -36,6 +36,9 @@ class Guard:
         if scope["type"] != "http":
             await self._app(scope, receive, send)
             return
+        if scope["method"] == "HEAD":
+            # Uptime checks and link previews send it. The server leaves out the body.
+            scope = {**scope, "method": "GET"}
         request = Request(scope)
         limit_mib = self._settings.max_upload_mib if scope["path"] in _UPLOADS else MAX_BODY_MIB
         try:
@@ -47,7 +50,7 @@ class Guard:
             await self._app(scope, _limited(receive, limit_mib), _with_headers(send))
 
     def _admit(self, request: Request, limit_mib: float) -> None:
-        path, posts = request.scope["path"], request.method not in ("GET", "HEAD")
+        path, posts = request.scope["path"], request.method != "GET"
         if posts:
             self._access.check_same_site(request)
         if path not in _OPEN:

@@ -72,7 +72,7 @@ def test_every_write_needs_the_token_once_one_is_set(monitor, host, proxy):
 def test_off_loopback_every_read_needs_the_token_except_healthz(monitor):
     client = client_of(monitor, EVERYWHERE, token=TOKEN)
     assert {path: client.get(path).status_code for path in READS} == dict.fromkeys(READS, 401)
-    assert client.post("/api/v1/explain").status_code == 401
+    assert client.post("/api/v1/explain").status_code == client.head("/").status_code == 401
     assert client.get("/healthz").text == "ok\n"
     assert "fiberdrift_links" in client.get("/metrics", headers=BEARER).text
 
@@ -80,7 +80,7 @@ def test_off_loopback_every_read_needs_the_token_except_healthz(monitor):
 @pytest.mark.parametrize(("host", "proxy"), [("127.0.0.1", False), (EVERYWHERE, True)])
 def test_reading_is_free_on_loopback_and_behind_a_proxy(monitor, host, proxy):
     client = client_of(monitor, host, token=TOKEN, proxy_authenticates=proxy)
-    assert client.get("/").status_code == client.get("/metrics").status_code == 200
+    assert client.get("/").status_code == client.head("/").status_code == client.get("/metrics").status_code == 200
 
 
 def test_a_browser_signs_in_and_comes_back(monitor, clock):
@@ -168,6 +168,9 @@ def test_bodies_have_limits(monitor):
     assert "limit of 2 MiB" in client.post("/api/v1/files", content=bytes(2 * 2**20 + 1)).json()["error"]
     assert client.post("/api/v1/files", content=bytes(2 * 2**20)).status_code == 400
     assert client.post("/api/v1/repairs", content=bytes(2**20 + 1)).status_code == 413
+    pasted = {"hosts": "gpu-041", "log": "gpu-041:1:1 [0] NCCL INFO " + "x " * 2**19}
+    assert client.post("/explain", data=pasted, files={"files": ("", b"")}).status_code == 200
+    assert client.post("/explain", data=pasted).status_code == 400
 
 
 @pytest.mark.parametrize("path", ["/api/v1/files", "/api/v1/messages", "/upload", "/explain", "/sign-in"])

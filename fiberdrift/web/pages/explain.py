@@ -8,6 +8,7 @@ from starlette.datastructures import UploadFile
 from detector.errors import InputError
 from fiberdrift.monitor import Monitor
 from fiberdrift.web.actions import explain
+from fiberdrift.web.guard import MAX_BODY_MIB
 from fiberdrift.web.rendering import render
 from fiberdrift.web.requests import TheMonitor
 
@@ -22,8 +23,10 @@ class Question(NamedTuple):
 
 
 async def _posted(request: Request, monitor: TheMonitor) -> Question:
-    # A field's default limit, 1 MiB, is less than a large job's log.
-    async with request.form(max_part_size=int(monitor.settings.web.max_upload_mib * 2**20)) as form:
+    # A large job's log needs the limit of an upload. A URL-encoded one would take seconds to decode, in the event loop.
+    is_multipart = request.headers.get("content-type", "").lower().startswith("multipart/")
+    limit_mib = monitor.settings.web.max_upload_mib if is_multipart else MAX_BODY_MIB
+    async with request.form(max_part_size=int(limit_mib * 2**20)) as form:
         hosts, at, pasted = (
             value if isinstance(value := form.get(name), str) else "" for name in ("hosts", "at", "log")
         )
