@@ -1,4 +1,4 @@
-"""Files that a browser saves."""
+"""Files that a browser saves or shows."""
 
 import re
 from pathlib import PureWindowsPath
@@ -7,6 +7,14 @@ from urllib.parse import quote
 from fastapi import Response
 
 _MAX_NAME_CHARS = 200
+# These hold no script, and `nosniff` keeps a browser from taking a misnamed file for anything else.
+_PICTURES = {".png": "png", ".jpg": "jpeg", ".jpeg": "jpeg", ".gif": "gif", ".bmp": "bmp", ".webp": "webp"}
+
+
+def picture_type(file_name: str) -> str | None:
+    """None for what a page cannot safely show."""
+    kind = _PICTURES.get(PureWindowsPath(file_name).suffix.lower())
+    return kind and f"image/{kind}"
 
 
 def attachment(data: bytes, file_name: str, media_type: str = "application/octet-stream") -> Response:

@@ -14,6 +14,7 @@ from starlette.requests import ClientDisconnect
 
 from detector.errors import InputError, ServiceError
 from fiberdrift.campaigns.summaries import NoSuchCampaign
+from fiberdrift.web.advice import for_the_api
 from fiberdrift.web.rendering import render
 
 log = logging.getLogger(__name__)
@@ -61,7 +62,7 @@ def _respond(request: Request, error: Exception) -> Response:
 
 def error_response(request: Request, status: int, message: str, headers: Mapping[str, str] | None = None) -> Response:
     if request.scope["path"].startswith(_FOR_PROGRAMS):
-        return JSONResponse({"error": message}, status, headers)
+        return JSONResponse({"error": for_the_api(message)}, status, headers)
     if status == 401 and "text/html" in request.headers.get("accept", ""):
         return RedirectResponse(f"/sign-in?{urlencode({'next': _way_back(request)})}", 303)
     response = render(request, "error.html", status, message=message)

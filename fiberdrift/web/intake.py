@@ -13,6 +13,7 @@ from msgspec import Struct
 from detector.errors import InputError
 from fiberdrift.intake import Intake, open_intake
 from fiberdrift.monitor import Monitor
+from fiberdrift.web.advice import for_the_api
 from ingest import wire
 from ingest.messages import Message, Unreadable
 
@@ -47,8 +48,8 @@ class SharedIntake:
         return Receipt(
             accepted=max(0, len(messages) - len(refused)),
             queued=rejects is None,
-            refused=refused,
-            notes=[note for note in notes if note not in refused],
+            refused=list(map(for_the_api, refused)),
+            notes=[for_the_api(note) for note in notes if note not in refused],
         )
 
     def close(self) -> None:

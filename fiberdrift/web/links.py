@@ -7,9 +7,11 @@ from baseline_store.baselines import StoredTrace, baselines_by_id
 from baseline_store.browsing import retest_by_id
 from baseline_store.files import load_files
 from baseline_store.links import links_by_id, links_by_name
+from baseline_store.records import records_of_paths
 from baseline_store.retests import ComparedRetest
 from detector.findings import Comparison
 from detector.links import Direction, Landmark, Link
+from detector.records import Inspection
 from fiberdrift.commissioning.certify import rules_of
 from fiberdrift.commissioning.link_record import LinkRecord, link_records
 from fiberdrift.plots import PLOT_CONFIG, comparison_figure
@@ -42,6 +44,14 @@ def require_baseline(connection: Connection, baseline_id: int) -> StoredTrace:
 
 def original_file(connection: Connection, trace: StoredTrace) -> bytes:
     return load_files(connection, [trace.sha256])[trace.sha256]
+
+
+def inspection_image(connection: Connection, link: Link, sha256: str) -> tuple[str, bytes]:
+    """Its name, and its bytes."""
+    for record in records_of_paths(connection, [link.path_id]).get(link.path_id, ()):
+        if isinstance(record, Inspection) and record.image_name and record.image_sha256 == sha256:
+            return record.image_name, load_files(connection, [sha256])[sha256]
+    raise NotFound(f"no inspection of {link.name} has that image")
 
 
 def retest_figure(connection: Connection, retest_id: int) -> str:

@@ -1,5 +1,6 @@
 """Templates, and the words and formats that they share."""
 
+import re
 from datetime import datetime
 from urllib.parse import urlencode
 
@@ -7,6 +8,7 @@ from fastapi import Request
 from fastapi.responses import HTMLResponse, RedirectResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined, pass_context
 from jinja2.runtime import Context
+from markupsafe import Markup, escape
 
 from alerts.wording import link_path
 from detector import wording
@@ -14,12 +16,15 @@ from fiberdrift.campaigns import wording as campaign_wording
 from fiberdrift.cli.listing import counted
 from fiberdrift.commissioning.certify import describe_repair
 from fiberdrift.commissioning.link_record import describe_conditions
+from fiberdrift.web.advice import for_a_page
 from fiberdrift.web.assets import asset_url
+from fiberdrift.web.downloads import picture_type
 from fiberdrift.web.requests import monitor_of
 
 _AGE_UNITS_S = (("day", 86400), ("hour", 3600), ("minute", 60))
 # A unit is used from two of it, so that 47 hours do not read as one day.
 _LEAST_UNITS = 2
+_COMMAND = re.compile(r"`([a-z][a-z -]*)`")
 
 
 def render(request: Request, template: str, status: int = 200, **values: object) -> HTMLResponse:
@@ -75,6 +80,11 @@ def _sentence(text: str) -> str:
     return start + text[1:] + "." * (not text.endswith((".", "?")))
 
 
+def _prose(text: str) -> Markup:
+    """A message that the command line prints too, with its commands as code and without its flags."""
+    return Markup(_COMMAND.sub(r"<code>\1</code>", str(escape(for_a_page(text)))))
+
+
 _templates = Environment(
     loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
 )
@@ -83,12 +93,14 @@ _templates.filters |= {
     "ago": _ago,
     "counted": counted,
     "sentence": _sentence,
+    "prose": _prose,
     "number": "{:,}".format,
     "spaced": lambda value: str(value).replace("_", " "),
 }
 _templates.globals |= {
     "asset_url": asset_url,
     "link_url": link_url,
+    "picture_type": picture_type,
     "this_page": _this_page,
     "words": wording,
     "campaign_words": campaign_wording,

@@ -17,7 +17,7 @@ from baseline_store.database import Database
 from detector.links import End, Link, Stage
 from fiberdrift import campaigns
 from fiberdrift.simulate import shifted_connector, shoot_sor
-from fiberdrift.web.api.routing import api
+from fiberdrift.web.api.routing import JSON, api, openapi
 from tests.support import hall
 from tests.support.fabric import LINK, ROUTE, Fabric
 from tests.support.web import DIRTY, HOSTILE, client_of, served, troubled
@@ -34,13 +34,16 @@ class Typed:
     def __call__(self, method, path, **more):
         answer = self.raw.request(method, V1 + path, **more)
         assert answer.status_code == 200, answer.text
-        shape = next(
-            each.gives
+        operation = next(
+            each
             for each in api.operations
             if each.method == method
             and re.fullmatch(re.sub(r"\{\w+\}", r"\\d+", each.path).replace("{name:path}", ".+"), V1 + path)
         )
-        if shape is Response:
+        documented = openapi()["paths"][operation.path.replace(":path", "")][method.lower()]["responses"]["200"]
+        assert documented["content"].keys() <= {answer.headers["content-type"].partition(";")[0], "*/*"}
+        assert JSON in documented["content"] or answer.headers["content-type"] != JSON
+        if (shape := operation.gives) is Response:
             return answer
         assert json.loads(msgspec.json.encode(msgspec.json.decode(answer.content, type=shape))) == answer.json()
         return answer.json()
@@ -83,7 +86,8 @@ def test_search_finds_a_link_by_any_of_its_names(any_monitor):
     assert client.names(rack="r1") == client.names(state="degraded") == ["L1"]
     assert (client.names(q="old"), client.names(q="gpu-9 x"), client.names(q=":")) == (["old"], [], ["L1", other.name])
     assert (client.names(per_page=1, page=2), client.names(page=9)) == ([other.name], [])
-    assert client.raw.get(f"{V1}/links", params={"q": "\0"}).status_code in (200, 400)
+    for path in ("/links?q=%00", "/links?rack=%00", "/links/%00", f"/incidents/{2**63 - 1}", "/links?page=1000000"):
+        assert max(client.raw.get(root + path).status_code for root in ("", V1)) < 500, path
 
 
 def test_an_incident_is_listed_and_acknowledged(monitor):
@@ -125,6 +129,9 @@ def test_a_cooling_change_runs_to_its_report(monitor, clock):
     assert [row["link"] for row in client.get("/campaigns/1/worklist", status="needs_drain")["rows"]] == ["h1.1-0"]
     assert client.post("/campaigns/1/drain", hosts="gpu-1-[1-2]")["unknown"] == ["gpu-1-2"]
     client.post("/campaigns/1/skip", links=["h1.1-0"], reason="locked")
+    client.raw.post("/campaigns/1/unskip", data={"link": "h1.1-0"})
+    assert client.get("/campaigns/1")["progress"]["skipped"] == 0
+    client.raw.post("/campaigns/1/skip", data={"link": "h1.1-0", "reason": "locked"})
     (row,) = csv.DictReader(io.StringIO(client.get("/campaigns/1/worklist.csv").content.decode("utf-8-sig")))
     assert row["file_names"] in client.raw.get("/campaigns/1/worklist").text
     client.post("/campaigns/1/start-wave", by="day-shift")
@@ -195,6 +202,8 @@ def test_a_name_may_hold_anything(monitor):
         ("POST /cooling", b'{"rack": "R1", "at": "2026-03-01T03:12:00"}', 400, "timezone"),
         ("POST /cooling", b'{"rack": "R1", "at": "0001-01-01T00:00:00+05:00"}', 400, ""),
         ("POST /cooling", b'{"rak": "R1"}', 400, "unknown field `rak`"),
+        ("POST /campaigns", b'{"scope": {"links": ["L1"], "rack": ["R1"]}}', 400, "unknown field `rack`"),
+        ("POST /files", b"[1.0] mlx5_core 0000:3b:00.0 ib0: Link down", 400, "give `host`"),
         ("POST /temperatures", b'{"rack": "R1", "temperature_c": 900}', 400, "temperature_c"),
         ("POST /repairs", b"\xff{", 400, "does not fit"),
         ("POST /repairs", b'{"link": "L1", "action": "cleaned", "at": "0001-01-01T00:00:00+05:00"}', 400, ""),

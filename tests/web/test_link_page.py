@@ -1,3 +1,4 @@
+import re
 from datetime import timedelta
 
 import pytest
@@ -87,6 +88,37 @@ def test_each_kind_of_result_has_its_words(monitor, route, fiber, words):
     client = client_of(monitor)
     assert words in client.get("/links/L1").text
     assert client.get("/api/v1/retests/1/figure").status_code == (200 if fiber == 11 else 404)
+
+
+def test_a_page_names_its_own_fields_and_no_flags(monitor):
+    Fabric(monitor).map(LINK).map(Link(name="new"), fibers=()).send(retest(1, 11, make_route([10, 25, 60], seed=2)))
+    client = client_of(monitor)
+    answers = {
+        "under “At end”": client.post("/repairs", data={"link": "L1", "action": "cord_replaced"}),
+        "tick “Force it”": client.post("/baselines/accept", data={"link": "L1", "by": "a", "reason": "b"}),
+        "which host": client.post("/upload", files={"files": ("a", b"[1.0] mlx5_core 0000:3b:00.0 ib0: Link down")}),
+        "with <code>fiberdrift baseline import</code>.": client.get("/links/new"),
+    }
+    for words, answer in answers.items():
+        assert words in answer.text and "--" not in answer.text and "`" not in answer.text, words
+    answer = client.post("/api/v1/repairs", json={"link": "L1", "action": "cord_replaced"})
+    assert "with `end=A` or `end=B`" in answer.json()["error"]
+
+
+def test_end_faces_are_shown_and_nothing_but_a_picture_is(site, tmp_path):
+    monitor = site.monitor()
+    Fabric(monitor).map(LINK, Link(name="other"), fibers=())
+    (tmp_path / "faces.csv").write_text("link,end,inspection,image\nL1,A,pass,a.pdf\nL1,B,fail,b.PNG\n")
+    for name in ("a.pdf", "b.PNG"):
+        (tmp_path / name).write_text(f"<script>{name}")
+    site.run("records", "import", str(tmp_path / "faces.csv"), expect=None)
+    client = client_of(monitor)
+    page = client.get("/links/L1").text
+    failed, passed = re.findall(r'href="(/api/v1/images/[^"]+)"', page)
+    assert re.findall(r'<img src="(/api[^"]+)"', page) == [failed]
+    assert (client.get(failed).text, client.get(failed).headers["content-type"]) == ("<script>b.PNG", "image/png")
+    assert client.get(passed).headers["content-disposition"].startswith('attachment; filename="a.pdf"')
+    assert client.get(failed.replace("=L1", "=other")).status_code == 404
 
 
 def test_a_copper_link_is_offered_no_retest(monitor):

@@ -6,6 +6,7 @@ from typing import Annotated
 
 from fastapi import Query, Response
 from msgspec import Meta, Struct
+from msgspec.structs import asdict
 
 from detector.campaigns import CampaignState, Schedule, Scope, Wave
 from fiberdrift.campaigns import actions, field_work, report, schedules, summaries, worklist
@@ -23,8 +24,12 @@ class _Signed(Struct, kw_only=True, forbid_unknown_fields=True):
     by: str = ""
 
 
+class NewScope(Scope, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """The links that any of the fields selects."""
+
+
 class NewCampaign(_Signed, kw_only=True):
-    scope: Scope
+    scope: NewScope
     title: str | None = None
     note: str = ""
     budget_hours: float | None = None
@@ -71,8 +76,9 @@ def list_campaigns(monitor: TheMonitor, state: Annotated[list[CampaignState] | N
 def start_campaign(monitor: TheMonitor, body: NewCampaign) -> Summary:
     """Open a campaign now."""
     due = timedelta(days=body.due_days) if body.due_days else None
+    scope = Scope(**asdict(body.scope))
     return actions.start_campaign(
-        monitor, body.scope, title=body.title, by=body.by, note=body.note, budget_hours=body.budget_hours, due=due
+        monitor, scope, title=body.title, by=body.by, note=body.note, budget_hours=body.budget_hours, due=due
     )
 
 
@@ -90,7 +96,7 @@ def get_work_list(
     return worklist.work_list(monitor, campaign_id, status or worklist.TO_DO_NOW, wave)
 
 
-@api.route("GET", "/campaigns/{campaign_id}/worklist.csv", "Campaigns")
+@api.route("GET", "/campaigns/{campaign_id}/worklist.csv", "Campaigns", media_type="text/csv")
 def get_work_list_csv(
     monitor: TheMonitor, campaign_id: Id, status: Statuses = None, wave: WaveNumber = None
 ) -> Response:

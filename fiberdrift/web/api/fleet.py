@@ -19,7 +19,7 @@ from fiberdrift.commissioning.link_record import LinkRecord
 from fiberdrift.commissioning.repairs import record_repair
 from fiberdrift.web import fleet, links
 from fiberdrift.web.api.routing import JSON, api
-from fiberdrift.web.downloads import attachment
+from fiberdrift.web.downloads import attachment, picture_type
 from fiberdrift.web.requests import Hours, Id, PageNumber, SearchText, TheMonitor
 
 MAX_PER_PAGE = 1000
@@ -113,7 +113,7 @@ def get_retest(monitor: TheMonitor, retest_id: Id) -> ComparedRetest:
         return links.require_retest(connection, retest_id)
 
 
-@api.route("GET", "/retests/{retest_id}/figure", "Links")
+@api.route("GET", "/retests/{retest_id}/figure", "Links", media_type=JSON)
 def get_retest_figure(monitor: TheMonitor, retest_id: Id) -> Response:
     """The re-test over its baseline, as JSON for `Plotly.newPlot`."""
     with monitor.database.read() as connection:
@@ -134,3 +134,12 @@ def get_baseline_file(monitor: TheMonitor, baseline_id: Id) -> Response:
     with monitor.database.read() as connection:
         baseline = links.require_baseline(connection, baseline_id)
         return attachment(links.original_file(connection, baseline), baseline.file_name)
+
+
+@api.route("GET", "/images/{sha256}", "Links")
+def get_inspection_image(monitor: TheMonitor, sha256: str, link: str) -> Response:
+    """An end face as the scope saved it, by the `image_sha256` of one of the link's inspections."""
+    with monitor.database.read() as connection:
+        name, data = links.inspection_image(connection, links.require_link(connection, link), sha256)
+    media_type = picture_type(name)
+    return Response(data, media_type=media_type) if media_type else attachment(data, name)

@@ -30,6 +30,8 @@ class _Operation(NamedTuple):
     gives: Any
     takes: Any
     """A record's type, `bytes`, or None."""
+    media_type: str
+    """Of an answer that is no record."""
 
 
 class Api:
@@ -37,7 +39,9 @@ class Api:
         self.router = APIRouter(prefix=PREFIX)
         self.operations: list[_Operation] = []
 
-    def route(self, method: str, path: str, tag: str, *, takes: Any = None) -> Callable[[Endpoint], Endpoint]:
+    def route(
+        self, method: str, path: str, tag: str, *, takes: Any = None, media_type: str = "*/*"
+    ) -> Callable[[Endpoint], Endpoint]:
         """The function's return type is the response's. A parameter named `body` is decoded as its own type."""
 
         def register(function: Endpoint) -> Endpoint:
@@ -57,7 +61,7 @@ class Api:
                 path, endpoint, methods=[method], tags=[tag], operation_id=function.__name__, response_model=None
             )
             shape = body.annotation if body else takes
-            self.operations.append(_Operation(method, PREFIX + path, signature.return_annotation, shape))
+            self.operations.append(_Operation(method, PREFIX + path, signature.return_annotation, shape, media_type))
             return function
 
         return register
@@ -100,11 +104,11 @@ def openapi() -> Spec:
     records = [shape for shape in dict.fromkeys(records) if shape not in (None, bytes, Response)]
     schemas, components = msgspec.json.schema_components(records, ref_template="#/components/schemas/{name}")
     content = {shape: {JSON: {"schema": schema}} for shape, schema in zip(records, schemas, strict=True)}
-    content[bytes] = content[Response] = {"*/*": {"schema": {"type": "string", "format": "binary"}}}
+    content[bytes] = _opaque("*/*")
     for each in api.operations:
         operation = document["paths"][each.path.replace(":path", "")][each.method.lower()]
         operation["responses"] = {
-            "200": {"description": "Done.", "content": content[each.gives]},
+            "200": {"description": "Done.", "content": content.get(each.gives) or _opaque(each.media_type)},
             "default": {"description": "4xx for a bad request, 503 for one to try again.", "content": content[Problem]},
         }
         if each.takes:
@@ -115,6 +119,12 @@ def openapi() -> Spec:
         "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
     }
     return document | {"security": [{"token": []}, {}]}
+
+
+def _opaque(media_type: str) -> Spec:
+    return {
+        media_type: {"schema": {"type": "object"} if media_type == JSON else {"type": "string", "format": "binary"}}
+    }
 
 
 @api.router.get("/openapi.json", include_in_schema=False)

@@ -95,7 +95,7 @@ def cooling(
 def take_step(
     monitor: TheMonitor,
     campaign_id: Id,
-    step: Literal["confirm", "open", "cancel", "skip", "drain", "undrain", "start-wave", "end-wave"],
+    step: Literal["confirm", "open", "cancel", "skip", "unskip", "drain", "undrain", "start-wave", "end-wave"],
     by: FormText = "",
     reason: FormText = "",
     link: FormText = "",
@@ -108,6 +108,8 @@ def take_step(
             actions.cancel_campaign(monitor, campaign_id, reason, by=by)
         case "skip":
             actions.skip_rows(monitor, campaign_id, [link], reason, by=by)
+        case "unskip":
+            actions.unskip_rows(monitor, campaign_id, [link])
         case "drain" | "undrain":
             change = field_work.drain_hosts if step == "drain" else field_work.undrain_hosts
             if unknown := change(monitor, campaign_id, expand_hosts(hosts)).unknown:
