@@ -11,6 +11,7 @@ from alerts.suspects import in_common
 from alerts.telling import conclude, look_again
 from alerts.trouble import Trouble
 from detector.incidents import Change, Impact, Incident, IncidentEvent, LinkFacts, Member
+from detector.wording import counted
 
 Look = tuple[LinkFacts, Trouble | None]
 
@@ -34,7 +35,7 @@ def review(
         step.place(facts, trouble, homes.get(facts.link.id))
     for incident in (*incidents, *step.opened):
         if (joined := step.joined[id(incident)]) and incident.told_at and len(incident.history) < _MAX_JOIN_EVENTS:
-            incident.history.append(IncidentEvent(now, Change.JOINED, f"{joined:,} more link{'s' * (joined != 1)}"))
+            incident.history.append(IncidentEvent(now, Change.JOINED, counted(joined, "more link")))
         conclude(incident, settings, now)
     return step.opened
 

@@ -10,6 +10,10 @@ from detector.optics import LinkFinding, LossChange
 _WHOLE_METERS_FROM_M = 1000
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def describe_finding(finding: Finding) -> str:
     """
     >>> describe_finding(Finding(kind=FindingKind.BEND, distance_m=10150.2, added_loss_db=1.563))

@@ -19,7 +19,7 @@ from detector.assess import Evidence, open_case
 from detector.assessment import Assessment, Cause, Condition
 from detector.errors import InputError
 from detector.explanation import Explanation, Gap, Suspect
-from detector.fabric.case import counted, listed
+from detector.fabric.case import listed
 from detector.fabric.evidence import FabricEvidence, LoggedEvent, bears_on_links
 from detector.fabric.excuses import Why
 from detector.fabric.job_logs import LOOK_BACK, failure_span, points_elsewhere, span_around, summarise
@@ -31,6 +31,7 @@ from detector.fabric.suspicion import DECISIVE, Span, weigh
 from detector.links import Link, Medium
 from detector.optics import OpticalEvidence
 from detector.ports import LogEvent
+from detector.wording import counted
 from fiberdrift.monitor import Monitor
 from fiberdrift.settings import Settings
 from ingest.messages import LogEvents

@@ -57,9 +57,5 @@ def listed(words: Iterable[object]) -> str:
     return f"{', '.join(others)} and {last}" if others else last
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 def lanes_in_words(lanes: Sequence[int]) -> str:
     return f"lane{'s' * (len(lanes) != 1)} {listed(lanes)}"

@@ -1,9 +1,10 @@
 """Where the counters cannot vouch for a link."""
 
 from detector.assessment import Condition, State
-from detector.fabric.case import Case, counted, listed
+from detector.fabric.case import Case, listed
 from detector.fabric.opinion import Opinion, Weight
 from detector.links import Side
+from detector.wording import counted
 
 
 def coverage_opinions(case: Case) -> list[Opinion]:

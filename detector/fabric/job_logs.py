@@ -4,11 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta, tzinfo
 
-from detector.fabric.case import counted, listed
+from detector.fabric.case import listed
 from detector.fabric.evidence import UP_KINDS
 from detector.fabric.log_support import CLOCKS_DIFFER
 from detector.fabric.suspicion import Span
 from detector.ports import FiberEvidence, LogEvent
+from detector.wording import counted
 
 LOOK_BACK = timedelta(minutes=35)
 """PyTorch's watchdog ends a job up to 30 minutes after it stalled."""

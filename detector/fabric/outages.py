@@ -6,13 +6,14 @@ from datetime import datetime, timedelta
 
 from detector.assessment import Cause, Condition, Confidence, State
 from detector.fabric.bursts import window_share
-from detector.fabric.case import Case, counted
+from detector.fabric.case import Case
 from detector.fabric.evidence import UP_KINDS
 from detector.fabric.excuses import Excuse, Why, unexcused
 from detector.fabric.health import Burst
 from detector.fabric.opinion import Opinion, Weight
 from detector.fabric.symptoms import Symptom, counted_bursts, counted_until
 from detector.links import Side
+from detector.wording import counted
 
 _ONE_ROUND = timedelta(seconds=90)
 """A source that still says `up` this soon after another said `down` has only not been polled since."""

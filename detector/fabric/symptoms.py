@@ -7,13 +7,14 @@ from statistics import median
 
 from detector.assessment import Condition
 from detector.fabric.bursts import has_errors, past_limit, within_window
-from detector.fabric.case import Case, counted, lanes_in_words
+from detector.fabric.case import Case, lanes_in_words
 from detector.fabric.evidence import PortEvidence, last_swap
 from detector.fabric.excuses import Excuse, unexcused
 from detector.fabric.gauges import ber_of, falls_db, quality_db
 from detector.fabric.health import Burst, Levels
 from detector.fabric.light import Light, reference_of
 from detector.links import Side
+from detector.wording import counted
 
 _HARMLESS_DB = quality_db(1e-9)
 """FEC corrects ten thousand times this raw BER, so a rise that stays under it says nothing."""

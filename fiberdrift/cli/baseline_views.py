@@ -10,9 +10,9 @@ from rich.text import Text
 from baseline_store.retests import ComparedRetest
 from detector.findings import Verdict
 from detector.links import Link, Strand
-from detector.wording import describe_finding
+from detector.wording import counted, describe_finding
 from fiberdrift.cli.certify import print_lines
-from fiberdrift.cli.listing import counted, print_some
+from fiberdrift.cli.listing import print_some
 from fiberdrift.cli.output import STYLES, console, print_error, print_json, table
 from fiberdrift.commissioning.accept import Accepted
 from fiberdrift.commissioning.baseline_history import Drift, HistoryEntry

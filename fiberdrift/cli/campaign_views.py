@@ -7,13 +7,13 @@ from itertools import groupby
 from rich.text import Text
 
 from detector.campaigns import Schedule
+from detector.wording import counted
 from fiberdrift.campaigns import wording
 from fiberdrift.campaigns.report import Report
 from fiberdrift.campaigns.scope import describe_scope
 from fiberdrift.campaigns.summaries import Summary
 from fiberdrift.campaigns.wording import Section
 from fiberdrift.campaigns.worklist import TO_DO_NOW, WorkList, WorkRow
-from fiberdrift.cli.listing import counted
 from fiberdrift.cli.output import STYLES, console, print_json, table
 
 _MOST_REPORT_ROWS = 50

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from detector.errors import InputError
+from detector.wording import counted
 from fiberdrift.cli.campaign_options import IdArgument, current_monitor, duration_of, read_list
-from fiberdrift.cli.listing import counted
 from fiberdrift.cli.output import JsonOption, print_json
 from fiberdrift.cli.sheet_options import ByOption, who
 

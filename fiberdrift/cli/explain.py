@@ -52,7 +52,7 @@ def explain(
 
 
 def explanation_lines(explanation: "Explanation", zone: tzinfo) -> Iterator[str]:
-    from detector.fabric.case import counted
+    from detector.wording import counted
 
     start, at, end = (moment.astimezone(zone) for moment in (explanation.start, explanation.at, explanation.end))
     yield explanation.verdict

@@ -27,9 +27,9 @@ def export(
     """Give back the original traces, images and sheets, byte for byte, with a manifest."""
     from baseline_store.bulk import chunked
     from baseline_store.files import load_files
+    from detector.wording import counted
     from fiberdrift.commissioning.originals import Original, list_originals
     from fiberdrift.commissioning.scope import select_scope
-    from fiberdrift.commissioning.summary import count
     from fiberdrift.monitor import open_monitor
     from ingest.sheets import write_csv
 
@@ -46,7 +46,7 @@ def export(
             manifest = io.StringIO()
             write_csv(manifest, Original._fields, originals)
             write(MANIFEST, manifest.getvalue().encode("utf-8-sig"))
-    print(f"Wrote {count(len(originals), 'file')} of {scope.title} to {out}. {MANIFEST} lists them.")
+    print(f"Wrote {counted(len(originals), 'file')} of {scope.title} to {out}. {MANIFEST} lists them.")
 
 
 @contextmanager

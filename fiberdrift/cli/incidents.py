@@ -6,7 +6,7 @@ import typer
 
 from detector.errors import InputError
 from detector.incidents import Incident, IncidentState, Member, Urgency
-from fiberdrift.cli.listing import counted
+from detector.wording import counted
 from fiberdrift.cli.output import JsonOption, print_json
 
 app = typer.Typer(help="What on-call has been told: list the incidents, or read one.")

@@ -10,8 +10,8 @@ from rich.text import Text
 
 from detector.links import Link
 from detector.ports import FiberEvidence, LogEvent
+from detector.wording import counted
 from fiberdrift.cli.inspect_ports import port_record, print_ports
-from fiberdrift.cli.listing import counted
 from fiberdrift.cli.output import console, print_json, table
 from ingest.messages import LogEvents, LossReadings, PortPoll, TraceMessage
 from ingest.reading import Reading

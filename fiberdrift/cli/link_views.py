@@ -12,6 +12,7 @@ from detector.assessment import Assessment
 from detector.links import Link, Medium
 from detector.records import Inspection, LossTest, PolarityTest
 from detector.wording import (
+    counted,
     describe_budget,
     describe_distance,
     describe_fibers,
@@ -23,7 +24,7 @@ from fiberdrift.cli.certify import print_fibers
 from fiberdrift.cli.output import STYLES, console, table
 from fiberdrift.commissioning.certify import describe_repair
 from fiberdrift.commissioning.link_record import LinkRecord, describe_conditions
-from fiberdrift.commissioning.summary import Summary, count
+from fiberdrift.commissioning.summary import Summary
 
 _NEWEST_SHOWN = 32
 
@@ -40,7 +41,7 @@ def print_list(records: Sequence[LinkRecord]) -> None:
         state = _word(record.assessment.state if record.assessment else "")
         rows.add_row(link.name, link.title if link.a else "", state, grade)
     console().print(rows)
-    console().print(f"\n{count(len(records), 'link')}. Name one for its whole record, or add --all.")
+    console().print(f"\n{counted(len(records), 'link')}. Name one for its whole record, or add --all.")
 
 
 def print_record(record: LinkRecord, zone: tzinfo, everything: bool) -> None:

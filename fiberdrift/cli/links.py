@@ -152,8 +152,9 @@ def stage(
 ) -> None:
     """Set the stage of links, or of every link of a device, trunk or rack. Only links in service page."""
     from baseline_store.trunks import links_in_trunks
+    from detector.wording import counted
     from fiberdrift.cli.links_views import describe_edit
-    from fiberdrift.cli.listing import counted, print_some
+    from fiberdrift.cli.listing import print_some
     from fiberdrift.commissioning.link_changes import set_stage
     from fiberdrift.commissioning.link_edits import hold_plant
     from fiberdrift.commissioning.scope import select_scope

@@ -6,7 +6,8 @@ from datetime import tzinfo
 
 from baseline_store.link_history import Action, LinkEvent
 from detector.links import Link
-from fiberdrift.cli.listing import counted, print_some
+from detector.wording import counted
+from fiberdrift.cli.listing import print_some
 from fiberdrift.cli.output import console, print_json, table
 from fiberdrift.commissioning.cable_map import MapReport
 from fiberdrift.commissioning.link_edits import Edited

@@ -1,12 +1,8 @@
-"""Counts and lists in the reports of imports."""
+"""Lists in the reports of imports."""
 
 from collections.abc import Sequence
 
 _MOST_LINES = 25
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def print_some(title: str, lines: Sequence[str], rest: str = "--json lists") -> None:

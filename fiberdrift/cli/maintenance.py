@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from detector.errors import InputError
-from fiberdrift.cli.listing import counted, print_some
+from detector.wording import counted
+from fiberdrift.cli.listing import print_some
 from fiberdrift.cli.output import JsonOption, console, print_json, table
 from fiberdrift.cli.sheet_options import ByOption, who
 from ingest.times import parse_duration, parse_time

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from detector.errors import InputError
+from detector.wording import counted
 from fiberdrift.cli.output import JsonOption, print_json
 
 if TYPE_CHECKING:
@@ -112,7 +113,7 @@ def forget(
         if not count:
             raise InputError(f"nothing has been reported of {device}" + (f" by {source}" if source else ""))
         batch.touch(link_ids)
-    print(f"Forgot {count:,} port{'s' * (count != 1)} of {device}.")
+    print(f"Forgot {counted(count, 'port')} of {device}.")
 
 
 def _links(connection: "Connection", names: list[str]) -> list["Link"]:

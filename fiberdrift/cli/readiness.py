@@ -19,10 +19,10 @@ def readiness(
     Exits 0 when every rack is a go, 1 otherwise, and 2 on bad input.
     """
     from baseline_store.records import all_sign_offs
+    from detector.wording import counted
     from fiberdrift.commissioning.certify import certify_scope, rules_of
     from fiberdrift.commissioning.readiness import rack_readiness
     from fiberdrift.commissioning.scope import racks_in, select_scope
-    from fiberdrift.commissioning.summary import count
     from fiberdrift.monitor import open_monitor
 
     with open_monitor() as monitor, monitor.database.read() as connection:
@@ -38,10 +38,10 @@ def readiness(
         for each in judged:
             print_json(each)
     else:
-        print(f"{ready:,} of {count(len(judged), 'rack')} ready for power-on\n")
+        print(f"{ready:,} of {counted(len(judged), 'rack')} ready for power-on\n")
         for each in judged:
             passed = sum(check.result == "pass" for check in each.checks)
-            fibers = f"{each.fibers_certified:,} of {count(each.fibers, 'fiber')} certified"
+            fibers = f"{each.fibers_certified:,} of {counted(each.fibers, 'fiber')} certified"
             print(f"{styled(each.result, 6)} {each.rack}: {fibers}, {passed} of {len(each.checks)} checks passed")
             for reason in each.reasons:
                 print(f"         {reason}")

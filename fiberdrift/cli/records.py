@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from fiberdrift.cli.listing import counted
+from detector.wording import counted
 from fiberdrift.cli.output import JsonOption, print_json, progress
 from fiberdrift.cli.sheet_options import DateOrderOption, DecimalOption, DryRunOption, who
 

@@ -5,8 +5,8 @@ import typer
 from detector.errors import InputError
 from detector.links import Side
 from detector.optics import RepairAction
+from detector.wording import counted
 from fiberdrift.cli.links import WhenOption, when
-from fiberdrift.cli.listing import counted
 from fiberdrift.cli.output import JsonOption, print_json
 from fiberdrift.cli.sheet_options import ByOption, who
 

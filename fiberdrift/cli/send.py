@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from detector.errors import InputError
-from fiberdrift.cli.listing import counted
+from detector.wording import counted
 from fiberdrift.cli.output import JsonOption, print_error, print_json, progress
 from fiberdrift.cli.reading_options import AtOption, HostOption, PortOption
 from fiberdrift.cli.sheet_options import DateOrderOption, DecimalOption

@@ -6,8 +6,7 @@ import typer
 
 from detector.assessment import Assessment, State
 from detector.errors import InputError
-from detector.wording import describe_budget, describe_finding, describe_loss_change
-from fiberdrift.cli.listing import counted
+from detector.wording import counted, describe_budget, describe_finding, describe_loss_change
 from fiberdrift.cli.output import JsonOption, print_json_lines, styled
 
 if TYPE_CHECKING:

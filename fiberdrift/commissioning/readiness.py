@@ -8,7 +8,8 @@ from detector.certification import Grade, LinkResult
 from detector.limits import WalkdownCheck
 from detector.readiness import Readiness, judge_rack, judge_walkdown
 from detector.records import SignOff
-from fiberdrift.commissioning.summary import count, missing_of, problems_of, title_of
+from detector.wording import counted
+from fiberdrift.commissioning.summary import missing_of, problems_of, title_of
 
 _LINKS_NAMED = 3
 
@@ -40,8 +41,8 @@ def _fiber_faults(results: Sequence[LinkResult]) -> Iterator[str]:
         worst = problems_of(result)[0]
         yield f"{title_of(result)} {worst.text}"
     if len(failing) > _LINKS_NAMED:
-        yield f"failing fibers on {count(len(failing) - _LINKS_NAMED, 'more link')}"
+        yield f"failing fibers on {counted(len(failing) - _LINKS_NAMED, 'more link')}"
     lacking = [result for result in results if result.result is not Grade.FAIL and not result.certified]
     if lacking:
         parts = dict.fromkeys(part for result in lacking for part in missing_of(result))
-        yield f"an incomplete record on {count(len(lacking), 'link')}, missing {', '.join(parts) or 'a usable test'}"
+        yield f"an incomplete record on {counted(len(lacking), 'link')}, missing {', '.join(parts) or 'a usable test'}"

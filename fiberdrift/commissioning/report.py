@@ -19,10 +19,10 @@ from detector.certification import Grade, LinkResult, Rules
 from detector.limits import Profile
 from detector.readiness import Readiness
 from detector.records import Inspection
-from detector.wording import describe_fibers
+from detector.wording import counted, describe_fibers
 from fiberdrift.commissioning.readiness import rack_readiness
 from fiberdrift.commissioning.scope import Scope, racks_in
-from fiberdrift.commissioning.summary import Summary, count, missing_of, title_of
+from fiberdrift.commissioning.summary import Summary, missing_of, title_of
 from ingest.sheets import write_csv
 
 MAX_IMAGES = 24
@@ -109,7 +109,7 @@ def write_page(report: Report, stream: TextIO) -> None:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    helpers = {each.__name__: each for each in (count, describe_fibers, missing_of, title_of)}
+    helpers = {each.__name__: each for each in (counted, describe_fibers, missing_of, title_of)}
     profiles = list(_lineage(report.rules.profile))
     stream.writelines(pages.get_template("report.html").generate(r=report, Grade=Grade, profiles=profiles, **helpers))
 

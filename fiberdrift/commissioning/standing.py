@@ -8,9 +8,10 @@ from sqlalchemy import Connection
 from baseline_store.records import paths_with_records
 from detector.certification import LinkResult
 from detector.links import Medium
+from detector.wording import counted
 from fiberdrift.commissioning.certify import certify_scope, rules_of
 from fiberdrift.commissioning.scope import select_scope
-from fiberdrift.commissioning.summary import SHOWN_IN_A_GROUP, Summary, count, first_few
+from fiberdrift.commissioning.summary import SHOWN_IN_A_GROUP, Summary, first_few
 from fiberdrift.settings import Settings
 
 FEW_OTHER_LINKS = 200
@@ -33,8 +34,8 @@ def standing_lines(connection: Connection, settings: Settings, path_ids: Collect
         return lines
     recorded = paths_with_records(connection, (link.path_id for link in others))
     lines += [""] * bool(lines)
-    lines += ["Not in this import", f"  {count(len(others), 'link')}, which `fiberdrift certify` judges too"]
+    lines += ["Not in this import", f"  {counted(len(others), 'link')}, which `fiberdrift certify` judges too"]
     if bare := [link.name for link in others if link.path_id not in recorded]:
         names = ", ".join(first_few(bare, SHOWN_IN_A_GROUP))
-        lines.append(f"  every trace and record is missing for {count(len(bare), 'link')}: {names}")
+        lines.append(f"  every trace and record is missing for {counted(len(bare), 'link')}: {names}")
     return lines

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from detector.certification import Check, CheckKind, Grade, LinkResult
 from detector.certification.checks import worst_first
-from detector.wording import describe_fibers
+from detector.wording import counted, describe_fibers
 
 SHOWN_IN_A_GROUP = 5
 HEADINGS = {
@@ -76,10 +76,6 @@ def missing_of(result: LinkResult) -> dict[str, list[int]]:
     return missing
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
 @dataclass
 class Summary:
     profile: str
@@ -122,19 +118,19 @@ class Summary:
 
     @property
     def extent(self) -> str:
-        parts = [count(self.links, "link")] if self.links or not self.trunks else []
-        return " and ".join(parts + [f"{count(self.trunks, 'trunk')} (trunk only)"] * bool(self.trunks))
+        parts = [counted(self.links, "link")] if self.links or not self.trunks else []
+        return " and ".join(parts + [f"{counted(self.trunks, 'trunk')} (trunk only)"] * bool(self.trunks))
 
     def headline(self) -> list[str]:
         order = (Grade.PASS, Grade.MARGINAL, Grade.FAIL, Grade.UNTESTED)
         tally = ", ".join(f"{self.grades[g]:,} {g}" for g in order if self.grades[g] or g is not Grade.UNTESTED)
         lacking = f"; {self.incomplete:,} with an incomplete record" if self.incomplete else ""
         lines = [
-            f"{self.certified:,} of {count(self.fibers, 'fiber')} certified against the {self.profile} profile",
+            f"{self.certified:,} of {counted(self.fibers, 'fiber')} certified against the {self.profile} profile",
             f"  {self.extent}: {tally}{lacking}",
         ]
         if waiting := self.grades[Grade.PASS] + self.grades[Grade.MARGINAL] - self.certified:
-            lines.append(f"  {count(waiting, 'fiber')} within the limits will be certified once nothing is missing")
+            lines.append(f"  {counted(waiting, 'fiber')} within the limits will be certified once nothing is missing")
         return lines
 
     def groups(self, grade: Grade) -> Iterator[tuple[str, list[Problem]]]:
@@ -142,7 +138,7 @@ class Summary:
             if problems := self.problems.get((grade, kind)):
                 fibers = len({(each.name, fiber) for each in problems for fiber in each.fibers})
                 links = len({each.name for each in problems})
-                heading = f"{HEADINGS[kind]}: {count(fibers, 'fiber')} on {count(links, 'link')}"
+                heading = f"{HEADINGS[kind]}: {counted(fibers, 'fiber')} on {counted(links, 'link')}"
                 yield heading, sorted(problems, key=lambda each: (each.worst.margin_db or 0.0, each.name))
 
     def text(self, everything: bool = False) -> list[str]:
@@ -168,7 +164,7 @@ class Summary:
     def missing_line(self, part: str, most: int | None) -> str:
         places = self.missing[part]
         names = ", ".join(first_few([name for name, _ in places], most))
-        return f"{part}, for {count(sum(fibers for _, fibers in places), 'fiber')}: {names}"
+        return f"{part}, for {counted(sum(fibers for _, fibers in places), 'fiber')}: {names}"
 
 
 def _group_lines(heading: str, problems: Sequence[Problem], most: int | None) -> list[str]:

@@ -11,7 +11,7 @@ from detector.link_optics import judge_optics
 from detector.links import Link, Strand
 from detector.optics import OpticalEvidence, Retest
 from detector.settings import DetectorSettings
-from detector.wording import describe_budget, describe_change, describe_distance, describe_place
+from detector.wording import counted, describe_budget, describe_change, describe_distance, describe_place
 from fiberdrift.comparing.pairs import printable
 from fiberdrift.comparing.pool import Compared
 from ingest.trace_names import parse_trace_name
@@ -76,7 +76,7 @@ def tally(verdicts: Iterable[Verdict]) -> str:
     """
     counts = Counter(verdicts)
     each = ", ".join(f"{counts[verdict]:,} {verdict}" for verdict in _WORST_FIRST if counts[verdict])
-    return f"{counts.total():,} pair{'s' * (counts.total() != 1)}: {each}"
+    return f"{counted(counts.total(), 'pair')}: {each}"
 
 
 def urgency(result: Comparison | LinkSummary) -> tuple[int, int, float]:

@@ -12,8 +12,8 @@ from markupsafe import Markup, escape
 
 from alerts.wording import link_path
 from detector import wording
+from detector.wording import counted
 from fiberdrift.campaigns import wording as campaign_wording
-from fiberdrift.cli.listing import counted
 from fiberdrift.commissioning.certify import describe_repair
 from fiberdrift.commissioning.link_record import describe_conditions
 from fiberdrift.web.advice import for_a_page
