@@ -16,6 +16,8 @@ _ANCHORS = 4
 _MOST_CANDIDATES = 64
 _NEW_PEAK_COST = 0.4
 """A fault can add a peak, but hardly removes one, so a new peak counts less against a shift than a missing one."""
+_STEP_COST = 0.1
+"""A step comes and goes with the noise and with the backscatter of a test cord, so an unmatched one says little."""
 _GUESS_BONUS = (0.5, 0.3, 0.1)
 """Less than one connector, so that the order of the guesses only breaks ties."""
 
@@ -49,8 +51,8 @@ def align(
     """The best of the guessed shifts, and of those that put one of the baseline's first connectors on a candidate.
 
     A guess needs no support. Any other shift needs two places in common, since one can always be made
-    to fit, and two more for each connector that it loses or puts into the launch cord. `cords` is how many more
-    connectors the re-test may have before the span than the baseline has.
+    to fit, two more for each connector that it loses or puts into the launch cord, and one for each lost step after
+    the first. `cords` is how many more connectors the re-test may have before the span than the baseline has.
     """
     tolerance = tolerance_m(baseline, retest)
     reference = [
@@ -63,9 +65,12 @@ def align(
         match.score += bonus
         if best is None or match.score > best.score:
             best = match
-        if best.is_sure:
-            return _refined(best)
+        # A shift that implies a break must first beat the other guesses.
+        if best.is_sure and retest.end_m > span.end_m + best.shift_m - tolerance:
+            break
     assert best is not None
+    if best.is_sure:
+        return _refined(best)
     anchors = [span.start_m, *(peak.place_m for peak in reference[:_ANCHORS] if peak.place_m > span.start_m)]
     first_m = reference[0].place_m if reference and not span.has_launch_cord else span.start_m
     cords += sum(peak.place_m < first_m - tolerance for peak in baseline.connectors) + (not span.has_launch_cord)
@@ -77,7 +82,8 @@ def align(
             abs(p.place_m - shift_m - span.start_m) < tolerance for p in seen
         )
         strays = max(sum(peak.place_m < first_m + shift_m - tolerance for peak in seen) - cords, 0)
-        needed = 2 + 2 * (len(match.missing) + strays)
+        steps = sum(peak.is_step for peak in match.missing)
+        needed = 2 + 2 * (len(match.missing) - steps + strays) + max(steps - 1, 0)
         if len(match.pairs) + match.ends_meet + starts_meet >= needed and match.score > best.score:
             best = match
     return _refined(best)
@@ -117,7 +123,10 @@ def _match(
         # An end with no peak is placed by its fall, which a slow receiver draws out.
         reach_m = tolerance if baseline.end_peak and retest.end_peak else 3 * tolerance
         match.ends_meet = abs(baseline.end_m + shift_m - retest.end_m) <= reach_m
-    match.score = len(match.pairs) + match.ends_meet - len(match.missing) - _NEW_PEAK_COST * len(match.new)
+    match.score = len(match.pairs) + match.ends_meet
+    for peaks, cost in ((match.missing, 1.0), (match.new, _NEW_PEAK_COST)):
+        for peak in peaks:
+            match.score -= _STEP_COST if peak.is_step else cost
     return match
 
 

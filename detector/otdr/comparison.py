@@ -11,11 +11,11 @@ from detector.otdr.causes import break_finding, classify
 from detector.otdr.cells import scale_m_per_ns
 from detector.otdr.changes import Change, find_changes
 from detector.otdr.difference import Difference, subtract
-from detector.otdr.layout import Layout, Unusable, survey
+from detector.otdr.layout import LONGEST_PATCH_CORD_M, Layout, Unusable, survey
 from detector.otdr.pairing import Pairing, pair_link, pair_trunk
 from detector.otdr.reflections import changed_reflections
-from detector.otdr.route import is_broken, other_route
-from detector.otdr.span import LONGEST_PATCH_CORD_M, launch_length_m, may_hide_connectors
+from detector.otdr.route import is_broken, other_route, other_steps
+from detector.otdr.span import launch_length_m, may_hide_connectors
 from detector.otdr.span_loss import span_loss_db
 from detector.settings import DetectorSettings
 from detector.trace import Trace
@@ -97,16 +97,21 @@ def _survey_both(baseline: Trace, retest: Trace, m_per_ns: float) -> tuple[Layou
 
 
 def _judge(pairing: Pairing, m_per_ns: float, settings: DetectorSettings, budget_db: float | None) -> Comparison:
-    if reason := coverage.link_not_reached(pairing) or coverage.link_end_unknown(pairing):
+    if reason := coverage.link_not_reached(pairing) or coverage.same_fall(pairing):
         return Comparison(verdict=Verdict.INCONCLUSIVE, reason=reason)
     span = pairing.span
     length_m = round(span.end_m - (span.start_m if pairing.trunk_only else pairing.origin_m), 2)
     reflections = changed_reflections(pairing, settings)
-    if reason := other_route(pairing, reflections):
+    doubt = coverage.link_end_unknown(pairing)
+    if not doubt and (reason := other_route(pairing, reflections)):
         return Comparison(verdict=Verdict.WRONG_FIBER, reason=reason, length_m=length_m)
 
     difference = subtract(pairing, reflections)
     changes = find_changes(pairing, difference, reflections) if difference else []
+    if reason := other_steps(pairing, changes, settings.floor_db):
+        return Comparison(verdict=Verdict.WRONG_FIBER, reason=reason, length_m=length_m)
+    if doubt:
+        return Comparison(verdict=Verdict.INCONCLUSIVE, reason=doubt)
 
     findings, improvements = classify(pairing, [each for each in changes if _on_link(pairing, each)], settings.floor_db)
     broken = is_broken(pairing)

@@ -3,10 +3,12 @@
 import math
 
 from detector.otdr.difference import Difference
-from detector.otdr.ending import Ending
+from detector.otdr.ending import END_DROP_DB, Ending, drop_db
 from detector.otdr.layout import Unusable
 from detector.otdr.pairing import Pairing
-from detector.otdr.span import may_hide_connectors
+from detector.otdr.route import far_connector_shows
+from detector.otdr.sections import joints_m
+from detector.otdr.span import LONGEST_USUAL_CORD_M, SHORTEST_TEST_CORD_M, may_hide_connectors, steps_at
 from detector.trace import Trace
 
 _FADED_SHARE = 0.1
@@ -18,6 +20,9 @@ _AFTER_UNUSABLE = {
 }
 _OTHER_END_DB = 10.0
 _SAME_PEAK_DB = 4.0
+_SAME_FALL_DB = 1.5
+_FALL_PULSES = 8
+"""A receiver has settled after a fall by then."""
 
 DEAD_ZONES_ONLY = "The link lies within the dead zones of this pulse. Re-test with a shorter pulse and a launch cord."
 
@@ -62,16 +67,63 @@ def link_not_reached(pairing: Pairing) -> str | None:
 def link_end_unknown(pairing: Pairing) -> str | None:
     """Another set of cords and another open end: a new receive cord, if the link's last connector does not show."""
     span, old_end, new_end = pairing.span, pairing.baseline.end_peak, pairing.retest.end_peak
-    if not span.end_is_guessed or span.has_receive_cord or pairing.match.ends_meet or pairing.trunk_only:
+    if not span.end_is_guessed or not span.has_launch_cord or pairing.match.ends_meet or pairing.trunk_only:
         return None
     if old_end is None or new_end is None or abs(old_end.reflectance_db - new_end.reflectance_db) > _SAME_PEAK_DB:
         return None
-    if not (span.has_launch_cord and pairing.launch_change_m and may_hide_connectors(pairing.baseline, span.start_m)):
+    if not _may_be_other_cords(pairing):
         return None
     return (
         f"The fiber ends at {pairing.distance_m(pairing.retest_end_m):,.1f} m and did at "
-        f"{pairing.distance_m(span.end_m):,.1f} m, but the connectors are too faint to tell the link from a receive "
-        "cord. Give the link's length, or re-test with the baseline's cords."
+        f"{pairing.distance_m(pairing.baseline.end_m):,.1f} m, but the connectors are too faint to tell the link from "
+        "the test cords. Give the link's length and the launch cord's, or re-test with the baseline's cords."
+    )
+
+
+def _may_be_other_cords(pairing: Pairing) -> bool:
+    baseline, span = pairing.baseline, pairing.span
+    if not pairing.match.pairs and _start_is_lost(pairing):
+        return True
+    if span.has_receive_cord:
+        # The last connector was only a step, which a cord with more backscatter can level.
+        return _ends_in_a_step(pairing) and pairing.retest_end_m > span.end_m and not far_connector_shows(pairing)
+    if pairing.launch_change_m and may_hide_connectors(baseline, span.start_m):
+        return True
+    ends_m = (baseline.end_m, pairing.retest_end_m)
+    return any(
+        all(SHORTEST_TEST_CORD_M < end_m - place_m < LONGEST_USUAL_CORD_M for end_m in ends_m)
+        for place_m in joints_m(baseline)
+        if place_m > span.start_m + pairing.tolerance_m
+    )
+
+
+def _ends_in_a_step(pairing: Pairing) -> bool:
+    """No peak marks the link's last connector, so it may as well be a splice."""
+    return not any(pairing.at_far_end(peak.place_m) for peak in pairing.baseline.peaks)
+
+
+def _start_is_lost(pairing: Pairing) -> bool:
+    """The baseline's link begins with a step, and the re-test has none where it is taken to begin."""
+    start_m = pairing.span.start_m
+    return steps_at(pairing.baseline, start_m) and not steps_at(pairing.retest, start_m + pairing.match.shift_m)
+
+
+def same_fall(pairing: Pairing) -> str | None:
+    """One trace ends where the other falls just as far and goes on: they differ in their noise, not in their fiber."""
+    traces = [(pairing.baseline, 0.0), (pairing.retest, pairing.match.shift_m)]
+    (short, short_shift_m), (long, long_shift_m) = sorted(traces, key=lambda each: each[0].end_m - each[1])
+    place_m, settled_m = short.end_m - short_shift_m, _FALL_PULSES * pairing.pulse_m
+    if short.ending is not Ending.END or long.end_m - long_shift_m < place_m + 3 * settled_m:
+        return None
+    fall_db = drop_db(long.cells, place_m + long_shift_m, place_m + long_shift_m + settled_m)
+    if (
+        fall_db < END_DROP_DB
+        or abs(drop_db(short.cells, short.end_m, short.end_m + settled_m) - fall_db) > _SAME_FALL_DB
+    ):
+        return None
+    return (
+        f"Both traces fall by about {fall_db:.0f} dB at {pairing.distance_m(place_m):,.1f} m, and only one is clean "
+        "enough to show anything beyond. Re-test with the baseline's pulse, and average at least as long."
     )
 
 
@@ -116,9 +168,13 @@ def _last_section_may_be_broken(pairing: Pairing) -> bool:
     span, old_end, new_end = pairing.span, pairing.baseline.end_peak, pairing.retest.end_peak
     if not span.has_receive_cord or not span.end_is_guessed or pairing.match.ends_meet or pairing.trunk_only:
         return False
-    if pairing.launch_change_m or not span.end_m + pairing.tolerance_m < pairing.retest_end_m < pairing.baseline.end_m:
+    if not span.end_m + pairing.tolerance_m < pairing.retest_end_m < pairing.baseline.end_m:
         return False
     if old_end is None or pairing.retest.ending is not Ending.END:
+        return False
+    if _ends_in_a_step(pairing):
+        return new_end is None or abs(new_end.reflectance_db - old_end.reflectance_db) > _SAME_PEAK_DB
+    if pairing.launch_change_m:
         return False
     return new_end is None or (not new_end.clipped and new_end.reflectance_db < old_end.reflectance_db - _OTHER_END_DB)
 

@@ -9,7 +9,7 @@ import numpy as np
 from detector.otdr.cells import NOISIEST_DB, PULSE, Cells, Floats, median, roughness_db
 from detector.otdr.peaks import Peak, response_lag_m
 
-_END_DROP_DB = 3.0
+END_DROP_DB = 3.0
 """A fall of this much may be the fiber's end. It is the usual default of instruments."""
 _DROP_WITHIN = 16 * PULSE
 _DROP_WITHIN_M = 2000.0
@@ -53,7 +53,7 @@ def find_fall(cells: Cells, start: int) -> int | None:
         # Peaks leave the lowest level so far untouched.
         lowest = np.minimum.accumulate(levels[start:])
         earlier = np.concatenate((lowest[:1].repeat(reach), lowest))[: len(lowest)]
-        fallen = earlier - lowest > _END_DROP_DB
+        fallen = earlier - lowest > END_DROP_DB
         at = int(fallen.argmax())
         if not fallen[at]:
             return None
@@ -75,15 +75,22 @@ def _drop_reach(cells: Cells) -> int:
 def _is_fiber(cells: Cells, start: int, count: int, before_db: float, leeway: float) -> bool:
     """Whether the cells after a fall are level and clean enough to be backscatter."""
     levels = cells.levels_db[start : start + count]
-    if len(levels) < 4 * PULSE or (drop_db := before_db - median(levels)) > _LARGEST_STEP_DB:
+    if len(levels) < 4 * PULSE or (fall_db := before_db - median(levels)) > _LARGEST_STEP_DB:
         return False
     size = cells.samples_per_cell
     samples = cells.samples_db[start * size : (start + len(levels)) * size]
     noise_db = roughness_db(samples, PULSE * size)
-    if noise_db > leeway * NOISIEST_DB / (2 if drop_db > _LARGE_STEP_DB else 1) or median(samples) == cells.lowest_db:
+    if noise_db > leeway * NOISIEST_DB / (2 if fall_db > _LARGE_STEP_DB else 1) or median(samples) == cells.lowest_db:
         return False
     half = len(levels) // 2
     return abs(median(levels[:half]) - median(levels[half:])) < leeway * _LEVEL_WITHIN_DB + noise_db
+
+
+def drop_db(cells: Cells, place_m: float, cleared_m: float) -> float:
+    """From the level just before a place to that of the stretch after `cleared_m`; infinite where there is none."""
+    at, cleared = cells.at(place_m), cells.at(cleared_m)
+    before, after = cells.levels_db[max(at - 4 * PULSE, 0) : at], cells.levels_db[cleared : cleared + _DROP_WITHIN]
+    return median(before) - median(after) if len(before) and len(after) >= _DROP_WITHIN / 2 else math.inf
 
 
 def is_tail(levels: Floats, cell_m: float, parts: int = _TAIL_PARTS) -> bool:
@@ -123,10 +130,10 @@ def _peak_with_long_tail(cells: Cells, peaks: list[Peak], stop: int, *, fell: bo
     """An open end's tail may run for hundreds of pulses, with ghosts on it."""
     found, later_db = None, -math.inf
     for peak in reversed(peaks):
-        if peak.height_db > _END_DROP_DB and peak.top_db > later_db + _ABOVE_ITS_TAIL_DB:
+        if peak.height_db > END_DROP_DB and peak.top_db > later_db + _ABOVE_ITS_TAIL_DB:
             after = cells.levels_db[min(cells.at(peak.clear_m), cells.at(peak.place_m) + _TAIL_BEGINS) : stop]
             # A tail flattens out into the noise, so it is judged as far as it takes to fall for good.
-            fallen = int((after < peak.base_db - _END_DROP_DB).argmax()) if len(after) else 0
+            fallen = int((after < peak.base_db - END_DROP_DB).argmax()) if len(after) else 0
             if (fell or fallen) and is_tail(after[:fallen] if fallen > _TAIL_BEGINS else after, cells.cell_m):
                 found = peak
         later_db = max(later_db, peak.top_db)

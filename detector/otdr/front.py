@@ -2,7 +2,7 @@
 
 from itertools import pairwise
 
-from detector.otdr.cells import NOISIEST_DB, PULSE, QUIETEST_DB, Cells, roughness_db
+from detector.otdr.cells import NOISIEST_DB, PULSE, QUIETEST_DB, Cells, median, roughness_db
 
 _PEAK_DB = 1.0
 """A level this far above the backscatter is on a peak."""
@@ -97,6 +97,14 @@ def first_backscatter(cells: Cells, front_m: float) -> int:
     while at + PULSE < len(levels) and levels[at] - levels[at + PULSE] > limit_db:
         at += 1
     return front + max(at + 1, 2 * PULSE)
+
+
+def recovery_m(cells: Cells, clear_m: float) -> float | None:
+    """Where the front panel's peak sinks into the backscatter, which shows even if the trace begins after its rise."""
+    clear = cells.at(clear_m)
+    backscatter_db = median(cells.levels_db[clear : clear + 4 * PULSE]) - cells.trend_db(clear)
+    above = (cells.samples_db[: clear * cells.samples_per_cell] > backscatter_db + _PEAK_DB).nonzero()[0]
+    return int(above[-1]) * cells.spacing_m if len(above) else None
 
 
 def _on_top(levels: list[float], front_top: int, at: int) -> bool:

@@ -11,6 +11,8 @@ from detector.otdr.ghosts import mark_ghosts
 from detector.otdr.peaks import MOST_PEAKS, Peak, find_peaks
 from detector.trace import Trace
 
+LONGEST_PATCH_CORD_M = 11.0
+
 
 class Unusable(Enum):
     """Each value ends a sentence that begins with the trace."""

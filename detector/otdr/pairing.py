@@ -5,16 +5,17 @@ from dataclasses import dataclass, replace
 
 from detector.otdr.align import Match, align, tolerance_m
 from detector.otdr.ending import Ending
-from detector.otdr.layout import Layout
+from detector.otdr.front import recovery_m
+from detector.otdr.layout import LONGEST_PATCH_CORD_M, Layout
 from detector.otdr.peaks import Peak
 from detector.otdr.sections import joints_m
 from detector.otdr.span import (
-    LONGEST_PATCH_CORD_M,
     SHORTEST_TEST_CORD_M,
     Span,
     find_span,
     link_start_m,
     may_hide_connectors,
+    steps_at,
 )
 
 _SAME_CORD_M = 0.08
@@ -82,11 +83,12 @@ def pair_link(
 ) -> Pairing:
     """`origin_from_retest` counts distances from the re-test's link start, if the baseline has none of its own."""
     baseline, retest = _with_lost_front(baseline, retest), _with_lost_front(retest, baseline)
+    retest = _with_moved_front(retest, baseline)
     span = find_span(baseline, link_start_m(baseline, baseline_launch_m), length_m)
     retest_start_m = link_start_m(retest, retest_launch_m)
     pairing = _by_landmarks(baseline, retest, span, retest_start_m)
     if not pairing.match.is_sure and (may_hide_connectors(baseline, span.start_m) or not baseline.connectors):
-        pairing = _by_landmarks(_with_joints(baseline), _with_joints(retest), span, retest_start_m)
+        pairing = _by_steps(baseline, retest, span, retest_start_m)
 
     origin_m = span.start_m
     if (start_m := _start_behind_cord_m(pairing, retest_start_m)) is not None:
@@ -101,21 +103,47 @@ def pair_link(
 def _with_lost_front(layout: Layout, other: Layout) -> Layout:
     """Samples that were moved toward the start lose the front panel, and must not pass for a shorter fiber."""
     lost_m = (other.end_m - other.front_m) - (layout.end_m - layout.front_m)
-    if not (
-        0 < lost_m < max(_MOST_MOVED_M, _MOST_MOVED_PULSES * layout.cells.pulse_m)
-        and layout.ending is other.ending is Ending.END
-    ):
+    if not (0 < lost_m < max(_MOST_MOVED_M, _MOST_MOVED_PULSES * layout.cells.pulse_m) and _end_alike(layout, other)):
         return layout
-    alike = layout.cells.pulse_m == other.cells.pulse_m and (layout.end_peak is None) == (other.end_peak is None)
-    if alike and layout.front_height_db < _NO_FRONT_DB < other.front_height_db / 2:
+    if layout.front_height_db < _NO_FRONT_DB < other.front_height_db / 2:
         return replace(layout, front_m=layout.front_m - lost_m)
     return layout
+
+
+def _with_moved_front(retest: Layout, baseline: Layout) -> Layout:
+    """With no connector to align on, the samples were moved if the front panel's tail moved as far as the end."""
+    if baseline.connectors or not _end_alike(retest, baseline):
+        return retest
+    moved_m, tolerance = retest.end_m - baseline.end_m, tolerance_m(baseline, retest)
+    if abs(moved_m - (retest.front_m - baseline.front_m)) <= tolerance:
+        return retest
+    was_m, now_m = (recovery_m(layout.cells, layout.clear_m) for layout in (baseline, retest))
+    if was_m is None or now_m is None or abs(now_m - was_m - moved_m) > min(baseline.cells.pulse_m, abs(moved_m) / 4):
+        return retest
+    return replace(retest, front_m=baseline.front_m + moved_m)
+
+
+def _end_alike(one: Layout, other: Layout) -> bool:
+    return (
+        one.ending is other.ending is Ending.END
+        and math.isclose(one.cells.pulse_m, other.cells.pulse_m, rel_tol=0.1)
+        and (one.end_peak is None) == (other.end_peak is None)
+    )
 
 
 def _by_landmarks(baseline: Layout, retest: Layout, span: Span, retest_start_m: float) -> Pairing:
     guesses_m = _guesses_m(baseline, span, retest, retest_start_m)
     match = align(baseline, span, retest, guesses_m, [peak.place_m for peak in retest.connectors])
     return Pairing(baseline, retest, span, match, span.start_m)
+
+
+def _by_steps(baseline: Layout, retest: Layout, span: Span, retest_start_m: float) -> Pairing:
+    """Where too few peaks match. A step at the declared end of each launch cord settles it."""
+    both_declare = span.has_launch_cord and retest_start_m > retest.clear_m
+    if both_declare and steps_at(baseline, span.start_m) and steps_at(retest, retest_start_m):
+        match = align(baseline, span, retest, [retest_start_m - span.start_m], [])
+        return Pairing(baseline, retest, span, match, span.start_m)
+    return _by_landmarks(_with_joints(baseline), _with_joints(retest), span, retest_start_m)
 
 
 def _with_last_patch_cord(span: Span, baseline: Layout, retest: Layout, shift_m: float) -> Span:
@@ -142,7 +170,8 @@ def _guesses_m(baseline: Layout, span: Span, retest: Layout, retest_start_m: flo
             return [by_front_m]
         return [by_front_m, *(retest_start_m - peak.place_m for peak in baseline.connectors[:1]), by_start_m]
     first = [peak for peak in retest.connectors[:1] if peak.place_m - retest.front_m >= SHORTEST_TEST_CORD_M / 2]
-    by_first_connector_m = [peak.place_m - span.start_m for peak in first]
+    # One step is too little to doubt a declared cord by.
+    by_first_connector_m = [peak.place_m - span.start_m for peak in first if not (retest_declares and peak.is_step)]
     if retest_declares:
         return [by_start_m, *by_first_connector_m, by_front_m]
     return [*by_first_connector_m, by_front_m, by_start_m]
@@ -162,6 +191,8 @@ def _start_behind_cord_m(pairing: Pairing, retest_start_m: float) -> float | Non
     # unless the re-test shows a connector, or its front panel, where the baseline's link starts.
     landmarks_m = [retest.front_m, *(peak.place_m for peak in retest.connectors)]
     if not pairing.launch_change_m or any(abs(at - match.shift_m - span.start_m) <= tolerance for at in landmarks_m):
+        return None
+    if span.has_launch_cord and steps_at(pairing.baseline, span.start_m):
         return None
     if not matched_m or matched_m[0] != pairing.baseline.connectors[0].place_m:
         return None

@@ -52,6 +52,11 @@ class Peak:
         return self.base_db + self.height_db
 
     @property
+    def is_step(self) -> bool:
+        """It only stands in for a step, as a place to align on."""
+        return self.reflectance_db == -math.inf
+
+    @property
     def is_faint(self) -> bool:
         """Where one connector's peak is this low, another's may not show at all."""
         return self.height_db < _FAINT_DB

@@ -9,7 +9,7 @@ import numpy as np
 from detector.otdr.cells import PULSE, Floats
 from detector.otdr.peaks import FRONT_TAIL_DB
 from detector.otdr.profile import Gap, Profile, merged
-from detector.otdr.steps import FEWEST_CELLS, STEP_SIGMAS, find_steps, thin
+from detector.otdr.steps import FEWEST_CELLS, KEEP_SIGMAS, STEP_SIGMAS, find_steps, thin
 
 _SHORTEST_RAMP = 8 * PULSE
 _BINS = 48
@@ -88,17 +88,20 @@ def _is_level_before(profile: Profile, start: int, step: Gap) -> bool:
 def _is_far_tail(profile: Profile, before: Gap, ramp: Ramp, after: Gap, *, is_front: bool) -> bool:
     """A slow tail begins at its peak and dies away, where loss along a section need do neither.
 
-    The front panel's may undershoot first, and so come in two parts.
+    The front panel's may undershoot first, and so come in two parts. With a tail's shape it may be of any length.
     """
-    if ramp.stop - before.right >= min(_FAR_TAIL, (after.left - before.right) // 2):
+    if ramp.stop - before.right >= (after.left - before.right) // 2:
         return False
-    if is_front and before.tail_db:
+    is_front, is_near = is_front and before.tail_db > 0, ramp.stop - before.right < _FAR_TAIL
+    if is_front and is_near:
         return abs(ramp.loss_db) < FRONT_TAIL_DB
     if ramp.start - before.right > 4 * PULSE:
         return False
     third = (ramp.stop - before.right) // 3
     first, second, last = (profile.mean(at, at + third)[0] for at in range(before.right, ramp.stop, third)[:3])
     flattens = abs(second - first) > _FLATTENING * abs(last - second)
+    if not is_near:
+        return is_front and flattens and abs(ramp.loss_db) < FRONT_TAIL_DB
     return abs(ramp.loss_db) < before.tail_db * (_CURVED_TAIL_SHARE if flattens else 1.0)
 
 
@@ -149,9 +152,22 @@ def _better_ramp(profile: Profile, start: int, stop: int, steps: list[Gap]) -> R
     by_steps = sum((level - overall) ** 2 / variance for level, variance in levels) - _STEP_COST * (len(levels) - 2)
     # A staircase can follow a curve more closely than a ramp does, and is one gradual change all the same.
     is_staircase = len(levels) > _STAIRS and len({b[0] > a[0] for a, b in pairwise(levels)}) == 1
-    needed = _STAIRCASE_SHARE * by_steps if is_staircase else by_steps + _RAMP_COST
+    stairs = [step for step in steps if step.sigmas > KEEP_SIGMAS]
+    is_gradual = is_staircase and not any(_is_level(profile, ramp, a.right, b.left) for a, b in pairwise(stairs))
+    needed = _STAIRCASE_SHARE * by_steps if is_gradual else by_steps + _RAMP_COST
     fits_better = (ramp.loss_db / ramp.sigma_db) ** 2 > max(needed, _RAMP_COST)
     return ramp if fits_better and ramp.stop - ramp.start >= _SHORTEST_RAMP else None
+
+
+def _is_level(profile: Profile, ramp: Ramp, start: int, stop: int) -> bool:
+    """Whether the fiber between two steps clearly lacks the ramp's slope, as it does between two connectors."""
+    start, stop = max(start + PULSE, ramp.start), min(stop - PULSE, ramp.stop)
+    half = (stop - start) // 2
+    if half < _SHORTEST_RAMP:
+        return False
+    (first, first_variance), (last, last_variance) = profile.mean(start, start + half), profile.mean(stop - half, stop)
+    expected_db = abs(ramp.loss_db) * half / (ramp.stop - ramp.start)
+    return expected_db > max(4 * abs(last - first), STEP_SIGMAS * math.sqrt(first_variance + last_variance))
 
 
 def _fit(profile: Profile, start: int, stop: int) -> Ramp:

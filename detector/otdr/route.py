@@ -2,11 +2,13 @@
 
 import math
 
+from detector.otdr.changes import Change, Site
 from detector.otdr.ending import Ending
+from detector.otdr.layout import LONGEST_PATCH_CORD_M
 from detector.otdr.pairing import Pairing
 from detector.otdr.reflections import Reflection
 from detector.otdr.sections import joints_m
-from detector.otdr.span import LONGEST_PATCH_CORD_M, steps_at
+from detector.otdr.span import may_hide_connectors, steps_at
 
 _WHAT_TO_DO = (
     "Check the port, the strand and the file's name. If the link was re-cabled, record that and accept a new baseline."
@@ -16,12 +18,15 @@ _CRACKS_AT_ONCE = 2
 _LIKE_A_CONNECTOR_DB = 12.0
 """A peak this much weaker than all of the link's connectors is more likely a ghost."""
 _MOST_LISTED = 4
+_STEPS_WITH_A_BREAK = 2
+"""More steps than this that come or go, far from a break, are the splices of a shorter route."""
+_CLEAR_STEP_DB = 0.2
 
 
 def other_route(pairing: Pairing, reflections: list[Reflection]) -> str | None:
     """Why the re-test is of another fiber, or None if it may be of this one."""
-    new = [each for each in reflections if each.is_new and each.alters_layout]
-    gone = [each for each in reflections if each.is_gone and each.alters_layout]
+    new = [pairing.distance_m(each.place_m) for each in reflections if each.is_new and each.alters_layout]
+    gone = [pairing.distance_m(each.place_m) for each in reflections if each.is_gone and each.alters_layout]
     if _end_confirmed(pairing) and not _has_further_connectors(pairing):
         most = _CRACKS_AT_ONCE if pairing.match.ends_meet else 1
         differs = bool(new and gone) or max(len(new), len(gone)) > most
@@ -35,9 +40,35 @@ def other_route(pairing: Pairing, reflections: list[Reflection]) -> str | None:
         differs = bool(new and gone) or len(gone) > 1
     if not differs:
         return None
-    changes = [f"no connector at {_listed(pairing, gone)}"] if gone else []
-    changes += [f"a connector at {_listed(pairing, new)} that the baseline lacks"] if new else []
+    changes = [f"no connector at {_listed(gone)}"] if gone else []
+    changes += [f"a connector at {_listed(new)} that the baseline lacks"] if new else []
     return f"The re-test shows another layout: {', and '.join(changes)}. {_WHAT_TO_DO}"
+
+
+def other_steps(pairing: Pairing, changes: list[Change], floor_db: float) -> str | None:
+    """Why a fiber of another length is another route, by its splices and its connectors with no peak.
+
+    What breaks a cable may bend it nearby, but not all along, and it mends nothing.
+    """
+    if pairing.match.ends_meet or pairing.trunk_only or pairing.retest.ending is not Ending.END:
+        return None
+    broken = is_broken(pairing)
+    has_only_steps = len(pairing.match.pairs) < 2 and may_hide_connectors(pairing.baseline, pairing.span.start_m)
+    if not broken and not has_only_steps:
+        return None
+    from_m, to_m = pairing.span.start_m + pairing.tolerance_m, pairing.retest_end_m - LONGEST_PATCH_CORD_M
+    steps = [
+        change
+        for change in changes
+        if from_m < change.place_m < to_m and change.reflection is None and change.loss_counts(floor_db)
+        if change.site is Site.FIBER or (change.site is not Site.SECTION and change.loss_db < 0)
+    ]
+    losses_db = [0.0, *(step.loss_db for step in steps)]
+    come_and_go = min(max(losses_db), -min(losses_db)) > (0.0 if has_only_steps else _CLEAR_STEP_DB)
+    if not come_and_go and not (broken and len(steps) > _STEPS_WITH_A_BREAK):
+        return None
+    places = _listed([pairing.distance_m(step.place_m) for step in steps])
+    return f"The re-test has another length, and steps have come or gone at {places}. {_WHAT_TO_DO}"
 
 
 def is_broken(pairing: Pairing) -> bool:
@@ -75,10 +106,10 @@ def _end_confirmed(pairing: Pairing) -> bool:
     if pairing.match.ends_meet and not pairing.trunk_only:
         return True
     # Without a launch cord there is no receive cord either, so a connector at the old end means a longer fiber.
-    return (pairing.span.has_launch_cord or pairing.trunk_only) and _far_connector_shows(pairing)
+    return (pairing.span.has_launch_cord or pairing.trunk_only) and far_connector_shows(pairing)
 
 
-def _far_connector_shows(pairing: Pairing) -> bool:
+def far_connector_shows(pairing: Pairing) -> bool:
     baseline, retest, span = pairing.baseline, pairing.retest, pairing.span
     end_m = span.end_m + pairing.match.shift_m
     if end_m >= retest.end_m:
@@ -94,6 +125,6 @@ def _far_connector_shows(pairing: Pairing) -> bool:
     return steps_at(retest, end_m) or any(abs(place - end_m) <= 2 * pairing.tolerance_m for place in joints_m(retest))
 
 
-def _listed(pairing: Pairing, reflections: list[Reflection]) -> str:
-    shown = ", ".join(f"{pairing.distance_m(each.place_m):,.1f}" for each in reflections[:_MOST_LISTED])
-    return f"{shown} m{' and more' if len(reflections) > _MOST_LISTED else ''}"
+def _listed(distances_m: list[float]) -> str:
+    shown = ", ".join(f"{distance_m:,.1f}" for distance_m in distances_m[:_MOST_LISTED])
+    return f"{shown} m{' and more' if len(distances_m) > _MOST_LISTED else ''}"

@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from detector.otdr.cells import PULSE, Floats, median
-from detector.otdr.layout import Layout
+from detector.otdr.layout import LONGEST_PATCH_CORD_M, Layout
 from detector.otdr.peaks import FRONT_TAIL_DB, response_lag_m, tail_db
 from detector.otdr.profile import Gap, Profile, absorb, merged
 from detector.otdr.ramps import find_ramps, is_sharp
@@ -91,7 +91,8 @@ def find_sections(layout: Layout, connectors_m: tuple[float, ...] = ()) -> Secti
     loss_db -= excess_db * np.arange(count)
     window = int(min(max(_WINDOW_LOSS_DB / typical_db, _SHORTEST_WINDOW), _LONGEST_WINDOW))
     profile = Profile(loss_db, layout.noise_db[:count], zones, window)
-    gaps = thin(profile, _with_ramps(profile, _without_tails(profile, find_steps(profile, zones)), typical_db))
+    steps = _without_tails(profile, find_steps(profile, zones))
+    gaps = thin(profile, _with_ramps(profile, steps, typical_db, cells.at(LONGEST_PATCH_CORD_M)))
     lines = _fit_and_prune(profile, gaps, _ATTENUATION_SPREAD * typical_db)
     return Sections(profile, gaps, lines, typical_db + excess_db)
 
@@ -133,15 +134,15 @@ def _without_tails(profile: Profile, gaps: list[Gap]) -> list[Gap]:
     return kept
 
 
-def _with_ramps(profile: Profile, gaps: list[Gap], typical_db: float) -> list[Gap]:
-    """Loss spread along a stretch becomes one wide step, in place of a staircase."""
+def _with_ramps(profile: Profile, gaps: list[Gap], typical_db: float, shortest: int) -> list[Gap]:
+    """Loss spread along a stretch becomes one wide step, in place of a staircase. A shorter one is a patch cord."""
     if sum(gap.is_step for gap in gaps) < _FEWEST_STAIRS:
         return gaps
     for before, ramp, after in find_ramps(profile, gaps):
         left, right = max(ramp.start, before.right + FEWEST_CELLS), min(ramp.stop, after.left - FEWEST_CELLS)
         outside = [gap for gap in gaps if gap.right <= before.right or gap.left >= after.left]
         is_steep = ramp.loss_db > _STEEP * typical_db * (ramp.stop - ramp.start)
-        if is_steep and left < right and len(gaps) - len(outside) >= _FEWEST_STAIRS:
+        if is_steep and right - left > shortest and len(gaps) - len(outside) >= _FEWEST_STAIRS:
             gaps = sorted([*outside, Gap(left, right, is_step=True, is_spread=True)], key=lambda gap: gap.left)
     for at in range(len(gaps)):
         profile.measure(gaps, at)

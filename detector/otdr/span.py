@@ -6,15 +6,14 @@ from itertools import pairwise
 
 from detector.otdr.cells import PULSE, RISE
 from detector.otdr.ending import Ending
-from detector.otdr.layout import Layout
+from detector.otdr.layout import LONGEST_PATCH_CORD_M, Layout
 from detector.otdr.sections import joints_m
 from detector.trace import Trace
 
-LONGEST_PATCH_CORD_M = 11.0
 SHORTEST_TEST_CORD_M = 15.0
 """A launch or receive cord is longer than a patch cord, so as to clear the dead zone."""
 
-_LONGEST_USUAL_CORD_M = 210.0
+LONGEST_USUAL_CORD_M = 210.0
 _RECEIVE_OVER_LAUNCH = 1.5
 """Longer reels are used in pairs, so a last section much longer than both is part of the link."""
 _STATED_LAUNCH_SHARE = 0.03
@@ -138,7 +137,7 @@ def _guessed_end_m(layout: Layout, start_m: float, *, falls_short: bool) -> floa
     if layout.ending is not Ending.END:
         return layout.end_m
     launch_m = start_m - layout.front_m
-    longest_m = max(_LONGEST_USUAL_CORD_M, _RECEIVE_OVER_LAUNCH * launch_m)
+    longest_m = max(LONGEST_USUAL_CORD_M, _RECEIVE_OVER_LAUNCH * launch_m)
     places_m = [start_m, *(peak.place_m for peak in layout.connectors if peak.place_m > start_m)]
     last_m = places_m[-1]
     # A link that begins with a patch cord ends with one. Where that is not seen, a step may stand for a connector.

@@ -1,5 +1,6 @@
 """Steps in a loss profile: found by binary segmentation, then thinned to those that the noise cannot explain."""
 
+from copy import copy
 from itertools import pairwise
 
 import numpy as np
@@ -21,12 +22,18 @@ _CONNECTOR_ODDS = 6.0
 """In chi-square: a change is about twenty times likelier at a connector than at one place beside it."""
 _MOST_STEPS = 200
 _WORTH_ANOTHER_LOOK = 0.85
+_INFLATED_FACTOR = 5.0
+"""A receiver's own noise stays below this, so more is slow wander, or steps that most long means straddle."""
+_CLOSE_UP = 4 * PULSE
 _ONE_EVENT = 3 * PULSE
 """Steps closer than this are the slope of one event, drawn out by the receiver."""
 
 
 def find_steps(profile: Profile, gaps: list[Gap]) -> list[Gap]:
     """The gaps, with one added at each step between them, and all measured."""
+    if profile.factor > _INFLATED_FACTOR:
+        factor = profile.measure_noise(_with_sharp_steps(profile, gaps))
+        profile.factor = factor if factor < profile.factor / 2 else profile.factor
     found = _with_steps(profile, gaps)
     # Steps inflate the noise as it was first measured, and may have hidden smaller ones.
     while len(found) > len(gaps) and (factor := profile.measure_noise(found)) < _WORTH_ANOTHER_LOOK * profile.factor:
@@ -35,6 +42,14 @@ def find_steps(profile: Profile, gaps: list[Gap]) -> list[Gap]:
     for at in range(len(found)):
         profile.measure(found, at)
     return found
+
+
+def _with_sharp_steps(profile: Profile, gaps: list[Gap]) -> list[Gap]:
+    """The steps that show between short means, against the noise of such means alone."""
+    close_up = copy(profile)
+    close_up.window = _CLOSE_UP
+    close_up.factor = close_up.measure_noise(gaps)
+    return _with_steps(close_up, gaps)
 
 
 def _with_steps(profile: Profile, gaps: list[Gap]) -> list[Gap]:
