@@ -44,7 +44,7 @@ def rates_between(old: BitCounts, new: BitCounts, rate_gbps: float | None) -> Bi
             (old.bits, old.raw, old.effective, *old.lanes), (new.bits, new.raw, new.effective, *new.lanes), strict=False
         )
     ]
-    if any(rise is not None and rise < 0 for rise in rises):
+    if min(filter(None, rises), default=0) < 0:
         return None
     if not bits:
         gbps = rate_gbps or _FASTEST_COMMON_LANE_GBPS * (len(lanes) or _USUAL_LANES)
@@ -63,10 +63,13 @@ def _rates(
     bits: int, raw: int | None, effective: int | None, lanes: list[int | None], counts: BitCounts
 ) -> BitErrorRates:
     # Tools list more lanes than a port uses, and those have never counted an error.
-    used = max((lane for lane, count in enumerate(counts.lanes, 1) if count), default=len(lanes))
+    used = len(counts.lanes)
+    while used and not counts.lanes[used - 1]:
+        used -= 1
+    used = used or len(lanes)
     if known := [errors for errors in lanes if errors is not None]:
         raw = max(raw or 0, sum(known))
-        quality = tuple(None if errors is None else quality_db(errors * used / bits) for errors in lanes[:used])
+        quality = tuple([None if errors is None else quality_db(errors * used / bits) for errors in lanes[:used]])
     else:
         quality = () if raw is None else (quality_db(raw / bits),)
     return BitErrorRates(None if raw is None else raw / bits, None if effective is None else effective / bits, quality)

@@ -59,7 +59,8 @@ def quality_db(ber: float) -> float:
     >>> quality_db(1e-7), quality_db(0)
     (70.0, 110.0)
     """
-    return round(-10 * math.log10(min(max(ber, _QUIETEST_BER), 1.0)), 1)
+    # This runs for every lane of every port, and rounding to a whole number is far quicker than to one decimal.
+    return round(-100 * math.log10(_QUIETEST_BER if ber < _QUIETEST_BER else 1.0 if ber > 1 else ber)) / 10
 
 
 def ber_of(level_db: float) -> float:
