@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.signal import fftconvolve
 
 from fiberdrift.simulate.fiber import Optics, Route
 from fiberdrift.simulate.instrument import Otdr
@@ -34,7 +35,7 @@ def record(route: Route, otdr: Otdr, optics: Optics, m_per_ns: float, count: int
     light += _spikes((at_m - places_m[0]) / (step_ns * m_per_ns), reflected, len(light))
 
     receiver = _receiver(otdr, step_ns)
-    power = _filter(light, _with_tail(_filter_whole(_pulse(pulse_steps), receiver), otdr, step_ns))[::oversampling]
+    power = _filter(light, _with_tail(fftconvolve(_pulse(pulse_steps), receiver), otdr, step_ns))[::oversampling]
     noise = 10 ** (-otdr.dynamic_range_db / 5)
     hiss = _filter(rng.standard_normal(len(light)), receiver / np.linalg.norm(receiver))[::oversampling]
     floor, ceiling = noise * 10 ** (-_FLOOR_BELOW_NOISE_DB / 5), 10 ** (otdr.headroom_db / 5)
@@ -107,14 +108,8 @@ def _with_tail(response: Array, otdr: Otdr, step_ns: float) -> Array:
     tail = np.exp(-np.arange(math.ceil(20 * constant_steps)) / constant_steps)
     tail *= otdr.tail_fraction * response.max()
     tail[0] += 1
-    return _filter_whole(response, tail / tail.sum())
-
-
-def _filter_whole(signal: Array, response: Array) -> Array:
-    count = len(signal) + len(response) - 1
-    size = 1 << count.bit_length()
-    return np.fft.irfft(np.fft.rfft(signal, size) * np.fft.rfft(response, size), size)[:count]
+    return np.asarray(fftconvolve(response, tail / tail.sum()))
 
 
 def _filter(signal: Array, response: Array) -> Array:
-    return _filter_whole(signal, response)[: len(signal)]
+    return np.asarray(fftconvolve(signal, response)[: len(signal)])
