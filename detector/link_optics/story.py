@@ -31,7 +31,10 @@ class Story:
 
     def _supersedes(self, later: Look, look: Look) -> bool:
         if later.strand == look.strand:
-            return True
+            # A re-test without a launch cord, or one that stops short, says nothing of what it could not reach.
+            finding = self.seen[look]
+            is_out_of_sight = look.sees(finding) and not later.sees(finding) and finding.kind is not FindingKind.BREAK
+            return later in self.seen or not is_out_of_sight
         if later in self.seen:
             # A shorter wavelength's figure does not stand in for a bend's loss at a longer one.
             is_bend = self.seen[look].kind is FindingKind.BEND and hidden_at_shorter(self.seen[look], look, later)

@@ -123,6 +123,14 @@ class TestDirections:
         assert said(retest(0, way="BA"), found)
         assert said(found, retest(1, way="BA"))
 
+    def test_a_retest_of_the_same_strand_clears_only_what_it_reached(self):
+        found = retest(1, loss(0, 0.6))
+        assert said(found, retest(9)) == []
+        assert said(found, retest(9, blind_m=((0, 2),))) == said(found)
+        assert said(found, retest(9, blind_m=((0, 2),)), retest(10)) == []
+        assert len(said(retest(1, loss(43, 0.6)), retest(9, broken(20)))) == 2
+        assert said(retest(1, broken(49.8)), retest(9, blind_m=((49, 50),))) == []
+
     def test_the_far_end_tells_apart_connectors_that_share_a_dead_zone(self):
         unsure = retest(1, loss(0, 0.4, also_at_m=(3.0,)))
         link = Link(name="L")
