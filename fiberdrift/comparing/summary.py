@@ -11,7 +11,14 @@ from detector.link_optics import judge_optics
 from detector.links import Link, Strand
 from detector.optics import OpticalEvidence, Retest
 from detector.settings import DetectorSettings
-from detector.wording import counted, describe_budget, describe_change, describe_distance, describe_place
+from detector.wording import (
+    counted,
+    describe_budget,
+    describe_change,
+    describe_distance,
+    describe_finding,
+    describe_place,
+)
 from fiberdrift.comparing.pairs import printable
 from fiberdrift.comparing.pool import Compared
 from ingest.trace_names import parse_trace_name
@@ -112,6 +119,7 @@ def _alone(result: Compared, folder: Path) -> LinkSummary:
     comparison = result.comparison
     name = printable(Path(result.files.retest).relative_to(folder))
     lines = [comparison.reason] if comparison.reason else []
+    lines += _improvements(comparison)
     return LinkSummary(name, comparison.verdict, comparison.findings, lines + _budget(comparison.budget_left_db))
 
 
@@ -121,9 +129,14 @@ def _together(group: Sequence[Compared], settings: DetectorSettings, budget_db: 
     state = judge_optics(link, OpticalEvidence(retests=tuple(retests)), settings)
     verdict = min((result.comparison.verdict for result in group), key=_WORST_FIRST.index)
     lines = [f"{Path(r.pair.retest).name}: {r.comparison.reason}" for r in group if r.comparison.reason]
+    lines += (f"{Path(r.pair.retest).name}: {line}" for r in group for line in _improvements(r.comparison))
     if verdict is Verdict.DRIFT and not state.findings:
         lines.append("Loss from one end is gain from the other, so no light is lost. Was a cord replaced?")
     return LinkSummary(link.name, verdict, state.findings, lines + _budget(state.budget_left_db))
+
+
+def _improvements(comparison: Comparison) -> list[str]:
+    return [f"Improved: {describe_finding(better)}." for better in comparison.improvements]
 
 
 def _budget(left_db: float | None) -> list[str]:

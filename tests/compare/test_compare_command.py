@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -53,6 +54,14 @@ def test_json_and_exit_codes(save, run):
     assert (code, err, record["retest"], record["verdict"], finding["kind"]) == (1, "", "new/b.sor", "drift", "bend")
     assert finding["distance_m"] == pytest.approx(25, abs=0.5)
     assert finding["added_loss_db"] == pytest.approx(0.3, abs=0.04)
+
+
+@pytest.mark.parametrize("name", ["a.sor", "L-Fiber1_AB.sor"])
+def test_the_table_of_folders_lists_repairs(save, run, name):
+    save(name, BENT)
+    code, out, _ = run("new", "old")
+    assert code == 0
+    assert re.search(r"Improved: -0\.[23]\d dB at 2[45]\.\d m", out)
 
 
 def test_the_table_says_where_how_much_and_what_to_do(save, run):
