@@ -9,7 +9,7 @@ from detector.grading import grade
 from detector.otdr import coverage
 from detector.otdr.causes import break_finding, classify
 from detector.otdr.cells import scale_m_per_ns
-from detector.otdr.changes import Change, find_changes
+from detector.otdr.changes import Change, dimmed_last_connector, find_changes
 from detector.otdr.difference import Difference, subtract
 from detector.otdr.layout import LONGEST_PATCH_CORD_M, Layout, Unusable, survey
 from detector.otdr.pairing import Pairing, pair_link, pair_trunk
@@ -108,6 +108,8 @@ def _judge(pairing: Pairing, m_per_ns: float, settings: DetectorSettings, budget
 
     difference = subtract(pairing, reflections)
     changes = find_changes(pairing, difference, reflections) if difference else []
+    dimmed = dimmed_last_connector(pairing)
+    changes += dimmed
     if reason := other_steps(pairing, changes, settings.floor_db):
         return Comparison(verdict=Verdict.WRONG_FIBER, reason=reason, length_m=length_m)
     if doubt:
@@ -126,7 +128,7 @@ def _judge(pairing: Pairing, m_per_ns: float, settings: DetectorSettings, budget
     verdict = (
         Verdict.BREAK if broken else Verdict.DRIFT if findings else Verdict.INCONCLUSIVE if shortfall else Verdict.OK
     )
-    notes = coverage.setup_notes(pairing) + _cord_notes(pairing, changes, settings)
+    notes = coverage.setup_notes(pairing, cord_is_dim=bool(dimmed)) + _cord_notes(pairing, changes, settings)
     return Comparison(
         verdict=verdict,
         reason=None if findings else shortfall,

@@ -3,7 +3,7 @@
 import math
 
 from detector.otdr.difference import Difference
-from detector.otdr.ending import END_DROP_DB, Ending, drop_db
+from detector.otdr.ending import END_DROP_DB, SETTLED_PULSES, Ending, drop_db
 from detector.otdr.layout import Unusable
 from detector.otdr.pairing import Pairing
 from detector.otdr.route import far_connector_shows
@@ -21,8 +21,6 @@ _AFTER_UNUSABLE = {
 _OTHER_END_DB = 10.0
 _SAME_PEAK_DB = 4.0
 _SAME_FALL_DB = 1.5
-_FALL_PULSES = 8
-"""A receiver has settled after a fall by then."""
 
 DEAD_ZONES_ONLY = "The link lies within the dead zones of this pulse. Re-test with a shorter pulse and a launch cord."
 
@@ -112,7 +110,7 @@ def same_fall(pairing: Pairing) -> str | None:
     """One trace ends where the other falls just as far and goes on: they differ in their noise, not in their fiber."""
     traces = [(pairing.baseline, 0.0), (pairing.retest, pairing.match.shift_m)]
     (short, short_shift_m), (long, long_shift_m) = sorted(traces, key=lambda each: each[0].end_m - each[1])
-    place_m, settled_m = short.end_m - short_shift_m, _FALL_PULSES * pairing.pulse_m
+    place_m, settled_m = short.end_m - short_shift_m, SETTLED_PULSES * pairing.pulse_m
     if short.ending is not Ending.END or long.end_m - long_shift_m < place_m + 3 * settled_m:
         return None
     fall_db = drop_db(long.cells, place_m + long_shift_m, place_m + long_shift_m + settled_m)
@@ -203,7 +201,7 @@ def blind_stretches(pairing: Pairing, difference: Difference | None) -> tuple[tu
     )
 
 
-def setup_notes(pairing: Pairing) -> list[str]:
+def setup_notes(pairing: Pairing, *, cord_is_dim: bool) -> list[str]:
     """How the two tests differed, and what that hides."""
     if pairing.trunk_only:
         return ["Only the trunk was compared: its baseline was taken before the patch cords were there."]
@@ -220,6 +218,6 @@ def setup_notes(pairing: Pairing) -> list[str]:
         if cord_m > pairing.tolerance_m:
             was_m = pairing.baseline.end_m - span.end_m
             notes.append(f"The re-test's receive cord is {cord_m:,.1f} m long, and the baseline's {was_m:,.1f} m.")
-        elif cord_m > -pairing.tolerance_m:
+        elif cord_m > -pairing.tolerance_m and not cord_is_dim:
             notes.append("The re-test has no receive cord, so the loss of the last connector cannot be compared.")
     return notes

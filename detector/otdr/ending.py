@@ -11,6 +11,8 @@ from detector.otdr.peaks import Peak, response_lag_m
 
 END_DROP_DB = 3.0
 """A fall of this much may be the fiber's end. It is the usual default of instruments."""
+SETTLED_PULSES = 8
+"""A receiver has settled after a fall by then."""
 _DROP_WITHIN = 16 * PULSE
 _DROP_WITHIN_M = 2000.0
 """Over a longer stretch, ordinary splices add up to as much."""
@@ -90,7 +92,15 @@ def drop_db(cells: Cells, place_m: float, cleared_m: float) -> float:
     """From the level just before a place to that of the stretch after `cleared_m`; infinite where there is none."""
     at, cleared = cells.at(place_m), cells.at(cleared_m)
     before, after = cells.levels_db[max(at - 4 * PULSE, 0) : at], cells.levels_db[cleared : cleared + _DROP_WITHIN]
-    return median(before) - median(after) if len(before) and len(after) >= _DROP_WITHIN / 2 else math.inf
+    # The lowest, since a connector's peak may lie just before the place.
+    return float(before.min()) - median(after) if len(before) and len(after) >= _DROP_WITHIN / 2 else math.inf
+
+
+def shows_peak(cells: Cells, from_m: float, place_m: float) -> bool:
+    """Whether a reflection at a place stands above all the noise since `from_m`."""
+    at = cells.at(place_m)
+    before, here = cells.levels_db[cells.at(from_m) : max(at - 1, 0)], cells.levels_db[at : at + 2 * PULSE]
+    return len(before) >= _DROP_WITHIN / 2 and bool(here.max() > before.max() + END_DROP_DB)
 
 
 def is_tail(levels: Floats, cell_m: float, parts: int = _TAIL_PARTS) -> bool:

@@ -7,7 +7,7 @@ import pytest
 
 from detector.findings import FindingKind, Verdict
 from detector.otdr import compare, event_table
-from fiberdrift.simulate import OS2, Otdr, bend, cut, make_route, shoot, splice
+from fiberdrift.simulate import OS2, Otdr, bend, cut, dirty_connector, make_route, shoot, splice
 
 BARE = Otdr(launch_m=0, receive_m=0, pulse_ns=100, spacing_ns=2.5, tail_fraction=0.01, tail_pulses=1)
 CORDS = Otdr(launch_m=100, receive_m=60, pulse_ns=5)
@@ -129,3 +129,12 @@ def test_a_last_patch_cord_is_not_taken_for_the_first_when_the_launch_cord_is_le
     route, otdr = make_route([2, 150, 2], OS2, seed=1), replace(CORDS, pulse_ns=10)
     result = compare(shoot(route, otdr, seed=1), shoot(route, replace(otdr, launch_m=0), seed=2))
     assert result.verdict is Verdict.OK
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_last_connector_that_dims_the_receive_cord_is_not_taken_for_an_open_end(seed):
+    route, otdr = make_route([5, 120, 10], OS2, seed=1), replace(CORDS, dynamic_range_db=9)
+    baseline = shoot(route, otdr, seed=9)
+    (finding,) = compare(baseline, shoot(dirty_connector(route, 135, 4.8), otdr, seed=seed)).findings
+    assert (finding.distance_m, finding.added_loss_db) == pytest.approx((135, 4.8), abs=0.6)
+    assert compare(baseline, shoot(route, replace(otdr, receive_m=0), seed=seed)).findings == ()
