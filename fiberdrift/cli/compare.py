@@ -1,5 +1,6 @@
 """`fiberdrift compare`: re-tests against their baselines, from files alone."""
 
+import gc
 import math
 import os
 from dataclasses import replace
@@ -54,6 +55,8 @@ def compare(
     from fiberdrift import api
     from fiberdrift.comparing.pool import compare_pairs
 
+    # Collecting what the imports made, during the run and again at exit, costs as much as fifty comparisons.
+    gc.freeze()
     if plot and plot.suffix.lower() == ".sor":
         raise InputError(f"{plot}: --plot names the HTML file to write, and this would overwrite a trace")
     settings = _detector_settings(floor_db)

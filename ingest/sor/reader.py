@@ -1,8 +1,7 @@
 """SOR bytes to a trace. The checksum is never tested, since many instruments' files match no known variant."""
 
 from datetime import UTC, datetime
-from os import PathLike
-from pathlib import Path
+from os import PathLike, fspath, fstat
 from struct import Struct
 
 import numpy as np
@@ -33,17 +32,17 @@ RUN_HEAD = Struct("<IH")
 
 def read_trace(path: str | PathLike[str]) -> Trace:
     """Read a SOR file. Raises `SorError`, whose one line names the file and the cause."""
-    file = Path(path)
+    file = fspath(path)
     try:
-        size = file.stat().st_size
-        if size > MAX_SOR_BYTES:
-            raise SorError(f"{file}: {_too_large(size)}")
-        with file.open("rb") as stream:
+        with open(file, "rb") as stream:  # noqa: PTH123 - making a Path adds a fifth to the time of reading
+            size = fstat(stream.fileno()).st_size
+            if size > MAX_SOR_BYTES:
+                raise SorError(f"{file}: {_too_large(size)}")
             # A pipe states no size.
             data = stream.read(size or MAX_SOR_BYTES + 1)
     except OSError as error:
         raise SorError(f"{file}: {error.strerror}") from error
-    return read_sor(data, str(file))
+    return read_sor(data, file)
 
 
 def read_sor(data: bytes, name: str = "") -> Trace:
