@@ -51,7 +51,7 @@ class Condition(StrEnum):
     STUCK_COUNTER = "stuck_counter"
 
 
-class Assessment(Struct, frozen=True, kw_only=True):
+class Assessment(Struct, frozen=True, kw_only=True, gc=False):
     state: State
     cause: Cause | None = None
     confidence: Confidence | None = None

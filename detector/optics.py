@@ -100,7 +100,7 @@ class LossChange(Struct, frozen=True, kw_only=True):
     severity: Severity = Severity.WATCH
 
 
-class OpticalState(Struct, frozen=True, kw_only=True):
+class OpticalState(Struct, frozen=True, kw_only=True, gc=False):
     findings: tuple[LinkFinding, ...] = ()
     """Worst first."""
     loss_changes: tuple[LossChange, ...] = ()

@@ -10,7 +10,6 @@ from sqlalchemy import Connection
 
 from baseline_store.rejects import Reject, RejectKind, add_rejects
 from baseline_store.tallies import Tally, add_to_tallies
-from fiberdrift.reassess import reassess
 from fiberdrift.settings import Settings
 from ingest import wire
 from ingest.messages import Message
@@ -52,6 +51,9 @@ class Batch:
 
     def assess_touched(self) -> None:
         if self.touched:
+            # Imported late, to spare commands that only read a tenth of a second.
+            from fiberdrift.reassess import reassess
+
             reassess(self.connection, self.touched, self.settings, self.now)
             self.touched.clear()
 

@@ -24,7 +24,7 @@ from tests.support.site import Site
 ANSWER_S = 1.0
 # Ten times the links, with a fifth to spare for indexes and noise.
 IMPORT_RATIO = 12
-_REPEATS = 5
+_REPEATS = 9
 _LARGEST_TABLES = """
 SELECT relname, pg_total_relation_size(relid), n_live_tup FROM pg_stat_user_tables ORDER BY 2 DESC LIMIT 12
 """

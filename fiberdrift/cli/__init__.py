@@ -1,5 +1,6 @@
 """The `fiberdrift` command. Each module here holds one command or one group, and imports heavy libraries late."""
 
+import atexit
 import gc
 import os
 import sys
@@ -63,6 +64,8 @@ def build_app(names: Iterable[str] = COMMANDS) -> typer.Typer:
 def main(arguments: list[str] | None = None) -> None:
     """Exits 2 on bad input and 3 when the database or the broker fails."""
     gc.set_threshold(_GC_THRESHOLD)
+    # Python's last collections, over every module that was imported, would add a quarter of a second.
+    atexit.register(gc.freeze)
     arguments = sys.argv[1:] if arguments is None else arguments
     app = build_app(arguments[:1] if arguments and arguments[0] in COMMANDS else COMMANDS)
     try:

@@ -1,10 +1,11 @@
+import gc
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from detector.assessment import Assessment, State
+from detector.assessment import Assessment, Cause, State
 from detector.errors import InputError
 from detector.wording import counted, describe_budget, describe_finding, describe_loss_change
 from fiberdrift.cli.output import JsonOption, print_json_lines, styled
@@ -12,6 +13,8 @@ from fiberdrift.cli.output import JsonOption, print_json_lines, styled
 if TYPE_CHECKING:
     from baseline_store.fleet import FleetRow
 
+# A whole site's rows live until the command ends, so collecting sooner would find nothing.
+_GC_THRESHOLD = 1_000_000
 _MAX_NAME_COLUMN = 48
 _MAX_FINDINGS_SHOWN = 3
 
@@ -27,6 +30,7 @@ def status(
     as_json: JsonOption = False,
 ) -> None:
     """Print a line a link, worst first: its state, the cause and the findings."""
+    gc.set_threshold(_GC_THRESHOLD)
     from baseline_store.fleet import fleet_rows
     from baseline_store.links import links_by_name
     from fiberdrift.monitor import open_monitor
@@ -67,11 +71,14 @@ def _record(row: "FleetRow") -> dict[str, object]:
 
 def status_lines(rows: Sequence["FleetRow"], hide: State | None = None) -> Iterator[str]:
     width = min(max(len("LINK"), *(len(row.name) for row in rows)), _MAX_NAME_COLUMN)
-    labels = {state: styled(state.value, 9) for state in State}
+    labels = {
+        (state, cause): f"{styled(state.value, 9)} {cause or '':<13}" for state in State for cause in (None, *Cause)
+    }
     yield f"{'LINK':<{width}}  {'STATE':<9} {'CAUSE':<13} DETAIL\n"
-    for name, _, assessment in (row for row in rows if row.assessment.state is not hide):
-        line = f"{name:<{width}}  {labels[assessment.state]} {assessment.cause or '':<13} {_detail(assessment)}"
-        yield line.rstrip() + "\n"
+    for row in rows:
+        if (assessment := row.assessment).state is not hide:
+            line = f"{row.name.ljust(width)}  {labels[assessment.state, assessment.cause]} {_detail(assessment)}"
+            yield line.rstrip() + "\n"
     counts = Counter(row.assessment.state for row in rows)
     yield f"\n{counted(len(rows), 'link')}: "
     yield ", ".join(f"{counts[state]:,} {state}" for state in State if counts[state]) + "\n"
@@ -79,9 +86,9 @@ def status_lines(rows: Sequence["FleetRow"], hide: State | None = None) -> Itera
 
 def _detail(assessment: Assessment) -> str:
     optics = assessment.optics
-    changes = [*map(describe_finding, optics.findings), *map(describe_loss_change, optics.loss_changes)]
-    if not changes:
+    if not (optics.findings or optics.loss_changes):
         return assessment.reasons[0] if assessment.reasons else ""
+    changes = [*map(describe_finding, optics.findings), *map(describe_loss_change, optics.loss_changes)]
     if len(changes) > _MAX_FINDINGS_SHOWN:
         changes[_MAX_FINDINGS_SHOWN:] = [f"{len(changes) - _MAX_FINDINGS_SHOWN} more"]
     if optics.budget_left_db is not None:
