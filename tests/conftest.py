@@ -14,6 +14,9 @@ from tests.support.processes import program
 from tests.support.servers import Kafka, Postgres, Webhook
 from tests.support.site import Site
 
+# It needs atheris, which only `make fuzz` installs.
+collect_ignore = ["fuzz/run.py"]
+
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=60, suppress_health_check=list(HealthCheck)
 )
