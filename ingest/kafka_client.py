@@ -6,6 +6,7 @@ from contextlib import closing, contextmanager, suppress
 from typing import Any
 
 from kafka import KafkaAdminClient, errors
+from kafka.net.connection import KafkaConnection
 
 from detector.errors import ServiceError
 from ingest.broker import Broker
@@ -27,13 +28,26 @@ class _Refusals(logging.Handler):
         self.cause: str | None = None
 
     def emit(self, record: logging.LogRecord) -> None:
-        for error in record.args if isinstance(record.args, tuple) else ():
+        arguments = record.args if isinstance(record.args, tuple) else ()
+        for error in arguments:
             if isinstance(error, errors.SaslAuthenticationFailedError):
                 self.cause = f"refused the password of {self._user}"
             elif isinstance(error, errors.UnsupportedSaslMechanismError):
                 self.cause = "does not offer this broker.sasl_mechanism"
             elif isinstance(error, errors.KafkaConnectionError) and "[SSL:" in str(error):
                 self.cause = f"failed the TLS handshake: {error.args[0]}"
+            elif isinstance(error, errors.KafkaConnectionError) and _hung_up_on_login(arguments[0], error):
+                self.cause = self.cause or f"hung up during the login: it probably refused the password of {self._user}"
+
+
+def _hung_up_on_login(connection: Any, error: Exception) -> bool:
+    """A broker sends its refusal and hangs up. Where both arrive at once, the client drops the refusal unread."""
+    return (
+        isinstance(connection, KafkaConnection)
+        and str(connection.node_id).startswith("bootstrap")
+        and bool(connection.sasl_enabled and connection.broker_version_data)
+        and "disconnected" in str(error)
+    )
 
 
 class _Admin(KafkaAdminClient):  # type: ignore[misc]
