@@ -1,3 +1,5 @@
+import shlex
+import shutil
 import signal
 import sys
 from contextlib import ExitStack
@@ -56,6 +58,8 @@ def demo(
         if serve:
             (folder / "job.log").write_bytes(story.job.file().data)
             print(f"\nThe pages are at {url}. In another terminal, try:\n")
+            if not shutil.which("fiberdrift"):
+                print(f"  export PATH={shlex.quote(str(Path(sys.executable).parent))}:$PATH")
             print(f"  export FIBERDRIFT_DB={settings.db}\n  fiberdrift explain {folder / 'job.log'}")
             print("  fiberdrift link show gpu-011-r2\n  fiberdrift campaign report 1\n", flush=True)
             configure_logs(own.log_json)
