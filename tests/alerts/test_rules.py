@@ -71,16 +71,17 @@ def test_amtool_accepts_the_configuration_and_routes_by_severity(labels, receive
     assert run("amtool", "config", "routes", "test", f"--config.file={path}", *labels.split()).strip() == receiver
 
 
-def test_alertmanager_inhibits_what_a_page_explains_and_words_each_change_once(tmp_path, webhook):
-    def alert(name, severity, ended=False, **labels):
-        ends_at = datetime.now(UTC) + timedelta(hours=0 if ended else 1)
-        labels |= {"alertname": f"Fiberdrift{name}", "severity": severity}
-        return {
-            "labels": labels,
-            "annotations": {"summary": name, "description": f"{name}."},
-            "endsAt": ends_at.isoformat(),
-        }
+def alert(name, severity, ended=False, **labels):
+    ends_at = datetime.now(UTC) + timedelta(hours=0 if ended else 1)
+    labels |= {"alertname": f"Fiberdrift{name}", "severity": severity}
+    return {
+        "labels": labels,
+        "annotations": {"summary": name, "description": f"{name}."},
+        "endsAt": ends_at.isoformat(),
+    }
 
+
+def test_alertmanager_inhibits_what_a_page_explains_and_words_each_change_once(tmp_path, webhook):
     with Alertmanager(tmp_path, alertmanager_config(tmp_path, webhook.url)) as alertmanager:
         url = f"{alertmanager.url}/api/v2/alerts"
         sources = [alert("WorkersStalled", "page"), alert("OverBudget", "page", incident="1")]
@@ -90,13 +91,28 @@ def test_alertmanager_inhibits_what_a_page_explains_and_words_each_change_once(t
         escalation = [alert("OverBudget", "page", ended=True, incident="1"), alert("LinkDown", "page", incident="1")]
         httpx.post(url, json=escalation).raise_for_status()
         eventually(lambda: len(messages(webhook)) >= 4)
-        easing = [alert("LinkDown", "page", ended=True, incident="1"), alert("Drift", "ticket", incident="1")]
-        httpx.post(url, json=easing).raise_for_status()
+        left_down = {"incident": "1", "escalations": "2"}
+        again = [alert("LinkDown", "page", ended=True, incident="1"), alert("LinkDown", "page", **left_down)]
+        httpx.post(url, json=again).raise_for_status()
         eventually(lambda: len(messages(webhook)) >= 5)
+        easing = [alert("LinkDown", "page", ended=True, **left_down), alert("Drift", "ticket", incident="1")]
+        httpx.post(url, json=easing).raise_for_status()
+        eventually(lambda: len(messages(webhook)) >= 6)
     assert sorted((each["title"], each["text"]) for each in messages(webhook)) == [
+        ("Page, incident 1: LinkDown", "LinkDown."),
         ("Page, incident 1: LinkDown", "LinkDown."),
         ("Page, incident 1: OverBudget", "OverBudget."),
         ("Page: WorkersStalled", "WorkersStalled."),
         ("Ticket, incident 1: Drift", "Drift."),
         ("Ticket, incident 2: Drift", "Drift."),
     ]
+
+
+def test_messages_that_are_worded_at_the_same_moment_stay_whole(tmp_path, webhook):
+    severities = {str(number): ("page", "ticket")[number % 2] for number in range(200)}
+    with Alertmanager(tmp_path, alertmanager_config(tmp_path, webhook.url)) as alertmanager:
+        alerts = [alert("Drift", severity, incident=number) for number, severity in severities.items()]
+        httpx.post(f"{alertmanager.url}/api/v2/alerts", json=alerts).raise_for_status()
+        eventually(lambda: len({each["title"] for each in messages(webhook)}) >= len(alerts))
+    expected = {f"{severity.title()}, incident {number}: Drift" for number, severity in severities.items()}
+    assert {each["title"] for each in messages(webhook)} == expected
