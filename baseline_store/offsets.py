@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from datetime import datetime
 from typing import NamedTuple
 
-from sqlalchemy import Connection, delete, select
+from sqlalchemy import Connection, delete, select, update
 
 from baseline_store.bulk import insert_new, upsert
 from baseline_store.schema.stream import offsets, topic_lag
@@ -24,6 +24,14 @@ def lock_marks(connection: Connection, topic: str, partitions: Iterable[int]) ->
     return {row.partition: Mark(row.next_offset, row.newest_ms) for row in rows}
 
 
+def note_begun(connection: Connection, topic: str, partitions: Iterable[int]) -> bool:
+    """Stands until these marks are next saved. Returns whether an earlier note still stood on any of them."""
+    theirs = (offsets.c.topic == topic) & offsets.c.partition.in_(list(lock_marks(connection, topic, partitions)))
+    stood = any(connection.scalars(select(offsets.c.begun).where(theirs)).all())
+    connection.execute(update(offsets).where(theirs).values(begun=True))
+    return stood
+
+
 def read_next_offsets(connection: Connection) -> dict[tuple[str, int], int]:
     """By topic and partition."""
     return {(row.topic, row.partition): row.next_offset for row in connection.execute(select(offsets))}
@@ -41,4 +49,4 @@ def save_lag(connection: Connection, lag: Mapping[str, int], now: datetime) -> N
 
 
 def _rows(topic: str, marks: Mapping[int, Mark]) -> list[dict[str, object]]:
-    return [{"topic": topic, "partition": partition, **mark._asdict()} for partition, mark in marks.items()]
+    return [{"topic": topic, "partition": number, "begun": False, **mark._asdict()} for number, mark in marks.items()]

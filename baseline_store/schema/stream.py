@@ -1,6 +1,6 @@
 """The monitor's own books: how far it has read, what it refused, and how much it has seen."""
 
-from sqlalchemy import BigInteger, Column, Integer, LargeBinary, Table, Text
+from sqlalchemy import BigInteger, Boolean, Column, Integer, LargeBinary, Table, Text, false
 
 from baseline_store.schema.base import UtcTime, id_column, metadata
 
@@ -12,6 +12,8 @@ offsets = Table(
     Column("next_offset", BigInteger, nullable=False),
     # The newest broker timestamp read so far. A newer record at an old offset means a re-created topic.
     Column("newest_ms", BigInteger, nullable=False),
+    # Committed before a worker's first batch, and cleared by it. Still set, it means that the batch never ended.
+    Column("begun", Boolean, nullable=False, server_default=false()),
 )
 
 topic_lag = Table(

@@ -54,4 +54,4 @@ def _handle_or_split(batch: Batch, group: Sequence[tuple[str, Message]]) -> None
             batch.reject(first, RejectKind.REFUSED, origin, str(error))
         else:
             _logger.exception("%s could not be handled, and is kept as a reject", origin)
-            batch.reject(first, RejectKind.FAILED, origin, f"{type(error).__name__}: {error}")
+            batch.reject(first, RejectKind.FAILED, origin, f"{type(error).__name__}: {error}".removesuffix(": "))

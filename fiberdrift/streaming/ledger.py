@@ -7,13 +7,13 @@ database is behind the group's offsets too. So repeats are skipped, and holes ar
 import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from baseline_store.offsets import Mark, lock_marks, read_next_offsets, save_marks
-from baseline_store.rejects import RejectKind
-from fiberdrift.batch import MAX_BATCH_BYTES, Batch
-from fiberdrift.handlers import handle_payloads
+from baseline_store.offsets import Mark, lock_marks, note_begun, read_next_offsets, save_marks
+from fiberdrift.batch import MAX_BATCH_BYTES
 from fiberdrift.monitor import Monitor
+from fiberdrift.streaming.isolation import commit_apart
+from fiberdrift.streaming.transaction import report_gap, transact
 from ingest.broker import Broker
 from ingest.partitions import PartitionReader, Record
 
@@ -26,6 +26,7 @@ class Ledger:
     broker: Broker
     on_progress: Callable[[], None]
     """Called after each transaction of a job that takes several, and so may rightly take long."""
+    _moved: set[tuple[str, int]] = field(default_factory=set, init=False)
 
     def commit(self, topic: str, records: Sequence[Record]) -> None:
         """Raises ServiceError where the database or the broker fails, and is safe to call again."""
@@ -67,26 +68,21 @@ class Ledger:
         return held
 
     def _transact(self, topic: str, records: Sequence[Record], stop_at_holes: bool) -> list[Record]:
-        """One transaction for the results and the marks."""
-        fresh, held = [], []
-        with self.monitor.batch() as batch:
-            marks = lock_marks(batch.connection, topic, (record.partition for record in records))
-            for record in records:
-                mark = marks[record.partition]
-                if record.offset < mark.next_offset:
-                    if record.timestamp_ms <= mark.newest_ms:
-                        continue
-                    reason = f"the topic began anew after offset {mark.next_offset - 1}: anything unread before is lost"
-                    _report_gap(batch, f"{topic}:{record.partition}", reason)
-                    mark = marks[record.partition] = Mark(0, mark.newest_ms)
-                if record.offset > mark.next_offset and stop_at_holes:
-                    held.append(record)
-                    continue
-                fresh.append((f"{topic}:{record.partition}:{record.offset}", record.payload))
-                marks[record.partition] = Mark(record.offset + 1, max(mark.newest_ms, record.timestamp_ms))
-            handle_payloads(batch, fresh)
-            save_marks(batch.connection, topic, marks)
-        return held
+        if self._last_try_never_ended(topic, records):
+            log.warning("A batch from %s was begun and never ended, so its records are handled one by one", topic)
+            for _ in commit_apart(self.monitor, topic, records, stop_at_holes):
+                self.on_progress()
+        outcome = transact(self.monitor, topic, records, stop_at_holes)
+        self._moved.update((topic, record.partition) for record in outcome.handled)
+        return outcome.beyond_holes
+
+    def _last_try_never_ended(self, topic: str, records: Sequence[Record]) -> bool:
+        """A record that ends its worker is soon in some worker's first batch, so only those need the extra commit."""
+        partitions = {record.partition for record in records if (topic, record.partition) not in self._moved}
+        if not partitions:
+            return False
+        with self.monitor.database.write() as connection:
+            return note_begun(connection, topic, partitions)
 
     def _advance(self, topic: str, partition: int, offset: int, dropped: bool) -> int:
         """Moves the mark up to `offset` if it is behind, and returns where it is."""
@@ -96,7 +92,7 @@ class Ledger:
                 save_marks(batch.connection, topic, {partition: Mark(offset, mark.newest_ms)})
                 if dropped:
                     lost = f"{offset - mark.next_offset} messages (offsets {mark.next_offset} to {offset - 1})"
-                    _report_gap(batch, f"{topic}:{partition}", f"the broker dropped {lost} unread: send them again")
+                    report_gap(batch, f"{topic}:{partition}", f"the broker dropped {lost} unread: send them again")
         return max(mark.next_offset, offset)
 
 
@@ -107,8 +103,3 @@ def _by_size(records: Sequence[Record]) -> Iterator[Sequence[Record]]:
         if size >= MAX_BATCH_BYTES or end == len(records):
             yield records[start:end]
             start, size = end, 0
-
-
-def _report_gap(batch: Batch, origin: str, reason: str) -> None:
-    log.warning("%s: %s", origin, reason)
-    batch.reject(b"", RejectKind.GAP, origin, reason)

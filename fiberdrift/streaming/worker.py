@@ -1,6 +1,7 @@
 """A worker's life: it runs the agents, retries what may pass, and exits for its supervisor when it is stuck."""
 
 import asyncio
+import faulthandler
 import logging
 import os
 import signal
@@ -92,6 +93,8 @@ class Worker:
 
     def _watch(self) -> None:
         while not (trouble := self.health.stuck()):
+            # A call that keeps the interpreter's lock stops this thread too. This timer needs no lock, and exits 1.
+            faulthandler.dump_traceback_later(self._broker.settings.stuck_after_s + _TICK_S, exit=True)
             time.sleep(_TICK_S)
         _abandon(trouble)
 

@@ -8,6 +8,7 @@ from kafka import KafkaProducer
 
 from baseline_store.tallies import Tally, read_tallies
 from fiberdrift.streaming import ledger as ledger_module
+from fiberdrift.streaming import transaction
 from fiberdrift.streaming.audit import Audit
 from fiberdrift.streaming.health import Health
 from fiberdrift.streaming.lag import measure_lag
@@ -84,14 +85,14 @@ def test_a_partition_that_no_worker_reads_is_adopted(rig):
 
 @pytest.mark.parametrize("delivered", [slice(None), slice(-1, None)], ids=["large records", "a hole"])
 def test_a_long_job_that_advances_is_not_stuck(rig, monkeypatch, delivered):
-    handle, troubles = ledger_module.handle_payloads, []
+    handle, troubles = transaction.handle_payloads, []
 
     def slowly(batch, payloads):
         rig.seconds += len(payloads) * LIMIT_S / 3
         troubles.append(rig.health.stuck())
         handle(batch, payloads)
 
-    monkeypatch.setattr(ledger_module, "handle_payloads", slowly)
+    monkeypatch.setattr(transaction, "handle_payloads", slowly)
     monkeypatch.setattr(ledger_module, "MAX_BATCH_BYTES", 2 * len(REPORT))
     rig.put(rig.events, 8)
     rig.health.begin("a batch has not committed")

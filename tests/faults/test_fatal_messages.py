@@ -1,0 +1,114 @@
+"""A message that hangs or kills its worker, where most would only raise. A bug is planted in the handler for that."""
+
+import signal
+from datetime import UTC, datetime
+
+import pytest
+
+from baseline_store.offsets import note_begun
+from baseline_store.tallies import Tally
+from fiberdrift.streaming.lag import measure_lag
+from fiberdrift.streaming.ledger import Ledger
+from ingest import wire
+from ingest.messages import SourceReport
+from ingest.partitions import Record
+from tests.faults.test_messages import put, rejects
+from tests.support.processes import eventually
+
+PLANTED_BUGS = """
+import os, re, signal
+from fiberdrift.handlers import source
+
+handle = source.handle
+
+def faulty(batch, reports):
+    handle(batch, reports)
+    for report in reports:
+        if report.collector == "hangs":
+            re.match("(a+)+b", "a" * 100)
+        elif report.collector == "dies":
+            os.kill(os.getpid(), signal.SIGKILL)
+        elif report.collector == "swells":
+            bytes(2 * 1024**3)
+
+source.handle = faulty
+"""
+
+
+def report(collector):
+    return wire.encode(SourceReport(collector=collector, source="sysfs", at=datetime.now(UTC)))
+
+
+@pytest.fixture
+def bugs(tmp_path, monkeypatch):
+    """In every Python process that the test starts."""
+    (tmp_path / "sitecustomize.py").write_text(PLANTED_BUGS)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+
+
+def test_a_message_that_kills_its_worker_becomes_a_reject(load, bugs):
+    worker = load.site.start("worker")
+    put(load.site, "events", report("a"))
+    load.site.settle()
+    fatal, deaths = report("dies"), []
+    put(load.site, "events", report("b"), fatal, report("c"))
+    load.send()
+
+    def supervise():
+        if not worker.running:
+            deaths.append(worker.popen.returncode)
+            worker.start()
+        return not any(measure_lag(load.monitor).values())
+
+    eventually(supervise, 180, lambda: worker.log, every_s=0.5)
+    assert set(deaths) == {-signal.SIGKILL}
+    assert len(deaths) <= 3
+    (reject,) = rejects(load.site)
+    assert (reject["kind"], reject["reason"]) == ("failed", "handling it ended the process with SIGKILL")
+    assert load.totals(Tally.MESSAGES) == {"source": 3, "trace": len(load.links), "poll": len(load.links)}
+    load.assert_results_once()
+
+
+def test_a_worker_exits_from_a_hang_that_stops_all_of_its_threads(kafka_site, bugs):
+    kafka_site.env["FIBERDRIFT_BROKER__STUCK_AFTER_S"] = "12"
+    put(kafka_site, "events", report("hangs"))
+    worker = kafka_site.start("worker")
+    assert worker.popen.wait(90) == 1
+    assert "in faulty" in worker.log
+
+
+def test_after_a_death_each_fatal_record_is_set_aside_and_the_rest_are_handled(kafka_site, bugs):
+    kafka_site.env["FIBERDRIFT_BROKER__STUCK_AFTER_S"] = "8"
+    monitor, broker = kafka_site.monitor(), kafka_site.settings().kafka_broker
+    with monitor.database.write() as connection:
+        assert not note_begun(connection, "events", [0])
+    names = ["a", "hangs", "b", "swells", "dies"]
+    ledger = Ledger(monitor, broker, lambda: None)
+    ledger.commit("events", [Record(0, offset, 1, report(name)) for offset, name in enumerate(names)])
+
+    assert {each["origin"]: each["reason"] for each in rejects(kafka_site)} == {
+        "events:0:1": "handling it took over 2 s of CPU time",
+        "events:0:3": "MemoryError",
+        "events:0:4": "handling it ended the process with SIGKILL",
+    }
+    assert ledger.next_offsets() == {("events", 0): len(names)}
+    with monitor.database.write() as connection:
+        assert not note_begun(connection, "events", [0])
+
+
+def test_a_first_batch_of_repeats_does_not_end_the_watch(kafka_site, monkeypatch):
+    """Otherwise the fatal record behind them would never be in a batch that leaves a note."""
+    monitor, broker = kafka_site.monitor(), kafka_site.settings().kafka_broker
+    first, second = (Record(0, offset, 1, report("a")) for offset in range(2))
+    Ledger(monitor, broker, lambda: None).commit("events", [first])
+    restarted = Ledger(monitor, broker, lambda: None)
+    restarted.commit("events", [first])
+
+    def die(*_):
+        raise SystemExit
+
+    monkeypatch.setattr("fiberdrift.streaming.transaction.handle_payloads", die)
+    with pytest.raises(SystemExit):
+        restarted.commit("events", [second])
+    with monitor.database.write() as connection:
+        assert note_begun(connection, "events", [0])
