@@ -190,6 +190,10 @@ class Incident(Struct, kw_only=True):
         return IncidentState.OPEN if self.told_at else IncidentState.PENDING
 
     @property
+    def escalations(self) -> int:
+        return sum(event.change is Change.ESCALATED for event in self.history)
+
+    @property
     def present(self) -> list[Member]:
         return [member for member in self.members if not member.left_at]
 

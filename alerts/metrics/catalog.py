@@ -49,7 +49,7 @@ class Metric(Enum):
 
     INCIDENTS = _spec("incidents", "state severity", "Incidents that are not resolved.")
     INCIDENT_LINKS = _spec(
-        "incident_links", "incident kind severity link", "Links in an incident that on-call should know of."
+        "incident_links", "incident kind severity link escalations", "Links in an incident that on-call should know of."
     )
     INCIDENT_INFO = _spec(
         "incident_info", "incident state title text url", "1, with the incident's page as it reads now."

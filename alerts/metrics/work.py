@@ -26,7 +26,8 @@ def incident_samples(connection: Connection, settings: AlertSettings, now: datet
     shown = alerting_incidents(connection, settings.series_cap)
     for incident in shown:
         number, url = str(incident.id), settings.public_url.rstrip("/") + link_path(incident.link)
-        yield Metric.INCIDENT_LINKS.of(len(incident.present), number, incident.kind, incident.urgency, incident.link)
+        labels = number, incident.kind, incident.urgency, incident.link, str(incident.escalations)
+        yield Metric.INCIDENT_LINKS.of(len(incident.present), *labels)
         yield Metric.INCIDENT_INFO.of(1, number, incident.state, incident.page.title, incident.page.text, url)
     told = sum(count for (state, _), count in counts.items() if state is not IncidentState.PENDING)
     yield Metric.OMITTED.of(max(0, told - len(shown)), "incidents")

@@ -93,6 +93,22 @@ def test_a_links_values_show_before_the_incident_step_runs(line):
     assert metric(scraped, "fiberdrift_links_awaiting_review") == 1
 
 
+def test_the_alerts_labels_change_with_every_notice_and_only_then(line):
+    def alert():
+        return [each.labels for each in samples(line.monitor) if each.name == "fiberdrift_incident_links"]
+
+    assert line.see("a", "port_down") + line.wait(minutes=30) == ["opened 1 page down"]
+    (first,) = alert()
+    for escalations in "12":
+        before = alert()
+        line.see("a")
+        line.window("a", hours=1)
+        assert line.see("a", "port_down") + line.wait(minutes=59) == []
+        assert alert() == before
+        assert line.wait(minutes=1) == ["escalated 1 page down"]
+        assert alert() == [first | {"escalations": escalations}] != before
+
+
 def test_at_the_cap_the_worst_stay_and_the_rest_are_counted(any_line):
     line = any_line
     for name in ("unknown", "healthy", "ticket-1", "ticket-2", "broken"):

@@ -1,13 +1,14 @@
 # One alert for each incident. fiberdrift has already grouped its links, waited out flickers, and applied stages and
 # maintenance windows, so these rules add no delay. `severity` is page or ticket, and comes with the series.
 # An alert's labels change only when the incident escalates or eases. Losses and distances are in the annotations.
+# `escalations` makes each escalation a new alert, even where the kind and the link are those of the last page.
 groups:
   - name: fiberdrift-incidents
     rules:
       # While no server answers, the last answer stands: a restart must not resolve every incident and page again.
       - record: incident:fiberdrift_incident_links:held
         expr: |
-          max by (incident, kind, severity, link) (fiberdrift_incident_links)
+          max by (incident, kind, severity, link, escalations) (fiberdrift_incident_links)
           or
           (incident:fiberdrift_incident_links:held unless on () fiberdrift_build_info)
 

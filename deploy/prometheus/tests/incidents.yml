@@ -86,6 +86,21 @@ tests:
             exp_annotations:
               { summary: "a:1 ↔ b:2", description: "+0.82 dB {{ .x }}", url: /links/L, runbook: "docs/runbook.md#drift" }
 
+  - name: an escalation is a new alert, though its kind and its link are the same
+    interval: 1m
+    input_series:
+      - { series: fiberdrift_build_info, values: 1 1 1 }
+      - series: fiberdrift_incident_links{incident="7", kind="down", severity="page", link="L", escalations="0"}
+        values: 1 1 stale
+      - series: fiberdrift_incident_links{incident="7", kind="down", severity="page", link="L", escalations="1"}
+        values: _ _ 1
+    alert_rule_test:
+      - alertname: FiberdriftLinkDown
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: { incident: "7", kind: down, severity: page, link: L, escalations: "1" }
+            exp_annotations: { summary: L, description: "", url: "", runbook: "docs/runbook.md#down" }
+
   - name: an alert outlasts an outage of the monitor, and ends when the incident does
     interval: 1m
     input_series:
