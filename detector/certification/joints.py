@@ -33,8 +33,16 @@ AIR_GAP_REFLECTANCE_DB = -25.0
 ONE_WAY_SIGMA_DB = 0.05
 """What unequal backscatter adds to a loss that is seen from one end only."""
 _SIGMAS = 2
+_UNPLACED_DB = _SIGMAS * ONE_WAY_SIGMA_DB
+"""A group's connectors may add up to this much less than its loss by measuring error alone."""
 
 Losses = Mapping[int, tuple[float, float]]
+
+
+class _Member(NamedTuple):
+    check: Check
+    loss_db: float
+    """Behind a short cord, a lower bound."""
 
 
 class Joints(NamedTuple):
@@ -59,9 +67,8 @@ def judge_places(
         whole = _loss(place, own, nm, all_db[nm], glass, limits)
         each_db = limits.get(Quantity.CONNECTOR_LOSS, math.inf)
         if whole and place.connectors > 1 and loss_db > each_db - EVENT_GUARD_DB - _SIGMAS * ONE_WAY_SIGMA_DB:
-            members = [_member(each, shots, all_db, glass, profile) for each in finer_places(place, landmarks)]
-            is_suspect = loss_db > each_db * (place.connectors + 1) / 2
-            checks += _group_checks(whole, members, is_suspect, place.connectors)
+            members = (_member(each, shots, all_db, glass, profile) for each in finer_places(place, landmarks))
+            checks += _group_checks(whole, list(filter(None, members)), loss_db, each_db, place.connectors)
         elif whole:
             checks.append(whole)
         if loss_db > 0 and (largest is None or loss_db > largest[0]):
@@ -69,19 +76,28 @@ def judge_places(
     return Joints(checks, largest and f"{largest[0] / largest[1]:.0%} of it at {name_place(largest[2])}")
 
 
-def _group_checks(whole: Check, members: Sequence[Check | None], is_suspect: bool, connectors: int) -> list[Check]:
-    """One dead zone must not hide a bad connector beside a good one."""
-    judged = [each for each in members if each]
-    problems = problems_among(judged)
-    if is_suspect and whole.grade is not Grade.FAIL and not problems and len(judged) < connectors:
-        reason = f"{whole.reason}, so one may be over its limit: test again with a shorter pulse"
+def _group_checks(
+    whole: Check, members: Sequence[_Member], loss_db: float, each_db: float, connectors: int
+) -> list[Check]:
+    """One dead zone must not hide a bad connector beside a good one. Loss that no trace places may all be on one."""
+    problems = problems_among(each.check for each in members)
+    unplaced_db = loss_db - sum(each.loss_db for each in members)
+    most_db = max((each.loss_db for each in members), default=0.0) + unplaced_db
+    is_suspect = (
+        loss_db > each_db * (connectors + 1) / 2 and unplaced_db > _UNPLACED_DB and most_db > each_db + EVENT_GUARD_DB
+    )
+    if is_suspect and all(each.grade is not Grade.FAIL for each in (whole, *problems)):
+        reason = (
+            f"{whole.reason}; the traces cannot part them, and one may lose up to {most_db:.2f} dB "
+            f"(limit {each_db:.2f}): clean them, or test again with a shorter pulse"
+        )
         return [replace(whole, grade=Grade.MARGINAL, reason=reason)]
     return [whole, *problems] if all(whole.grade.rank < each.grade.rank for each in problems) else list(problems)
 
 
 def _member(
     place: Place, shots: Sequence[Shot], all_db: Mapping[int, float], glass: Glass, profile: Profile
-) -> Check | None:
+) -> _Member | None:
     """At the wavelength where it is surest to lose most, since a group is harder to part at some than at others."""
     losses = {}
     for nm in {strand.wavelength_nm for strand in place.seen}:
@@ -92,7 +108,8 @@ def _member(
     if not losses:
         return None
     nm = max(sorted(losses), key=lambda each: losses[each][0] - _SIGMAS * losses[each][1])
-    return _loss(place, losses, nm, all_db[nm], glass, profile.values(glass, nm))
+    check = _loss(place, losses, nm, all_db[nm], glass, profile.values(glass, nm))
+    return _Member(check, losses[nm][0]) if check else None
 
 
 def _loss(

@@ -101,7 +101,7 @@ def test_a_group_is_held_to_the_limit_for_its_count():
     assert judge(shot(connector(20, 1.0, also_at_m=(22,)))).result == "pass"
     suspect = judge(shot(connector(20, 1.4, also_at_m=(22,))))
     assert suspect.result == "marginal"
-    assert "one may be over" in suspect.reason
+    assert "one may lose up to 1.40 dB" in suspect.reason
     assert judge(shot(connector(20, 1.3, also_at_m=(22,), shares_db=((0.65, 0.01), (0.65, 0.01))))).result == "pass"
     failing = judge(shot(connector(20, 1.6, also_at_m=(22,))))
     assert failing.reason.startswith("connectors 2 and 3 at 20.0 m to 22.0 m lose 1.60 dB at 850 nm (limit 1.50 for 2")

@@ -1,6 +1,7 @@
 """One bad connector beside a good one, with only a patch cord between them."""
 
 import re
+from itertools import product
 
 import pytest
 
@@ -32,6 +33,29 @@ def test_one_bad_connector_under_the_budget_is_named_behind_any_cord(site):
         share = re.fullmatch(r"connector 2 at [\d.]+ m \(PP\) loses .*: (\d+)% of the loss", each["reason"])
         # Behind the shortest cord the tail of connector 1 has not died away, so the figure is a lower bound.
         assert int(share[1]) == pytest.approx(60, abs=8 if "-2m" in each["link"] else 3), each["reason"]
+
+
+def test_a_bad_connector_that_no_trace_can_part_from_its_neighbor_never_passes(site):
+    handover = Handover(site.folder / "handover")
+    cases = list(product([(0.3, 1.2), (0.1, 1.2), (1.2, 0.1), (0.2, 0.2)], (1, 1.5), (3, 5)))
+    for number, (pair_db, cord_m, pulse_ns) in enumerate(cases):
+        handover.plan(f"L{number:02}", length_m=40 + 2 * cord_m, budget_db=2.5)
+        handover.test(f"L{number:02}", 1, route_with((*pair_db, 0.3, 0.2), cord_m), Otdr(pulse_ns=pulse_ns))
+    handover.load(site)
+    for (pair_db, cord_m, pulse_ns), each in zip(cases, site.run("certify", "--json", expect=1).records, strict=True):
+        assert (each["result"] == "pass") == (max(pair_db) < 0.75), (pair_db, cord_m, pulse_ns)
+        if each["result"] == "marginal":
+            most = re.match(r"connectors 1 and 2 .* one may lose up to ([\d.]+) dB", each["reason"])
+            assert 1.15 <= float(most[1]) <= sum(pair_db) + 0.05
+
+
+def test_behind_one_meter_a_bad_connector_looks_like_two_that_are_within_their_limit():
+    """So such a pair is marginal, and cannot be failed."""
+    uneven, even = (
+        event_table(shoot(route_with((*pair_db, 0.3, 0.2), 1), seed=1)).events[0]
+        for pair_db in [(0.3, 1.2), (0.75, 0.75)]
+    )
+    assert (uneven.shares_db, uneven.loss_db) == (even.shares_db, pytest.approx(even.loss_db, abs=0.01))
 
 
 def test_accept_refuses_a_bad_connector_behind_a_short_cord(site):
