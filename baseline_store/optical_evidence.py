@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from datetime import tzinfo
 
 from sqlalchemy import Connection
 
@@ -18,8 +19,10 @@ RETESTS_PER_STRAND = 24
 """Six years of quarterly re-tests. Older ones stay in the store, and no longer shape a trend."""
 
 
-def load_optical_evidence(connection: Connection, links: Sequence[Link]) -> dict[int, OpticalEvidence]:
-    """Keyed by link id."""
+def load_optical_evidence(
+    connection: Connection, links: Sequence[Link], otdr_zone: tzinfo | None = None
+) -> dict[int, OpticalEvidence]:
+    """Keyed by link id. `otdr_zone` bears only on each re-test's `latest_at`."""
     by_path = {link.path_id: link for link in links}
     references = References(connection, links)
     readings = loss_readings_of_paths(connection, by_path)
@@ -32,7 +35,8 @@ def load_optical_evidence(connection: Connection, links: Sequence[Link]) -> dict
     retests: defaultdict[int, list[Retest]] = defaultdict(list)
     for each in stored:
         baseline = references.baseline(by_path[each.path_id], each.path_id, each.strand, each.at)
-        retests[each.path_id].append(_as_evidence(each, baseline, temperatures_c.get(each.id, each.temperature_c)))
+        temperature_c = temperatures_c.get(each.id, each.temperature_c)
+        retests[each.path_id].append(_as_evidence(each, baseline, temperature_c, otdr_zone))
 
     evidence = {}
     for link in links:
@@ -53,7 +57,9 @@ def is_current(retest: ComparedRetest, baseline: Baseline | None) -> bool:
     )
 
 
-def _as_evidence(stored: ComparedRetest, baseline: Baseline | None, temperature_c: float | None) -> Retest:
+def _as_evidence(
+    stored: ComparedRetest, baseline: Baseline | None, temperature_c: float | None, otdr_zone: tzinfo | None
+) -> Retest:
     return Retest(
         id=stored.id,
         strand=stored.strand,
@@ -63,5 +69,5 @@ def _as_evidence(stored: ComparedRetest, baseline: Baseline | None, temperature_
         temperature_c=temperature_c,
         baseline_id=stored.baseline_id,
         offer=stored.offer,
-        latest_at=latest_time(at=stored.at, stated=stored.stated_at, sent=stored.sent_at),
+        latest_at=latest_time(at=stored.at, stated=stored.stated_at, sent=stored.sent_at, zone=otdr_zone),
     )

@@ -1,10 +1,19 @@
 """When a trace was taken. Instruments' clocks are often unset, stuck or in another zone."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, timedelta, tzinfo
 
 # An unset clock starts in 1970, 1980 or 2000.
 _EARLIEST_PLAUSIBLE = datetime(2001, 1, 1, tzinfo=UTC)
+_LATEST_IN_A_FILE = datetime.fromtimestamp(2**32, UTC)
 _FURTHEST_WEST = timedelta(hours=12)
+_MISSED_SUMMER_TIME = timedelta(hours=1)
+
+
+def clock_time(shown: datetime | None, zone: tzinfo | None) -> datetime | None:
+    """A SOR file holds seconds since 1970 and no zone, so the reader labels whatever the clock showed as UTC."""
+    if shown is None or zone is None or not _EARLIEST_PLAUSIBLE < shown < _LATEST_IN_A_FILE:
+        return shown
+    return shown.astimezone(UTC).replace(tzinfo=zone).astimezone(UTC)
 
 
 def trace_time(
@@ -18,6 +27,6 @@ def trace_time(
     return sent
 
 
-def latest_time(*, at: datetime, stated: datetime | None, sent: datetime) -> datetime:
-    """The latest that a trace dated `at` can have been taken, since its instrument may keep a western zone's time."""
-    return stated or min(sent, at + _FURTHEST_WEST)
+def latest_time(*, at: datetime, stated: datetime | None, sent: datetime, zone: tzinfo | None) -> datetime:
+    """The latest that a trace dated `at` can have been taken. A clock of unknown zone may keep a western one."""
+    return stated or min(sent, at + (_MISSED_SUMMER_TIME if zone else _FURTHEST_WEST))

@@ -41,6 +41,8 @@ class Settings(BaseSettings):
     """What `serve` asks of its clients."""
     timezone: ZoneInfo | None = None
     """The zone of times that state none. Default: this machine's."""
+    otdr_timezone: ZoneInfo | None = None
+    """The zone that the OTDRs' clocks keep, which their files do not state. Default: they are read as UTC."""
     log_json: bool = False
     """Write logs as one JSON object a line."""
     retention_days: int | None = Field(None, ge=1, le=36500)

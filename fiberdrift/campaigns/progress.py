@@ -51,7 +51,7 @@ def cancel(batch: Batch, campaign: Campaign, reason: str) -> Campaign:
 
 def _judge(batch: Batch, campaign: Campaign, rows: list[CampaignRow], results: Mapping[int, int]) -> None:
     links = links_by_id(batch.connection, (row.link_id for row in rows))
-    evidence = load_optical_evidence(batch.connection, list(links.values()))
+    evidence = load_optical_evidence(batch.connection, list(links.values()), batch.settings.otdr_timezone)
     shots = Shots(batch.connection, list(links.values()), campaign.scope)
     changed = []
     for row in rows:

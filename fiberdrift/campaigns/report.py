@@ -107,7 +107,9 @@ def closing_report(monitor: Monitor, campaign_id: int) -> Report:
 def _examine(
     batch: Batch, campaign: Campaign, rows: Sequence[CampaignRow], links: dict[int, Link]
 ) -> Iterator[tuple[CampaignRow, list[Move], Warming | None]]:
-    evidence = load_optical_evidence(batch.connection, [links[row.link_id] for row in rows])
+    evidence = load_optical_evidence(
+        batch.connection, [links[row.link_id] for row in rows], batch.settings.otdr_timezone
+    )
     standing = standings(batch.connection, evidence)
     for row in rows:
         before = min(row.counts_from, campaign.first_change_at or row.counts_from)

@@ -74,4 +74,7 @@ def _too_old(evidence: OpticalEvidence) -> str:
     if not evidence.retests:
         return ""
     taken_at = max(retest.at for retest in evidence.retests)
-    return f"the trace that came is dated {taken_at:%Y-%m-%d %H:%M} UTC, before the opening: check the OTDR's clock"
+    return (
+        f"the trace that came is dated {taken_at:%Y-%m-%d %H:%M} UTC, before the opening: "
+        "check the OTDR's clock and the otdr_timezone setting"
+    )

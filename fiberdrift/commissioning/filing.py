@@ -1,7 +1,7 @@
 """Storing surveyed traces: as baselines where they can be, and otherwise kept with the reason."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import PurePath
 
 from baseline_store.baselines import Baseline, add_baselines, baseline_revisions, shared_acquisitions
@@ -14,6 +14,7 @@ from baseline_store.rejects import RejectKind
 from baseline_store.trunks import ensure_trunks, links_in_trunks
 from detector.events import EventTable
 from detector.links import FieldChange, Link, Strand, mode_mismatch
+from detector.trace_time import clock_time
 from fiberdrift.batch import Batch
 from fiberdrift.commissioning.certify import rules_of
 from fiberdrift.commissioning.matching import Place
@@ -139,6 +140,7 @@ class Filing:
         self._batch.reject(message, RejectKind.UNREADABLE, trace.name, trace.problem)
 
     def _revision(self, trace: Surveyed, header: Header, place: Place, digest: str, number: int) -> Baseline:
+        taken_at = clock_time(header.instrument_at, self._batch.settings.otdr_timezone)
         return Baseline(
             path_id=self._path_id(place),
             fiber=place.strand.fiber,
@@ -152,7 +154,7 @@ class Filing:
             effective_at=self._batch.now if number > 1 else None,
             stored_by=self._terms.by,
             reason=self._terms.reason,
-            **asdict(header),
+            **asdict(replace(header, instrument_at=taken_at)),
         )
 
     def _note(self, trace: Surveyed, header: Header, place: Place, baseline: Baseline) -> None:

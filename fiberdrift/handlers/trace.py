@@ -1,7 +1,7 @@
 """Re-tests: kept as they came, and compared with their baselines as soon as there are any."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from datetime import datetime, timedelta
+from datetime import datetime, timedelta, tzinfo
 from typing import NamedTuple
 
 from baseline_store.baselines import Baseline, event_tables
@@ -25,7 +25,7 @@ from detector.links import Link
 from detector.new_glass import Shot
 from detector.segments import Segment
 from detector.trace import Trace
-from detector.trace_time import trace_time
+from detector.trace_time import clock_time, trace_time
 from fiberdrift.batch import Batch
 from fiberdrift.commissioning.comparing import compare_with_baseline
 from ingest.messages import TraceMessage
@@ -53,7 +53,7 @@ def handle(batch: Batch, messages: Sequence[TraceMessage]) -> None:
     digests = store_files(batch.connection, [message.data for message in messages])
     recablings = link_events(batch.connection, (links[each.link].id for each in messages if each.at), Action.RECABLED)
     arrived = [
-        _as_retest(each, links[each.link], recablings[links[each.link].id], digest)
+        _as_retest(each, links[each.link], recablings[links[each.link].id], digest, batch.settings.otdr_timezone)
         for each, digest in zip(messages, digests, strict=True)
     ]
     new = add_retests(batch.connection, arrived)
@@ -82,8 +82,11 @@ def compare_again(batch: Batch, link: Link, retests: Sequence[ComparedRetest]) -
     batch.touch([link.id])
 
 
-def _as_retest(message: TraceMessage, link: Link, recablings: Sequence[LinkEvent], digest: str) -> StoredRetest:
+def _as_retest(
+    message: TraceMessage, link: Link, recablings: Sequence[LinkEvent], digest: str, zone: tzinfo | None
+) -> StoredRetest:
     left_since = (each.former_path_id for each in recablings if message.at and message.at < each.at)
+    instrument_at = clock_time(message.instrument_at, zone)
     return StoredRetest(
         link_id=link.id,
         path_id=next(left_since, None) or link.path_id,
@@ -92,9 +95,9 @@ def _as_retest(message: TraceMessage, link: Link, recablings: Sequence[LinkEvent
         wavelength_nm=message.wavelength_nm,
         sha256=digest,
         file_name=message.file_name,
-        instrument_at=message.instrument_at,
+        instrument_at=instrument_at,
         launch_m=message.launch_m,
-        at=trace_time(stated=message.at, instrument=message.instrument_at, baseline=None, sent=message.sent_at),
+        at=trace_time(stated=message.at, instrument=instrument_at, baseline=None, sent=message.sent_at),
         stated_at=message.at,
         sent_at=message.sent_at,
         temperature_c=message.temperature_c,

@@ -1,4 +1,6 @@
+import dataclasses
 from datetime import timedelta
+from zoneinfo import ZoneInfo
 
 import pytest
 from msgspec.structs import replace
@@ -75,6 +77,20 @@ def test_an_instrument_that_keeps_a_western_zones_time_ticks_off_its_row_and_is_
     assert row(hall, "u1-1").status == "done"
     [move] = closing_report(hall.monitor, 1).moves
     assert (move.before_db, move.after_db) == (0, pytest.approx(0.6, abs=0.06))
+
+
+@pytest.mark.parametrize(("zone", "offset_hours"), [("America/Phoenix", -7), ("Asia/Tokyo", 9), ("UTC", 0)])
+def test_with_the_otdrs_zone_known_a_trace_from_before_the_opening_does_not_count(monitor, zone, offset_hours):
+    settings = monitor.settings.model_copy(update={"otdr_timezone": ZoneInfo(zone)})
+    hall = Hall(dataclasses.replace(monitor, settings=settings))
+    hall.baseline("u1-1", "u2-2")
+    opened_at = hall.clock.advance(days=30)
+    start_campaign(hall.monitor, TWO)
+    hall.clock.advance(hours=1)
+    hall.trace("u1-1", instrument_at=opened_at + timedelta(hours=offset_hours, minutes=20))
+    hall.trace("u2-2", instrument_at=opened_at + timedelta(hours=offset_hours - 3))
+    assert [row(hall, name).status for name in ("u1-1", "u2-2")] == ["done", "ready"]
+    assert f"dated {opened_at - timedelta(hours=3):%Y-%m-%d %H:%M} UTC" in row(hall, "u2-2").note
 
 
 def test_a_trace_from_before_temperatures_settled_does_not_count(hall):

@@ -1,3 +1,5 @@
+from datetime import UTC, datetime
+
 import pytest
 from pytest import approx
 
@@ -33,6 +35,16 @@ def test_accepting_keeps_the_drift_since_first_commissioning(any_plant):
     assert second["since_first"]["added_loss_db"] == approx(0.25, abs=0.06)
     assert last["since_first"]["added_loss_db"] == approx(0.55, abs=0.06)
     assert "night-shift" in plant.run("baseline", "history", "L1").out
+
+
+@pytest.mark.parametrize(("zone", "winter", "summer"), [("", "09:00", "09:00"), ("Europe/Berlin", "08:00", "07:00")])
+def test_an_otdrs_clock_is_read_in_its_own_zone(plant, zone, winter, summer):
+    plant.site.env |= {"FIBERDRIFT_TIMEZONE": "UTC", "FIBERDRIFT_OTDR_TIMEZONE": zone}
+    plant.imported(plant.trace("baseline/L1-Fiber1.sor", at=datetime(2024, 1, 15, 9, tzinfo=UTC)))
+    plant.site.send(plant.trace("L1-Fiber1.sor", at=datetime(2024, 7, 15, 9, tzinfo=UTC)))
+    shown = plant.run("link", "show", "L1").out
+    assert f"2024-01-15 {winter}" in shown
+    assert f"2024-07-15 {summer}" in shown
 
 
 def test_a_trace_over_its_limits_is_accepted_only_by_force(commissioned):
