@@ -12,7 +12,8 @@ from msgspec.structs import replace
 
 from detector.certification import Check, CheckKind, Grade, Judgement, Rules, judge_trace
 from detector.events import EventTable
-from detector.findings import Comparison, Finding, FindingKind, Severity, Verdict
+from detector.far_end import cut_short, doubt_far_end
+from detector.findings import Comparison, Finding, FindingKind, Verdict
 from detector.grading import grade
 from detector.links import Direction, Link
 from detector.otdr import compare_trunk, event_table
@@ -66,8 +67,9 @@ class NewGlass:
     def after_replacing(self, replaced: Collection[Segment], baseline: Shot, old: EventTable, retest: Shot) -> Offer:
         """Distances are the baseline's, so that what was found in the kept glass stays where it was."""
         table, any_length = self._table(retest), replace(self.link, length_m=None)
+        doubt = doubt_far_end(old, table, self.direction, replaced)
         if not (span_m := kept_span_m(old, self.direction, replaced)):
-            return self._with_the_rest(_all_new(old, table, retest.trace), retest, table, any_length)
+            return self._with_the_rest(_unless(doubt, _all_new(old, table, retest.trace)), retest, table, any_length)
         kept = compare_trunk(
             baseline.trace,
             retest.trace,
@@ -76,7 +78,8 @@ class NewGlass:
             baseline_launch_m=old.launch_m + span_m[0] if span_m[0] else baseline.launch_m,
             length_m=span_m[1] - span_m[0],
         )
-        offer = self._with_the_rest(replace(kept, notes=(_KEPT_ONLY,)), retest, table, any_length)
+        kept = _unless(doubt, replace(kept, notes=(_KEPT_ONLY,)))
+        offer = self._with_the_rest(kept, retest, table, any_length)
         if not kept.trunk_m or not old.length_m:
             return offer
         places = {0.0: 0.0, max(table.length_m or 0.0, kept.trunk_m[1]): old.length_m} | dict(
@@ -141,6 +144,10 @@ class NewGlass:
         return replace(finding, severity=grade(finding, self.settings, left_db))
 
 
+def _unless(doubt: Comparison | None, kept: Comparison) -> Comparison:
+    return doubt if doubt and kept.verdict in (Verdict.OK, Verdict.DRIFT) else kept
+
+
 def _is_fault(check: Check) -> bool:
     return check.grade is Grade.FAIL and check.kind in _FINDING_KINDS and check.distance_m is not None
 
@@ -152,15 +159,7 @@ def _all_new(old: EventTable, table: EventTable, trace: Trace) -> Comparison:
     # What is left of a broken link would pass for a receive cord, so its end is taken with no cords assumed.
     end_m = round((event_table(trace, launch_m=0).length_m or 0.0) - table.launch_m, 2)
     if lost_a_connector and end_m < _CUT_SHORT * (old.length_m or 0.0):
-        cut = Finding(
-            kind=FindingKind.BREAK,
-            distance_m=end_m,
-            added_loss_db=None,
-            severity=Severity.CRITICAL,
-            cause="The new glass ends before the link does",
-            repair="Check that it is plugged in and unbroken",
-        )
-        return Comparison(verdict=Verdict.BREAK, findings=(cut,), length_m=old.length_m)
+        return cut_short(end_m, old.length_m)
     return Comparison(verdict=Verdict.OK, length_m=table.length_m)
 
 

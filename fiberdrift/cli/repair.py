@@ -23,6 +23,10 @@ _SPELLINGS = {
 _TRACED_ALREADY = (
     "That explains the last traces, so it is dated just before them. `baseline offers` lists the new glass."
 )
+_STILL_A_BREAK = (
+    "The last trace shows a break, so it is taken to be of the old cord. If it is of the new one, "
+    "test again, or record this with an `--at` before it."
+)
 
 
 def repair(
@@ -40,6 +44,8 @@ def repair(
 
     from baseline_store.links import links_by_id
     from baseline_store.trunks import trunks_by_name
+    from detector.findings import Verdict
+    from fiberdrift.commissioning.late_repairs import last_misfits, verdict_of
     from fiberdrift.commissioning.link_changes import one_link
     from fiberdrift.commissioning.repairs import checked_note, record_new_trunk, record_repair
     from fiberdrift.monitor import open_monitor
@@ -58,8 +64,12 @@ def repair(
             found = one_link(batch.connection, link)
             repairs = record_repair(batch, found, done, at=stated, by=who(by), note=note, end=end, at_m=at_m)
         links = links_by_id(batch.connection, (each.link_id for each in repairs))
+        was_cord = done is RepairAction.CORD_REPLACED and not at
+        misfits = last_misfits(batch, links[repairs[0].link_id]) if was_cord else []
     is_traced = not at and any(each.at < each.recorded_at for each in repairs)
     next_step = _TRACED_ALREADY if is_traced else _next_step(done)
+    if not is_traced and misfits and verdict_of(misfits[0]) is Verdict.BREAK:
+        next_step = f"{_STILL_A_BREAK}\n{next_step}"
     if as_json:
         for each in repairs:
             fields = {name: value for name, value in asdict(each).items() if not name.endswith("_id")}

@@ -2,7 +2,6 @@
 
 import math
 from datetime import datetime, timedelta
-from itertools import takewhile
 
 from msgspec.structs import replace
 
@@ -11,7 +10,7 @@ from baseline_store.files import load_files
 from baseline_store.links import lock_links
 from baseline_store.optical_evidence import load_optical_evidence
 from baseline_store.repairs import StoredRepair, add_repairs
-from baseline_store.retests import ComparedRetest, retests_of_paths
+from baseline_store.retests import retests_of_paths
 from baseline_store.trunks import Trunk, links_in_trunks, replace_trunk, trunks_by_name
 from detector.errors import InputError
 from detector.findings import Verdict
@@ -21,6 +20,7 @@ from detector.optics import RepairAction
 from detector.otdr import event_table
 from detector.segments import Segment, segment_spans_m, spans_from_a_m
 from fiberdrift.batch import Batch
+from fiberdrift.commissioning.late_repairs import traces_of_new_glass, verdict_of
 from fiberdrift.commissioning.link_edits import check_not_ahead, hold_plant
 from fiberdrift.handlers.trace import compare_again
 from ingest.sor import read_sor
@@ -31,8 +31,6 @@ _CORDS = {Side.A: Segment.CORD_A, Side.B: Segment.CORD_B}
 _PAST_THE_JOINT_M = 1.0
 """A place this near a cord's connector is that cord's."""
 _LONGEST_LINK_M = 200_000.0
-_PAPERWORK_WITHIN = timedelta(days=1)
-_UNUSABLE = (Verdict.WRONG_FIBER, Verdict.INCONCLUSIVE)
 
 _Spans = dict[Segment, tuple[float, float]]
 
@@ -110,7 +108,7 @@ def _record(
         by=by,
         note=note,
     )
-    if segment and not at and (earlier := _store_before_its_traces(batch, link, repair)):
+    if segment and not at and (earlier := _store_before_its_traces(batch, link, repair, segment)):
         return earlier
     _store(batch, link, repair)
     return repair
@@ -122,18 +120,10 @@ def _store(batch: Batch, link: Link, repair: StoredRepair) -> None:
     compare_again(batch, link, [each for each in retests if each.at > repair.at])
 
 
-def _store_before_its_traces(batch: Batch, link: Link, repair: StoredRepair) -> StoredRepair | None:
-    """Paperwork follows the work. Where the replacement explains why the last traces were refused, it came first.
-
-    A break is never explained so: it may be the reason for the replacement.
-    """
-
-    def was_refused(retest: ComparedRetest) -> bool:
-        is_recent = batch.now - _PAPERWORK_WITHIN <= retest.sent_at and retest.at <= batch.now
-        return is_recent and retest.result is not None and retest.result.verdict in _UNUSABLE
-
-    refused = list(takewhile(was_refused, reversed(retests_of_paths(batch.connection, [link.path_id]))))
-    if not (strangers := {each.id for each in refused if each.result and each.result.verdict is Verdict.WRONG_FIBER}):
+def _store_before_its_traces(batch: Batch, link: Link, repair: StoredRepair, segment: Segment) -> StoredRepair | None:
+    """Where the replacement explains why the last traces did not fit, it came first."""
+    refused = traces_of_new_glass(batch, link, segment)
+    if not (strangers := {each.id for each in refused if verdict_of(each) is not Verdict.INCONCLUSIVE}):
         return None
     earlier = replace(repair, at=refused[-1].at - timedelta(microseconds=1))
     with batch.connection.begin_nested() as trial:
