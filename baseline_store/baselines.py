@@ -69,6 +69,15 @@ def current_baselines(connection: Connection, path_ids: Iterable[int]) -> dict[t
     return {(each.path_id, each.strand): each for each in baseline_revisions(connection, path_ids)}
 
 
+def traced_fibers(connection: Connection, path_ids: Iterable[int]) -> defaultdict[int, set[int]]:
+    """By path, the fibers that have a baseline."""
+    fibers: defaultdict[int, set[int]] = defaultdict(set)
+    query = select(baselines.c.path_id, baselines.c.fiber).distinct()
+    for row in rows_in(connection, query, baselines.c.path_id, path_ids):
+        fibers[row.path_id].add(row.fiber)
+    return fibers
+
+
 def baselines_by_id(connection: Connection, ids: Iterable[int]) -> dict[int, Baseline]:
     return {each.id: each for each in _as_baselines(rows_in(connection, _BASELINES, baselines.c.id, ids))}
 

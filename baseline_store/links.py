@@ -41,6 +41,7 @@ def link_from_row(row: Row[*tuple[Any, ...]]) -> Link:
         connector=row.connector,
         trunk=row.trunk,
         trunk_first_strand=row.trunk_first_strand,
+        trunk_strands=row.trunk_strands,
         cooling_zone=row.cooling_zone,
         landmarks=row.landmarks,
     )

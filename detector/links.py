@@ -95,6 +95,8 @@ class Link(Struct, frozen=True, kw_only=True):
     trunk: str | None = None
     trunk_first_strand: int | None = None
     """The trunk's strand that carries this link's fiber 1."""
+    trunk_strands: int | None = None
+    """How many its trunk has, spares included."""
     cooling_zone: str | None = None
     landmarks: tuple[Landmark, ...] = ()
 

@@ -46,6 +46,7 @@ links = Table(
     Column("connector", Text),
     Column("trunk", Text, index=True),
     Column("trunk_first_strand", Integer),
+    Column("trunk_strands", Integer),
     Column("cooling_zone", Text),
     Column("landmarks", Record(tuple[Landmark, ...]), nullable=False, default=()),
 )

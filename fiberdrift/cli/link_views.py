@@ -87,6 +87,7 @@ def plan_lines(link: Link) -> Iterator[tuple[str, str]]:
             link.polarity and f"polarity {link.polarity}",
             link.trunk and f"trunk {link.trunk}",
             link.trunk_first_strand and f"from its strand {link.trunk_first_strand}",
+            link.trunk_strands and f"{link.trunk_strands} strands in all",
         ),
     )
     budget = link.budget_db and f"budget {link.budget_db:g} dB"

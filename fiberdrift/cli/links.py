@@ -130,6 +130,9 @@ def move(
             b=moved_end(before.b, b, b_rack),
             trunk=checked_name(trunk) if trunk else before.trunk,
             trunk_first_strand=first_strand or (None if trunk else before.trunk_first_strand),
+            trunk_strands=None
+            if trunk and trunk.casefold() != (before.trunk or "").casefold()
+            else before.trunk_strands,
         )
         recabled = new_glass or on_other_glass(before, after)
         edited = change_link(batch, before, after, at=when(at, batch), by=who(by), reason=reason, new_glass=recabled)

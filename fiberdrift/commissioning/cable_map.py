@@ -70,6 +70,7 @@ def import_plan(batch: Batch, plan: Plan, options: MapOptions) -> MapReport:
     clashes = _shared_ports(rows, edits, report.missing)
     if not (plan.shares_ports or options.shared_ports):
         refuse([f"{clash}: mend the row, retire the other link, or give --shared-ports" for clash in clashes])
+    refuse(_strands_at_odds(rows, edits, report.missing))
     report.notes += (f"{clash}, so its counters will match neither" for clash in clashes)
     edits += (
         Edit(link, replace(link, stage=Stage.RETIRED), at, retired[link.id]) for link in others if link.id in retired
@@ -118,6 +119,8 @@ def _merged(before: Link | None, row: PlannedLink, applications: Applications, t
         b=_merged_end(before.b, new.b, "b", stated),
         **{name: getattr(new, name) for name in _OWN_FIELDS if name in stated},
     )
+    if "trunk_strands" not in stated and name_key(after.trunk or "") != name_key(before.trunk or ""):
+        after = replace(after, trunk_strands=None)
     if after.application != before.application:
         after = replace(after, lit_fibers=new.lit_fibers)
     return applications.complete(after, new.budget_db if "budget_db" in stated else applications.own_budget_db(before))
@@ -185,6 +188,28 @@ def _shared_ports(rows: Sequence[PlannedLink], edits: Sequence[Edit], staying: S
             clashes.append(f"{row.place}, column {side}_port: {end} is an end of {users[port][0]} too")
         users[port].append(name)
     return clashes
+
+
+def _strands_at_odds(rows: Sequence[PlannedLink], edits: Sequence[Edit], staying: Sequence[Link]) -> list[str]:
+    """Any one of a trunk's links may give its count of strands."""
+    placed = [(row.place, edit.after) for row, edit in zip(rows, edits, strict=True) if is_live(edit.after)]
+    givers: dict[str, Link] = {}
+    for link in (*staying, *(link for _, link in placed)):
+        if link.trunk and link.trunk_strands:
+            givers.setdefault(name_key(link.trunk), link)
+    errors = []
+    for place, link in placed:
+        if link.trunk_strands and not link.trunk:
+            errors.append(f"{place}, column trunk_strands: the row names no trunk")
+        elif link.trunk and (giver := givers.get(name_key(link.trunk))) and (strands := giver.trunk_strands):
+            last = (link.trunk_first_strand or 1) + max(link.lit_fibers, default=1) - 1
+            if link.trunk_strands not in (None, strands):
+                errors.append(f"{place}, column trunk_strands: {giver.name} gives {link.trunk} {strands} strands")
+            elif last > strands:
+                errors.append(
+                    f"{place}, column trunk_strands: {link.name} lights strand {last}, and {link.trunk} has {strands}"
+                )
+    return errors
 
 
 def _unplaced_in_trunks(links: Sequence[Link]) -> list[str]:

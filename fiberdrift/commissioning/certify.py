@@ -11,13 +11,13 @@ from baseline_store.baselines import Baseline, baseline_revisions, event_tables,
 from baseline_store.bulk import chunked
 from baseline_store.records import paths_with_records, records_of_paths
 from baseline_store.repairs import StoredRepair, repairs_of_paths
-from baseline_store.trunks import Trunk, links_in_trunks, trunk_runs
 from detector.certification import LinkResult, Rules, Shot, Subject, certify_link
 from detector.errors import InputError
-from detector.links import Link, Medium
+from detector.links import Medium
 from detector.optics import RepairAction
 from detector.wording import describe_fibers
 from fiberdrift.commissioning.scope import Scope
+from fiberdrift.commissioning.trunk_strands import trunk_subjects
 from fiberdrift.settings import Settings
 from ingest.limits import load_limits
 
@@ -56,10 +56,11 @@ def rules_of(settings: Settings, profile: str | None = None) -> Rules:
 
 
 def certify_scope(connection: Connection, scope: Scope, rules: Rules) -> Certification:
-    """Copper and AOC links have nothing to certify. Neither has a trunk that was only tested through its links."""
+    """Copper and AOC links have nothing to certify. A trunk with no record of its own has only its spares."""
     recorded = paths_with_records(connection, (trunk.path_id for trunk in scope.trunks))
-    tested = [trunk for trunk in scope.trunks if trunk.path_id in recorded]
-    names = {trunk.name for trunk in tested}
+    names = {trunk.name for trunk in scope.trunks if trunk.path_id in recorded}
+    counted = {link.trunk for link in scope.links if link.trunk_strands}
+    trunks = [trunk for trunk in scope.trunks if trunk.name in names or trunk.name in counted]
     links = [
         Subject(
             link=link,
@@ -70,7 +71,7 @@ def certify_scope(connection: Connection, scope: Scope, rules: Rules) -> Certifi
         for link in scope.links
         if link.medium is Medium.FIBER and link.path_id not in recorded
     ]
-    return Certification(connection, [*links, *_trunk_subjects(connection, tested)], rules)
+    return Certification(connection, [*links, *trunk_subjects(connection, trunks, recorded)], rules)
 
 
 def fiber_lines(result: LinkResult, profile: str) -> Iterator[dict[str, object]]:
@@ -78,32 +79,6 @@ def fiber_lines(result: LinkResult, profile: str) -> Iterator[dict[str, object]]
     for fiber in result.fibers:
         whole = {"trunk_only": result.trunk_only, "profile": profile, "reworked": result.reworked}
         yield {"link": result.link.name, **asdict(fiber), "certified": fiber.certified, **whole}
-
-
-def _trunk_subjects(connection: Connection, trunks: Sequence[Trunk]) -> Iterator[Subject]:
-    """What a trunk is made of is known only from the links that run in it."""
-    users: defaultdict[str | None, list[Link]] = defaultdict(list)
-    through = links_in_trunks(connection, trunks)
-    for link in through:
-        users[link.trunk].append(link)
-    runs = trunk_runs(connection, through)
-    for trunk in trunks:
-        links = users[trunk.name]
-        lit = {runs[link.id].first_strand + n - 1 for link in links if link.id in runs for n in link.lit_fibers}
-        described = Link(
-            name=trunk.name,
-            path_id=trunk.path_id,
-            fiber_type=_agreed(link.fiber_type for link in links),
-            polish=_agreed(link.polish for link in links),
-            connector=_agreed(link.connector for link in links),
-        )
-        known = all(link.id in runs and link.lit_fibers for link in links)
-        yield Subject(link=described, trunk_only=True, fibers=sorted(lit), lit=sorted(lit) if known else ())
-
-
-def _agreed(values: Iterable[str | None]) -> str | None:
-    distinct = set(values) - {None}
-    return distinct.pop() if len(distinct) == 1 else None
 
 
 def _with_records(connection: Connection, subjects: Sequence[Subject]) -> Iterator[Subject]:
@@ -129,13 +104,8 @@ def _with_records(connection: Connection, subjects: Sequence[Subject]) -> Iterat
             )
             for each in current.get(path, ())
         ]
-        fibers = subject.fibers
-        if subject.trunk_only:
-            # A trunk's strands are numbered without gaps, so a gap is a strand that was skipped.
-            fibers = range(1, max((*fibers, *(shot.strand.fiber for shot in shots)), default=0) + 1)
         yield replace(
             subject,
-            fibers=fibers,
             shots=shots,
             records=records.get(path, ()),
             replaced_at=replaced_at,

@@ -10,6 +10,7 @@ COLUMNS = (
     *("link", "a_device", "a_port", "a_rack", "b_device", "b_port", "b_rack"),
     *("fiber_type", "application", "length_m", "polarity", "trunk", "trunk_first_strand", "polish", "connector"),
     *("cooling_zone", "landmarks", "budget_db", "medium", "stage", "a_is_host", "b_is_host", "origin"),
+    "trunk_strands",
 )
 END_PARTS = ("device", "port", "rack", "is_host")
 

@@ -43,6 +43,11 @@ COLUMNS = (
     Column("polarity", values.POLARITY),
     Column("trunk", NAME, ("trunk id", "trunk name")),
     Column("trunk_first_strand", Whole(low=1, high=9999), ("first strand", "trunk strand")),
+    Column(
+        "trunk_strands",
+        Whole(low=1, high=9999),
+        ("strand count", "trunk strand count", "trunk fibers", "trunk fibres", "trunk fiber count", "trunk size"),
+    ),
     Column("polish", values.POLISH),
     Column("connector", NAME, ("connector type",)),
     Column("cooling_zone", NAME, ("zone", "cdu")),
@@ -107,6 +112,7 @@ class _RowReader:
             connector=row["connector"],
             trunk=row["trunk"],
             trunk_first_strand=row["trunk_first_strand"],
+            trunk_strands=row["trunk_strands"],
             cooling_zone=row["cooling_zone"],
             landmarks=_landmarks(row),
         )

@@ -244,3 +244,23 @@ def test_an_ndt_plan_gives_every_cable_of_the_fabric(plant):
     assert [(link["a_port"], link["a_is_host"]) for link in plant.links().values()] == [
         (f"ibp{n}s0", True) for n in (1, 2, 3)
     ]
+
+
+@pytest.mark.parametrize(
+    ("second", "cause"),
+    [
+        ({"trunk_strands": 48}, "row 3, column trunk_strands: L1 gives t1 24 strands"),
+        ({"trunk_first_strand": 14}, "row 3, column trunk_strands: L2 lights strand 25, and t1 has 24"),
+        ({"trunk": "", "trunk_strands": 24}, "row 3, column trunk_strands: the row names no trunk"),
+    ],
+)
+def test_a_count_of_strands_that_cannot_be_right_is_refused(plant, second, cause):
+    first = row(1, trunk="T1", trunk_first_strand=1, trunk_strands=24)
+    assert cause in plant.map([first, row(2, trunk="t1", trunk_first_strand=13) | second], expect=2).err
+
+
+def test_a_count_of_strands_does_not_follow_a_link_to_another_trunk(plant):
+    plant.map([row(number, trunk=f"T{number}", trunk_strands=24) for number in (1, 2, 3)])
+    plant.map([row(1, trunk="T8"), row(2, trunk="T2"), row(3, trunk="T3")])
+    plant.run("links", "move", "L2", "--trunk", "T9")
+    assert [each["trunk_strands"] for each in plant.links().values()] == [None, None, 24]
