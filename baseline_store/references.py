@@ -42,7 +42,7 @@ class References:
         found: dict[Strand, Baseline] = {}
         if run := self._runs.get(link.id):
             for fiber in {*(link.lit_fibers or _FIBERS_OF_UNKNOWN_OPTICS), *retested}:
-                in_trunk = self._of(run.path_id, run.first_strand + fiber - 1)
+                in_trunk = self._of(run.path_id, link.strand_of(fiber))
                 found |= {replace(strand, fiber=fiber): baseline for strand, baseline in in_trunk.items()}
         for strands in self._current[link.path_id].values():
             found |= strands

@@ -20,27 +20,29 @@ _IN_USE = links.c.stage != Stage.RETIRED.value
 class Trunk(NamedTuple):
     name: str
     path_id: int
+    strands: int | None = None
+    """As the cable map last gave it."""
 
 
 class TrunkRun(NamedTuple):
     """Where a link lies in its trunk."""
 
     path_id: int
-    first_strand: int
+    link: Link
 
     def strand(self, of_link: Strand) -> Strand:
-        return replace(of_link, fiber=self.first_strand + of_link.fiber - 1)
+        return replace(of_link, fiber=self.link.strand_of(of_link.fiber))
 
 
 def all_trunks(connection: Connection) -> list[Trunk]:
     """Those that the cable map names, and those that have baselines."""
-    return [Trunk(row.trunk_name, row.id) for row in connection.execute(_TRUNKS)]
+    return [Trunk(row.trunk_name, row.id, row.strands) for row in connection.execute(_TRUNKS)]
 
 
 def trunks_by_name(connection: Connection, names: Iterable[str]) -> dict[str, Trunk]:
     keys = {name: name_key(name) for name in names}
     rows = rows_in(connection, _TRUNKS, paths.c.trunk_key, keys.values())
-    found = {row.trunk_key: Trunk(row.trunk_name, row.id) for row in rows}
+    found = {row.trunk_key: Trunk(row.trunk_name, row.id, row.strands) for row in rows}
     return {name: found[key] for name, key in keys.items() if key in found}
 
 
@@ -58,10 +60,17 @@ def name_as_trunks(connection: Connection, names: Mapping[int, str]) -> None:
         connection.execute(update(paths).where(paths.c.id == bindparam("path")), rows)
 
 
+def set_strand_counts(connection: Connection, counts: Mapping[int, int | None]) -> None:
+    """By the trunk's path."""
+    if rows := [{"path": path_id, "strands": strands} for path_id, strands in counts.items()]:
+        connection.execute(update(paths).where(paths.c.id == bindparam("path")), rows)
+
+
 def replace_trunk(connection: Connection, trunk: Trunk, now: datetime) -> None:
     """The name passes to new glass. The old baselines stay with the old."""
     connection.execute(update(paths).where(paths.c.id == trunk.path_id).values(trunk_key=None))
     renewed = ensure_trunks(connection, [trunk.name], now)[trunk.name]
+    set_strand_counts(connection, {renewed.path_id: trunk.strands})
     connection.execute(update(links).where(links.c.path_id == trunk.path_id).values(path_id=renewed.path_id))
 
 
@@ -79,7 +88,7 @@ def trunk_runs(connection: Connection, of_links: Iterable[Link]) -> dict[int, Tr
         row.trunk for row in rows_in(connection, select(links.c.trunk).where(_IN_USE), links.c.trunk, unplaced)
     )
     return {
-        link.id: TrunkRun(trunks[name].path_id, link.trunk_first_strand or 1)
+        link.id: TrunkRun(trunks[name].path_id, link)
         for link, name in named
         if name in trunks and (link.trunk_first_strand or users[name] <= 1)
     }

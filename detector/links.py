@@ -1,9 +1,11 @@
 """A link as the cable map describes it, and the names of its fibers."""
 
+import re
 from enum import StrEnum
 
 from msgspec import Struct
 
+_BASE_8 = re.compile(r"base\W*8\b", re.IGNORECASE)
 _LONGEST_MULTIMODE_NM = 1300
 
 
@@ -102,6 +104,15 @@ class Link(Struct, frozen=True, kw_only=True):
 
     def end(self, side: Side) -> End | None:
         return self.a if side is Side.A else self.b
+
+    def strand_of(self, fiber: int) -> int:
+        """The trunk's strand that carries it. A Base-8 trunk has none for an MPO-12's four middle positions.
+
+        >>> [Link(name="L", trunk_first_strand=9, connector=each).strand_of(12) for each in ("MPO-12", "MPO Base-8")]
+        [20, 16]
+        """
+        skips_four = 9 <= fiber <= 12 and _BASE_8.search(self.connector or "") and max(self.lit_fibers, default=0) <= 12
+        return (self.trunk_first_strand or 1) + fiber - (5 if skips_four else 1)
 
     @property
     def title(self) -> str:

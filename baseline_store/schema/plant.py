@@ -16,6 +16,7 @@ paths = Table(
     Column("trunk_name", Text),
     Column("trunk_key", Text, unique=True),
     Column("created_at", UtcTime, nullable=False),
+    Column("strands", Integer),
 )
 
 links = Table(

@@ -68,7 +68,7 @@ class Shots:
         if not (run := self._runs.get(link.id)):
             return {}
         return {
-            way: {fiber for fiber in link.lit_fibers or (1,) if run.first_strand + fiber - 1 in strands}
+            way: {fiber for fiber in link.lit_fibers or (1,) if link.strand_of(fiber) in strands}
             for way, strands in self._trunks[run.path_id].items()
         }
 

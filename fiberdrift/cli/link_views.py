@@ -51,7 +51,8 @@ def print_record(record: LinkRecord, zone: tzinfo, everything: bool) -> None:
         if text:
             out.print(Text.assemble(f"  {heading:<11}", text))
     if trunk := record.trunk_certification:
-        out.print(f"  {'Trunk':<11}{Summary.of('', [trunk]).headline()[1].strip()}")
+        strands = describe_fibers(each.fiber for each in trunk.fibers)
+        out.print(f"  {'Trunk':<11}{trunk.link.name} {strands}: {Summary.of('', [trunk]).tally}")
     if record.certification:
         print_fibers(record.certification)
     for title, (headers, rows) in record_sections(record, zone).items():

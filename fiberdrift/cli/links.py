@@ -114,7 +114,7 @@ def move(
 
     from fiberdrift.cli.links_views import describe_edit
     from fiberdrift.commissioning.cable_map import on_other_glass
-    from fiberdrift.commissioning.link_changes import change_link, checked_name, moved_end, one_link
+    from fiberdrift.commissioning.link_changes import change_link, checked_name, moved_end, notes_on_trunk, one_link
     from fiberdrift.commissioning.link_edits import hold_plant
     from fiberdrift.monitor import open_monitor
 
@@ -136,8 +136,11 @@ def move(
         )
         recabled = new_glass or on_other_glass(before, after)
         edited = change_link(batch, before, after, at=when(at, batch), by=who(by), reason=reason, new_glass=recabled)
+        notes = notes_on_trunk(batch.connection, edited.link) if trunk or first_strand else []
     print(describe_edit(edited))
     print("Its old baselines stay with the old glass." if recabled else "It keeps its baselines.")
+    for note in notes:
+        print(f"Note: {note}")
 
 
 @app.command()

@@ -1,6 +1,6 @@
 """Importing a plan: what is new is added, what differs is changed, and what it leaves out stays."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -15,6 +15,7 @@ from fiberdrift.batch import Batch
 from fiberdrift.commissioning.link_edits import GLASS_FIELDS, Edit, Edited, apply_edits, hold_plant
 from fiberdrift.commissioning.link_fields import COLUMNS, Applications
 from fiberdrift.commissioning.link_identity import exact_port, identify, is_live, new_name
+from fiberdrift.commissioning.trunk_plan import counts_at_odds, trunk_notes
 from ingest.cable_map import Plan, PlannedLink
 from ingest.limits import load_limits
 from ingest.sheets import refuse
@@ -70,13 +71,14 @@ def import_plan(batch: Batch, plan: Plan, options: MapOptions) -> MapReport:
     clashes = _shared_ports(rows, edits, report.missing)
     if not (plan.shares_ports or options.shared_ports):
         refuse([f"{clash}: mend the row, retire the other link, or give --shared-ports" for clash in clashes])
-    refuse(_strands_at_odds(rows, edits, report.missing))
+    placed = [(row.place, edit.after) for row, edit in zip(rows, edits, strict=True) if is_live(edit.after)]
+    refuse(list(counts_at_odds(placed, report.missing)))
     report.notes += (f"{clash}, so its counters will match neither" for clash in clashes)
     edits += (
         Edit(link, replace(link, stage=Stage.RETIRED), at, retired[link.id]) for link in others if link.id in retired
     )
     report.links = apply_edits(batch, edits, options.by)
-    report.notes += _unplaced_in_trunks([*(each.link for each in report.links), *report.missing])
+    report.notes += trunk_notes([*report.missing, *(each.link for each in report.links if is_live(each.link))])
     return report
 
 
@@ -188,34 +190,3 @@ def _shared_ports(rows: Sequence[PlannedLink], edits: Sequence[Edit], staying: S
             clashes.append(f"{row.place}, column {side}_port: {end} is an end of {users[port][0]} too")
         users[port].append(name)
     return clashes
-
-
-def _strands_at_odds(rows: Sequence[PlannedLink], edits: Sequence[Edit], staying: Sequence[Link]) -> list[str]:
-    """Any one of a trunk's links may give its count of strands."""
-    placed = [(row.place, edit.after) for row, edit in zip(rows, edits, strict=True) if is_live(edit.after)]
-    givers: dict[str, Link] = {}
-    for link in (*staying, *(link for _, link in placed)):
-        if link.trunk and link.trunk_strands:
-            givers.setdefault(name_key(link.trunk), link)
-    errors = []
-    for place, link in placed:
-        if link.trunk_strands and not link.trunk:
-            errors.append(f"{place}, column trunk_strands: the row names no trunk")
-        elif link.trunk and (giver := givers.get(name_key(link.trunk))) and (strands := giver.trunk_strands):
-            last = (link.trunk_first_strand or 1) + max(link.lit_fibers, default=1) - 1
-            if link.trunk_strands not in (None, strands):
-                errors.append(f"{place}, column trunk_strands: {giver.name} gives {link.trunk} {strands} strands")
-            elif last > strands:
-                errors.append(
-                    f"{place}, column trunk_strands: {link.name} lights strand {last}, and {link.trunk} has {strands}"
-                )
-    return errors
-
-
-def _unplaced_in_trunks(links: Sequence[Link]) -> list[str]:
-    users = Counter(link.trunk for link in links if link.trunk and is_live(link))
-    unplaced = sum(1 for link in links if link.trunk and users[link.trunk] > 1 and not link.trunk_first_strand)
-    note = (
-        f"links that share a trunk and give no trunk_first_strand, so its own baselines cannot serve them: {unplaced:,}"
-    )
-    return [note] if unplaced else []

@@ -59,8 +59,7 @@ def certify_scope(connection: Connection, scope: Scope, rules: Rules) -> Certifi
     """Copper and AOC links have nothing to certify. A trunk with no record of its own has only its spares."""
     recorded = paths_with_records(connection, (trunk.path_id for trunk in scope.trunks))
     names = {trunk.name for trunk in scope.trunks if trunk.path_id in recorded}
-    counted = {link.trunk for link in scope.links if link.trunk_strands}
-    trunks = [trunk for trunk in scope.trunks if trunk.name in names or trunk.name in counted]
+    trunks = [trunk for trunk in scope.trunks if trunk.name in names or trunk.strands]
     links = [
         Subject(
             link=link,

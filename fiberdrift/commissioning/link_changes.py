@@ -8,6 +8,7 @@ from sqlalchemy import Connection
 
 from baseline_store.links import links_by_id, links_by_name
 from baseline_store.port_names import mapped_ports
+from baseline_store.trunks import links_in_trunks, trunks_by_name
 from detector.errors import InputError
 from detector.fabric.names import device_key, same_device, spelling
 from detector.links import End, Link, Origin, Stage
@@ -15,6 +16,7 @@ from fiberdrift.batch import Batch
 from fiberdrift.commissioning.link_edits import Edit, Edited, apply_edits
 from fiberdrift.commissioning.link_identity import is_live
 from fiberdrift.commissioning.scope import Finder
+from fiberdrift.commissioning.trunk_plan import overrun, trunk_notes
 from ingest.cable_map.records import is_host_port
 from ingest.reading import MAX_NAME_CHARS
 
@@ -62,7 +64,14 @@ def change_link(
     if after.a and not before.a:
         after = replace(after, origin=Origin.PLAN)
     _check_ports_are_free(batch.connection, [(before, after)])
+    trunk = trunks_by_name(batch.connection, [after.trunk or ""]).get(after.trunk or "")
+    if trunk and after.trunk_first_strand and (fault := overrun(after, trunk.strands)):
+        raise InputError(fault)
     return apply_edits(batch, [Edit(before, after, at, reason, new_glass)], by)[0]
+
+
+def notes_on_trunk(connection: Connection, link: Link) -> list[str]:
+    return trunk_notes(links_in_trunks(connection, trunks_by_name(connection, filter(None, [link.trunk])).values()))
 
 
 def set_stage(

@@ -1,6 +1,6 @@
 """The one way in which the cable map is written: with its history, its trunks and its ports' names."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -10,7 +10,7 @@ from baseline_store.bulk import claim
 from baseline_store.link_history import Action, LinkEvent, add_link_events, link_events
 from baseline_store.links import add_links, lock_links, name_key, new_paths, update_links
 from baseline_store.port_names import Alias, hold_port_names, set_link_ports
-from baseline_store.trunks import ensure_trunks
+from baseline_store.trunks import Trunk, ensure_trunks, links_in_trunks, set_strand_counts
 from detector.errors import InputError
 from detector.links import FieldChange, Link, Side, Stage
 from fiberdrift.batch import Batch
@@ -68,6 +68,7 @@ def apply_edits(batch: Batch, edits: Sequence[Edit], by: str) -> list[Edited]:
     update_links(connection, (link for e, link in zip(edits, links, strict=True) if e.before and e.before != link))
     added = iter(add_links(connection, [link for e, link in zip(edits, links, strict=True) if not e.before], batch.now))
     pairs = [(edit, link if edit.before else next(added)) for edit, link in zip(edits, links, strict=True)]
+    _keep_strand_counts(batch, pairs, {trunk.name: trunk for trunk in trunks.values()})
     results = [_outcome(edit, link) for edit, link in pairs]
     add_link_events(connection, (_event(e, r, r.action, by) for e, r in zip(edits, results, strict=True) if r.action))
 
@@ -78,6 +79,21 @@ def apply_edits(batch: Batch, edits: Sequence[Edit], by: str) -> list[Edited]:
     fit_event_tables(connection, [link for e, link in pairs if e.before and e.before.length_m != link.length_m])
     compare_waiting(batch, (link for edit, link in pairs if edit.before and edit.before != link and link.trunk))
     return results
+
+
+def _keep_strand_counts(batch: Batch, pairs: Sequence[tuple[Edit, Link]], trunks: Mapping[str, Trunk]) -> None:
+    """A count stays with the trunk when the link that gave it leaves, and goes when its cell is emptied."""
+    emptied = {
+        trunks[link.trunk]
+        for edit, link in pairs
+        if link.trunk and edit.before and edit.before.trunk == link.trunk
+        if edit.before.trunk_strands and not link.trunk_strands
+    }
+    counts: dict[Trunk, int | None] = dict.fromkeys(emptied)
+    for link in (*links_in_trunks(batch.connection, emptied), *(link for _, link in pairs)):
+        if link.trunk and link.trunk_strands and link.stage is not Stage.RETIRED:
+            counts[trunks[link.trunk]] = link.trunk_strands
+    set_strand_counts(batch.connection, {trunk.path_id: n for trunk, n in counts.items() if n != trunk.strands})
 
 
 def _lay_new_glass(batch: Batch, edits: Sequence[Edit], links: list[Link]) -> None:

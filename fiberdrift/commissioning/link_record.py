@@ -32,7 +32,7 @@ class LinkRecord(Struct, frozen=True, kw_only=True):
     certification: LinkResult | None
     """None for copper and AOC."""
     trunk_certification: LinkResult | None
-    """Where its trunk was tested panel to panel."""
+    """Where its trunk was tested panel to panel, or has spares that should be."""
     baselines: list[Baseline]
     """Every revision of every strand."""
     retests: list[ComparedRetest]

@@ -107,7 +107,9 @@ class Summary:
         for problem in problems_of(result):
             self.problems[problem.worst.grade, problem.worst.kind].append(problem)
         for part, numbers in missing_of(result).items():
-            some = f" ({describe_fibers(numbers)})" if len(numbers) < len(fibers) else ""
+            # A trunk's result leaves out the strands that its links answer for.
+            is_whole = len(numbers) == (fibers[-1].fiber if result.trunk_only else len(fibers))
+            some = "" if is_whole else f" ({describe_fibers(numbers)})"
             self.missing[part].append((name + some, len(numbers)))
         self.notes += (f"{name}  fiber {fiber.fiber}: {note}" for fiber in fibers for note in fiber.notes)
         self.reworked += (f"{name}  {line}" for line in result.reworked)
@@ -121,13 +123,16 @@ class Summary:
         parts = [counted(self.links, "link")] if self.links or not self.trunks else []
         return " and ".join(parts + [f"{counted(self.trunks, 'trunk')} (trunk only)"] * bool(self.trunks))
 
-    def headline(self) -> list[str]:
+    @property
+    def tally(self) -> str:
         order = (Grade.PASS, Grade.MARGINAL, Grade.FAIL, Grade.UNTESTED)
         tally = ", ".join(f"{self.grades[g]:,} {g}" for g in order if self.grades[g] or g is not Grade.UNTESTED)
-        lacking = f"; {self.incomplete:,} with an incomplete record" if self.incomplete else ""
+        return f"{tally}; {self.incomplete:,} with an incomplete record" if self.incomplete else tally
+
+    def headline(self) -> list[str]:
         lines = [
             f"{self.certified:,} of {counted(self.fibers, 'fiber')} certified against the {self.profile} profile",
-            f"  {self.extent}: {tally}{lacking}",
+            f"  {self.extent}: {self.tally}",
         ]
         if waiting := self.grades[Grade.PASS] + self.grades[Grade.MARGINAL] - self.certified:
             lines.append(f"  {counted(waiting, 'fiber')} within the limits will be certified once nothing is missing")

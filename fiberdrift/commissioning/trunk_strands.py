@@ -21,16 +21,16 @@ def trunk_subjects(connection: Connection, trunks: Sequence[Trunk], recorded: Co
     traced = traced_fibers(connection, (*(link.path_id for link in through), *(trunk.path_id for trunk in trunks)))
     for trunk in trunks:
         links = users[trunk.name]
-        placed = [(link, runs[link.id].first_strand - 1) for link in links if link.id in runs]
-        lit = {offset + n for link, offset in placed for n in link.lit_fibers}
-        covered = {offset + n for link, offset in placed for n in traced[link.path_id]}
+        placed = [link for link in links if link.id in runs]
+        lit = {link.strand_of(n) for link in placed for n in link.lit_fibers}
+        covered = {link.strand_of(n) for link in placed for n in traced[link.path_id]}
         # Strands are numbered without gaps, so a gap is a strand that was skipped.
-        highest = max((0, *lit, *traced[trunk.path_id], *(link.trunk_strands or 0 for link in links)))
+        highest = max((trunk.strands or 0, *lit, *traced[trunk.path_id]))
         fibers = set(range(1, highest + 1)) - covered
         if trunk.path_id not in recorded:
             # Its links answer for the strands that they light.
             fibers -= lit
-            if not fibers or len(placed) < len(links):
+            if not fibers or not links or len(placed) < len(links):
                 continue
         described = Link(
             name=trunk.name,

@@ -34,3 +34,43 @@ def test_a_trunk_that_is_tested_through_its_links_still_owes_its_spares(site):
         assert untested(plant, *scope) == dict.fromkeys([1, 2, 8, 9, 10, 15], True)
     traced(plant, "T1", [1, 2, 8, 9, 10], ROUTE.segment_alone(1))
     assert untested(plant) == {15: True}
+
+
+def test_the_strands_that_are_owed_are_named(site):
+    plant = Plant(site)
+    plant.map([row(1, trunk="T1", trunk_strands=14)])
+    assert "T1 (trunk only) (fibers 5-8, 13, 14)" in plant.run("certify", expect=1).out
+    assert "T1 fibers 5-8, 13, 14: 0 pass, 0 marginal, 0 fail, 6 untested" in plant.run("link", "show", "L1").out
+
+
+@pytest.mark.parametrize(
+    "words",
+    [("links", "retire", "L1"), ("links", "move", "L1", "--trunk", "T2"), ("repair", "T1", "trunk-replaced")],
+    ids=["retired", "moved", "replaced"],
+)
+def test_the_count_stays_with_the_trunk(site, words):
+    plant = Plant(site)
+    plant.map([row(1, trunk="T1", trunk_first_strand=1, trunk_strands=26), row(2, trunk="T1", trunk_first_strand=13)])
+    plant.run(*words)
+    assert sorted(untested(plant))[-3:] == [20, 25, 26]
+
+
+def test_the_count_follows_the_cable_map(site):
+    plant = Plant(site)
+    for counts, last in [((26, 26), 26), (("", 26), 26), ((25, ""), 25), (("", ""), None), ((30, ""), 30)]:
+        plant.map([row(n, trunk="T1", trunk_first_strand=12 * n - 11, trunk_strands=counts[n - 1]) for n in (1, 2)])
+        assert max(untested(plant), default=None) == last
+    plant.map([row(n, trunk="T2") for n in (1, 2)], "--keep-baselines")
+    assert untested(plant) == {}
+
+
+def test_a_base_8_trunk_has_no_strands_for_the_middle_of_an_mpo(site):
+    plant = Plant(site)
+    rows = [row(n, trunk="T1", trunk_first_strand=8 * n - 7, trunk_strands=16) for n in (1, 2)]
+    assert "write Base-8" in plant.map(rows, expect=2).err
+    assert "Note" not in plant.map([each | {"connector": "MPO base 8"} for each in rows]).out
+    traced(plant, "T1", range(1, 16), ROUTE.segment_alone(1))
+    assert untested(plant) == {16: False}
+    plant.retest("L2-Fiber12.sor")
+    plant.retest("L2-Fiber11.sor")
+    assert plant.offers() == [("L2", 11, "pass")]

@@ -264,3 +264,17 @@ def test_a_count_of_strands_does_not_follow_a_link_to_another_trunk(plant):
     plant.map([row(1, trunk="T8"), row(2, trunk="T2"), row(3, trunk="T3")])
     plant.run("links", "move", "L2", "--trunk", "T9")
     assert [each["trunk_strands"] for each in plant.links().values()] == [None, None, 24]
+
+
+def test_two_links_on_one_strand_are_named(plant):
+    rows = [row(n, trunk="T1", trunk_first_strand=first) for n, first in ((1, 1), (2, 13), (3, 5))]
+    assert "L2 and L3 both light strand 13 of T1: check trunk_first_strand" in plant.map(rows).out
+    assert "both light" not in plant.run("links", "move", "L3", "--first-strand", "25").out
+    assert "both light strand 1 of T1" in plant.run("links", "move", "L3", "--first-strand", "1").out
+
+
+def test_a_link_cannot_move_past_the_end_of_its_trunk(plant):
+    plant.map([row(1, trunk="T1", trunk_first_strand=1, trunk_strands=24), row(2)])
+    move = ("links", "move", "L2", "--trunk", "t1", "--first-strand")
+    assert "L2 lights strand 25, and t1 has 24" in plant.run(*move, 14, expect=2).err
+    plant.run(*move, 13)

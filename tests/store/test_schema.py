@@ -1,13 +1,17 @@
 from contextlib import closing
+from datetime import UTC, datetime
 
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
-from sqlalchemy import text
+from sqlalchemy import insert, text
 
 from baseline_store.database import Database
-from baseline_store.migrate import is_current
+from baseline_store.links import add_links
+from baseline_store.migrate import is_current, migrate_to
 from baseline_store.schema import metadata
+from baseline_store.trunks import all_trunks
+from detector.links import Link
 from tests.support.site import Site
 
 
@@ -85,3 +89,18 @@ def test_a_missing_folder_of_secrets_does_not_lead_to_the_default_database(tmp_p
 def test_a_settings_file_in_another_encoding_gets_one_line(site):
     (site.folder / "fiberdrift.toml").write_text("log_json = true", encoding="utf-16")
     assert "must be UTF-8" in site.run("status", expect=2).err
+
+
+@pytest.mark.parametrize("kind", ["sqlite", "postgres"])
+def test_an_upgrade_gives_each_trunk_the_count_of_strands_that_its_links_state(tmp_path, request, kind):
+    site = Site(tmp_path, request.getfixturevalue("postgres").new_database() if kind == "postgres" else None)
+    with closing(Database(site.env["FIBERDRIFT_DB"])) as database:
+        with database.write() as connection:
+            migrate_to(connection, "0010")
+            now = datetime(2026, 3, 1, tzinfo=UTC)
+            trunks = [{"trunk_name": name, "trunk_key": name.lower(), "created_at": now} for name in ("T1", "T2")]
+            connection.execute(insert(metadata.tables["paths"]), trunks)
+            add_links(connection, [Link(name="L1", trunk="T1", trunk_strands=24), Link(name="L2", trunk="T2")], now)
+        site.run("init")
+        with database.read() as connection:
+            assert [(trunk.name, trunk.strands) for trunk in all_trunks(connection)] == [("T1", 24), ("T2", None)]

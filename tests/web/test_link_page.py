@@ -137,3 +137,10 @@ def test_the_timeline_counts_an_error_once_and_shows_when_the_port_was_down():
     assert {number: slot.errors for number, slot in enumerate(track.slots) if slot.errors} == {4: 10}
     assert [number for number, slot in enumerate(track.slots) if slot.down] == [6, 7, 8]
     assert [number for number, slot in enumerate(track.slots) if slot.watched] == list(range(2, 9))
+
+
+def test_a_trunk_that_only_owes_its_spares_is_no_baseline(monitor):
+    Fabric(monitor).map(replace(LINK, trunk="T1", trunk_strands=24), fibers=())
+    assert "This link has no baseline" in client_of(monitor).get("/links/L1").text
+    import_baselines(monitor, [Member("T1-Fiber1.sor", shoot_sor(ROUTE.segment_alone(1), seed=1))])
+    assert "No re-test yet" in client_of(monitor).get("/links/L1").text
