@@ -19,6 +19,7 @@ from fiberdrift.simulate.labelled import LOSS_FAULTS, SETUPS, Change, random_pai
 from ingest.sor import read_sor, write_sor
 
 NEAR_M = 2.0
+LARGE_SIZES_DB = (3, 6, 9, 12, 15)
 SIZES_DB = "0.05,0.08,0.1,0.12,0.15,0.2,0.3,0.5,1.0"
 
 
@@ -122,6 +123,19 @@ def report_sizes(trials: Trials, count: int, sizes_db: Sequence[float]) -> None:
     print(", ".join(f"{fault} {percent([o.is_right for o in outcomes])}" for fault, outcomes in others.items()))
 
 
+def report_large_losses(trials: Trials, count: int) -> None:
+    """These may leave no backscatter to measure, so a break at the right place counts as found."""
+    print(f"\nLarge losses, of {count} dirty and {count} shifted connectors each:\n")
+    print("| added loss | measured | as a break | inconclusive | ok | other |\n" + "|---" * 6 + "|")
+    for size_db in LARGE_SIZES_DB:
+        outcomes = [*trials.run(count, "dirty", size_db), *trials.run(count, "shifted", size_db)]
+        placed = Counter(each.verdict for each in outcomes if each.distance_error_m is not None)
+        missed = Counter(each.verdict for each in outcomes if each.distance_error_m is None)
+        counts = [placed[Verdict.DRIFT], placed[Verdict.BREAK], missed[Verdict.INCONCLUSIVE], missed[Verdict.OK]]
+        shares = (f"{100 * each / len(outcomes):.1f}%" for each in (*counts, len(outcomes) - sum(counts)))
+        print(f"| {size_db} dB |", " | ".join(shares), "|")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--healthy", type=int, default=10_000, help="healthy pairs")
@@ -137,6 +151,7 @@ def main() -> None:
             report_healthy(trials, options.healthy)
         if options.per_size:
             report_sizes(trials, options.per_size, [float(size) for size in options.sizes.split(",")])
+            report_large_losses(trials, options.per_size)
     for outcome in trials.wrong if options.misses else ():
         seed, fault, loss_db = outcome.trial
         print(f"random_pair({seed}, {fault!r}, loss_db={loss_db}) {outcome.setup}: {outcome.verdict} {outcome.detail}")

@@ -22,6 +22,8 @@ QUIETEST_DB = 0.002
 """Files store levels to 0.001 dB, so no noise is taken as less than this."""
 NOISIEST_DB = 0.5
 """Backscatter noisier than this is within 3 dB of the noise floor, where levels in dB are biased."""
+LARGEST_GAIN_DB = 2.0
+"""Two kinds of glass differ by less than this in backscatter, so a higher rise is a reflection."""
 
 _FEWEST_CELLS = 12
 _NOISE_BLOCK = 32 * PULSE
@@ -133,12 +135,21 @@ def roughness_db(levels: Floats, lag: int = RISE) -> float:
     return max(median(np.abs(levels[lag:] - levels[:-lag])) * MAD_TO_SIGMA / math.sqrt(2), QUIETEST_DB)
 
 
-def local_noise_db(levels: Floats, start: int, stop: int) -> Floats:
-    """One cell's noise at each cell before `stop`. It grows along the fiber, as the light fades."""
+def local_noise_db(levels: Floats, start: int, stop: int, losses: list[int]) -> Floats:
+    """One cell's noise at each cell before `stop`. It grows as the light fades, and leaps at each large loss."""
+    for at, loss in enumerate(losses):
+        if min(loss - start, stop - loss) >= _FEWEST_CELLS:
+            behind = local_noise_db(levels, loss, stop, losses[at + 1 :])
+            behind[:loss] = _noise_db(levels, start, loss)
+            return behind
+    return _noise_db(levels, start, stop)
+
+
+def _noise_db(levels: Floats, start: int, stop: int) -> Floats:
     changes = np.abs(levels[start + RISE : stop] - levels[start : stop - RISE])
     blocks = len(changes) // _NOISE_BLOCK
     if blocks < 2:
-        return np.full(stop, roughness_db(levels[start:stop]))
+        return np.full(stop, _short_noise_db(levels[start:stop]))
     size = len(changes) // blocks
     rows = changes[: blocks * size].reshape(blocks, size)
     rows.sort()
@@ -151,6 +162,17 @@ def local_noise_db(levels: Floats, start: int, stop: int) -> Floats:
     counts[0] += start
     counts[-1] += stop - start - blocks * size
     return np.array(noise).repeat(counts)
+
+
+def _short_noise_db(levels: Floats) -> float:
+    """One peak, or a few steps, can fill most of a short stretch."""
+    levels = levels[levels < levels[:RISE].max() + LARGEST_GAIN_DB]
+    noise_db, changes = roughness_db(levels), levels[RISE:] - levels[:-RISE]
+    rises = changes[changes > 0]
+    # Noise rises as often as it falls. Where the trace mostly falls, only its rises are noise.
+    if noise_db > NOISIEST_DB / 2 and RISE <= len(rises) < len(changes) / 4:
+        return max(float(rises.max()), QUIETEST_DB)
+    return noise_db
 
 
 def _without_crowded(noise_db: list[float], levels_db: list[float]) -> list[float]:

@@ -6,7 +6,6 @@ from enum import Enum, auto
 
 from detector.otdr.cells import PULSE, median
 from detector.otdr.difference import Difference
-from detector.otdr.ending import END_DROP_DB, SETTLED_PULSES, Ending, drop_db, shows_peak
 from detector.otdr.pairing import Pairing
 from detector.otdr.peaks import response_lag_m
 from detector.otdr.profile import Gap
@@ -28,10 +27,6 @@ _CLOSE = 8 * PULSE
 _PEAK_PLACE_PULSES = 0.15
 _SMALLEST_JOINT_DB = 0.04
 _ATTENUATION_DOUBT = 0.15
-_DIMMEST_DB = 8.0
-"""A deeper fall is to the noise floor, where the peak may be a ghost of an open end."""
-_DIM_SIGMA_SHARE = 0.1
-"""Levels near the noise floor are biased, so a loss that reaches it is known only to this share."""
 _CORRELATED = 1.8
 """How much more a mean of one trace's cells scatters than it would if they were independent."""
 
@@ -92,19 +87,15 @@ def find_changes(pairing: Pairing, difference: Difference, reflections: list[Ref
     return sorted(changes, key=lambda change: change.place_m)
 
 
-def dimmed_last_connector(pairing: Pairing) -> list[Change]:
-    """A loss there that leaves only noisy backscatter looks like no receive cord, but the cord's end still shows."""
-    baseline, retest, span = pairing.baseline, pairing.retest, pairing.span
-    if not (span.has_receive_cord and retest.ending is Ending.END and pairing.at_far_end(pairing.retest_end_m)):
-        return []
-    settled_m, cord_end_m = SETTLED_PULSES * pairing.pulse_m, baseline.end_m + pairing.match.shift_m
-    if baseline.end_peak is None or not shows_peak(retest.cells, retest.end_m + settled_m, cord_end_m):
-        return []
-    now_db = drop_db(retest.cells, retest.end_m, retest.end_m + settled_m)
-    loss_db = now_db - drop_db(baseline.cells, span.end_m, span.end_m + settled_m)
-    if not END_DROP_DB / 2 < loss_db < _DIMMEST_DB:
-        return []
-    return [Change(Site.CONNECTOR, span.end_m, _peak_sigma_m(pairing), loss_db, _DIM_SIGMA_SHARE * loss_db)]
+def dimmed(pairing: Pairing, loss_db: float, sigma_db: float, reflection: Reflection | None) -> Change:
+    """The change at a place where the re-test only seems to end."""
+    end_m = pairing.retest_end_m
+    connectors = _connectors_m(pairing)
+    place_m = min(connectors, key=lambda place: abs(place - end_m))
+    if abs(place_m - end_m) <= pairing.tolerance_m:
+        close = tuple(place for place in connectors if 0 < abs(place - place_m) < _CLOSE / PULSE * pairing.pulse_m)
+        return Change(Site.CONNECTOR, place_m, _peak_sigma_m(pairing), loss_db, sigma_db, reflection, close)
+    return Change(Site.FIBER, end_m, pairing.pulse_m / 2, loss_db, sigma_db, reflection)
 
 
 def _connectors_m(pairing: Pairing) -> list[float]:

@@ -9,11 +9,12 @@ from detector.grading import grade
 from detector.otdr import coverage
 from detector.otdr.causes import break_finding, classify
 from detector.otdr.cells import scale_m_per_ns
-from detector.otdr.changes import Change, dimmed_last_connector, find_changes
+from detector.otdr.changes import Change, dimmed, find_changes
 from detector.otdr.difference import Difference, subtract
+from detector.otdr.dimming import find_dimming
 from detector.otdr.layout import LONGEST_PATCH_CORD_M, Layout, Unusable, survey
 from detector.otdr.pairing import Pairing, pair_link, pair_trunk
-from detector.otdr.reflections import changed_reflections
+from detector.otdr.reflections import changed_end_reflection, changed_reflections
 from detector.otdr.route import is_broken, other_route, other_steps
 from detector.otdr.span import launch_length_m, may_hide_connectors
 from detector.otdr.span_loss import span_loss_db
@@ -97,26 +98,31 @@ def _survey_both(baseline: Trace, retest: Trace, m_per_ns: float) -> tuple[Layou
 
 
 def _judge(pairing: Pairing, m_per_ns: float, settings: DetectorSettings, budget_db: float | None) -> Comparison:
-    if reason := coverage.link_not_reached(pairing) or coverage.same_fall(pairing):
+    dimming = find_dimming(pairing)
+    if reason := (None if dimming else coverage.link_not_reached(pairing)) or coverage.same_fall(pairing):
         return Comparison(verdict=Verdict.INCONCLUSIVE, reason=reason)
     span = pairing.span
     length_m = round(span.end_m - (span.start_m if pairing.trunk_only else pairing.origin_m), 2)
     reflections = changed_reflections(pairing, settings)
-    doubt = coverage.link_end_unknown(pairing)
+    doubt = None if dimming else coverage.link_end_unknown(pairing)
     if not doubt and (reason := other_route(pairing, reflections)):
         return Comparison(verdict=Verdict.WRONG_FIBER, reason=reason, length_m=length_m)
 
     difference = subtract(pairing, reflections)
     changes = find_changes(pairing, difference, reflections) if difference else []
-    dimmed = dimmed_last_connector(pairing)
-    changes += dimmed
     if reason := other_steps(pairing, changes, settings.floor_db):
         return Comparison(verdict=Verdict.WRONG_FIBER, reason=reason, length_m=length_m)
     if doubt:
         return Comparison(verdict=Verdict.INCONCLUSIVE, reason=doubt)
 
-    findings, improvements = classify(pairing, [each for each in changes if _on_link(pairing, each)], settings.floor_db)
     broken = is_broken(pairing)
+    if dimming and dimming.loss_db is not None:
+        broken = False
+        loss_db = dimming.loss_db - sum(change.loss_db for change in changes if change.place_m > dimming.from_m)
+        changes.append(dimmed(pairing, loss_db, dimming.sigma_db, changed_end_reflection(pairing, settings)))
+    elif dimming and dimming.ends_as_before:
+        broken = True
+    findings, improvements = classify(pairing, [each for each in changes if _on_link(pairing, each)], settings.floor_db)
     if broken:
         findings.append(break_finding(pairing))
 
@@ -124,11 +130,12 @@ def _judge(pairing: Pairing, m_per_ns: float, settings: DetectorSettings, budget
     left_db = None if broken else _budget_left_db(budget_db, loss_db, findings + improvements)
     detectable_db = _detectable_db(pairing, difference, settings)
     needed_db = max(settings.noise_limit_db, settings.floor_db)
-    shortfall = None if broken else coverage.shortfall(pairing, detectable_db, needed_db)
+    dark = coverage.may_be_dark(pairing, dimming)
+    shortfall = None if broken else dark or coverage.shortfall(pairing, detectable_db, needed_db)
     verdict = (
         Verdict.BREAK if broken else Verdict.DRIFT if findings else Verdict.INCONCLUSIVE if shortfall else Verdict.OK
     )
-    notes = coverage.setup_notes(pairing, cord_is_dim=bool(dimmed)) + _cord_notes(pairing, changes, settings)
+    notes = coverage.setup_notes(pairing, cord_is_dim=bool(dimming or dark)) + _cord_notes(pairing, changes, settings)
     return Comparison(
         verdict=verdict,
         reason=None if findings else shortfall,
@@ -163,12 +170,17 @@ def _cord_notes(pairing: Pairing, changes: list[Change], settings: DetectorSetti
     """A test cord that has begun to lose light is worth knowing about, and is not the link's fault."""
     if pairing.trunk_only:
         return []
-    return [
-        f"The {'launch' if change.place_m < pairing.span.start_m else 'receive'} cord has lost {change.loss_db:.2f} dB "
-        f"at {change.place_m - pairing.origin_m:,.1f} m. That is outside the link."
-        for change in changes
-        if change.loss_db > 0 and not _on_link(pairing, change) and change.loss_counts(settings.floor_db)
-    ]
+    notes = []
+    for change in changes:
+        if change.loss_db > 0 and not _on_link(pairing, change) and change.loss_counts(settings.floor_db):
+            is_launch = change.place_m < pairing.span.start_m
+            guessed = pairing.span.end_is_guessed and not is_launch
+            notes.append(
+                f"The {'launch' if is_launch else 'receive'} cord has lost {change.loss_db:.2f} dB "
+                f"at {change.place_m - pairing.origin_m:,.1f} m. That is outside the link."
+                + (" If no receive cord was used, give the link's length." if guessed else "")
+            )
+    return notes
 
 
 def _detectable_db(pairing: Pairing, difference: Difference | None, settings: DetectorSettings) -> float:

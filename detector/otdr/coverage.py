@@ -3,9 +3,11 @@
 import math
 
 from detector.otdr.difference import Difference
+from detector.otdr.dimming import Dimming
 from detector.otdr.ending import END_DROP_DB, SETTLED_PULSES, Ending, drop_db
 from detector.otdr.layout import Unusable
 from detector.otdr.pairing import Pairing
+from detector.otdr.peaks import Peak
 from detector.otdr.route import far_connector_shows
 from detector.otdr.sections import joints_m
 from detector.otdr.span import LONGEST_USUAL_CORD_M, SHORTEST_TEST_CORD_M, may_hide_connectors, steps_at
@@ -110,14 +112,17 @@ def same_fall(pairing: Pairing) -> str | None:
     """One trace ends where the other falls just as far and goes on: they differ in their noise, not in their fiber."""
     traces = [(pairing.baseline, 0.0), (pairing.retest, pairing.match.shift_m)]
     (short, short_shift_m), (long, long_shift_m) = sorted(traces, key=lambda each: each[0].end_m - each[1])
-    place_m, settled_m = short.end_m - short_shift_m, SETTLED_PULSES * pairing.pulse_m
-    if short.ending is not Ending.END or long.end_m - long_shift_m < place_m + 3 * settled_m:
+    place_m = short.end_m - short_shift_m
+    further_m = long.end_m - long_shift_m - place_m
+    if short.ending is not Ending.END or further_m < 2 * pairing.pulse_m or pairing.match.ends_meet:
         return None
-    fall_db = drop_db(long.cells, place_m + long_shift_m, place_m + long_shift_m + settled_m)
-    if (
-        fall_db < END_DROP_DB
-        or abs(drop_db(short.cells, short.end_m, short.end_m + settled_m) - fall_db) > _SAME_FALL_DB
-    ):
+    settled_m = min(SETTLED_PULSES * pairing.pulse_m, further_m / 2)
+    places_m = (place_m, place_m + settled_m, place_m + min(3 * settled_m, further_m))
+    fall_db, short_fall_db = (
+        drop_db(layout.cells, *(at_m + shift_m for at_m in places_m))
+        for layout, shift_m in ((long, long_shift_m), (short, short_shift_m))
+    )
+    if not END_DROP_DB <= fall_db < math.inf or abs(short_fall_db - fall_db) > _SAME_FALL_DB:
         return None
     return (
         f"Both traces fall by about {fall_db:.0f} dB at {pairing.distance_m(place_m):,.1f} m, and only one is clean "
@@ -125,14 +130,33 @@ def same_fall(pairing: Pairing) -> str | None:
     )
 
 
-def _still_mated(pairing: Pairing) -> bool:
-    """The first connector reflects as it did, where a cord that is not plugged in would reflect far more."""
-    now, start_m = pairing.retest.end_peak, pairing.span.start_m
-    return now is not None and any(
-        abs(was.place_m - start_m) <= pairing.tolerance_m
-        and abs(was.reflectance_db - now.reflectance_db) < _SAME_PEAK_DB
-        for was in pairing.baseline.connectors
+def may_be_dark(pairing: Pairing, dimming: Dimming | None) -> str | None:
+    """The re-test ends at the link's last connector, and not as it would if it merely had no receive cord."""
+    old_end, new_end = pairing.baseline.end_peak, pairing.retest.end_peak
+    if not pairing.span.has_receive_cord or pairing.trunk_only or not pairing.at_far_end(pairing.retest_end_m):
+        return None
+    if dimming:
+        if dimming.loss_db is not None:
+            return None
+        evidence = "something behind it still reflects"
+    elif old_end and new_end and _still_mated(pairing) and _is_weaker(new_end, old_end):
+        evidence = "it reflects as it did when mated, and far less than an open end"
+    else:
+        return None
+    return (
+        f"No backscatter shows past the last connector, though {evidence}. It may be blocking the light: "
+        "inspect and clean it, and test again with a sound receive cord."
     )
+
+
+def _still_mated(pairing: Pairing) -> bool:
+    """The connector at the re-test's end reflects as it did, where one that is not plugged in would reflect more."""
+    was, now = pairing.connector_at(pairing.retest_end_m), pairing.retest.end_peak
+    return was is not None and now is not None and abs(was.reflectance_db - now.reflectance_db) < _SAME_PEAK_DB
+
+
+def _is_weaker(end: Peak, open_end: Peak) -> bool:
+    return not end.clipped and end.reflectance_db < open_end.reflectance_db - _OTHER_END_DB
 
 
 def shortfall(pairing: Pairing, detectable_db: float, needed_db: float) -> str | None:
@@ -174,7 +198,7 @@ def _last_section_may_be_broken(pairing: Pairing) -> bool:
         return new_end is None or abs(new_end.reflectance_db - old_end.reflectance_db) > _SAME_PEAK_DB
     if pairing.launch_change_m:
         return False
-    return new_end is None or (not new_end.clipped and new_end.reflectance_db < old_end.reflectance_db - _OTHER_END_DB)
+    return new_end is None or _is_weaker(new_end, old_end)
 
 
 def _range_m(pairing: Pairing) -> float:
@@ -219,5 +243,8 @@ def setup_notes(pairing: Pairing, *, cord_is_dim: bool) -> list[str]:
             was_m = pairing.baseline.end_m - span.end_m
             notes.append(f"The re-test's receive cord is {cord_m:,.1f} m long, and the baseline's {was_m:,.1f} m.")
         elif cord_m > -pairing.tolerance_m and not cord_is_dim:
-            notes.append("The re-test has no receive cord, so the loss of the last connector cannot be compared.")
+            notes.append(
+                "The re-test has no receive cord, so the loss of the last connector cannot be compared. "
+                "If one was plugged in, that connector passes no light."
+            )
     return notes

@@ -6,8 +6,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from detector.otdr.cells import NOISIEST_DB, PULSE, Cells, Floats, median, roughness_db
-from detector.otdr.peaks import Peak, response_lag_m
+from detector.otdr.cells import NOISIEST_DB, PULSE, RISE, Cells, Floats, median, roughness_db
+from detector.otdr.peaks import FAINTEST_DB, Peak, response_lag_m
 
 END_DROP_DB = 3.0
 """A fall of this much may be the fiber's end. It is the usual default of instruments."""
@@ -16,7 +16,7 @@ SETTLED_PULSES = 8
 _DROP_WITHIN = 16 * PULSE
 _DROP_WITHIN_M = 2000.0
 """Over a longer stretch, ordinary splices add up to as much."""
-_LARGEST_STEP_DB = 12.0
+LARGEST_STEP_DB = 12.0
 """What follows a larger fall is the receiver's recovery, however smooth."""
 _LARGE_STEP_DB = 4.5
 """What follows a larger fall has to be twice as clean to count as fiber."""
@@ -24,12 +24,16 @@ _MOST_LARGE_LOSSES = 20
 """Together they exceed any instrument's range."""
 _LEVEL_WITHIN_DB = 0.1
 _HALF_POWER_DB = 1.5
+_SHELF = 2 * PULSE
+"""The fewest flat cells that show fiber between two events."""
 
 _TAIL_DB = 1.5
 _TAIL_PARTS = 6
 """A tail falls in every one of these, which a staircase of connectors does not."""
 _TAIL_DB_PER_M = 0.002
 """A slope this far above the typical attenuation is no fiber's."""
+_TAIL_STEEPENS = 4.0
+"""A tail that undershoots falls faster at its end, but by less than this. A step after a slope does so by more."""
 _TAIL_BEGINS = 12 * PULSE
 _ABOVE_ITS_TAIL_DB = 5.0
 """An end stands at least this far above the ghosts and the noise on its tail."""
@@ -46,28 +50,53 @@ class Ending(Enum):
     """The trace stops first."""
 
 
-def find_fall(cells: Cells, start: int) -> int | None:
-    """The first cell that has fallen from backscatter for good, or None where the trace stops before the fiber."""
+def find_falls(cells: Cells, start: int) -> tuple[list[int], int | None]:
+    """The first cell of each large loss, and the first that has fallen for good; None where the trace stops first."""
     levels, reach = cells.levels_db, _drop_reach(cells)
-    if start >= len(levels):
-        return None
-    for losses_left in reversed(range(_MOST_LARGE_LOSSES)):
+    losses: list[int] = []
+    while start < len(levels):
         # Peaks leave the lowest level so far untouched.
         lowest = np.minimum.accumulate(levels[start:])
         earlier = np.concatenate((lowest[:1].repeat(reach), lowest))[: len(lowest)]
         fallen = earlier - lowest > END_DROP_DB
         at = int(fallen.argmax())
         if not fallen[at]:
-            return None
-        resume, before_db = start + at + 3 * PULSE, earlier.item(at)
+            break
+        fall, before_db = start + at, earlier.item(at)
+        resume: int | None = fall + 3 * PULSE
         # The fiber may end soon after a large loss, so a short stretch will do if it is cleaner still.
-        if not losses_left or not (
-            _is_fiber(cells, resume, 2 * _DROP_WITHIN, before_db, 1.0)
-            or _is_fiber(cells, resume, 4 * PULSE, before_db, 0.25)
+        if not (
+            _is_fiber(cells, fall + 3 * PULSE, 2 * _DROP_WITHIN, before_db, 1.0)
+            or _is_fiber(cells, fall + 3 * PULSE, 4 * PULSE, before_db, 0.25)
         ):
-            return start + at
+            resume = _shelf(cells, fall, before_db)
+        if resume is None or len(losses) == _MOST_LARGE_LOSSES:
+            return losses, fall
+        losses.append(fall)
         start = resume
-    return None
+    return losses, None
+
+
+def _is_flat(levels: list[float]) -> bool:
+    return len(levels) == _SHELF and max(levels) - min(levels) < 2 * _LEVEL_WITHIN_DB
+
+
+def _shelf(cells: Cells, fall: int, before_db: float) -> int | None:
+    """Where a fall comes to rest on a short stretch of fiber: flat, and then falling for good as no tail does."""
+    levels = cells.levels_db[fall : fall + 2 * _DROP_WITHIN].tolist()
+    at = 0
+    while not _is_flat(levels[at : at + _SHELF]):
+        at += 1
+        if at > 3 * PULSE or at >= len(levels) or levels[at] > levels[at - 1]:
+            return None
+    shelf_db = levels[at]
+    edge = next((n for n in range(at, len(levels)) if abs(levels[n] - shelf_db) > NOISIEST_DB), len(levels))
+    below = next((n for n in range(edge, len(levels)) if levels[n] < shelf_db - END_DROP_DB), len(levels))
+    after = levels[below : below + 2 * _SHELF]
+    # An end's peak may come between. Without one, the fall is as steep as a pulse.
+    within = _DROP_WITHIN if max(levels[edge : edge + RISE], default=shelf_db) > shelf_db + END_DROP_DB else 3 * PULSE
+    ends = below - edge <= within and len(after) == 2 * _SHELF and max(after) < shelf_db - END_DROP_DB
+    return fall + at if ends and before_db - shelf_db < LARGEST_STEP_DB else None
 
 
 def _drop_reach(cells: Cells) -> int:
@@ -77,7 +106,7 @@ def _drop_reach(cells: Cells) -> int:
 def _is_fiber(cells: Cells, start: int, count: int, before_db: float, leeway: float) -> bool:
     """Whether the cells after a fall are level and clean enough to be backscatter."""
     levels = cells.levels_db[start : start + count]
-    if len(levels) < 4 * PULSE or (fall_db := before_db - median(levels)) > _LARGEST_STEP_DB:
+    if len(levels) < 4 * PULSE or (fall_db := before_db - median(levels)) > LARGEST_STEP_DB:
         return False
     size = cells.samples_per_cell
     samples = cells.samples_db[start * size : (start + len(levels)) * size]
@@ -88,30 +117,24 @@ def _is_fiber(cells: Cells, start: int, count: int, before_db: float, leeway: fl
     return abs(median(levels[:half]) - median(levels[half:])) < leeway * _LEVEL_WITHIN_DB + noise_db
 
 
-def drop_db(cells: Cells, place_m: float, cleared_m: float) -> float:
-    """From the level just before a place to that of the stretch after `cleared_m`; infinite where there is none."""
-    at, cleared = cells.at(place_m), cells.at(cleared_m)
-    before, after = cells.levels_db[max(at - 4 * PULSE, 0) : at], cells.levels_db[cleared : cleared + _DROP_WITHIN]
-    # The lowest, since a connector's peak may lie just before the place.
-    return float(before.min()) - median(after) if len(before) and len(after) >= _DROP_WITHIN / 2 else math.inf
-
-
-def shows_peak(cells: Cells, from_m: float, place_m: float) -> bool:
-    """Whether a reflection at a place stands above all the noise since `from_m`."""
+def drop_db(cells: Cells, place_m: float, from_m: float, to_m: float) -> float:
+    """From the level just before a place to that of a stretch after it; infinite where the trace stops first."""
     at = cells.at(place_m)
-    before, here = cells.levels_db[cells.at(from_m) : max(at - 1, 0)], cells.levels_db[at : at + 2 * PULSE]
-    return len(before) >= _DROP_WITHIN / 2 and bool(here.max() > before.max() + END_DROP_DB)
+    before, after = cells.levels_db[max(at - 4 * PULSE, 0) : at], cells.levels_db[cells.at(from_m) : cells.at(to_m)]
+    # The lowest, since a connector's peak may lie just before the place.
+    return float(before.min()) - median(after) if len(before) and len(after) else math.inf
 
 
 def is_tail(levels: Floats, cell_m: float, parts: int = _TAIL_PARTS) -> bool:
     """Whether the levels fall all along, as a receiver's do after a strong peak and a fiber's do not."""
-    parts = min(len(levels) // 2, parts)
+    parts = min(len(levels) // 2, max(len(levels) // _SHELF, _TAIL_PARTS // 2), parts)
     if parts < _TAIL_PARTS / 2 or levels.item(0) - levels.item(-1) < _TAIL_DB:
         return False
     size = len(levels) // parts
     steps = [median(levels[part * size : (part + 1) * size]) for part in range(parts)]
     least_db = max(_TAIL_DB / parts / 2, _TAIL_DB_PER_M * size * cell_m)
-    return all(before - after > least_db for before, after in pairwise(steps))
+    falls_db = [before - after for before, after in pairwise(steps)]
+    return min(falls_db) > least_db and falls_db[-1] < _TAIL_STEEPENS * max(falls_db[:-1])
 
 
 def find_end(
@@ -133,7 +156,15 @@ def find_end(
     lead = cells.levels_db[max(start, fall - _drop_reach(cells) - PULSE) : fall]
     if len(lead) > _DROP_WITHIN / 2 and roughness_db(lead) > NOISIEST_DB:
         return (fall - len(lead)) * cells.cell_m, None, Ending.FADED
-    return _dark_end_m(cells, peaks, median(lead), fall), None, Ending.END
+    return _dark_end_m(cells, peaks, _last_level_db(lead), fall), None, Ending.END
+
+
+def _last_level_db(lead: Floats) -> float:
+    """The level that an end falls from, which a step just before it has lowered."""
+    usual_db, levels = median(lead), lead.tolist()
+    shelves = (levels[at : at + _SHELF] for at in reversed(range(len(levels))))
+    last_db = next((shelf[0] for shelf in shelves if _is_flat(shelf)), usual_db)
+    return last_db if last_db < usual_db - NOISIEST_DB else usual_db
 
 
 def _peak_with_long_tail(cells: Cells, peaks: list[Peak], stop: int, *, fell: bool) -> Peak | None:
@@ -154,22 +185,29 @@ def _peak_at_fall(cells: Cells, peaks: list[Peak], fall: int) -> Peak | None:
     """Of the peaks that lead up to the fall with no backscatter between them, the last that is no echo."""
     chain = []
     for peak in reversed(peaks):
-        if _holds_backscatter(cells.levels_db[cells.at(peak.clear_m) : fall], peak):
+        if _holds_backscatter(cells, peak, fall):
             break
         chain.append(peak)
         fall = cells.at(peak.place_m)
     highest_db = max((peak.top_db for peak in chain), default=0.0)
-    real = (peak for peak in chain if not peak.ghost and peak.top_db > highest_db - _ECHO_BELOW_DB)
+    # Noise on a peak's falling edge passes for a low peak of its own.
+    clear = (peak for peak in chain if not peak.ghost and peak.height_db > _HALF_POWER_DB)
+    real = (peak for peak in clear if peak.top_db > highest_db - _ECHO_BELOW_DB)
     return next(real, chain[-1] if chain else None)
 
 
-def _holds_backscatter(levels: Floats, after: Peak) -> bool:
+def _holds_backscatter(cells: Cells, after: Peak, stop: int) -> bool:
+    levels = cells.levels_db[cells.at(after.clear_m) : stop]
     if len(levels) > _DROP_WITHIN / 2:
         return True
-    first = levels[: 2 * PULSE].tolist()
-    return bool(
-        len(first) == 2 * PULSE and max(first) - min(first) < NOISIEST_DB and first[0] > after.base_db - _TAIL_DB
-    )
+    first = levels[:_SHELF].tolist()
+    if len(first) == _SHELF and max(first) - min(first) < NOISIEST_DB and first[0] > after.base_db - _TAIL_DB:
+        return True
+    # A dead zone runs on into a fall that follows closely, over what backscatter lies between.
+    zone = cells.levels_db[cells.at(after.summit_m) : stop].tolist()
+    rests = (at for at, level in enumerate(zone) if abs(level - after.base_db) < _TAIL_DB)
+    steep = len(zone) > 3 * PULSE and zone[-3 * PULSE] - cells.levels_db.item(stop) > _HALF_POWER_DB
+    return steep and any(_is_flat(zone[at : at + _SHELF]) and zone[at] < after.base_db + FAINTEST_DB for at in rests)
 
 
 def _dark_end_m(cells: Cells, peaks: list[Peak], level_db: float, fall: int) -> float:

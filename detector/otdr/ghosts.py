@@ -19,18 +19,30 @@ def mark_ghosts(peaks: list[Peak], front_m: float, tolerance_m: float) -> None:
     strongest_db = -float("inf")
     for peak in peaks:
         could_be = not peak.clipped and peak.reflectance_db < strongest_db - _WEAKER_BY_DB
-        peak.ghost = could_be and _is_echo(peak, parents, tolerance_m)
+        peak.ghost = could_be and _is_echo(peak.place_m, peak.reflectance_db, parents, tolerance_m)
         if not peak.ghost:
             strongest_db = max(strongest_db, peak.reflectance_db)
-            parents.append((OPEN_END_DB if peak.clipped else peak.reflectance_db, peak.place_m))
+            parents.append(_as_parent(peak))
             if len(parents) > _PARENTS:
                 parents.remove(min(parents))
 
 
-def _is_echo(peak: Peak, parents: list[tuple[float, float]], tolerance_m: float) -> bool:
+def could_be_ghost(
+    place_m: float, reflectance_db: float, peaks: list[Peak], front_m: float, tolerance_m: float
+) -> bool:
+    """Whether the strongest of some peaks can leave a ghost of this size at this place."""
+    parents = sorted([(_FRONT_PANEL_DB, front_m), *map(_as_parent, peaks)])[-_PARENTS:]
+    return _is_echo(place_m, reflectance_db, parents, tolerance_m)
+
+
+def _as_parent(peak: Peak) -> tuple[float, float]:
+    return OPEN_END_DB if peak.clipped else peak.reflectance_db, peak.place_m
+
+
+def _is_echo(place_m: float, reflectance_db: float, parents: list[tuple[float, float]], tolerance_m: float) -> bool:
     return any(
-        abs(out_m + again_m - back_m - peak.place_m) <= tolerance_m
+        abs(out_m + again_m - back_m - place_m) <= tolerance_m
         for (out_db, out_m), (again_db, again_m) in combinations_with_replacement(parents, 2)
         for back_db, back_m in parents
-        if back_m < out_m and out_db + back_db + again_db + _MARGIN_DB > peak.reflectance_db
+        if back_m < out_m and out_db + back_db + again_db + _MARGIN_DB > reflectance_db
     )

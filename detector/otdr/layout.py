@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import Enum
 
 from detector.otdr.cells import NOISIEST_DB, PULSE, Cells, Floats, local_noise_db, to_cells
-from detector.otdr.ending import Ending, find_end, find_fall, is_tail
+from detector.otdr.ending import Ending, find_end, find_falls, is_tail
 from detector.otdr.front import find_front, first_backscatter
 from detector.otdr.ghosts import mark_ghosts
 from detector.otdr.peaks import MOST_PEAKS, Peak, find_peaks
@@ -62,11 +62,11 @@ def survey(trace: Trace, m_per_ns: float) -> Layout | Unusable:
     stated_front_m = trace.front_panel_ns * m_per_ns if math.isfinite(trace.front_panel_ns) else 0.0
     front_m = find_front(cells, stated_front_m)
     start = first_backscatter(cells, front_m)
-    fall = find_fall(cells, start)
+    losses, fall = find_falls(cells, start)
     stop = len(cells.levels_db) if fall is None else fall
     if stop - start < 2 * PULSE:
         return Unusable.NO_FIBER
-    noise_db = local_noise_db(cells.levels_db, start, stop)
+    noise_db = local_noise_db(cells.levels_db, start, stop, losses)
     peaks = find_peaks(cells, noise_db, start, stop)
     if peaks is None:
         return Unusable.TOO_MANY_PEAKS

@@ -68,6 +68,11 @@ class Pairing:
     def at_far_end(self, place_m: float) -> bool:
         return abs(place_m - self.span.end_m) <= self.tolerance_m
 
+    def connector_at(self, place_m: float) -> Peak | None:
+        """The baseline's, where it has a peak."""
+        near = (peak for peak in self.baseline.connectors if abs(peak.place_m - place_m) <= self.tolerance_m)
+        return min(near, key=lambda peak: abs(peak.place_m - place_m), default=None)
+
     def distance_m(self, place_m: float) -> float:
         return round(max(place_m - self.origin_m, 0.0), 2)
 
@@ -95,6 +100,7 @@ def pair_link(
         origin_m = start_m if origin_from_retest and not span.has_launch_cord else origin_m
         span = find_span(baseline, start_m, length_m)
     span = _with_last_patch_cord(span, baseline, retest, pairing.match.shift_m)
+    span = _with_planned_end(span, pairing, length_m)
     if span is pairing.span and pairing.baseline is baseline:
         return pairing
     return Pairing(baseline, retest, span, align(baseline, span, retest, [pairing.match.shift_m], []), origin_m)
@@ -111,14 +117,15 @@ def _with_lost_front(layout: Layout, other: Layout) -> Layout:
 
 
 def _with_moved_front(retest: Layout, baseline: Layout) -> Layout:
-    """With no connector to align on, the samples were moved if the front panel's tail moved as far as the end."""
+    """With no connector to align on, a header is wrong if the front panel's tail moved just as far as the end."""
     if baseline.connectors or not _end_alike(retest, baseline):
         return retest
-    moved_m, tolerance = retest.end_m - baseline.end_m, tolerance_m(baseline, retest)
-    if abs(moved_m - (retest.front_m - baseline.front_m)) <= tolerance:
+    moved_m = retest.end_m - baseline.end_m
+    disputed_m = abs(moved_m - (retest.front_m - baseline.front_m))
+    if disputed_m <= tolerance_m(baseline, retest):
         return retest
     was_m, now_m = (recovery_m(layout.cells, layout.clear_m) for layout in (baseline, retest))
-    if was_m is None or now_m is None or abs(now_m - was_m - moved_m) > min(baseline.cells.pulse_m, abs(moved_m) / 4):
+    if was_m is None or now_m is None or abs(now_m - was_m - moved_m) > min(baseline.cells.pulse_m, disputed_m / 4):
         return retest
     return replace(retest, front_m=baseline.front_m + moved_m)
 
@@ -153,6 +160,16 @@ def _with_last_patch_cord(span: Span, baseline: Layout, retest: Layout, shift_m:
     from_m, to_m = span.end_m + tolerance_m(baseline, retest), min(span.end_m + LONGEST_PATCH_CORD_M, baseline.end_m)
     later_m = [peak.place_m - shift_m for peak in retest.connectors if from_m < peak.place_m - shift_m < to_m]
     return replace(span, end_m=later_m[-1]) if later_m else span
+
+
+def _with_planned_end(span: Span, pairing: Pairing, length_m: float | None) -> Span:
+    """A last connector may not show in the baseline. A re-test that ends just at the planned length is open there."""
+    if length_m is None or span.has_receive_cord or not span.has_launch_cord or pairing.retest.end_peak is None:
+        return span
+    end_m = pairing.retest_end_m
+    if abs(end_m - span.start_m - length_m) > pairing.tolerance_m or span.end_m - end_m < SHORTEST_TEST_CORD_M:
+        return span
+    return replace(span, end_m=end_m, has_receive_cord=True, end_is_guessed=False)
 
 
 def _with_joints(layout: Layout) -> Layout:

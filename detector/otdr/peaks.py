@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from detector.otdr.cells import PULSE, RISE, Cells, Floats
+from detector.otdr.cells import LARGEST_GAIN_DB, PULSE, RISE, Cells, Floats
 from detector.otdr.physics import power, reflectance_db
 
 FAINTEST_DB = 0.2
@@ -30,8 +30,6 @@ _FOOT_SHARE = 0.25
 """A peak begins where it passes this share of its height in dB: clear of the noise, and still at its foot."""
 _CLIPPED_FLAT_DB = 0.004
 _CEILING_DB = 0.1
-_LARGEST_GAIN_DB = 2.0
-"""Two kinds of glass differ by less than this in backscatter, so a higher rise is a reflection."""
 
 
 @dataclass(slots=True)
@@ -107,9 +105,9 @@ def _measure(cells: Cells, foot: int, window: list[float], base_db: float, noise
     while top + 1 < len(window) and max(window[top + 1 : top + 1 + PULSE]) > window[top] + noise_db:
         top += 1
     rise_db = window[top] - base_db
-    past_top_db = window[top] - min(rise_db, _LARGEST_GAIN_DB) / 2
+    past_top_db = window[top] - min(rise_db, LARGEST_GAIN_DB) / 2
     fallen = next((at for at in range(top, len(window)) if window[at] < past_top_db), None)
-    if rise_db < _LARGEST_GAIN_DB and min(fallen or len(window), len(window) - PULSE) > top + 3 * PULSE:
+    if rise_db < LARGEST_GAIN_DB and min(fallen or len(window), len(window) - PULSE) > top + 3 * PULSE:
         return None
     clear = len(window) if fallen is None else _recovery(window, fallen, noise_db)
 
@@ -127,7 +125,7 @@ def _measure(cells: Cells, foot: int, window: list[float], base_db: float, noise
         base_db=base_db,
         height_db=height_db,
         reflectance_db=reflectance_db(height_db, cells.pulse_backscatter_db),
-        clipped=height_db > _LARGEST_GAIN_DB and _is_clipped(cells, samples, highest_db),
+        clipped=height_db > LARGEST_GAIN_DB and _is_clipped(cells, samples, highest_db),
     )
 
 
@@ -190,7 +188,7 @@ def response_lag_m(cells: Cells, peaks: list[Peak]) -> float:
 
     A peak is the same response to a point, so the lag is the centroid of its power.
     """
-    usable = [peak for peak in peaks if not peak.clipped and peak.height_db > _LARGEST_GAIN_DB]
+    usable = [peak for peak in peaks if not peak.clipped and peak.height_db > LARGEST_GAIN_DB]
     if not usable:
         return _USUAL_LAG_PULSES * cells.pulse_m
     peak = min(usable, key=lambda peak: peak.clear_m - peak.place_m)

@@ -59,6 +59,16 @@ def changed_reflections(pairing: Pairing, settings: DetectorSettings) -> list[Re
     return [reflection for reflection in candidates if _has_changed(pairing, reflection, settings)]
 
 
+def changed_end_reflection(pairing: Pairing, settings: DetectorSettings) -> Reflection | None:
+    """The peak at which the re-test ends, if the baseline has none there or one of another height."""
+    baseline, now, place_m = pairing.baseline, pairing.retest.end_peak, pairing.retest_end_m
+    if now is None:
+        return None
+    was = pairing.connector_at(place_m)
+    reflection = Reflection(place_m, was or peak_at(baseline.cells, baseline.peaks, place_m), now, is_new=was is None)
+    return reflection if _has_changed(pairing, reflection, settings) else None
+
+
 def _under_summit(peak: Peak, unmatched: list[Peak], summit_m: float) -> Peak:
     """Where the other trace shows close connectors as one peak, its height is that of the one under its summit.
 

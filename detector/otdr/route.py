@@ -65,7 +65,9 @@ def other_steps(pairing: Pairing, changes: list[Change], floor_db: float) -> str
     ]
     losses_db = [0.0, *(step.loss_db for step in steps)]
     come_and_go = min(max(losses_db), -min(losses_db)) > (0.0 if has_only_steps else _CLEAR_STEP_DB)
-    if not come_and_go and not (broken and len(steps) > _STEPS_WITH_A_BREAK):
+    # With no connector in common, nothing speaks for this being the baseline's fiber.
+    mended = not pairing.match.pairs and min(losses_db) < -_CLEAR_STEP_DB
+    if not come_and_go and not (broken and (mended or len(steps) > _STEPS_WITH_A_BREAK)):
         return None
     places = _listed([pairing.distance_m(step.place_m) for step in steps])
     return f"The re-test has another length, and steps have come or gone at {places}. {_WHAT_TO_DO}"

@@ -1,0 +1,80 @@
+"""Losses of 3 dB and more, which leave so little light that the fiber seems to end."""
+
+from dataclasses import replace
+
+import pytest
+
+from detector.findings import FindingKind, Severity, Verdict
+from detector.otdr import compare, event_table
+from fiberdrift.simulate import OM4, OS2, Otdr, bend, cut, dirty_connector, make_route, shoot
+from fiberdrift.simulate.labelled import random_pair
+
+OTDR = Otdr(launch_m=100, receive_m=60, pulse_ns=5, dynamic_range_db=13)
+ROUTE = make_route([5, 120, 10], OS2, seed=1)
+BASELINE = shoot(ROUTE, OTDR, seed=9)
+
+
+@pytest.mark.parametrize("at_m", [0, 5, 125, 135])
+@pytest.mark.parametrize("loss_db", [3.5, 6, 9])
+def test_a_connector_that_passes_little_light_is_one_finding_with_its_loss(at_m, loss_db):
+    result = compare(BASELINE, shoot(dirty_connector(ROUTE, at_m, loss_db, 14), OTDR, seed=1))
+    (finding,) = result.findings
+    assert (result.verdict, finding.cause) == (Verdict.DRIFT, "Contaminated or damaged connector")
+    assert (finding.distance_m, finding.added_loss_db) == pytest.approx((at_m, loss_db), abs=0.4)
+
+
+@pytest.mark.parametrize("at_m", [0, 135])
+def test_an_end_connector_that_passes_only_the_far_ends_reflection_is_critical(at_m):
+    (finding,) = compare(BASELINE, shoot(dirty_connector(ROUTE, at_m, 14), OTDR, seed=1)).findings
+    assert (finding.distance_m, finding.severity) == (pytest.approx(at_m, abs=0.4), Severity.CRITICAL)
+
+
+def test_a_dim_receive_cord_of_another_length_still_shows_the_loss():
+    retest = shoot(dirty_connector(ROUTE, 135, 8), replace(OTDR, receive_m=90), seed=1)
+    (finding,) = compare(BASELINE, retest).findings
+    assert (finding.distance_m, finding.added_loss_db) == pytest.approx((135, 8), abs=0.5)
+
+
+def test_a_last_connector_that_is_still_mated_and_passes_nothing_is_not_ok():
+    result = compare(BASELINE, shoot(dirty_connector(ROUTE, 135, 40, reflectance_rise_db=0), OTDR, seed=1))
+    assert result.verdict is Verdict.INCONCLUSIVE
+    assert "may be blocking the light" in result.reason
+
+
+@pytest.mark.parametrize("polish", ["UPC", "APC"])
+@pytest.mark.parametrize("launch_m", [50, 100, 135])
+def test_the_ghost_of_an_open_end_is_no_sign_of_a_receive_cord(polish, launch_m):
+    # The open end's echo off the first connector falls just where the baseline's receive cord ended.
+    route, otdr = make_route([10, 115, 10], OM4, polish, seed=2), replace(OTDR, launch_m=launch_m, receive_m=135)
+    result = compare(shoot(route, otdr, seed=1), shoot(route, replace(otdr, receive_m=0), seed=2))
+    assert (result.verdict, result.findings) == (Verdict.OK, ())
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_large_loss_that_the_baseline_has_too_is_no_change(seed):
+    route = random_pair(seed, "none").route
+    route = dirty_connector(route, route.connectors_m[seed % len(route.connectors_m)], 3 + seed / 3)
+    assert compare(shoot(route, OTDR, seed=1), shoot(route, OTDR, seed=2)).findings == ()
+
+
+def test_a_large_loss_just_before_the_end_is_not_the_end():
+    otdr = replace(OTDR, launch_m=0, receive_m=0, pulse_ns=100, spacing_ns=2.5, dynamic_range_db=20)
+    route = cut(make_route([2000], OS2, seed=1), 1500, None)
+    retest = shoot(bend(route, 1450, 5), otdr, seed=2)
+    assert event_table(retest).length_m == pytest.approx(1500, abs=10)
+    (finding,) = compare(shoot(route, otdr, seed=1), retest).findings
+    assert (finding.kind, finding.distance_m) == (FindingKind.BEND, pytest.approx(1450, abs=10))
+
+
+def test_loss_in_what_is_only_guessed_to_be_a_receive_cord_says_so():
+    retest = shoot(ROUTE, replace(OTDR, receive_kink_db=0.6), seed=1)
+    (guessed,), (known,) = compare(BASELINE, retest).notes, compare(BASELINE, retest, length_m=135).notes
+    assert known.endswith("That is outside the link.")
+    assert guessed == f"{known} If no receive cord was used, give the link's length."
+
+
+@pytest.mark.parametrize(("seed", "fault"), [(216659, "dirty"), (216767, "shifted")])
+def test_a_loss_that_passes_for_the_end_only_with_the_next_connectors_counts_once(seed, fault):
+    pair = random_pair(seed, fault, loss_db=3)
+    (finding,) = compare(pair.baseline, pair.retest).findings
+    assert (finding.distance_m, finding.added_loss_db) == pytest.approx((pair.change.distance_m, 3), abs=0.2)
