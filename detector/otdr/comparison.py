@@ -118,8 +118,8 @@ def _judge(pairing: Pairing, m_per_ns: float, settings: DetectorSettings, budget
     broken = is_broken(pairing)
     if dimming and dimming.loss_db is not None:
         broken = False
-        loss_db = dimming.loss_db - sum(change.loss_db for change in changes if change.place_m > dimming.from_m)
-        changes.append(dimmed(pairing, loss_db, dimming.sigma_db, changed_end_reflection(pairing, settings)))
+        own_db = dimming.loss_db - sum(change.loss_db for change in changes if change.place_m > dimming.from_m)
+        changes.append(dimmed(pairing, own_db, dimming.sigma_db, changed_end_reflection(pairing, settings)))
     elif dimming and dimming.ends_as_before:
         broken = True
     findings, improvements = classify(pairing, [each for each in changes if _on_link(pairing, each)], settings.floor_db)
