@@ -56,10 +56,16 @@ def certify_link(subject: Subject, rules: Rules) -> LinkResult:
         shots[shot.strand.fiber].append(shot)
     numbers = sorted({*subject.fibers, *shots, *(r.fiber for r in subject.records if r.fiber is not None)}) or [1]
     sheets = sort_records(subject.records, numbers, subject.replaced_at)
-    measured = {n: _measure(link, shots[n], list(sheets[n].losses.values()), glass, rules.profile) for n in numbers}
-    traced = [each.places for each in measured.values() if each.places]
-    for each in measured.values():
-        each.checks.extend(judge_strays(each.places, traced[:: 1 + len(traced) // _MOST_SIBLINGS]))
+    # Traces from before a replacement are of other glass, and stand in only until the fiber has a newer one.
+    newer = {n: [shot for shot in shots[n] if not shot.outdated] for n in numbers}
+    measured = {
+        n: _measure(link, newer[n] or shots[n], list(sheets[n].losses.values()), glass, rules.profile) for n in numbers
+    }
+    for is_newer in (True, False):
+        siblings = [each for n, each in measured.items() if each.places and bool(newer[n]) is is_newer]
+        traced = [each.places for each in siblings[:: 1 + len(siblings) // _MOST_SIBLINGS]]
+        for each in siblings:
+            each.checks.extend(judge_strays(each.places, traced))
     lengths_m = sorted(each.length_m for each in measured.values() if each.length_m)
     usual_m = lengths_m[len(lengths_m) // 2] if lengths_m else None
     plan = [] if subject.trunk_only else list(judge_plan(link, application, glass, usual_m, rules))
