@@ -12,7 +12,7 @@ from sqlalchemy import Column, Connection, Select, Text, cast, func, select, uni
 from baseline_store.bulk import rows_in
 from baseline_store.links import name_key
 from baseline_store.schema.plant import links
-from baseline_store.schema.status import link_status
+from baseline_store.schema.status import BASELINE_TAKEN_AT, link_status
 from baseline_store.schema.traces import baselines
 from detector.assessment import Assessment, State
 from detector.campaigns import Place, PlaceKind, Scope
@@ -31,7 +31,7 @@ class Cable(NamedTuple):
 
 class Standing(NamedTuple):
     assessment: Assessment
-    baseline_at: datetime | None
+    baseline_taken_at: datetime | None
 
 
 class BaselineFile(NamedTuple):
@@ -118,7 +118,7 @@ def down_link_ids(connection: Connection) -> set[int]:
 
 
 def standings(connection: Connection, link_ids: Iterable[int]) -> dict[int, Standing]:
-    query = select(link_status.c.link_id, link_status.c.assessment, link_status.c.baseline_at)
+    query = select(link_status.c.link_id, link_status.c.assessment, BASELINE_TAKEN_AT)
     return {row[0]: Standing(*row[1:]) for row in rows_in(connection, query, link_status.c.link_id, link_ids)}
 
 

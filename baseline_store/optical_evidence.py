@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from datetime import tzinfo
+from datetime import datetime, tzinfo
 
 from sqlalchemy import Connection
 
@@ -13,7 +13,7 @@ from baseline_store.retests import ComparedRetest, latest_retests
 from baseline_store.temperatures import link_temperatures
 from detector.links import Link
 from detector.optics import OpticalEvidence, Retest
-from detector.trace_time import latest_time
+from detector.trace_time import latest_time, trace_time
 
 RETESTS_PER_STRAND = 24
 """Six years of quarterly re-tests. Older ones stay in the store, and no longer shape a trend."""
@@ -44,6 +44,7 @@ def load_optical_evidence(
         evidence[link.id] = OpticalEvidence(
             baselines=tuple(sorted(covered)),
             baseline_at=max((each.stored_at for each in covered.values()), default=None),
+            baseline_taken_at=max(map(_taken_at, covered.values()), default=None),
             retests=tuple(retests[link.path_id]),
             loss_readings=readings.get(link.path_id, ()),
             repairs=tuple(references.repairs[link.path_id]),
@@ -54,6 +55,12 @@ def load_optical_evidence(
 def is_current(retest: ComparedRetest, baseline: Baseline | None) -> bool:
     return baseline is None or (
         retest.baseline_id == baseline.id and (baseline.effective_at is None or retest.at >= baseline.effective_at)
+    )
+
+
+def _taken_at(baseline: Baseline) -> datetime:
+    return trace_time(
+        stated=baseline.effective_at, instrument=baseline.instrument_at, baseline=None, sent=baseline.stored_at
     )
 
 

@@ -31,6 +31,7 @@ def save_assessments(
             "has_findings": bool(assessment.optics.findings or assessment.optics.loss_changes),
             "needs_retest": assessment.needs_retest,
             "baseline_at": evidence.baseline_at,
+            "baseline_taken_at": evidence.baseline_taken_at,
             "last_retest_at": assessment.optics.last_retest_at,
             "look_again_at": assessment.look_again_at,
             "awaits_samples": assessment.awaits_samples,

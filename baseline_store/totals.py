@@ -9,7 +9,7 @@ from sqlalchemy import Connection, Row, case, func, or_, select
 
 from baseline_store.schema.incidents import maintenance_links, maintenance_windows
 from baseline_store.schema.plant import links
-from baseline_store.schema.status import link_status
+from baseline_store.schema.status import BASELINE_TAKEN_AT, link_status
 from baseline_store.schema.stream import sources, topic_lag
 from detector.assessment import Assessment, State
 from detector.links import Medium, Stage
@@ -18,7 +18,7 @@ Rows = Sequence[Row[*tuple[Any, ...]]]
 
 _ASSESSED = links.join(link_status)
 _NOT_RETIRED = links.c.stage != Stage.RETIRED.value
-_LAST_TRACE_AT = func.coalesce(link_status.c.last_retest_at, link_status.c.baseline_at)
+_LAST_TRACE_AT = func.coalesce(link_status.c.last_retest_at, BASELINE_TAKEN_AT)
 
 
 class LinkGroup(NamedTuple):

@@ -61,6 +61,7 @@ class OpticalEvidence(Struct, frozen=True, kw_only=True):
     baselines: tuple[Strand, ...] = ()
     baseline_at: datetime | None = None
     """When the newest revision of any strand was stored."""
+    baseline_taken_at: datetime | None = None
     retests: tuple[Retest, ...] = ()
     """Oldest first."""
     loss_readings: tuple[LossReading, ...] = ()

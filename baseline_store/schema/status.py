@@ -1,6 +1,6 @@
 """Each link's latest assessment. The columns beside it copy what fleet-wide queries filter and count on."""
 
-from sqlalchemy import Boolean, Column, Table, Text
+from sqlalchemy import Boolean, Column, Table, Text, func
 
 from baseline_store.schema.base import Record, UtcTime, metadata, reference
 from detector.assessment import Assessment
@@ -23,4 +23,8 @@ link_status = Table(
     Column("awaits_samples", Boolean, nullable=False, default=False, index=True),
     # Set by each assessment, and cleared by the step that turns assessments into incidents.
     Column("unreviewed", Boolean, nullable=False, index=True),
+    Column("baseline_taken_at", UtcTime),
 )
+
+BASELINE_TAKEN_AT = func.coalesce(link_status.c.baseline_taken_at, link_status.c.baseline_at)
+"""A row from an earlier version has only the time of storing, until its link is assessed again."""

@@ -109,8 +109,8 @@ def new_rows(batch: Batch, campaign: Campaign, link_ids: Iterable[int], since: d
 
 
 def risk_of(row: CampaignRow, standing: Mapping[int, Standing], now: datetime) -> Risk:
-    assessment, baseline_at = standing.get(row.link_id) or Standing(UNASSESSED, None)
-    return judge_risk(assessment, assessment.optics.last_retest_at or baseline_at, row.moved, now)
+    assessment, taken_at = standing.get(row.link_id) or Standing(UNASSESSED, None)
+    return judge_risk(assessment, assessment.optics.last_retest_at or taken_at, row.moved, now)
 
 
 def within_budget(batch: Batch, campaign: Campaign, rows: Sequence[CampaignRow]) -> Sequence[CampaignRow]:
