@@ -12,7 +12,7 @@ from typing import Annotated
 import typer
 
 from detector.errors import InputError, ServiceError
-from fiberdrift.cli.output import print_error
+from fiberdrift.cli.output import encode_any_text, print_error
 
 # A module named after its command offers a function of that name, or a Typer group named `app`.
 PANELS = {
@@ -66,6 +66,7 @@ def main(arguments: list[str] | None = None) -> None:
     gc.set_threshold(_GC_THRESHOLD)
     # Python's last collections, over every module that was imported, would add a quarter of a second.
     atexit.register(gc.freeze)
+    encode_any_text()
     arguments = sys.argv[1:] if arguments is None else arguments
     app = build_app(arguments[:1] if arguments and arguments[0] in COMMANDS else COMMANDS)
     try:

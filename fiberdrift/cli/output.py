@@ -1,5 +1,6 @@
 """How commands print: results on stdout, and progress and errors on stderr."""
 
+import io
 import sys
 import time
 from collections.abc import Iterable, Iterator
@@ -26,6 +27,12 @@ STYLES = {
 _PIPED_WIDTH = 240
 LOG_PROGRESS_EVERY_S = 10.0
 """Off a terminal, progress is a line this often, so a short run prints none."""
+
+
+def encode_any_text() -> None:
+    """Files and pipes get UTF-8 whatever the locale. A terminal keeps its own, with a mark for what that lacks."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="replace")
 
 
 def print_json(record: object) -> None:
