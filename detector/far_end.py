@@ -68,7 +68,8 @@ def last_joint_was_remated(old: EventTable, new: EventTable) -> bool:
     *others_db, last_db = ((now.reflectance_db or 0.0) - (was.reflectance_db or 0.0) for was, now in pairs)
     added_db = (after[-1].loss_db or 0.0) - (before[-1].loss_db or 0.0)
     rise_db = last_db - median(others_db)
-    return abs(rise_db) > _REMATED_DB and rise_db < _SOILED_RISE_DB and added_db < _SOILED_LOSS_DB
+    # The others may be only the first connector, which every test mates anew, so its own figure must move too.
+    return min(abs(rise_db), abs(last_db)) > _REMATED_DB and rise_db < _SOILED_RISE_DB and added_db < _SOILED_LOSS_DB
 
 
 def _connectors(table: EventTable) -> list[Event]:

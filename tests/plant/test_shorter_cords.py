@@ -93,3 +93,11 @@ def test_a_break_in_the_far_cord_after_a_replacement_is_never_offered(plant, wor
     assert (status["state"], status["findings"][0]["distance_m"]) == ("down", approx(46, abs=0.5))
     send(plant, cut(ROUTE, 43, GLASS_TO_AIR_DB), otdr=otdr)
     assert plant.offers() == []
+
+
+def test_the_connector_that_every_test_mates_anew_is_no_sign_of_a_new_far_cord(plant):
+    route = make_route([43, 10], seed=1)
+    commission(plant, route=route, length_m=53)
+    assert send(plant, cut(dirty_connector(route, 0, 0, -4), 48, GLASS_TO_AIR_DB))["state"] == "down"
+    assert "shows a break" in plant.run(*NEW_CORD).out
+    assert plant.offers() == []
