@@ -84,7 +84,7 @@ def accept_baselines(
             stored_by=by,
             reason=reason,
             forced=grade is Grade.FAIL,
-            **asdict(Header.of(trace)),
+            **asdict(Header.of(trace)) | {"instrument_at": retest.instrument_at},
         )
         accepted.append(Accepted(baseline, events, grade, problem))
     if not force:

@@ -45,6 +45,8 @@ def test_an_otdrs_clock_is_read_in_its_own_zone(plant, zone, winter, summer):
     shown = plant.run("link", "show", "L1").out
     assert f"2024-01-15 {winter}" in shown
     assert f"2024-07-15 {summer}" in shown
+    plant.run("baseline", "accept", "L1", "--reason", "re-dressed")
+    assert plant.run("link", "show", "L1").out.count(f"2024-07-15 {summer}") == 2
 
 
 def test_a_trace_over_its_limits_is_accepted_only_by_force(commissioned):
