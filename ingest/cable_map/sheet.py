@@ -45,7 +45,11 @@ COLUMNS = (
     Column("trunk_first_strand", Whole(low=1, high=9999), ("first strand", "trunk strand")),
     Column(
         "trunk_strands",
-        Whole(low=1, high=9999),
+        Whole(
+            dict.fromkeys(("strands", "strand", "F", "fibers", "fiber", "fibres", "fibre", "cores", "core"), 1),
+            low=1,
+            high=9999,
+        ),
         ("strand count", "trunk strand count", "trunk fibers", "trunk fibres", "trunk fiber count", "trunk size"),
     ),
     Column("polish", values.POLISH),

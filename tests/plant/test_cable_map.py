@@ -278,3 +278,10 @@ def test_a_link_cannot_move_past_the_end_of_its_trunk(plant):
     move = ("links", "move", "L2", "--trunk", "t1", "--first-strand")
     assert "L2 lights strand 25, and t1 has 24" in plant.run(*move, 14, expect=2).err
     plant.run(*move, 13)
+
+
+def test_a_trunks_size_is_read_as_catalogs_write_it(plant):
+    sizes = {"144F": 144, "24 f": 24, "72 Fibres": 72, "48 strands": 48, "96 core": 96}
+    plant.map([row(n, trunk=f"T{n}", trunk_strands=size) for n, size in enumerate(sizes)])
+    assert [each["trunk_strands"] for each in plant.links().values()] == list(sizes.values())
+    assert "'24 m' is not a number in strands" in plant.map([row(1, trunk="T1", trunk_strands="24 m")], expect=2).err
