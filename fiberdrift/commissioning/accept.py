@@ -1,5 +1,6 @@
 """Making re-tests the new baselines. Nothing does that by itself, since it would hide slow drift."""
 
+import dataclasses
 from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass
 
@@ -84,7 +85,7 @@ def accept_baselines(
             stored_by=by,
             reason=reason,
             forced=grade is Grade.FAIL,
-            **asdict(Header.of(trace)) | {"instrument_at": retest.instrument_at},
+            **asdict(dataclasses.replace(Header.of(trace), instrument_at=retest.instrument_at)),
         )
         accepted.append(Accepted(baseline, events, grade, problem))
     if not force:
