@@ -16,6 +16,7 @@ import httpx
 from sqlalchemy import text
 
 from benchmarks.load import live, throughput
+from benchmarks.load.large_traces import large_traces
 from benchmarks.load.reference import ReferenceSite
 from benchmarks.load.rig import Rig
 from tests.support.servers import Kafka, Postgres
@@ -77,6 +78,8 @@ def run(rig: Rig, small_site: Site, options: argparse.Namespace) -> None:
         live.burst(rig, load, many, options.traces)
         live.memory(rig, load, options.minutes)
     storage(rig)
+    worker.stop()
+    large_traces(rig)
 
 
 def main() -> int:

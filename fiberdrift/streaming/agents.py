@@ -3,12 +3,14 @@
 Faust's Tables, `take()` and plain iteration all lose messages on errors or restarts, so none is used.
 """
 
+import logging
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
 
 import faust
 from faust.types.auth import CredentialsT
 
+from fiberdrift.streaming.buffer import SLOTS, WeighedQueue
 from ingest.broker import Broker
 from ingest.partitions import Record
 
@@ -17,13 +19,19 @@ Commit = Callable[[str, Sequence[Record]], Awaitable[None]]
 # One thread handles the topics in turn, so the size of a batch of traces bounds the wait for counters.
 BATCH_MESSAGES = {"traces": 200, "counters": 500, "events": 200}
 BATCH_WAIT_S = 0.1
-# Faust counts its buffer in messages, and a trace may be a megabyte.
-_BUFFER_MESSAGES = 512
+
+
+class _App(faust.App):
+    # A subclass would otherwise log Faust's chatter under this module's name.
+    logger = logging.getLogger("faust")
+
+    def FlowControlQueue(self, maxsize: int | None = None, *, clear_on_resume: bool = False) -> WeighedQueue:
+        return WeighedQueue(maxsize=maxsize, flow_control=self.flow_control, clear_on_resume=clear_on_resume)
 
 
 def new_app(broker: Broker) -> faust.App:
     session_timeout_s = broker.settings.session_timeout_s
-    return faust.App(
+    return _App(
         broker.group,
         broker=[f"kafka://{address}" for address in broker.addresses],
         broker_credentials=_credentials(broker),
@@ -36,7 +44,7 @@ def new_app(broker: Broker) -> faust.App:
         env_prefix="FIBERDRIFT_FAUST_",
         key_serializer="raw",
         value_serializer="raw",
-        stream_buffer_maxsize=_BUFFER_MESSAGES,
+        stream_buffer_maxsize=SLOTS,
         table_standby_replicas=0,
         topic_allow_declare=False,
         topic_disable_leader=True,
@@ -54,6 +62,8 @@ def add_agent(app: faust.App, topic: str, batch_messages: int, commit: Commit) -
             await commit(topic, [_as_record(event.message) for event in events])
             for event in events:
                 await stream.ack(event)
+            # Or this batch's bytes would be held while the next one gathers.
+            events.clear()
 
     app.agent(app.topic(topic, allow_empty=True), name=topic)(agent)
 
