@@ -20,13 +20,6 @@ _SPELLINGS = {
     RepairAction.TRUNK_REPLACED: ("trunk", "replaced trunk", "replace trunk"),
     RepairAction.MODULE_REPLACED: ("module", "replaced module", "replace module", "transceiver replaced"),
 }
-_TRACED_ALREADY = (
-    "That explains the last traces, so it is dated just before them. `baseline offers` lists the new glass."
-)
-_STILL_A_BREAK = (
-    "The last trace shows a break, so it is taken to be of the old cord. If it is of the new one, "
-    "test again, or record this with an `--at` before it."
-)
 
 
 def repair(
@@ -44,9 +37,8 @@ def repair(
 
     from baseline_store.links import links_by_id
     from baseline_store.trunks import trunks_by_name
-    from detector.findings import Verdict
-    from fiberdrift.commissioning.late_repairs import last_misfits, verdict_of
     from fiberdrift.commissioning.link_changes import one_link
+    from fiberdrift.commissioning.next_steps import WORDS, next_step
     from fiberdrift.commissioning.repairs import checked_note, record_new_trunk, record_repair
     from fiberdrift.monitor import open_monitor
     from ingest.sheets import Choice
@@ -64,20 +56,15 @@ def repair(
             found = one_link(batch.connection, link)
             repairs = record_repair(batch, found, done, at=stated, by=who(by), note=note, end=end, at_m=at_m)
         links = links_by_id(batch.connection, (each.link_id for each in repairs))
-        was_cord = done is RepairAction.CORD_REPLACED and not at
-        misfits = last_misfits(batch, links[repairs[0].link_id]) if was_cord else []
-    is_traced = not at and any(each.at < each.recorded_at for each in repairs)
-    next_step = _TRACED_ALREADY if is_traced else _next_step(done)
-    if not is_traced and misfits and verdict_of(misfits[0]) is Verdict.BREAK:
-        next_step = f"{_STILL_A_BREAK}\n{next_step}"
+        advice = WORDS[next_step(batch, done, repairs, time_was_given=bool(at))]
     if as_json:
         for each in repairs:
             fields = {name: value for name, value in asdict(each).items() if not name.endswith("_id")}
             print_json({"link": links[each.link_id].name, **fields})
     elif len(repairs) == 1:
-        print(f"{links[repairs[0].link_id].name}: {_describe(repairs[0])}.\n{next_step}")
+        print(f"{links[repairs[0].link_id].name}: {_describe(repairs[0])}.\n{advice}")
     else:
-        print(f"The trunk is replaced, for {counted(len(repairs), 'link')}.\n{next_step}")
+        print(f"The trunk is replaced, for {counted(len(repairs), 'link')}.\n{advice}")
 
 
 def _describe(done: "StoredRepair") -> str:
@@ -87,11 +74,3 @@ def _describe(done: "StoredRepair") -> str:
     return (
         done.action.replace("_", " ") + (f" at end {done.end}" if done.end else "") + (f" ({places})" if places else "")
     )
-
-
-def _next_step(action: RepairAction) -> str:
-    if action is RepairAction.MODULE_REPLACED:
-        return "Its counters will show whether that helped."
-    if action in (RepairAction.CLEANED, RepairAction.RESEATED):
-        return "Findings stand until a re-test shows them gone: `send` one."
-    return "Now `send` a trace of the new glass. It is held against the limits, and listed by `baseline offers`."

@@ -13,6 +13,7 @@ _ON_A_PAGE = (
 
 def for_the_api(message: str) -> str:
     """Each flag has a parameter of the same name."""
+    message = message.replace("`--at`", "`at`")
     return _FLAG.sub(lambda flag: f"`{flag[1].replace('-', '_')}{'=' + flag[2] if flag[2] else ''}`", message)
 
 

@@ -1,11 +1,14 @@
 """With no receive cord, a shorter far cord and a break both end the trace early."""
 
+from datetime import datetime, timedelta
+
 import pytest
 from pytest import approx
 
 from fiberdrift.simulate import OS2, Otdr, cut, dirty_connector, make_route
 from fiberdrift.simulate.faults import GLASS_TO_AIR_DB
 from tests.support.plant import ROUTE, row
+from tests.support.web import client_of
 
 OPEN_END = Otdr(receive_m=0)
 SHORTER = ROUTE.with_segment_replaced(2, 2, seed=3)
@@ -101,3 +104,43 @@ def test_the_connector_that_every_test_mates_anew_is_no_sign_of_a_new_far_cord(p
     assert send(plant, cut(dirty_connector(route, 0, 0, -4), 48, GLASS_TO_AIR_DB))["state"] == "down"
     assert "shows a break" in plant.run(*NEW_CORD).out
     assert plant.offers() == []
+
+
+def angled_and_traced_first(plant):
+    angled = make_route([3, 40, 5], OS2, "APC", seed=1)
+    commission(plant, route=angled, fiber_type="OS2", application="")
+    send(plant, angled.with_segment_replaced(2, 2, seed=3))
+    return client_of(plant.site.monitor())
+
+
+def record_on_the_page(client, at):
+    form = {"link": "L1", "action": "cord_replaced", "end": "B", "at": at}
+    return client.post("/repairs", data=form, follow_redirects=True)
+
+
+def test_the_form_asks_for_a_time_and_takes_it(plant):
+    client = angled_and_traced_first(plant)
+    assert "with a time before it under “When”" in record_on_the_page(client, " ").text
+    for typed, cause in [("soon", "is not a time"), ("2100-01-01 00:00", "is still to come")]:
+        refused = record_on_the_page(client, typed)
+        assert refused.status_code == 400 and cause in refused.text
+    assert plant.offers() == []
+    assert "offered as the new baseline" in record_on_the_page(client, "1h ago").text
+    assert len(plant.offers()) == 1
+
+
+def test_the_page_says_when_a_repair_is_dated_before_its_trace(plant):
+    commission(plant)
+    send(plant, SHORTER)
+    assert "dated just before" in record_on_the_page(client_of(plant.site.monitor()), "").text
+
+
+def test_the_api_asks_for_a_time_and_takes_it(plant):
+    client = angled_and_traced_first(plant)
+    body = {"link": "L1", "action": "cord_replaced", "end": "B"}
+    (undated,) = client.post("/api/v1/repairs", json=body).json()
+    assert "with an `at` before it" in undated["next_step"] and plant.offers() == []
+    earlier = datetime.fromisoformat(undated["at"]) - timedelta(hours=1)
+    (dated,) = client.post("/api/v1/repairs", json=body | {"at": earlier.isoformat()}).json()
+    assert datetime.fromisoformat(dated["at"]) == earlier and "break" not in dated["next_step"]
+    assert len(plant.offers()) == 1

@@ -127,8 +127,9 @@ def test_a_technician_signs_in_on_a_phone_uploads_and_records_the_repair(monitor
     press(page, "Upload and compare")
     expect(page.get_by_role("status")).to_contain_text("drift")
     expect(page.get_by_role("status")).to_be_in_viewport()
+    page.locator("#repair").get_by_label("When").fill("2026-01-15 03:12")
     press(page, "Record it")
-    expect(page.locator("#history")).to_contain_text("cleaned")
+    expect(page.locator("#history").get_by_role("row").filter(has_text="cleaned")).to_contain_text("2026-01-15 03:12")
     assert page.evaluate("document.cookie") == ""
     press(page, "Sign out")
     expect(page.get_by_role("link", name="Sign in", exact=True)).to_be_visible()

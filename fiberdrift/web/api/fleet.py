@@ -5,6 +5,7 @@ from typing import Annotated
 
 from fastapi import Query, Response
 from msgspec import Struct
+from msgspec.structs import asdict
 
 from baseline_store.baselines import Baseline
 from baseline_store.port_trends import Timeline, link_timeline
@@ -16,8 +17,10 @@ from detector.optics import RepairAction
 from detector.ports import Time
 from fiberdrift.commissioning.accept import accept_baselines
 from fiberdrift.commissioning.link_record import LinkRecord
+from fiberdrift.commissioning.next_steps import WORDS, next_step
 from fiberdrift.commissioning.repairs import record_repair
 from fiberdrift.web import fleet, links
+from fiberdrift.web.advice import for_the_api
 from fiberdrift.web.api.routing import JSON, api
 from fiberdrift.web.downloads import attachment, picture_type
 from fiberdrift.web.requests import Hours, Id, PageNumber, SearchText, TheMonitor
@@ -33,6 +36,10 @@ class NewRepair(Struct, kw_only=True, forbid_unknown_fields=True):
     end: Side | None = None
     at_m: float | None = None
     at: Time | None = None
+
+
+class RecordedRepair(StoredRepair, frozen=True, kw_only=True):
+    next_step: str
 
 
 class Acceptance(Struct, kw_only=True, forbid_unknown_fields=True):
@@ -87,13 +94,18 @@ def get_timeline(monitor: TheMonitor, link: str, hours: Hours = 24) -> Timeline:
 
 
 @api.route("POST", "/repairs", "Links")
-def add_repair(monitor: TheMonitor, body: NewRepair) -> list[StoredRepair]:
-    """Record what was done to a link. A replaced trunk gives one record for each link that runs in it."""
+def add_repair(monitor: TheMonitor, body: NewRepair) -> list[RecordedRepair]:
+    """Record what was done to a link. A replaced trunk gives one record for each link that runs in it.
+
+    `at` is when it was done. If a new cord has been traced already, give a time before that trace.
+    """
     with monitor.batch() as batch:
         link = links.require_link(batch.connection, body.link)
-        return record_repair(
+        repairs = record_repair(
             batch, link, body.action, at=body.at, by=body.by, note=body.note, end=body.end, at_m=body.at_m
         )
+        advice = for_the_api(WORDS[next_step(batch, body.action, repairs, time_was_given=bool(body.at))])
+    return [RecordedRepair(**asdict(each), next_step=advice) for each in repairs]
 
 
 @api.route("POST", "/baselines/accept", "Links")

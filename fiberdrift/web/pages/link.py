@@ -15,6 +15,7 @@ from baseline_store.retests import ComparedRetest
 from detector.findings import Verdict
 from detector.optics import RepairAction
 from fiberdrift.cli.link_views import plan_lines, record_sections
+from fiberdrift.commissioning.next_steps import NextStep
 from fiberdrift.web.diagram import link_stops
 from fiberdrift.web.errors import NotFound
 from fiberdrift.web.links import link_record
@@ -36,6 +37,7 @@ def link_page(
     retest: Annotated[int | None, Query(ge=0, le=MAX_ID)] = None,
     hours: Hours = 24,
     done: str = "",
+    step: NextStep = NextStep.RETEST,
 ) -> Response:
     if not name:
         return see("/links")
@@ -55,6 +57,7 @@ def link_page(
             link=link,
             assessment=record.assessment,
             done=done,
+            step=step,
             stops=link_stops(connection, record),
             latest=latest,
             shown=shown,

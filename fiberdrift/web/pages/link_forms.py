@@ -8,6 +8,7 @@ from fastapi import APIRouter, File, Form, Request, Response, UploadFile
 from detector.links import Direction, Side
 from detector.optics import RepairAction
 from fiberdrift.commissioning.accept import accept_baselines
+from fiberdrift.commissioning.next_steps import next_step
 from fiberdrift.commissioning.repairs import record_repair
 from fiberdrift.maintenance import LONGEST_WINDOW, start_maintenance
 from fiberdrift.web.links import require_link
@@ -15,6 +16,7 @@ from fiberdrift.web.rendering import link_url, render, see
 from fiberdrift.web.requests import MAX_FIBER, FormText, TheMonitor
 from fiberdrift.web.retests import Choice, take_retests
 from ingest.messages import MAX_LAUNCH_M
+from ingest.times import parse_time
 
 router = APIRouter()
 
@@ -49,10 +51,14 @@ def repair(
     note: FormText = "",
     end: Annotated[Side | None, Form()] = None,
     at_m: Annotated[float | None, Form()] = None,
+    at: FormText = "",
 ) -> Response:
     with monitor.batch() as batch:
-        record_repair(batch, require_link(batch.connection, link), action, by=by, note=note, end=end, at_m=at_m)
-    return see(link_url(link, done="repair"))
+        found = require_link(batch.connection, link)
+        stated = parse_time(at, batch.settings.zone, batch.now) if at.strip() else None
+        repairs = record_repair(batch, found, action, at=stated, by=by, note=note, end=end, at_m=at_m)
+        step = next_step(batch, action, repairs, time_was_given=bool(stated))
+    return see(link_url(link, done="repair", step=step))
 
 
 @router.post("/baselines/accept")
