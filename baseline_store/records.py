@@ -101,6 +101,13 @@ def paths_with_records(connection: Connection, path_ids: Iterable[int]) -> set[i
     return {row.path_id for each in columns for row in rows_in(connection, select(each).distinct(), each, wanted)}
 
 
+def is_measured(connection: Connection, path_id: int) -> bool:
+    """Whether it has a baseline or a loss reading. An inspection or a polarity test alone measures nothing."""
+    traces = exists().where(baselines.c.path_id == path_id)
+    readings = exists().where(fiber_records.c.path_id == path_id, fiber_records.c.kind == _KINDS[LossTest])
+    return bool(connection.scalar(select(traces | readings)))
+
+
 def loss_readings_of_paths(connection: Connection, path_ids: Iterable[int]) -> dict[int, tuple[LossReading, ...]]:
     """Each path's readings, oldest first. A path with none is left out."""
     query = _IN_ORDER.where(fiber_records.c.kind.in_((_KINDS[LossTest], _LATER_LOSS)))

@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from detector.certification.checks import Check, CheckKind, Grade, Judgement, problems_among, worst_grade
 from detector.certification.joints import Joints, judge_places, judge_sections
 from detector.certification.paperwork import (
@@ -54,7 +56,9 @@ def certify_link(subject: Subject, rules: Rules) -> LinkResult:
     shots: defaultdict[int, list[Shot]] = defaultdict(list)
     for shot in subject.shots:
         shots[shot.strand.fiber].append(shot)
-    numbers = sorted({*subject.fibers, *shots, *(r.fiber for r in subject.records if r.fiber is not None)}) or [1]
+    recorded = (each.fiber for each in subject.records if each.fiber is not None)
+    numbers = sorted({*subject.fibers, *subject.covered, *shots, *recorded}) or [1]
+    left_to_links = {*subject.covered} - {*shots, *(each.fiber for each in tested)}
     sheets = sort_records(subject.records, numbers, subject.replaced_at)
     # Traces from before a replacement are of other glass, and stand in only until the fiber has a newer one.
     newer = {n: [shot for shot in shots[n] if not shot.outdated] for n in numbers}
@@ -69,7 +73,12 @@ def certify_link(subject: Subject, rules: Rules) -> LinkResult:
     lengths_m = sorted(each.length_m for each in measured.values() if each.length_m)
     usual_m = lengths_m[len(lengths_m) // 2] if lengths_m else None
     plan = [] if subject.trunk_only else list(judge_plan(link, application, glass, usual_m, rules))
-    fibers = tuple(_conclude(n, subject, shots[n], sheets[n], measured[n], plan, glass, rules) for n in numbers)
+    concluded = (_conclude(n, subject, shots[n], sheets[n], measured[n], plan, glass, rules) for n in numbers)
+    fibers = tuple(
+        replace(each, missing=()) if each.fiber in left_to_links else each
+        for each in concluded
+        if each.fiber not in left_to_links or each.result is Grade.FAIL
+    )
     return LinkResult(
         link=link,
         trunk_only=subject.trunk_only,

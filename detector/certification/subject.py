@@ -37,6 +37,8 @@ class Subject(Struct, frozen=True, kw_only=True):
     trunk_only: bool = False
     fibers: Sequence[int] = ()
     """Those that must have a record. Any other that has one is judged too."""
+    covered: Sequence[int] = ()
+    """A trunk's strands that its links have traced. Unless measured here too, they are listed only if they fail."""
     lit: Sequence[int] = ()
     """Any other is a spare. Empty where that is not known."""
     tested_trunk: str | None = None

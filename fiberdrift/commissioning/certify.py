@@ -46,7 +46,9 @@ class Certification:
     def __iter__(self) -> Iterator[LinkResult]:
         for chunk in chunked(self.subjects, _PATHS_AT_ONCE):
             for subject in _with_records(self.connection, chunk):
-                yield certify_link(subject, self.rules)
+                # A trunk's links may answer for all of its strands.
+                if (result := certify_link(subject, self.rules)).fibers:
+                    yield result
 
 
 def rules_of(settings: Settings, profile: str | None = None) -> Rules:

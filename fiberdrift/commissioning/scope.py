@@ -11,7 +11,7 @@ from sqlalchemy import Connection
 
 from baseline_store.links import links_by_id, links_by_name, name_key, select_links
 from baseline_store.port_names import mapped_ports, match_unstored
-from baseline_store.records import paths_with_records
+from baseline_store.records import is_measured
 from baseline_store.trunks import Trunk, all_trunks, links_in_trunks, trunks_by_name
 from detector.errors import InputError
 from detector.fabric.matching import SeenPort
@@ -82,12 +82,12 @@ class Finder:
         )
 
     def trunk(self, name: str) -> Scope:
-        """The trunk alone, or where it has no record of its own, the links that run in it."""
+        """The trunk alone, or where it was never measured panel to panel, with the links that run in it."""
         if not (trunk := trunks_by_name(self._connection, [name]).get(name)):
             raise InputError(
                 f"no trunk is called {name!r}{_hint(name, [t.name for t in all_trunks(self._connection)])}"
             )
-        tested = paths_with_records(self._connection, [trunk.path_id])
+        tested = is_measured(self._connection, trunk.path_id)
         return Scope(f"trunk {trunk.name}", [] if tested else links_in_trunks(self._connection, [trunk]), [trunk])
 
     def rack(self, name: str) -> Scope:

@@ -12,7 +12,7 @@ from detector.links import Link
 
 
 def trunk_subjects(connection: Connection, trunks: Sequence[Trunk], recorded: Collection[int]) -> Iterator[Subject]:
-    """`recorded` has the paths of those that were tested panel to panel."""
+    """`recorded` has the paths of those that have a record of their own."""
     users: defaultdict[str | None, list[Link]] = defaultdict(list)
     through = links_in_trunks(connection, trunks)
     for link in through:
@@ -40,7 +40,13 @@ def trunk_subjects(connection: Connection, trunks: Sequence[Trunk], recorded: Co
             connector=_agreed(link.connector for link in links),
         )
         known = len(placed) == len(links) and all(link.lit_fibers for link in links)
-        yield Subject(link=described, trunk_only=True, fibers=sorted(fibers), lit=sorted(lit) if known else ())
+        yield Subject(
+            link=described,
+            trunk_only=True,
+            fibers=sorted(fibers),
+            covered=sorted(covered) if trunk.path_id in recorded else (),
+            lit=sorted(lit) if known else (),
+        )
 
 
 def _agreed(values: Iterable[str | None]) -> str | None:

@@ -74,3 +74,29 @@ def test_a_base_8_trunk_has_no_strands_for_the_middle_of_an_mpo(site):
     plant.retest("L2-Fiber12.sor")
     plant.retest("L2-Fiber11.sor")
     assert plant.offers() == [("L2", 11, "pass")]
+
+
+def inspected(plant, *rows):
+    (plant.site.folder / "faces.csv").write_text("\n".join(("link,fiber,end,inspection", *rows)))
+    plant.run("records", "import", "faces.csv", expect=None)
+
+
+def of_the_trunk(plant, *scope):
+    fibers = plant.run("certify", *scope, "--json", expect=None).records
+    assert any(each["link"] == "L1" for each in fibers)
+    return {each["fiber"]: each["result"] for each in fibers if each["trunk_only"]}
+
+
+@pytest.mark.parametrize("fiber", ["", "3"], ids=["whole_trunk", "one_strand"])
+@pytest.mark.parametrize("strands", [8, 9])
+def test_an_inspection_shows_on_strands_that_links_have_traced_only_where_it_failed(site, fiber, strands):
+    plant = Plant(site)
+    plant.map([row(1, trunk="T1", trunk_strands=strands, connector="Base-8")])
+    traced(plant, "L1", LIT)
+    spares = {9: "untested"} if strands == 9 else {}
+    inspected(plant, f"T1,{fiber},A,pass")
+    assert of_the_trunk(plant) == of_the_trunk(plant, "T1") == spares
+    assert "L1" in plant.run("link", "show", "L1").out
+    inspected(plant, f"T1,{fiber},B,fail")
+    failed = dict.fromkeys([3] if fiber else range(1, strands + 1), "fail")
+    assert of_the_trunk(plant) == of_the_trunk(plant, "T1") == spares | failed
