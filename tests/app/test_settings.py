@@ -67,12 +67,25 @@ def test_a_json_log_is_one_line_whatever_the_message():
         ("2026-03-01T03:12-05:00", datetime(2026, 3, 1, 8, 12, tzinfo=UTC)),
         ("3:12", datetime(2026, 3, 1, 2, 12, tzinfo=UTC)),
         ("01:30", datetime(2026, 3, 2, 0, 30, tzinfo=UTC)),
+        ("2026-03-01 3:12", datetime(2026, 3, 1, 2, 12, tzinfo=UTC)),
+        ("2026-03-01 03:12 CET", datetime(2026, 3, 1, 2, 12, tzinfo=UTC)),
+        ("01:30 cet", datetime(2026, 3, 2, 0, 30, tzinfo=UTC)),
+        ("01:30 UTC", datetime(2026, 3, 1, 1, 30, tzinfo=UTC)),
+        ("16:30-08:00", datetime(2026, 3, 2, 0, 30, tzinfo=UTC)),
+        ("04:30 +04", datetime(2026, 3, 2, 0, 30, tzinfo=UTC)),
+        ("2025-10-26 02:30 CEST", datetime(2025, 10, 26, 0, 30, tzinfo=UTC)),
+        ("2025-10-26 02:30 CET", datetime(2025, 10, 26, 1, 30, tzinfo=UTC)),
         ("90 minutes ago", NOW - timedelta(minutes=90)),
         (str(int(NOW.timestamp())), NOW),
     ],
 )
 def test_times_as_people_type_them(text, expected):
     assert parse_time(text, ZoneInfo("Europe/Berlin"), NOW) == expected
+
+
+def test_another_zones_abbreviation_is_not_guessed():
+    with pytest.raises(InputError, match="Europe/Berlin was not on CST"):
+        parse_time("03:12 CST", ZoneInfo("Europe/Berlin"), NOW)
 
 
 @pytest.mark.parametrize("text", ["", "01/02/2026", "25:00", "0001-01-01", "soon ago"])
