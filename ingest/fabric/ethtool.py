@@ -6,7 +6,7 @@ from pathlib import PurePath
 from detector.errors import InputError
 from ingest.fabric.counters import find_register
 from ingest.fabric.polls import PortDraft, build_polls
-from ingest.fabric.transcript import labelled_values, split_runs
+from ingest.fabric.transcript import check_one_port, labelled_values, split_runs
 from ingest.fabric.values import clip, dbm_of, in_lane_order, parse_count, parse_dbm, parse_number, parse_serial
 from ingest.messages import Message
 from ingest.reading import Document, ReadContext
@@ -37,12 +37,16 @@ def is_ethtool(document: Document) -> bool:
 
 def read_ethtool(document: Document, context: ReadContext) -> list[Message]:
     ports: dict[tuple[str, str], dict[str, str]] = {}
+    named: dict[tuple[str, str], object] = {}
     for run in split_runs(document.text, "ethtool"):
         if fields := _gather(run.output):
             in_name = _NETDEV.search(PurePath(document.name).name)
             asked = run.option("-S", "--statistics", "-m", "--module-info", "--dump-module-eeprom")
             port = context.port or asked or (clip(in_name[0]) if in_name else "")
-            ports.setdefault((context.device(run.host), port), {}).update(fields)
+            device = context.device(run.host)
+            if asked:
+                check_one_port(named, (device, port), (run.host, asked))
+            ports.setdefault((device, port), {}).update(fields)
     if not ports:
         raise InputError("has no physical-layer counters and no light levels: is this a virtual function?")
     return build_polls(_draft(device, port, fields, context) for (device, port), fields in ports.items())

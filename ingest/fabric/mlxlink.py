@@ -7,7 +7,7 @@ from typing import Any
 
 from detector.errors import InputError
 from ingest.fabric.polls import PortDraft, build_polls
-from ingest.fabric.transcript import Run, json_objects, labelled_values, split_runs
+from ingest.fabric.transcript import Run, check_one_port, json_objects, labelled_values, split_runs
 from ingest.fabric.values import clip, in_lane_order, is_absent, parse_count, parse_dbm, parse_number, parse_serial
 from ingest.messages import Message
 from ingest.reading import Document, ReadContext
@@ -23,6 +23,7 @@ _RX, _TX = "rx power current", "tx power current"
 _FIELDS = {*_COUNTERS, _LANE_ERRORS, _MINUTES, _SERIAL, _RX, _TX, "state", "speed", "width"}
 _FEC_BIN = re.compile(r"bin (\d{1,3})")
 _ADAPTER_IN_NAME = re.compile(r"mlx5_(?:bond_|ib)?\d+")
+_SWITCH_ASIC = re.compile(r"\bmt5\d{4}_")
 _UP_STATES = ("active", "linkup", "physical linkup")
 
 # Per lane, in Gb/s: the nominal rate, and the rate on the wire with coding and FEC (IBTA volume 2, IEEE 802.3).
@@ -39,20 +40,32 @@ def is_mlxlink(document: Document) -> bool:
 
 def read_mlxlink(document: Document, context: ReadContext) -> list[Message]:
     ports: dict[tuple[str, str], Fields] = {}
+    named: dict[tuple[str, str], object] = {}
     for run in split_runs(document.text, "mlxlink"):
         if fields := _gather(_json_values(run.output) if '"status"' in run.output else labelled_values(run.output)):
-            ports.setdefault(_identify(run, document.name, context), {}).update(fields)
+            port = _identify(run, document.name, context)
+            if target := run.option("-d", "--device"):
+                check_one_port(named, port, (run.host, target, _port_asked(run) or "1"))
+            ports.setdefault(port, {}).update(fields)
     if not ports:
         raise InputError("has no state, counters or light levels: run mlxlink with -m -c")
     return build_polls(_draft(device, port, fields, context) for (device, port), fields in ports.items())
 
 
 def _identify(run: Run, file_name: str, context: ReadContext) -> tuple[str, str]:
-    target = run.option("-d", "--device") or ""
+    target, asked = run.option("-d", "--device") or "", _port_asked(run)
     if re.search(r"lid-|SW_", target):
-        return context.device(), context.port or run.option("-p", "--port") or ""
+        return context.device(), context.port or asked or ""
+    # On a switch, the device is its ASIC. An adapter has a device for each port.
+    if asked and (asked != "1" or _SWITCH_ASIC.search(target)) and not target.startswith("mlx"):
+        return context.device(run.host), context.port or asked
     in_name = _ADAPTER_IN_NAME.search(PurePath(file_name).name)
     return context.device(run.host), context.port or PurePath(target).name or (clip(in_name[0]) if in_name else "")
+
+
+def _port_asked(run: Run) -> str | None:
+    asked = run.option("-p", "--port")
+    return str(int(asked, 16)) if asked and re.fullmatch(r"0x[0-9a-fA-F]{1,3}", asked) else asked
 
 
 def _json_values(output: str) -> Iterator[tuple[str, str]]:

@@ -13,6 +13,7 @@ _PROMPT_HOST = re.compile(r"\w@([A-Za-z0-9][\w.-]*)")
 _ELSEWHERE = re.compile(r"\b(?:ssh|pdsh|clush|srun|kubectl)\b")
 _LABELLED = re.compile(r"^([^:\n]{0,300}+):(.{0,4000})", re.MULTILINE)
 """A value that is cut here has too many lanes or digits to be accepted anyway."""
+_REST_OF_PIPELINE = re.compile(r"(?:\b\d>|[|;>&#]).*")
 _JSON_OBJECT = re.compile(r'\{\s*"')
 
 
@@ -39,8 +40,14 @@ def split_runs(text: str, tool: str) -> list[Run]:
     runs = [Run(parts[0])]
     for prompt, arguments, output in zip(parts[1::3], parts[2::3], parts[3::3], strict=True):
         host = None if _ELSEWHERE.search(prompt) else _PROMPT_HOST.search(prompt)
-        runs.append(Run(output, arguments or "", host[1] if host else None))
+        runs.append(Run(output, _REST_OF_PIPELINE.sub("", arguments or ""), host[1] if host else None))
     return runs
+
+
+def check_one_port(named: dict[tuple[str, str], object], port: tuple[str, str], asked: object) -> None:
+    """Takes what each command asked for. `--host` and `--port` must not fold two ports' readings into one."""
+    if named.setdefault(port, asked) != asked:
+        raise InputError(f"holds several ports that would all be {':'.join(filter(None, port))}: save one file a port")
 
 
 def labelled_values(output: str) -> Iterator[tuple[str, str]]:

@@ -246,3 +246,38 @@ def test_a_huge_device_is_split_into_small_messages():
 def test_what_would_be_misread_is_refused(text, cause):
     with pytest.raises(InputError, match=f"^input: .*{cause}"):
         read(text, host="gpu-041")
+
+
+@pytest.mark.parametrize("rest", ["| head -n 20", "2>&1 | tee out", "> 1", "; sleep 5", "# port 1"])
+def test_the_rest_of_a_pipeline_is_no_argument(rest):
+    assert list(ports(read(f"root@gpu-041:~# perfquery -C mlx5_2 {rest}\n{PERFQUERY}").messages)) == [
+        ("gpu-041", "mlx5_2")
+    ]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "names"),
+    [
+        (["-d /dev/mst/mt53100_pciconf0 -p 1", "-d /dev/mst/mt53100_pciconf0 -p 0x17"], ["1", "23"]),
+        (["-d 06:00.0 -p 12/1", "-d 06:00.0 --port 24"], ["12/1", "24"]),
+        (["-d mlx5_2 -p 1", "-d 3b:00.0 -p 1"], ["mlx5_2", "3b:00.0"]),
+    ],
+)
+def test_mlxlink_on_a_switch_names_its_port_by_number(arguments, names):
+    text = "".join(f"admin@box:~$ sudo mlxlink {each} -m -c\n{MLXLINK}" for each in arguments)
+    assert set(ports(read(text).messages)) == {("box", name) for name in names}
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "output", "given"),
+    [
+        ("a@one:~$ mlxlink -d mlx5_0", "a@one:~$ mlxlink -d mlx5_1", MLXLINK, {"port": "mlx5_0"}),
+        ("a@ufm:~$ mlxlink -d lid-4 -p 3", "a@ufm:~$ mlxlink -d lid-5 -p 3", MLXLINK, {"host": "leaf-08"}),
+        ("a@one:~$ ethtool -S eth2", "a@two:~$ ethtool -S eth2", ETHTOOL_S, {"host": "one"}),
+    ],
+    ids=["adapters", "switches", "hosts"],
+)
+def test_an_option_does_not_fold_two_ports_into_one(first, second, output, given):
+    with pytest.raises(InputError, match="several ports that would all be"):
+        read(f"{first}\n{output}{second}\n{output}", **given)
+    assert len(ports(read(f"{first}\n{output}{first}\n{output}", **given).messages)) == 1
