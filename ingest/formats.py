@@ -39,10 +39,12 @@ class Format:
     read: Callable[[Document, ReadContext], list[Message] | Reading]
 
 
+_JOB_LOG = Format("job_log", logs.is_job_log, logs.read_log)
+
 # The first that fits is taken. A job's log may quote any other tool's output, so it comes before them.
 FORMATS = (
     Format("sor", trace_file.is_trace, trace_file.read_trace_file),
-    Format("job_log", logs.is_job_log, logs.read_log),
+    _JOB_LOG,
     Format("prometheus", prometheus.is_prometheus, prometheus.read_prometheus),
     Format("ufm_stream", ufm.is_ufm_stream, ufm.read_ufm_stream),
     Format("mlxlink", mlxlink.is_mlxlink, mlxlink.read_mlxlink),
@@ -137,13 +139,15 @@ def _read_or_refuse(name: str, data: bytes, context: ReadContext) -> Reading | R
 
 
 def _read_document(name: str, data: bytes, context: ReadContext) -> Reading:
+    if context.expects_logs and not data:
+        return Reading(name, _JOB_LOG.name, [])
     document = _unpack(name, data)
-    found = _recognise(document)
+    found = _recognise(document, _JOB_LOG if context.expects_logs else None)
     messages = found.read(document, context)
     if isinstance(messages, Reading):
         return messages
     hosts = nccl.job_hosts(document.text) if context.preview and found.name == "job_log" else ()
-    return Reading(name, found.name, messages, _notes(name, messages), hosts)
+    return Reading(name, found.name, messages, (*_notes(name, messages), *logs.notes(name, messages, context)), hosts)
 
 
 def _is_archive(data: bytes) -> bool:
@@ -204,10 +208,12 @@ def _check_size(size: int) -> None:
         raise InputError(f"larger than the limit of {MAX_FILE_BYTES // 2**20} MiB")
 
 
-def _recognise(document: Document) -> Format:
+def _recognise(document: Document, fallback: Format | None = None) -> Format:
     for candidate in FORMATS:
         if candidate.recognises(document):
             return candidate
+    if fallback:
+        return fallback
     if is_workbook(document.data):
         # Raises for one that is damaged or past a limit, which no format recognises.
         with open_grids(document.name, document.data, None):

@@ -36,6 +36,8 @@ class ReadContext:
     name_pattern: str | None = None
     preview: bool = False
     """The result is only shown, so it need not say which device it is from."""
+    expects_logs: bool = False
+    """A job's output may be empty, or have no line that shows it to be one."""
     date_order: str | None = None
     decimal: str | None = None
     limits_dir: Path | None = None

@@ -13,7 +13,8 @@ from ingest.fabric.log_rules import (
     first_match,
     rule,
 )
-from ingest.fabric.log_times import ISO, SYSLOG
+from ingest.fabric.log_times import DMESG_MINUTE, ISO, SYSLOG
+from ingest.fabric.values import adapter_port
 
 KEYWORDS = (
     *(" carrier", "Link ", "link becomes ready", "Port module event", "Linux version ", "Xid (", "fallen off the bus"),
@@ -29,8 +30,8 @@ _RULES = (
     rule(r"SXid \(|Xid \([^)]{0,30}\): 74,", NVLINK_FAULT),
     rule(r"NVRM: Xid \(|fallen off the bus", GPU_FAULT),
     # In capitals, `Link DOWN` and `Link UP` are systemd-networkd's words for what an administrator set.
-    rule(rf"{_DEVICE}: (?:lost carrier|Port: \d Link down|(?:NIC )?Link (?:is )?d(?-i:own))", _DOWN),
-    rule(rf"{_DEVICE}: (?:gained carrier|Port: \d Link active|(?:NIC )?Link (?:is )?u(?-i:p)\b)", _UP),
+    rule(rf"{_DEVICE}: (?:lost carrier|Port: (?P<number>\d) Link down|(?:NIC )?Link (?:is )?d(?-i:own))", _DOWN),
+    rule(rf"{_DEVICE}: (?:gained carrier|Port: (?P<number>\d) Link active|(?:NIC )?Link (?:is )?u(?-i:p)\b)", _UP),
     rule(rf"{_DEVICE}: link becomes ready", _UP),
     rule(rf"device \({_DEVICE}\): carrier: link connected", _UP),
     rule(rf"{_PCI}.{{0,80}}Cable unplugged", Meaning("module_unplugged", "someone pulled the module")),
@@ -49,16 +50,21 @@ _NOT_FABRIC = re.compile(
     r"veth|docker|br-|virbr|cali|cni|flannel|lxc|cilium|tun|tap|vxlan|lo$|wl|usb|ata\d|pcie|nvidia|dpc$"
 )
 _STAMP = re.sub(r"\?P<\w+>", "?:", f"(?:{ISO.pattern}|{SYSLOG.pattern})")
+_FULL_STAMP = rf"^[A-Z][a-z]{{2}} {_STAMP}(?: [A-Z]{{3,5}}| [+-]\d\d)?"
 _HOST = r"([A-Za-z0-9][\w.-]{0,252}+)"
 _PROGRAM = r"[A-Za-z(][\w./()-]{0,60}(?:\[\d{1,9}\])?: "
 _UPTIME = r"\[ {0,8}\d{1,9}\.\d{6}\]"
 _HOST_SHAPES = (
     re.compile(rf"(?<!\[)(?:{_STAMP}|^\d{{10}}\.\d{{6}}) {_HOST} {_PROGRAM}"),  # syslog and journalctl
+    re.compile(rf"{_FULL_STAMP} {_HOST} {_PROGRAM}"),  # journalctl -o short-full
     re.compile(rf"^<\d{{1,3}}>1 {_STAMP} {_HOST} "),  # RFC 5424
     re.compile(rf"^{_UPTIME} {_HOST} (?:kernel|systemd[\w-]{{0,20}}\[\d{{1,9}}\]): "),  # journalctl, by uptime
     re.compile(rf"^(?!kernel:){_HOST}: (?:\[|{_STAMP})"),  # dmesg through pdsh
 )
-_LOOKS_LIKE_A_LOG = re.compile(rf"^(?:{_UPTIME} |\[\w{{3}} {_STAMP}\] |{_STAMP} {_HOST} {_PROGRAM})", re.MULTILINE)
+_LOOKS_LIKE_A_LOG = re.compile(
+    rf"^(?:{_UPTIME} |\[\w{{3}} {_STAMP}\] |{DMESG_MINUTE.pattern}|(?:{_STAMP}|{_FULL_STAMP}) {_HOST} {_PROGRAM})",
+    re.MULTILINE,
+)
 
 
 def looks_like_a_log(head: str) -> bool:
@@ -73,6 +79,8 @@ def sight(line: str) -> Sighting | None:
     device = found.groupdict().get("device")
     if device and _NOT_FABRIC.match(device):
         return None
+    if device and (number := found.groupdict().get("number")):
+        device = adapter_port(device, int(number))
     prefix = line[: found.start()]
     host = next((named[1] for shape in _HOST_SHAPES if (named := shape.search(prefix))), None)
     return Sighting("kernel", meaning, prefix, host, device)

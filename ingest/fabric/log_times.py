@@ -12,6 +12,8 @@ ISO = re.compile(
     rf"(?<!\d){_YEAR}[-/](?P<month>\d\d)[-/](?P<day>\d\d)[T _]{_CLOCK}(?: ?(?P<zone>Z\b|UTC\b|[+-]\d\d:?\d\d(?!\d)))?"
 )
 SYSLOG = re.compile(rf"\b(?P<month>(?i:{'|'.join(MONTHS)})) {{1,2}}(?P<day>\d\d?) {_CLOCK}(?: {_YEAR}\b(?!:))?")
+DMESG_MINUTE = re.compile(rf"\[(?P<month>(?i:{'|'.join(MONTHS)})) ?(?P<day>\d\d?) (?P<clock>\d\d:\d\d)\] ")
+"""`dmesg -H` stamps the first line of each minute."""
 _GLOG = re.compile(rf"\b[IWEF]{_YEAR}?(?P<month>\d\d?)(?P<day>\d\d) {_CLOCK}")
 _EPOCH = re.compile(r"(?:^|\[)(1\d{9}\.\d{3,9})[\] ]")
 _UPTIME = re.compile(r"\[ {0,8}(\d{1,9}\.\d{6})\]")
@@ -21,7 +23,7 @@ _CLOCK_SKEW = timedelta(days=1)
 
 def stated_time(prefix: str, context: ReadContext) -> datetime | None:
     """A launcher's stamp with a zone wins over NCCL's own, which is in the zone of some container."""
-    stamps = [stamp for shape in (ISO, SYSLOG, _GLOG) for stamp in shape.finditer(prefix)]
+    stamps = [stamp for shape in (ISO, SYSLOG, _GLOG, DMESG_MINUTE) for stamp in shape.finditer(prefix)]
     for stamp in sorted(stamps, key=lambda stamp: not stamp.groupdict().get("zone")):
         if moment := _moment(stamp.groupdict(), context):
             return moment
@@ -37,14 +39,15 @@ def uptime_s(prefix: str) -> float | None:
 def _moment(parts: dict[str, str], context: ReadContext) -> datetime | None:
     month = int(parts["month"]) if parts["month"].isdigit() else MONTHS.index(parts["month"].lower()) + 1
     zone = (parts.get("zone") or "").replace("UTC", "Z")
-    rest = f"{month:02}-{int(parts['day']):02}T{parts['clock']}.{parts['fraction'] or 0}{zone}"
+    clock = f"{parts['clock']}.{parts['fraction']}" if parts.get("fraction") else parts["clock"]
+    rest = f"{month:02}-{int(parts['day']):02}T{clock}{zone}"
     # 29 February may lie four years back.
-    for year in [int(parts["year"])] if parts["year"] else range(context.time.year + 1, context.time.year - 5, -1):
+    for year in [int(parts["year"])] if parts.get("year") else range(context.time.year + 1, context.time.year - 5, -1):
         try:
             moment = datetime.fromisoformat(f"{year}-{rest}")
         except ValueError:
             continue
         moment = (moment if zone else moment.replace(tzinfo=context.zone)).astimezone(UTC)
-        if parts["year"] or moment <= context.time + _CLOCK_SKEW:
+        if parts.get("year") or moment <= context.time + _CLOCK_SKEW:
             return moment
     return None

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 
 from detector.errors import InputError
+from detector.fabric.log_support import CLOCKS_DIFFER
 from detector.ports import LogEvent
 from ingest.fabric import kernel, nccl
 from ingest.fabric.log_rules import Sighting
@@ -46,6 +47,15 @@ def read_log(document: Document, context: ReadContext, this_host: str | None = N
     ]
     batches = range(0, len(events), _EVENTS_A_MESSAGE)
     return [LogEvents(events=tuple(events[first : first + _EVENTS_A_MESSAGE])) for first in batches]
+
+
+def notes(name: str, messages: list[Message], context: ReadContext) -> Iterator[str]:
+    """Containers keep UTC, whatever the site's zone."""
+    events = (event for message in messages if isinstance(message, LogEvents) for event in message.events)
+    last = max((event.at for event in events if not event.at_is_assumed), default=context.now)
+    if last > context.now + CLOCKS_DIFFER:
+        when = f"{last.astimezone(context.zone):%Y-%m-%d %H:%M %Z}"
+        yield f"{name}: has a line dated {when}, which is still to come: are its times in {context.zone}?"
 
 
 def _lines(text: str, keywords: tuple[str, ...]) -> Iterator[tuple[int, str]]:

@@ -22,6 +22,7 @@ SIGNS = (
 KEYWORDS = (
     *("NCCL WARN", "Watchdog caught", "CUDA error", "CUDA out of memory", "ncclRemoteError"),
     *("Got completion", "Got async", "Got non-fatal", "async fatal event"),
+    *("watchdog got stuck", "Heartbeat monitor timed out"),
 )
 """Every line that matters has one of these."""
 
@@ -52,7 +53,10 @@ _ASYNC_RULES = (
     rule(r"", ADAPTER_FAULT),
 )
 _RULES = (
-    rule(r"Watchdog caught", Meaning("watchdog_timeout", "a rank that stalled, for any reason")),
+    rule(
+        r"Watchdog caught|watchdog got stuck|Heartbeat monitor timed out",
+        Meaning("watchdog_timeout", "a rank that stalled, for any reason"),
+    ),
     rule(r"GID table changed", _SM_EVENT),
     rule(r"NVLink", NVLINK_FAULT),
     rule(r"ibv_(?:reg_|create_)\w{1,30} failed|memlock", Meaning("memlock", "the memlock limit or GPUDirect")),
@@ -82,6 +86,7 @@ _ASYNC = re.compile(r"async (?:error |fatal )?event(.*)")
 _ADAPTER = re.compile(r"(?:NET/\w{1,20} ?: |on dev )([A-Za-z][\w.-]{0,63}):(\d{1,3})\b|\bhca ([\w.-]{1,64})")
 _PEER = re.compile(r"peer ([\w.:%-]{1,253})(?:<|\\u003c)\d|remote GID ([0-9a-fA-F:.]{3,45})")
 _RAN_FOR = re.compile(r"ran for (\d{1,10}) milliseconds|Timeout\(ms\)=(\d{1,10})")
+_STUCK_FOR = re.compile(r"stuck for (\d{1,7}) seconds")
 
 
 def job_hosts(text: str) -> tuple[str, ...]:
@@ -120,5 +125,6 @@ def _meaning(message: str, is_info: bool) -> Meaning | None:
         matched = None if is_info else first_match(_RULES, message)
     if matched and matched[1].kind == "watchdog_timeout":
         ran_ms = max((int(ran or limit) for ran, limit in _RAN_FOR.findall(message)), default=0)
-        return matched[1]._replace(began_before_s=ran_ms / 1000)
+        stuck = _STUCK_FOR.search(message)
+        return matched[1]._replace(began_before_s=float(stuck[1]) if stuck else ran_ms / 1000)
     return matched[1] if matched else None

@@ -172,3 +172,42 @@ def test_a_flood_is_split_into_small_messages():
 def test_a_time_or_a_spelt_out_line_break_is_no_part_of_a_host():
     assert events("2026-03-01T10:00:00 [3] RuntimeError: CUDA error: unspecified launch failure")[0].host is None
     assert events(json.dumps({"log": f"\n{port_error()}"}))[0].host == "gpu-041"
+
+
+@pytest.mark.parametrize(("number", "device"), [(1, "mlx4_0"), (2, "mlx4_0:2")])
+def test_an_adapters_second_port_is_not_its_first(number, device):
+    lines = (
+        f"Mar  1 22:10:05 gpu-041 kernel: infiniband mlx4_0: Port: {number} Link {to}\n" for to in ("DOWN", "ACTIVE")
+    )
+    assert [(event.kind, event.device) for event in events("".join(lines))] == [
+        ("link_down", device),
+        ("link_up", device),
+    ]
+
+
+def test_journalctl_may_name_the_weekday_and_the_zone():
+    stamp = "Sun 2026-03-01 22:10:05 CET gpu-041 kernel: "
+    (event,) = events(f"{stamp}mlx5_core 0000:1a:00.0 eth2: Link down\n", zone=ZoneInfo("Europe/Berlin"))
+    assert (event.host, event.at) == ("gpu-041", datetime(2026, 3, 1, 21, 10, 5, tzinfo=UTC))
+    assert events(f"{stamp}usb 1-1: new device\n") == []
+
+
+def test_dmesg_for_humans_dates_its_lines_to_the_minute():
+    text = "[Mar 1 22:10] mlx5_core 0000:1a:00.0 eth2: Link down\n[  +3.000123] mlx5_core 0000:1a:00.0 eth2: Link up\n"
+    assert [event.at for event in events(text, host="gpu-041")] == [datetime(2026, 3, 1, 22, 10, tzinfo=UTC)] * 2
+
+
+@pytest.mark.parametrize(
+    ("message", "began_before_s"),
+    [("ProcessGroupNCCL's watchdog got stuck for 480 seconds", 480), ("Heartbeat monitor timed out! Process will", 0)],
+)
+def test_a_stuck_watchdog_is_a_stall(message, began_before_s):
+    (event,) = events(f"[rank3]:[E301 22:10:05.8842 ProcessGroupNCCL.cpp:1] [PG 0 Rank 3] {message}\n")
+    assert (event.kind, event.fiber_evidence, event.began_before_s) == ("watchdog_timeout", "none", began_before_s)
+
+
+def test_a_log_in_another_zone_is_noted_when_it_runs_ahead():
+    line = f"[{START:%Y-%m-%d %H:%M:%S}] {port_error()}"
+    (note,) = read(line, zone=ZoneInfo("America/Chicago")).notes
+    assert note.endswith("still to come: are its times in America/Chicago?")
+    assert read(line).notes == ()
