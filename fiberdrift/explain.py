@@ -24,6 +24,7 @@ from detector.fabric.evidence import FabricEvidence, LoggedEvent, bears_on_links
 from detector.fabric.excuses import Why
 from detector.fabric.job_logs import LOOK_BACK, failure_span, points_elsewhere, span_around, summarise
 from detector.fabric.judgement import judge_fabric
+from detector.fabric.log_support import CLOCKS_DIFFER
 from detector.fabric.matching import LOG_SOURCE, SeenPort
 from detector.fabric.names import device_key
 from detector.fabric.suspects import describe_suspect
@@ -80,6 +81,14 @@ def explain_logs(
     if not hosts and not readings:
         raise InputError("give a job's log, or its hosts")
     span, notes = _span(events, at, look_back, now, settings)
+    if span.at > now + CLOCKS_DIFFER:
+        # No counter has reported from then, which would read as "no optical evidence".
+        when = f"{span.at.astimezone(settings.zone):%Y-%m-%d %H:%M %Z}"
+        cure = "give the time with its zone" if at else "the log may be in another zone, so give the time too"
+        raise InputError(f"{when} is still to come (time zone assumed: {settings.zone}): {cure}")
+    if readings and not events:
+        assumed = "" if at else ", so the job is taken to have just ended. If it did not, give the time"
+        notes.append(f"The log has no NCCL, PyTorch or kernel line that tells of a failure{assumed}.")
     events = [
         replace(event, at=span.at) if event.at_is_assumed and not span.holds(event.at) else event for event in events
     ]

@@ -38,7 +38,7 @@ def explain(
 
     names, back = expand_hosts(hosts or ""), parse_duration(look_back) if look_back else None
     with open_monitor() as monitor:
-        context = replace(read_context(monitor.settings, monitor.clock(), at=at), preview=True)
+        context = replace(read_context(monitor.settings, monitor.clock(), at=at), preview=True, expects_logs=True)
         readings = []
         for result in read_paths(logs or (), context):
             if isinstance(result, Refusal):

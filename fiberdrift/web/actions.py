@@ -35,7 +35,7 @@ def acknowledge_incident(monitor: Monitor, incident_id: int, by: str, note: str)
 
 def explain(monitor: Monitor, hosts: str, logs: Sequence[tuple[str, bytes]], at: str | None) -> Explanation:
     """`logs` are names with their contents. Nothing of them is stored."""
-    context = replace(read_context(monitor.settings, monitor.clock(), at=at), preview=True)
+    context = replace(read_context(monitor.settings, monitor.clock(), at=at), preview=True, expects_logs=True)
     readings = [read_bytes(name, data, context) for name, data in logs]
     return explain_logs(monitor, readings, expand_hosts(hosts), context.at)
 

@@ -1,6 +1,6 @@
 """`explain` on a simulated cluster, through the real readers."""
 
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -8,6 +8,7 @@ from detector.errors import InputError
 from fiberdrift.simulate.fabric import Job, Network, counter_files, light_files, make_cluster, retest_file
 from ingest.host_lists import expand_hosts
 from tests.support.clock import START
+from tests.support.inputs import port_error
 
 CLUSTER = make_cluster(hosts=4, rails=2, hosts_a_leaf=2, spines=1, uplinks=1)
 CABLES = {cable.name: cable for cable in CLUSTER.cables}
@@ -125,6 +126,23 @@ def test_a_host_that_restarts_makes_no_suspect(night):
     night.run(2, 2)
     (answer,) = night.explain("--hosts", "gpu-[001-004]", "--at", "2026-03-02 03:12", "--json").records
     assert (answer["suspects"], answer["also"]) == ([], ["gpu-002 restarted or went off at about that time."])
+
+
+def test_output_with_no_nccl_line_does_not_stop_the_answer(night):
+    cable = night.soil("gpu-001-r1")
+    (night.site.folder / "job.out").write_text("step 10 loss 2.3\nsrun: error: gpu-001: task 3: Killed\n")
+    (night.site.folder / "job.err").touch()
+    asked = ("job.out", "job.err", "--hosts", "gpu-001", "--at", night.network.now.isoformat())
+    assert night.suspects(*asked) == [cable.name]
+    assert "The log has no NCCL, PyTorch or kernel line that tells of a failure." in night.explain(*asked).out
+
+
+def test_a_time_that_is_still_to_come_gets_no_verdict(site):
+    ahead = f"{datetime.now(UTC) + timedelta(hours=8):%Y-%m-%d %H:%M:%S}"
+    (site.folder / "job.log").write_text(f"[{ahead}] {port_error()}")
+    assert "the log may be in another zone" in site.run("explain", "job.log", expect=2).err
+    assert "is still to come" in site.run("explain", "--hosts", "gpu-041", "--at", ahead, expect=2).err
+    assert "no link was checked" in site.run("explain", "job.log", "--at", "now").out
 
 
 def test_it_asks_for_what_it_needs(site):
