@@ -52,6 +52,13 @@ def recover(member: Member, facts: LinkFacts, settings: AlertSettings, now: date
     return None
 
 
+def note_repair(member: Member, facts: LinkFacts) -> None:
+    """For a ticket whose finding stands. Its text still asks for the repair, which may have been made."""
+    seen_at, repaired_at = member.finding_seen_at, facts.assessment.last_repair_at
+    if seen_at and repaired_at and repaired_at >= seen_at:
+        member.waiting_for = _RETEST if facts.assessment.light_loss_db is None else _RETEST_OR_LIGHT
+
+
 def leave(member: Member, resolution: str, now: datetime) -> None:
     member.left_at, member.resolution, member.waiting_for = now, resolution, None
 

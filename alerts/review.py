@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
 
 from alerts.grouping import Neighbors
-from alerts.recovery import ease, leave, recover
+from alerts.recovery import ease, leave, note_repair, recover
 from alerts.settings import AlertSettings
 from alerts.suspects import in_common
 from alerts.telling import conclude, look_again
@@ -83,6 +83,8 @@ class _Review:
             look_again(incident, ease(member, trouble.impact, facts, self.settings, self.now))
         else:
             member.soak_from = member.waiting_for = None
+        if trouble.finding_seen_at and not trouble.impact and not member.told:
+            note_repair(member, facts)
         return is_worse
 
     def place(self, facts: LinkFacts, trouble: Trouble, home: tuple[Incident, Member] | None) -> None:

@@ -54,6 +54,21 @@ def test_a_repair_needs_the_light_back_and_a_soak(line, finding):
     ]
 
 
+@pytest.mark.parametrize(
+    ("light_loss_db", "awaited"),
+    [(None, "a clean re-test"), (0.7, "a clean re-test, or light levels that have recovered")],
+)
+def test_a_repair_that_is_not_yet_proved_says_what_it_waits_for(line, finding, light_loss_db, awaited):
+    def waits():
+        return line.incidents()[0].members[0].waiting_for
+
+    repaired = {"last_repair_at": line.clock(), "light_loss_db": light_loss_db}
+    assert waits() is None
+    assert (line.see("a", "drift", finding, **repaired), waits()) == ([], awaited)
+    line.wait(hours=1)
+    assert (line.see("a", "drift", line.finding(), **repaired), waits()) == ([], None)
+
+
 def test_steady_light_with_no_repair_resolves_nothing(line, finding):
     assert line.see("a", "drift", finding, light_loss_db=0.0) + line.wait(days=1) == []
 
