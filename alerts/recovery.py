@@ -13,6 +13,7 @@ from detector.links import Stage
 _RETEST = "a clean re-test"
 _RETEST_OR_LIGHT = "a clean re-test, or light levels that have recovered"
 _FEED = "its counters, which have gone silent"
+_STUCK = "its stuck counter to be cleared"
 _SOAK = "a clean soak"
 
 
@@ -107,9 +108,14 @@ def _soak(member: Member, facts: LinkFacts, from_last_error: bool, settings: Ale
     if Condition.STALE_FEED in assessment.conditions:
         member.soak_from, member.waiting_for = None, _FEED
         return None
+    if Condition.STUCK_COUNTER in assessment.conditions:
+        member.soak_from, member.waiting_for = None, _STUCK
+        return None
     if member.soak_from is None:
-        was_watched = from_last_error and member.waiting_for is None
-        member.soak_from = (assessment.last_error_at if was_watched else None) or facts.assessed_at
+        member.soak_from = facts.assessed_at
+        if from_last_error and member.waiting_for is None and (last_error_at := assessment.last_error_at):
+            # Only here, so that counters which are cleared before each job do not put the end off for good.
+            member.soak_from = max(last_error_at, assessment.counters_reset_at or last_error_at)
     member.soak_from = max(filter(None, (member.soak_from, assessment.last_error_at, member.mended_at)))
     member.waiting_for = _SOAK
     return member.soak_from + timedelta(minutes=settings.soak_minutes)

@@ -108,6 +108,7 @@ def _with_figures(assessment: Assessment, case: Case, judgement: Judgement) -> A
         has_counters=has_counters,
         is_dark=find_outage(case) is not None,
         last_error_at=max(filter(None, moments), default=None),
+        counters_reset_at=max(filter(None, (port.health.reset_at for port in ports)), default=None),
         errors_per_hour=_errors_per_hour(case, judgement) if has_counters else None,
         raw_ber=max((port.health.raw_ber for port in ports if port.health.raw_ber is not None), default=None),
         light_loss_db=max((loss for light in fresh_light for loss in light.loss_db.values()), default=None),

@@ -68,6 +68,8 @@ class Assessment(Struct, frozen=True, kw_only=True, gc=False):
     """When the present trouble began, in event time."""
     last_error_at: datetime | None = None
     """The last physical error, flap or moment down: a clean soak counts from here."""
+    counters_reset_at: datetime | None = None
+    """What they had counted since the sample before is lost."""
     errors_per_hour: float | None = None
     raw_ber: float | None = None
     light_loss_db: float | None = None

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from detector.links import End
 from detector.optics import RepairAction
+from detector.ports import Counter
 from fiberdrift.commissioning.accept import accept_baselines
 from fiberdrift.commissioning.repairs import record_repair
 from fiberdrift.maintenance import describe_windows, start_maintenance
@@ -139,3 +140,19 @@ def test_a_page_at_a_windows_end_does_not_wait_for_the_sweep_to_reword_it(live):
 
 def test_a_first_power_on_wakes_nobody(live):
     assert live.run(range(30), lambda m: poll(m, up=m > 20)) == {}
+
+
+def test_a_counter_that_errors_have_stuck_is_no_clean_soak(live):
+    def failing(minute):
+        return poll(minute, errors=min(20_000 * minute, 65535), stuck=(Counter.SYMBOL_ERRORS,) * (minute > 3))
+
+    assert list(live.run([*range(5), *range(5, 300, 5)], failing).values()) == ["opened 1 page errors"]
+    assert live.line.incidents()[0].members[0].waiting_for == "its stuck counter to be cleared"
+    assert live.run(range(300, 440, 5), poll) == {425: "resolved 1 page errors"}
+
+
+@pytest.mark.parametrize(("count", "resolved_at"), [(200, 400), (0, 525)], ids=["unchanged", "reset"])
+def test_a_silence_counts_as_clean_only_if_the_counter_lasted_through_it(live, count, resolved_at):
+    live.run(range(5), lambda m: poll(m, errors=50 * m))
+    assert live.run([100, 390]) == {}
+    assert live.run(range(400, 540, 5), lambda m: poll(m, errors=count)) == {resolved_at: "resolved 1 page errors"}
