@@ -127,7 +127,7 @@ class _Review:
         return incident
 
     def _member(self, facts: LinkFacts, trouble: Trouble) -> Member:
-        return Member(
+        member = Member(
             link_id=facts.link.id,
             link=facts.link.name,
             kind=trouble.kind,
@@ -139,6 +139,10 @@ class _Review:
             earlier_incidents=facts.earlier_incidents,
             repeat_offender=facts.earlier_incidents + 1 >= self.settings.repeat_incidents,
         )
+        if not trouble.impact:
+            # Where no server runs, the repair may be on record before the ticket is.
+            note_repair(member, facts)
+        return member
 
     def _confirmed_at(self, facts: LinkFacts, trouble: Trouble) -> datetime:
         if trouble.is_measured or _is_left_down(facts, trouble):

@@ -69,6 +69,11 @@ def test_a_repair_that_is_not_yet_proved_says_what_it_waits_for(line, finding, l
     assert (line.see("a", "drift", line.finding(), **repaired), waits()) == ([], None)
 
 
+def test_a_ticket_that_opens_after_its_repair_says_so_too(line):
+    assert line.see("a", "drift", line.finding(), last_repair_at=line.clock()) == ["opened 1 ticket drift"]
+    assert line.incidents()[0].members[0].waiting_for == "a clean re-test"
+
+
 def test_steady_light_with_no_repair_resolves_nothing(line, finding):
     assert line.see("a", "drift", finding, light_loss_db=0.0) + line.wait(days=1) == []
 
