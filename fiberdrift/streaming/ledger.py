@@ -13,7 +13,7 @@ from baseline_store.offsets import Mark, lock_marks, note_begun, read_next_offse
 from fiberdrift.batch import MAX_BATCH_BYTES
 from fiberdrift.monitor import Monitor
 from fiberdrift.streaming.isolation import commit_apart
-from fiberdrift.streaming.transaction import report_gap, transact
+from fiberdrift.streaming.transaction import Outcome, moves_mark, report_gap, transact
 from ingest.broker import Broker
 from ingest.partitions import PartitionReader, Record
 
@@ -25,7 +25,7 @@ class Ledger:
     monitor: Monitor
     broker: Broker
     on_progress: Callable[[], None]
-    """Called after each transaction of a job that takes several, and so may rightly take long."""
+    """Called as a job of several transactions, which may rightly take long, handles something new."""
     _moved: set[tuple[str, int]] = field(default_factory=set, init=False)
 
     def commit(self, topic: str, records: Sequence[Record]) -> None:
@@ -62,27 +62,29 @@ class Ledger:
         """Returns the records that lie beyond a hole."""
         held = []
         for part in _by_size(records):
-            held += self._transact(topic, part, stop_at_holes)
-            if len(part) < len(records):
+            outcome = self._transact(topic, part, stop_at_holes)
+            held += outcome.beyond_holes
+            if outcome.handled and len(part) < len(records):
                 self.on_progress()
         return held
 
-    def _transact(self, topic: str, records: Sequence[Record], stop_at_holes: bool) -> list[Record]:
-        if self._last_try_never_ended(topic, records):
+    def _transact(self, topic: str, records: Sequence[Record], stop_at_holes: bool) -> Outcome:
+        if self._last_try_never_ended(topic, records, stop_at_holes):
             log.warning("A batch from %s was begun and never ended, so its records are handled one by one", topic)
-            for _ in commit_apart(self.monitor, topic, records, stop_at_holes):
-                self.on_progress()
+            commit_apart(self.monitor, topic, records, stop_at_holes, self.on_progress)
         outcome = transact(self.monitor, topic, records, stop_at_holes)
         self._moved.update((topic, record.partition) for record in outcome.handled)
-        return outcome.beyond_holes
+        return outcome
 
-    def _last_try_never_ended(self, topic: str, records: Sequence[Record]) -> bool:
+    def _last_try_never_ended(self, topic: str, records: Sequence[Record], stop_at_holes: bool) -> bool:
         """A record that ends its worker is soon in some worker's first batch, so only those need the extra commit."""
-        partitions = {record.partition for record in records if (topic, record.partition) not in self._moved}
-        if not partitions:
+        first = [record for record in records if (topic, record.partition) not in self._moved]
+        if not first:
             return False
         with self.monitor.database.write() as connection:
-            return note_begun(connection, topic, partitions)
+            marks = lock_marks(connection, topic, (record.partition for record in first))
+            due = {record.partition for record in first if moves_mark(record, marks[record.partition], stop_at_holes)}
+            return note_begun(connection, topic, due)
 
     def _advance(self, topic: str, partition: int, offset: int, dropped: bool) -> int:
         """Moves the mark up to `offset` if it is behind, and returns where it is."""

@@ -26,11 +26,12 @@ def transact(
     fresh, held = [], []
     with monitor.batch() as batch:
         marks = lock_marks(batch.connection, topic, (record.partition for record in records))
+        before = dict(marks)
         for record in records:
             mark = marks[record.partition]
+            if _is_repeat(record, mark):
+                continue
             if record.offset < mark.next_offset:
-                if record.timestamp_ms <= mark.newest_ms:
-                    continue
                 reason = f"the topic began anew after offset {mark.next_offset - 1}: anything unread before is lost"
                 report_gap(batch, f"{topic}:{record.partition}", reason)
                 mark = marks[record.partition] = Mark(0, mark.newest_ms)
@@ -46,8 +47,17 @@ def transact(
                 batch.reject(payload, RejectKind.FAILED, origin, failure)
         else:
             handle_payloads(batch, payloads)
-        save_marks(batch.connection, topic, marks)
+        # Saving clears a partition's note, which repeats must leave standing for the record behind them.
+        save_marks(batch.connection, topic, {number: mark for number, mark in marks.items() if mark != before[number]})
     return Outcome(fresh, held)
+
+
+def moves_mark(record: Record, mark: Mark, stop_at_holes: bool) -> bool:
+    return not _is_repeat(record, mark) and not (stop_at_holes and record.offset > mark.next_offset)
+
+
+def _is_repeat(record: Record, mark: Mark) -> bool:
+    return record.offset < mark.next_offset and record.timestamp_ms <= mark.newest_ms
 
 
 def report_gap(batch: Batch, origin: str, reason: str) -> None:

@@ -7,6 +7,7 @@ import pytest
 
 from baseline_store.offsets import note_begun
 from baseline_store.tallies import Tally
+from detector.errors import ServiceError
 from fiberdrift.streaming.lag import measure_lag
 from fiberdrift.streaming.ledger import Ledger
 from ingest import wire
@@ -17,6 +18,7 @@ from tests.support.processes import eventually
 
 PLANTED_BUGS = """
 import os, re, signal
+from sqlalchemy.exc import OperationalError
 from fiberdrift.handlers import source
 
 handle = source.handle
@@ -30,6 +32,13 @@ def faulty(batch, reports):
             os.kill(os.getpid(), signal.SIGKILL)
         elif report.collector == "swells":
             bytes(2 * 1024**3)
+        elif report.collector == "unlucky" and not os.path.exists(__file__ + ".struck"):
+            open(__file__ + ".struck", "w").close()
+            os.kill(os.getpid(), signal.SIGKILL)
+        elif report.collector == "unstorable":
+            batch.rejects.append(None)
+        elif report.collector == "disk full":
+            raise OperationalError("INSERT", None, OSError("disk full"))
 
 source.handle = faulty
 """
@@ -82,14 +91,15 @@ def test_after_a_death_each_fatal_record_is_set_aside_and_the_rest_are_handled(k
     monitor, broker = kafka_site.monitor(), kafka_site.settings().kafka_broker
     with monitor.database.write() as connection:
         assert not note_begun(connection, "events", [0])
-    names = ["a", "hangs", "b", "swells", "dies"]
+    names = ["a", "hangs", "b", "swells", "unlucky", "unstorable", "dies"]
     ledger = Ledger(monitor, broker, lambda: None)
     ledger.commit("events", [Record(0, offset, 1, report(name)) for offset, name in enumerate(names)])
 
     assert {each["origin"]: each["reason"] for each in rejects(kafka_site)} == {
         "events:0:1": "handling it took over 2 s of CPU time",
         "events:0:3": "MemoryError",
-        "events:0:4": "handling it ended the process with SIGKILL",
+        "events:0:5": "decoding or storing it met a bug",
+        "events:0:6": "handling it ended the process with SIGKILL",
     }
     assert ledger.next_offsets() == {("events", 0): len(names)}
     with monitor.database.write() as connection:
@@ -112,3 +122,20 @@ def test_a_first_batch_of_repeats_does_not_end_the_watch(kafka_site, monkeypatch
         restarted.commit("events", [second])
     with monitor.database.write() as connection:
         assert note_begun(connection, "events", [0])
+
+
+def test_repeats_ahead_of_a_fatal_record_leave_its_note_standing(kafka_site, bugs, monkeypatch):
+    """A large batch is several transactions, and comes again whole after a death in its last."""
+    monitor, broker = kafka_site.monitor(), kafka_site.settings().kafka_broker
+    records = [Record(0, offset, 1, report(name)) for offset, name in enumerate(["a", "disk full"])]
+    Ledger(monitor, broker, lambda: None).commit("events", records[:1])
+    with monitor.database.write() as connection:
+        assert not note_begun(connection, "events", [0])
+
+    # Only a child has the planted bug. A failure of the database blames no record, and repeats are no progress.
+    progress = []
+    for most_bytes in (1, 10**6):
+        monkeypatch.setattr("fiberdrift.streaming.ledger.MAX_BATCH_BYTES", most_bytes)
+        with pytest.raises(ServiceError, match="record by record ended with 1"):
+            Ledger(monitor, broker, lambda: progress.append(True)).commit("events", records)
+    assert (progress, rejects(kafka_site)) == ([], [])
