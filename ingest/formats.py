@@ -14,6 +14,7 @@ from detector.errors import InputError
 from ingest import map_file, temperatures, trace_file, wire
 from ingest.archives import is_litter, is_zip, printable, read_zip
 from ingest.fabric import ethtool, logs, mlxlink, nccl, perfquery, prometheus, sysfs, ufm
+from ingest.fabric.parallel_shell import without_labels
 from ingest.messages import Message, PortPoll, Unreadable, fit_text
 from ingest.reading import Document, ReadContext, Reading, Refusal
 from ingest.records import later_losses
@@ -218,6 +219,8 @@ def _recognise(document: Document, fallback: Format | None = None) -> Format:
         # Raises for one that is damaged or past a limit, which no format recognises.
         with open_grids(document.name, document.data, None):
             pass
+    if prometheus.is_prometheus(Document(document.name, without_labels(document.head).encode())):
+        raise InputError("Prometheus text with a host's label on each line: save one file a host, or use `collect`")
     if document.name.lower().endswith(".xls"):
         raise InputError("an .xls workbook: save it as .xlsx or as CSV")
     if document.name.lower().endswith((".csv", ".tsv", ".xlsx")):

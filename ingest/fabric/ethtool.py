@@ -1,19 +1,25 @@
-"""`ethtool -S` and `ethtool -m`, for RoCE ports. One file may hold both."""
+"""`ethtool -S` and `ethtool -m`, for RoCE ports. One file may hold both, as text or as JSON."""
 
 import re
+from collections.abc import Iterable, Iterator
 from pathlib import PurePath
+from typing import Any
 
 from detector.errors import InputError
 from ingest.fabric.counters import find_register
+from ingest.fabric.parallel_shell import LABEL
 from ingest.fabric.polls import PortDraft, build_polls
-from ingest.fabric.transcript import check_one_port, labelled_values, split_runs
+from ingest.fabric.transcript import Run, check_one_port, json_objects, labelled_values, split_runs
 from ingest.fabric.values import clip, dbm_of, in_lane_order, parse_count, parse_dbm, parse_number, parse_serial
 from ingest.messages import Message
 from ingest.reading import Document, ReadContext
 
+_JSON_SIGNS = re.compile(r'"(?:vendor_sn|transmit_avg_optical_power|eth-mac|eth-phy)" ?:')
 _SIGNS = re.compile(
-    r"^[ \t]{0,40}(?:NIC statistics:|(?:rx_\w{1,40}_phy|link_down_events_phy) ?:|Identifier\s{1,60}: 0x"
-    r"|Vendor SN\s{1,60}:|Rcvr signal avg optical power|Receiver signal average optical power)",
+    rf"^(?:{LABEL})?[ \t]{{0,40}}"
+    r"(?:NIC statistics:|Standard stats for |(?:rx_\w{1,40}_phy|link_down_events_phy|eth-mac-\w{1,40}) ?:"
+    r"|Identifier\s{1,60}: 0x|Vendor SN\s{1,60}:|Rcvr signal avg optical power|Receiver signal average optical power)"
+    rf"|{_JSON_SIGNS.pattern}",
     re.MULTILINE | re.IGNORECASE,
 )
 _LANE_ERRORS = re.compile(r"rx_err_lane_(\d{1,3})_phy")
@@ -21,8 +27,10 @@ _CHANNEL = r" ?(?:\(chan(?:nel)? (\d{1,3})\))?"
 _RX = re.compile(rf"(?:(?:rcvr|receiver) signal (?:(?:avg|average) optical power|oma)|laser rx power){_CHANNEL}")
 _TX = re.compile(rf"(?:transmit avg optical power|laser (?:output|tx) power){_CHANNEL}")
 _NETDEV = re.compile(r"(?<![a-z0-9])(?:eth|ib|en[ops]|ib[ops]|rdma)\d[a-z0-9]*")
-# Broadcom's and Intel's names for what the table of counters knows by NVIDIA's.
+# The standard's, Broadcom's and Intel's names for what the table of counters knows by NVIDIA's. The standard's symbol
+# errors are only a part of ours, so beside plain `-S` they would read as a reset and then as new errors.
 _OTHER_DRIVERS = {
+    "eth-mac-framechecksequenceerrors": "rx_crc_errors_phy",
     "rx_fcs_err_frames": "rx_crc_errors_phy",
     "rx_crc_errors.nic": "rx_crc_errors_phy",
     "rx_pcs_symbol_err": "rx_pcs_symbol_err_phy",
@@ -38,23 +46,52 @@ def is_ethtool(document: Document) -> bool:
 def read_ethtool(document: Document, context: ReadContext) -> list[Message]:
     ports: dict[tuple[str, str], dict[str, str]] = {}
     named: dict[tuple[str, str], object] = {}
-    for run in split_runs(document.text, "ethtool"):
-        if fields := _gather(run.output):
-            in_name = _NETDEV.search(PurePath(document.name).name)
-            asked = run.option("-S", "--statistics", "-m", "--module-info", "--dump-module-eeprom")
-            port = context.port or asked or (clip(in_name[0]) if in_name else "")
-            device = context.device(run.host)
-            if asked:
-                check_one_port(named, (device, port), (run.host, asked))
-            ports.setdefault((device, port), {}).update(fields)
+    for run in split_runs(document.text, "ethtool", _SIGNS):
+        for asked, values in _reports(run):
+            if fields := _gather(values):
+                in_name = _NETDEV.search(PurePath(document.name).name)
+                port = context.port or asked or (clip(in_name[0]) if in_name else "")
+                device = context.device(run.host)
+                if asked or run.is_labelled:
+                    check_one_port(named, (device, port), (run.host, asked))
+                ports.setdefault((device, port), {}).update(fields)
+    if not ports and re.search(r'"eth-(?:mac|phy)"|Standard stats for |eth-mac-', document.head):
+        raise InputError("has only standard statistics, and no FCS errors among them: run plain `ethtool -S`")
     if not ports:
         raise InputError("has no physical-layer counters and no light levels: is this a virtual function?")
     return build_polls(_draft(device, port, fields, context) for (device, port), fields in ports.items())
 
 
-def _gather(output: str) -> dict[str, str]:
+def _reports(run: Run) -> Iterator[tuple[str | None, Iterable[tuple[str, str]]]]:
+    """The interface and the values of the text, then of each JSON object."""
+    asked = run.option("-S", "--statistics", "-m", "--module-info", "--dump-module-eeprom")
+    yield asked, ((label, value) for label, value in labelled_values(run.output) if '"' not in label)
+    if _JSON_SIGNS.search(run.output):
+        by_interface: dict[str | None, list[tuple[str, str]]] = {}
+        for report in json_objects(run.output):
+            by_interface.setdefault(clip(report.get("ifname") or "") or asked, []).extend(_json_values(report))
+        yield from by_interface.items()
+
+
+def _json_values(report: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    """Under the names that the text has. Powers are in milliwatts: a list by lane, or one number from an SFP."""
+    if "vendor_sn" in report:
+        yield "vendor sn", str(report["vendor_sn"])
+    if isinstance(mac := report.get("eth-mac"), dict):
+        yield from ((f"eth-mac-{name.lower()}", str(count)) for name, count in mac.items())
+    rx = report.get("rx_power")
+    for label, powers in (
+        ("laser rx power", rx.get("values", rx.get("value")) if isinstance(rx, dict) else None),
+        ("laser tx power", report.get("transmit_avg_optical_power")),
+    ):
+        for lane, power in enumerate(powers if isinstance(powers, list) else [powers], 1):
+            if power is not None:
+                yield f"{label} (channel {lane})", f"{power} mW"
+
+
+def _gather(values: Iterable[tuple[str, str]]) -> dict[str, str]:
     fields: dict[str, str] = {}
-    for label, value in labelled_values(output):
+    for label, value in values:
         name = _OTHER_DRIVERS.get(label, label)
         by_lane = any(shape.fullmatch(name) for shape in (_LANE_ERRORS, _RX, _TX))
         if (by_lane or name == "vendor sn" or find_register(name)) and fields.setdefault(name, value) != value:

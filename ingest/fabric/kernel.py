@@ -59,12 +59,10 @@ _HOST_SHAPES = (
     re.compile(rf"{_FULL_STAMP} {_HOST} {_PROGRAM}"),  # journalctl -o short-full
     re.compile(rf"^<\d{{1,3}}>1 {_STAMP} {_HOST} "),  # RFC 5424
     re.compile(rf"^{_UPTIME} {_HOST} (?:kernel|systemd[\w-]{{0,20}}\[\d{{1,9}}\]): "),  # journalctl, by uptime
-    re.compile(rf"^(?!kernel:){_HOST}: (?:\[|{_STAMP})"),  # dmesg through pdsh
+    re.compile(rf"^(?!kernel:|\d+:){_HOST}: (?:\[|{_STAMP})"),  # dmesg through pdsh
 )
-_LOOKS_LIKE_A_LOG = re.compile(
-    rf"^(?:{_UPTIME} |\[\w{{3}} {_STAMP}\] |{DMESG_MINUTE.pattern}|(?:{_STAMP}|{_FULL_STAMP}) {_HOST} {_PROGRAM})",
-    re.MULTILINE,
-)
+DMESG = re.compile(rf"^(?:{_UPTIME} |\[\w{{3}} {_STAMP}\] |{DMESG_MINUTE.pattern})", re.MULTILINE)
+_LOOKS_LIKE_A_LOG = re.compile(rf"{DMESG.pattern}|^(?:{_STAMP}|{_FULL_STAMP}) {_HOST} {_PROGRAM}", re.MULTILINE)
 
 
 def looks_like_a_log(head: str) -> bool:

@@ -6,9 +6,10 @@ from datetime import datetime, timedelta
 from detector.errors import InputError
 from detector.fabric.log_support import CLOCKS_DIFFER
 from detector.ports import LogEvent
-from ingest.fabric import kernel, nccl
+from ingest.fabric import journal, kernel, nccl
 from ingest.fabric.log_rules import Sighting
 from ingest.fabric.log_times import stated_time, uptime_s
+from ingest.fabric.parallel_shell import is_one_host, split_by_label, without_labels
 from ingest.messages import LogEvents, Message
 from ingest.reading import Document, ReadContext
 
@@ -27,24 +28,25 @@ def is_job_log(document: Document) -> bool:
 
 
 def is_kernel_log(document: Document) -> bool:
-    lines = _lines(document.head, kernel.KEYWORDS)
-    return kernel.looks_like_a_log(document.head) or any(kernel.sight(line) for _, line in lines)
+    head = document.head
+    if journal.SIGN in head or kernel.looks_like_a_log(head) or kernel.looks_like_a_log(without_labels(head)):
+        return True
+    return any(kernel.sight(line) for _, line in _lines(head, kernel.KEYWORDS))
 
 
 def read_log(document: Document, context: ReadContext, this_host: str | None = None) -> list[Message]:
     """`this_host` is for kernel lines only: a job's log is often read far from where the job ran."""
-    text = document.text
-    found: list[tuple[int, str, Sighting]] = []
-    for start, line in _lines(text, nccl.KEYWORDS + kernel.KEYWORDS):
-        if sighting := nccl.sight(line) or kernel.sight(line):
-            found.append((start, line[max(len(sighting.prefix) - 2 * _PREFIX_CHARS, 0) :].strip(), sighting))
-        if len(found) > MAX_EVENTS:
-            raise InputError(f"has more than the limit of {MAX_EVENTS:,} events: split it")
-    times = _times(text, [(start, sighting.prefix) for start, _, sighting in found], context)
-    events = [
-        _event(line, sighting, *time, _host(sighting, context, this_host))
-        for (_, line, sighting), time in zip(found, times, strict=True)
-    ]
+    whole = journal.as_syslog(document.text)
+    events: list[LogEvent] = []
+    # Each host's dmesg counts from its own boot. A job's lines stay in order, since they lend each other their times.
+    for label, text in [(None, whole)] if is_job_log(document) else split_by_label(whole, kernel.DMESG):
+        found = _sightings(text, MAX_EVENTS - len(events))
+        times = _times(text, [(start, sighting.prefix) for start, _, sighting in found], context) if found else []
+        host = label if label and is_one_host(label) else None
+        events += (
+            _event(line, sighting, *time, sighting.host or host or _unstated_host(sighting, context, this_host))
+            for (_, line, sighting), time in zip(found, times, strict=True)
+        )
     batches = range(0, len(events), _EVENTS_A_MESSAGE)
     return [LogEvents(events=tuple(events[first : first + _EVENTS_A_MESSAGE])) for first in batches]
 
@@ -56,6 +58,16 @@ def notes(name: str, messages: list[Message], context: ReadContext) -> Iterator[
     if last > context.now + CLOCKS_DIFFER:
         when = f"{last.astimezone(context.zone):%Y-%m-%d %H:%M %Z}"
         yield f"{name}: has a line dated {when}, which is still to come: are its times in {context.zone}?"
+
+
+def _sightings(text: str, most: int) -> list[tuple[int, str, Sighting]]:
+    found = []
+    for start, line in _lines(text, nccl.KEYWORDS + kernel.KEYWORDS):
+        if sighting := nccl.sight(line) or kernel.sight(line):
+            found.append((start, line[max(len(sighting.prefix) - 2 * _PREFIX_CHARS, 0) :].strip(), sighting))
+        if len(found) > most:
+            raise InputError(f"has more than the limit of {MAX_EVENTS:,} events: split it")
+    return found
 
 
 def _lines(text: str, keywords: tuple[str, ...]) -> Iterator[tuple[int, str]]:
@@ -105,8 +117,8 @@ def _heads(text: str, start: int, end: int) -> list[str]:
     return [line[:_PREFIX_CHARS] for line in lines if line][-_NEARBY_LINES:]
 
 
-def _host(sighting: Sighting, context: ReadContext, this_host: str | None) -> str | None:
-    return sighting.host or (context.device(this_host) if sighting.source == "kernel" else context.host) or None
+def _unstated_host(sighting: Sighting, context: ReadContext, this_host: str | None) -> str | None:
+    return (context.device(this_host) if sighting.source == "kernel" else context.host) or None
 
 
 def _event(line: str, sighting: Sighting, at: datetime, at_is_assumed: bool, host: str | None) -> LogEvent:

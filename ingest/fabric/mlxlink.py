@@ -41,10 +41,10 @@ def is_mlxlink(document: Document) -> bool:
 def read_mlxlink(document: Document, context: ReadContext) -> list[Message]:
     ports: dict[tuple[str, str], Fields] = {}
     named: dict[tuple[str, str], object] = {}
-    for run in split_runs(document.text, "mlxlink"):
-        if fields := _gather(_json_values(run.output) if '"status"' in run.output else labelled_values(run.output)):
+    for run in split_runs(document.text, "mlxlink", _SIGNS):
+        if fields := _gather(_json_values(run) if '"status"' in run.output else labelled_values(run.output)):
             port = _identify(run, document.name, context)
-            if target := run.option("-d", "--device"):
+            if (target := run.option("-d", "--device")) or run.is_labelled:
                 check_one_port(named, port, (run.host, target, _port_asked(run) or "1"))
             ports.setdefault(port, {}).update(fields)
     if not ports:
@@ -68,10 +68,11 @@ def _port_asked(run: Run) -> str | None:
     return str(int(asked, 16)) if asked and re.fullmatch(r"0x[0-9a-fA-F]{1,3}", asked) else asked
 
 
-def _json_values(output: str) -> Iterator[tuple[str, str]]:
-    for report in json_objects(output):
+def _json_values(run: Run) -> Iterator[tuple[str, str]]:
+    for report in json_objects(run.output):
         sections = _member(_member(report, "result"), "output")
-        if not sections:
+        # One host's failure must not cost the readings of all the others.
+        if not sections and not run.is_labelled:
             raise InputError(f"mlxlink failed: {' '.join(clip(_member(report, 'status').get('message')).split())}")
         for title in sections:
             for name, value in _member(sections, title).items():

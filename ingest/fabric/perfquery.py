@@ -22,7 +22,7 @@ def is_perfquery(document: Document) -> bool:
 def read_perfquery(document: Document, context: ReadContext) -> list[Message]:
     drafts: dict[tuple[str, str], PortDraft] = {}
     nodes: dict[tuple[str, str | None], str] = {}
-    for run in split_runs(document.text, "perfquery"):
+    for run in split_runs(document.text, "perfquery", _HEADER):
         parts = _HEADER.split(run.output)
         for extended, node, number, body in zip(parts[1::4], parts[2::4], parts[3::4], parts[4::4], strict=True):
             if int(number) == _ALL_PORTS:

@@ -3,10 +3,11 @@
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from detector.errors import InputError
+from ingest.fabric.parallel_shell import LABEL, host_of, split_by_label
 from ingest.fabric.values import clip
 
 _PROMPT_HOST = re.compile(r"\w@([A-Za-z0-9][\w.-]*)")
@@ -24,24 +25,37 @@ class Run:
     output: str
     arguments: str = ""
     host: str | None = None
+    is_labelled: bool = False
+    """By a parallel shell, whose one command gives a run for each host."""
 
     def option(self, *flags: str) -> str | None:
-        found = re.search(rf"(?:^|\s)(?:{'|'.join(flags)})[ =]+([\w/][^\s;|>]*)", self.arguments)
+        found = re.search(rf"(?:^|\s)(?:{'|'.join(flags)})[ =]+([\w/][^\s;|>'\"]*)", self.arguments)
         return clip(found[1]) if found else None
 
 
-def split_runs(text: str, tool: str) -> list[Run]:
+def split_runs(text: str, tool: str, signs: re.Pattern[str]) -> Iterator[Run]:
     r"""
-    >>> split_runs("root@gpu-041:~# ethtool -S eth2\nNIC statistics:\n", "ethtool")[-1]
-    Run(output='\nNIC statistics:\n', arguments='-S eth2', host='gpu-041')
+    >>> list(split_runs("root@gpu-041:~# ethtool -S eth2\nNIC statistics:\n", "ethtool", re.compile("NIC")))[-1]
+    Run(output='\nNIC statistics:\n', arguments='-S eth2', host='gpu-041', is_labelled=False)
     """
-    command = re.compile(rf"^((?:[^\n]{{0,200}}[ /$#>%])?){tool}(?: ([^\n]{{0,300}}))?$", re.MULTILINE)
-    parts = command.split(text)
-    runs = [Run(parts[0])]
+    command = rf"""((?:[^\n]{{0,200}}[ /$#>%'"])?){tool}(?: ([^\n]{{0,300}}))?$"""
+    typed, echoed = (re.compile(start + command, re.MULTILINE) for start in (f"^(?!{LABEL})", "^"))
+    # Hosts' lines are interleaved, so a command that one of them echoes says nothing of the next line.
+    for whole in _split_at(typed, Run(text)):
+        for label, output in split_by_label(whole.output, signs):
+            if label is None:
+                yield from _split_at(echoed, replace(whole, output=output))
+            elif signs.search(output):
+                yield from _split_at(echoed, Run(output, whole.arguments, host_of(label), is_labelled=True))
+
+
+def _split_at(command: re.Pattern[str], whole: Run) -> Iterator[Run]:
+    parts = command.split(whole.output)
+    yield replace(whole, output=parts[0])
     for prompt, arguments, output in zip(parts[1::3], parts[2::3], parts[3::3], strict=True):
-        host = None if _ELSEWHERE.search(prompt) else _PROMPT_HOST.search(prompt)
-        runs.append(Run(output, _REST_OF_PIPELINE.sub("", arguments or ""), host[1] if host else None))
-    return runs
+        named = None if _ELSEWHERE.search(prompt) else _PROMPT_HOST.search(prompt)
+        host = whole.host if whole.is_labelled else named[1] if named else None
+        yield Run(output, _REST_OF_PIPELINE.sub("", arguments or ""), host, whole.is_labelled)
 
 
 def check_one_port(named: dict[tuple[str, str], object], port: tuple[str, str], asked: object) -> None:

@@ -1,6 +1,7 @@
 """Small inputs in the fabric's formats, and short ways to read them."""
 
 from datetime import UTC
+from itertools import chain, zip_longest
 
 from ingest.formats import ReadContext, read_bytes
 from tests.support.clock import START
@@ -46,6 +47,17 @@ def write_adapter(root, name="mlx5_2", state="4: ACTIVE", files=(), **counters):
         (adapter / relative).parent.mkdir(parents=True, exist_ok=True)
         (adapter / relative).write_text(f"{value}\n")
     return adapter
+
+
+def labelled(outputs):
+    """As pdsh prints each host's output: a label on each line, and the hosts' lines interleaved."""
+    lines = ([f"{host}: {line}\n" for line in output.splitlines()] for host, output in outputs.items())
+    return "".join(chain.from_iterable(zip_longest(*lines, fillvalue="")))
+
+
+def gathered(outputs):
+    """As `clush -b` prints it."""
+    return "".join(f"{'-' * 15}\n{host}\n{'-' * 15}\n{output}" for host, output in outputs.items())
 
 
 def port_error(host="gpu-041", device="mlx5_2"):
@@ -107,6 +119,25 @@ ETHTOOL_M = """\tIdentifier                                : 0x11 (QSFP28)
 \tLaser rx power low alarm   (Chan 2)       : On
 \tLaser output power high alarm threshold   : 2.0000 mW / 3.01 dBm
 """
+
+ETHTOOL_JSON = """[ {
+        "identifier": 17,
+        "vendor_sn": "SN0002",
+        "transmit_avg_optical_power": [ 1.0000,0.5012 ],
+        "rx_power": {
+            "values": [ 0.7943,0 ],
+            "type": "Rcvr signal avg optical power"
+        },
+        "laser_output_power": {
+            "high_alarm_threshold": 2
+        }
+    } ]
+"""
+
+JOURNAL = (
+    '{"_TRANSPORT":"kernel","MESSAGE":"mlx5_core 0000:1a:00.0 ibp26s0: Link down","SYSLOG_IDENTIFIER":"kernel",'
+    '"__REALTIME_TIMESTAMP":"1772403005250000","_HOSTNAME":"gpu-041"}\n'
+)
 
 PERFQUERY = """# Port counters: Lid 12 port 1 (CapMask: 0x5A00)
 PortSelect:......................1
