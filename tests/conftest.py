@@ -110,3 +110,8 @@ def kafka_site(tmp_path, kafka, postgres):
     with Site(tmp_path, postgres.new_database(), kafka.address) as streamed:
         streamed.run("init")
         yield streamed
+
+
+def pytest_make_parametrize_id(val, argname):
+    # Archives hold the time they were made, and parallel workers must agree on every test's id.
+    return argname if isinstance(val, bytes) else None
