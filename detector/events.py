@@ -42,3 +42,5 @@ class EventTable(Struct, frozen=True, kw_only=True):
     has_receive_cord: bool = False
     """Without one, the last event is the link's own open end."""
     notes: tuple[str, ...] = ()
+    dimmed_at_m: float | None = None
+    """The fiber seems to end here, but reflects from beyond: so this is a loss too large to measure."""

@@ -52,6 +52,8 @@ class Finding(Struct, frozen=True, kw_only=True):
     reflectance_change_db: float | None = None
     """Set only where an existing reflection changed by more than re-mating and noise explain."""
     new_reflection: bool = False
+    passes_light: bool = False
+    """At a break: the far end still reflects through it, so it may be a loss too large to measure."""
     severity: Severity = Severity.WATCH
     cause: str = ""
     repair: str = ""

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from detector.certification import Check, CheckKind, Grade, Judgement, Rules, judge_trace
 from detector.events import EventTable
 from detector.far_end import cut_short, doubt_far_end
-from detector.findings import Comparison, Finding, FindingKind, Verdict
+from detector.findings import Comparison, Finding, FindingKind, Severity, Verdict
 from detector.grading import grade
 from detector.links import Direction, Link
 from detector.otdr import compare_trunk, event_table
@@ -23,6 +23,8 @@ from detector.trace import Trace
 
 _CUT_SHORT = 0.9
 """A new trunk that leaves less than this share of the length, and fewer connectors, does not reach the far end."""
+_SHORTEST_CORD_M = 0.5
+_SAME_PLACE_M = 2.0
 _KEPT_ONLY = "Only the glass that was not replaced was compared."
 _FINDING_KINDS = {
     CheckKind.CONNECTOR_LOSS: FindingKind.CONNECTOR,
@@ -78,6 +80,9 @@ class NewGlass:
             baseline_launch_m=old.launch_m + span_m[0] if span_m[0] else baseline.launch_m,
             length_m=span_m[1] - span_m[0],
         )
+        if kept.verdict is Verdict.BREAK and span_m[0] and kept.trunk_m and kept.trunk_m[0] < _SHORTEST_CORD_M:
+            # What was taken for the kept glass is the new cord, so the light never got past that.
+            return Offer(cut_short(min(kept.findings[-1].distance_m, span_m[0]), old.length_m))
         kept = _unless(doubt, replace(kept, notes=(_KEPT_ONLY,)))
         offer = self._with_the_rest(kept, retest, table, any_length)
         if not kept.trunk_m or not old.length_m:
@@ -101,6 +106,8 @@ class NewGlass:
     def _with_the_rest(self, kept: Comparison, retest: Shot, table: EventTable, link: Link) -> Offer:
         if kept.verdict not in (Verdict.OK, Verdict.DRIFT):
             return Offer(kept)
+        if table.dimmed_at_m is not None and not _is_measured(kept, table.dimmed_at_m):
+            return Offer(replace(kept, verdict=Verdict.BREAK, findings=(*kept.findings, _blocked(table.dimmed_at_m))))
         whole = self._judge(retest, table, link)
         outside = self._judge(retest, table, link, kept.trunk_m) if kept.trunk_m else whole
         budget_db, total_db = self.link.budget_db, table.total_loss_db
@@ -146,6 +153,22 @@ class NewGlass:
 
 def _unless(doubt: Comparison | None, kept: Comparison) -> Comparison:
     return doubt if doubt and kept.verdict in (Verdict.OK, Verdict.DRIFT) else kept
+
+
+def _is_measured(kept: Comparison, place_m: float) -> bool:
+    return any(abs(finding.distance_m - place_m) <= _SAME_PLACE_M for finding in kept.findings)
+
+
+def _blocked(place_m: float) -> Finding:
+    return Finding(
+        kind=FindingKind.BREAK,
+        distance_m=place_m,
+        added_loss_db=None,
+        passes_light=True,
+        severity=Severity.CRITICAL,
+        cause="New glass that passes almost no light",
+        repair="Inspect and clean the connector, or ease the bend",
+    )
 
 
 def _is_fault(check: Check) -> bool:

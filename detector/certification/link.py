@@ -33,6 +33,7 @@ from detector.events import EventTable
 from detector.limits import Glass, Limits, Profile
 from detector.links import Direction, Link, Strand
 from detector.records import LossTest
+from detector.wording import describe_distance
 
 _AT_THE_PANEL_M = 1.0
 _MOST_SIBLINGS = 32
@@ -122,7 +123,7 @@ def _measure(
     link: Link, shots: Sequence[Shot], readings: Sequence[LossTest], glass: Glass, profile: Profile
 ) -> _Measured:
     checks = [check for shot in shots for check in _misfiled(shot, glass)]
-    usable = [shot for shot in shots if shot.table.length_m and shot.mode is glass.mode]
+    usable = [shot for shot in shots if _shows_the_fiber(shot) and shot.mode is glass.mode]
     groups = split_by_length(usable)
     checks += judge_length(groups, link.length_m, profile.values(glass))
     places: list[Place] = []
@@ -137,7 +138,8 @@ def _measure(
         if section := judge_sections(group, length_m, glass, profile):
             checks.append(section)
     longest_m = groups[0][0] if groups else None
-    totals = total_losses(usable, readings)
+    # A trace that stops short holds only part of the loss.
+    totals = total_losses(groups[0][1] if groups else (), readings)
     judged = []
     for nm, total in totals.items():
         if limit_db := link.budget_db or allowance_db(
@@ -150,6 +152,10 @@ def _measure(
     return _Measured(checks, totals, longest_m, open_end_notes(usable, glass, profile), places)
 
 
+def _shows_the_fiber(shot: Shot) -> bool:
+    return bool(shot.table.length_m) and shot.table.dimmed_at_m is None
+
+
 def _misfiled(shot: Shot, glass: Glass) -> Iterator[Check]:
     nm = shot.header_nm or shot.strand.wavelength_nm
     if shot.mode is not glass.mode:
@@ -158,7 +164,11 @@ def _misfiled(shot: Shot, glass: Glass) -> Iterator[Check]:
     if shot.also_filed_as:
         reason = f"{shot.file_name} is the same acquisition as {shot.also_filed_as}: test both again"
         yield Check(CheckKind.DUPLICATE, Grade.FAIL, reason, wavelength_nm=nm)
-    if not shot.table.length_m:
+    if shot.table.dimmed_at_m is not None:
+        place = f"{describe_distance(shot.table.dimmed_at_m)} from end {shot.strand.direction[0]}"
+        reason = f"3 dB or more is lost {place}, and hides the rest: clean the connector or ease the bend there"
+        yield Check(CheckKind.CONNECTOR_LOSS, Grade.FAIL, reason, wavelength_nm=nm)
+    elif not shot.table.length_m:
         reason = (
             f"{shot.file_name} does not show where the fiber ends: test again with a longer range or more averaging"
         )

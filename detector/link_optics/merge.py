@@ -10,12 +10,32 @@ from detector.link_optics.budget import worst_left_db
 from detector.link_optics.fibers import FiberView
 from detector.link_optics.history import budget_runs_out_at
 from detector.link_optics.places import tolerance_m
+from detector.link_optics.visits import VISIT
 from detector.links import Link, Side
 from detector.optics import LinkFinding
 from detector.settings import DetectorSettings
 
+_HIDES_THE_REST_DB = 3.0
+"""The least fall that a trace takes for its end."""
 _AT_LANDMARK_M = 2.0
 """Cable maps give lengths as ordered, to a meter or two."""
+
+
+def without_measured_breaks(places: Sequence[Sequence[FiberView]]) -> list[list[FiberView]]:
+    """A loss that was too large for one trace is no break where another, of the same visit, measured it."""
+    large = [view for place in places for view in place if (view.finding.added_loss_db or 0.0) >= _HIDES_THE_REST_DB]
+
+    def is_measured(view: FiberView) -> bool:
+        return view.finding.passes_light and any(
+            other.fiber == view.fiber
+            and other.looks[-1].measured_from is view.looks[-1].measured_from
+            and abs(other.looks[-1].at - view.looks[-1].at) <= VISIT
+            and other.looks[-1].strand != view.looks[-1].strand
+            and abs(other.finding.distance_m - view.finding.distance_m) <= tolerance_m(other.finding, view.finding)
+            for other in large
+        )
+
+    return [[view for view in place if not is_measured(view)] for place in places]
 
 
 def merge_fibers(

@@ -57,6 +57,16 @@ _UNPLUGGED = Diagnosis(
     "Connector unplugged, or the fiber broken at it",
     "Check that the connector is mated; if it is, replace the cord",
 )
+_BLOCKED = Diagnosis(
+    FindingKind.BREAK,
+    "Connector that passes almost no light: badly contaminated, damaged or not fully mated",
+    "Inspect and clean both end faces, and mate them until the latch clicks; replace the cord if that fails",
+)
+_CRUSHED = Diagnosis(
+    FindingKind.BREAK,
+    "Fiber that passes almost no light: kinked, crushed or cracked",
+    "Find the place with a fault locator and relieve it; replace the cable if the loss stays",
+)
 
 _MENDED = {
     Site.CONNECTOR: Diagnosis(FindingKind.CONNECTOR, "Connector cleaned or reseated", ""),
@@ -118,11 +128,12 @@ def _sigma_db(noise_db: float, change: Change) -> float:
     return max(float((noise_db**2 + (change.allowed_db / 3) ** 2) ** 0.5), 0.001)
 
 
-def break_finding(pairing: Pairing) -> Finding:
+def break_finding(pairing: Pairing, passes_light: bool) -> Finding:
     place_m, peak = pairing.retest_end_m, pairing.retest.end_peak
     connectors = [known.place_m for known in pairing.baseline.connectors]
     at_connector = [known_m for known_m in connectors if abs(known_m - place_m) <= pairing.tolerance_m]
-    diagnosis = _UNPLUGGED if at_connector else _BREAK
+    in_a_connector, in_glass = (_BLOCKED, _CRUSHED) if passes_light else (_UNPLUGGED, _BREAK)
+    diagnosis = in_a_connector if at_connector else in_glass
     return Finding(
         kind=diagnosis.kind,
         distance_m=pairing.distance_m(at_connector[0] if at_connector else place_m),
@@ -130,6 +141,7 @@ def break_finding(pairing: Pairing) -> Finding:
         distance_uncertainty_m=round(pairing.pulse_m / 4 + pairing.retest.cells.spacing_m / 2, 2),
         reflectance_db=None if peak is None else round(peak.reflectance_db, 1),
         reflectance_is_bound=peak is not None and peak.clipped,
+        passes_light=passes_light,
         cause=diagnosis.cause,
         repair=diagnosis.repair,
     )

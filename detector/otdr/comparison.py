@@ -124,7 +124,7 @@ def _judge(pairing: Pairing, m_per_ns: float, settings: DetectorSettings, budget
         broken = True
     findings, improvements = classify(pairing, [each for each in changes if _on_link(pairing, each)], settings.floor_db)
     if broken:
-        findings.append(break_finding(pairing))
+        findings.append(break_finding(pairing, passes_light=bool(dimming and dimming.ends_as_before)))
 
     loss_db = span_loss_db(pairing.baseline, span)
     left_db = None if broken else _budget_left_db(budget_db, loss_db, findings + improvements)

@@ -8,6 +8,7 @@ import numpy as np
 from detector.otdr.cells import NOISIEST_DB, PULSE, RISE, Cells, Floats, median, roughness_db
 from detector.otdr.ending import END_DROP_DB, LARGEST_STEP_DB, SETTLED_PULSES, Ending
 from detector.otdr.ghosts import could_be_ghost
+from detector.otdr.layout import Layout
 from detector.otdr.pairing import Pairing
 from detector.otdr.span import SHORTEST_TEST_CORD_M
 
@@ -16,6 +17,9 @@ _WINDOW = 32 * PULSE
 _FEWEST = 2 * PULSE
 _NOISE_SHARE = 0.9
 """Of the samples after an end, this share lies within 1.3 standard deviations; a peak 3 dB higher is at five."""
+_UNEXPECTED_PEAK_DB = 4.5
+"""More is asked of a peak that could be anywhere than of one at a known place."""
+_MOST_PEAKS_BEHIND = 12
 _SIGMA_SHARE = 0.1
 """Levels near the noise floor are biased, so a loss that reaches it is known only to this share."""
 
@@ -59,6 +63,35 @@ def find_dimming(pairing: Pairing) -> Dimming | None:
     return None
 
 
+def reflection_behind_m(layout: Layout) -> float | None:
+    """With no baseline to say where to look: a peak behind the apparent end that is neither noise nor a ghost."""
+    cells = layout.cells
+    first = cells.at(layout.end_m + SETTLED_PULSES * cells.pulse_m)
+    levels = cells.levels_db[first:]
+    if layout.ending is not Ending.END or len(levels) < _WINDOW // 2:
+        return None
+    # A reflection lasts a pulse, and a spike of noise does not.
+    tops = np.minimum(levels[RISE:-1], levels[RISE + 1 :])
+    rises = tops - np.maximum(levels[: -RISE - 1], _noise_top_db(cells, first, len(cells.levels_db)))
+    tolerance_m = 2 * cells.pulse_m
+    risen = np.flatnonzero(rises >= _UNEXPECTED_PEAK_DB)
+    for at in risen[np.diff(risen, prepend=-_WINDOW) > RISE][:_MOST_PEAKS_BEHIND].tolist():
+        place_m = (first + at + RISE - 1) * cells.cell_m
+        # A real front panel may echo the end far more strongly than a worn port is assumed to.
+        is_echo = abs(2 * layout.end_m - layout.front_m - place_m) <= tolerance_m
+        if not is_echo and not _is_ghost(layout, place_m, float(levels[at : at + 2 * RISE].max()), tolerance_m):
+            return float(place_m)
+    return None
+
+
+def _is_ghost(layout: Layout, place_m: float, top_db: float, tolerance_m: float) -> bool:
+    if layout.end_peak is None:
+        return False
+    # Its reflectance as it would be with no loss before it, which is how a ghost's is reckoned.
+    seeming_db = layout.cells.pulse_backscatter_db + 2 * (top_db - layout.end_peak.base_db)
+    return could_be_ghost(place_m, seeming_db, [*layout.connectors, layout.end_peak], layout.front_m, tolerance_m)
+
+
 def _noise_top_db(cells: Cells, start: int, stop: int) -> float:
     """On the cells' scale, but from single samples: their noise is nearer to Gaussian than that of a mean in dB."""
     if stop - start < _WINDOW // 4:
@@ -83,12 +116,7 @@ def _reflects_at(pairing: Pairing, place_m: float) -> bool:
     top_db = float(levels[first:last].max())
     if top_db < max(noise_db, levels.item(first - 1), levels.item(first)) + END_DROP_DB:
         return False
-    if retest.end_peak is None:
-        return True
-    # Its reflectance as it would be with no loss before it, which is how a ghost's is reckoned.
-    seeming_db = cells.pulse_backscatter_db + 2 * (top_db - retest.end_peak.base_db)
-    parents = [*retest.connectors, retest.end_peak]
-    return not could_be_ghost(place_m, seeming_db, parents, retest.front_m, 2 * pairing.tolerance_m)
+    return not _is_ghost(retest, place_m, top_db, 2 * pairing.tolerance_m)
 
 
 def _highest_rise_m(pairing: Pairing) -> float | None:

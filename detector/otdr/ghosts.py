@@ -11,6 +11,8 @@ _MARGIN_DB = 12.0
 """For a wrong backscatter coefficient, and for several ghosts that fall together."""
 _WEAKER_BY_DB = 10.0
 _PARENTS = 6
+_PARENTS_BEHIND_THE_END = 16
+"""With no backscatter over them, the ghosts of weaker reflectors show too."""
 
 
 def mark_ghosts(peaks: list[Peak], front_m: float, tolerance_m: float) -> None:
@@ -31,7 +33,7 @@ def could_be_ghost(
     place_m: float, reflectance_db: float, peaks: list[Peak], front_m: float, tolerance_m: float
 ) -> bool:
     """Whether the strongest of some peaks can leave a ghost of this size at this place."""
-    parents = sorted([(_FRONT_PANEL_DB, front_m), *map(_as_parent, peaks)])[-_PARENTS:]
+    parents = sorted([(_FRONT_PANEL_DB, front_m), *map(_as_parent, peaks)])[-_PARENTS_BEHIND_THE_END:]
     return _is_echo(place_m, reflectance_db, parents, tolerance_m)
 
 

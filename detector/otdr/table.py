@@ -6,6 +6,7 @@ import numpy as np
 
 from detector.events import Event, EventKind, EventTable
 from detector.otdr.cells import scale_m_per_ns
+from detector.otdr.dimming import reflection_behind_m
 from detector.otdr.ending import Ending
 from detector.otdr.groups import split_group
 from detector.otdr.layout import Layout, Unusable, survey
@@ -16,7 +17,9 @@ from detector.otdr.sections import SMALLEST_EVENT_DB, Sections, find_sections, s
 from detector.otdr.span import Span, find_span, launch_length_m, link_start_m
 from detector.otdr.span_loss import span_loss_db
 from detector.trace import Trace
+from detector.wording import describe_distance
 
+_DIM = "The fiber seems to end at {}, but light comes back from beyond: a loss of 3 dB or more is there."
 _ATTENUATION_SHARE = 0.25
 """A section's attenuation is given where it is known to this share of the typical figure."""
 
@@ -33,8 +36,11 @@ def event_table(trace: Trace, *, launch_m: float | None = None, length_m: float 
         return EventTable(notes=(f"The trace {layout.value}.",))
     span = find_span(layout, link_start_m(layout, launch_length_m(trace, launch_m, m_per_ns)), length_m)
     cord_m = round(span.start_m - layout.front_m, 2)
+    dimmed_at_m = _dimmed_at_m(layout, span)
+    dim = () if dimmed_at_m is None else (_DIM.format(describe_distance(dimmed_at_m)),)
     if span.start_m >= layout.end_m - layout.cells.pulse_m:
-        return EventTable(launch_m=cord_m, notes=("The trace ends before the link begins.",))
+        notes = dim or ("The trace ends before the link begins.",)
+        return EventTable(launch_m=cord_m, notes=notes, dimmed_at_m=dimmed_at_m)
 
     events = _events(layout, span, find_sections(layout, (span.start_m, span.end_m)))
     loss_db = span_loss_db(layout, span)
@@ -46,8 +52,15 @@ def event_table(trace: Trace, *, launch_m: float | None = None, length_m: float 
         orl_db=_orl_db(layout, span, events, backscatter_db(trace), m_per_ns),
         launch_m=cord_m,
         has_receive_cord=span.has_receive_cord,
-        notes=tuple(_notes(layout, span)),
+        notes=(*dim, *_notes(layout, span)),
+        dimmed_at_m=dimmed_at_m,
     )
+
+
+def _dimmed_at_m(layout: Layout, span: Span) -> float | None:
+    at_m = layout.end_m - span.start_m
+    in_a_test_cord = at_m < -layout.cells.pulse_m or (span.has_receive_cord and not span.end_is_guessed)
+    return None if in_a_test_cord or reflection_behind_m(layout) is None else round(max(at_m, 0.0), 2)
 
 
 def _events(layout: Layout, span: Span, sections: Sections | None) -> list[Event]:

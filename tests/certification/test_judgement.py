@@ -287,3 +287,13 @@ def test_more_loss_never_gives_a_better_result(losses_db, added_db):
         return judge(shot(connector(10, losses_db[0] + extra_db), connector(50, losses_db[1]))).result.rank
 
     assert rank(added_db) <= rank(0)
+
+
+def test_a_loss_that_passes_for_the_far_end_fails():
+    fiber = judge(shot(length_m=57, has_receive_cord=False, dimmed_at_m=57.0), link=replace(OM4, length_m=60))
+    assert (kinds(fiber), fiber.loss_db) == ([("connector_loss", "fail")], None)
+    assert fiber.reason.startswith("3 dB or more is lost 57.0 m from end A")
+
+
+def test_a_trace_that_stops_short_does_not_halve_the_total():
+    assert judge(shot(connector(10, 8.0)), shot(way=BA, length_m=50)).loss_db == 8.4

@@ -78,3 +78,24 @@ def test_a_loss_that_passes_for_the_end_only_with_the_next_connectors_counts_onc
     pair = random_pair(seed, fault, loss_db=3)
     (finding,) = compare(pair.baseline, pair.retest).findings
     assert (finding.distance_m, finding.added_loss_db) == pytest.approx((pair.change.distance_m, 3), abs=0.2)
+
+
+def test_a_break_that_passes_light_is_cleaned_before_it_is_replaced():
+    (blocked,) = compare(BASELINE, shoot(dirty_connector(ROUTE, 125, 14), OTDR, seed=1)).findings
+    (open_,) = compare(BASELINE, shoot(cut(ROUTE, 125.01, -14.5), OTDR, seed=1)).findings
+    assert (blocked.kind, blocked.passes_light, open_.passes_light) == (FindingKind.BREAK, True, False)
+    assert blocked.repair.startswith("Inspect and clean")
+
+
+@pytest.mark.parametrize("length_m", [135, None])
+@pytest.mark.parametrize("at_m", [0, 5, 125, 135])
+def test_one_trace_tells_a_large_loss_from_the_end(at_m, length_m):
+    table = event_table(shoot(dirty_connector(ROUTE, at_m, 10), OTDR, seed=1), length_m=length_m)
+    assert table.dimmed_at_m == pytest.approx(at_m, abs=0.4)
+
+
+@pytest.mark.parametrize("seed", [166, 178, 274, 371, 484, 763, 994])
+def test_the_ghosts_of_many_connectors_are_no_light_from_beyond(seed):
+    pair = random_pair(seed, "none")
+    open_end = shoot(pair.route, Otdr(receive_m=0, dynamic_range_db=22, launch_m=30 + seed), seed=seed)
+    assert [event_table(trace).dimmed_at_m for trace in (pair.baseline, open_end)] == [None, None]
