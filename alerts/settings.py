@@ -3,6 +3,8 @@ from pathlib import Path
 from typing import Literal
 from urllib.parse import urlsplit
 
+from detector.fabric.settings import RECOVERED_WITHIN_DB
+
 
 @dataclass(frozen=True)
 class AlertSettings:
@@ -16,7 +18,7 @@ class AlertSettings:
     """How long a link that has counters must run clean before its incident resolves."""
     clear_below_db: float = 0.15
     """A re-test clears a fault once its added loss is under this. Keep it below `detector.warning_db`."""
-    recovered_within_db: float = 0.3
+    recovered_within_db: float = RECOVERED_WITHIN_DB
     """After a recorded repair, light levels this close to their reference count as recovered."""
     repeat_incidents: int = 3
     """A link is a repeat offender at this many incidents within `repeat_days`."""

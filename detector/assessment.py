@@ -47,6 +47,8 @@ class Condition(StrEnum):
     NCCL = "nccl"
     NO_BASELINE = "no_baseline"
     UNUSABLE_TRACE = "unusable_trace"
+    UNPROVED_REPAIR = "unproved_repair"
+    """A cord or trunk was replaced, and nothing shows yet that the new one works."""
     STALE_FEED = "stale_feed"
     STUCK_COUNTER = "stuck_counter"
 

@@ -112,3 +112,7 @@ class OpticalState(Struct, frozen=True, kw_only=True, gc=False):
     awaiting_baseline: int = 0
     last_retest_at: datetime | None = None
     """Of the last one that could be used."""
+    last_reading_at: datetime | None = None
+    """Of the last loss reading that had a budget or a reference to be held against."""
+    unproved_fibers: tuple[int, ...] = ()
+    """Lit fibers whose fault went with a replacement, and that have had no trace or loss reading since."""

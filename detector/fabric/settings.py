@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass, fields
 
+RECOVERED_WITHIN_DB = 0.3
+"""Light this near its reference after a repair is back."""
+
 
 @dataclass(frozen=True)
 class FabricSettings:

@@ -7,8 +7,9 @@ from detector.grading import grade_loss
 from detector.link_optics.budget import fiber_loss_db, loss_changes, worst_left_db
 from detector.link_optics.fibers import judge_fiber
 from detector.link_optics.looks import gather_looks, is_usable
-from detector.link_optics.merge import merge_fibers
+from detector.link_optics.merge import merge_fibers, without_measured_breaks
 from detector.link_optics.places import group_places
+from detector.link_optics.proof import telling_readings, unproved_fibers
 from detector.links import Link
 from detector.optics import LinkFinding, OpticalEvidence, OpticalState, Retest
 from detector.settings import DetectorSettings
@@ -23,14 +24,16 @@ def judge_optics(link: Link, evidence: OpticalEvidence, settings: DetectorSettin
         return _NOTHING_MEASURED
     retests = sorted(evidence.retests, key=lambda retest: (retest.at, retest.id))
     looks = gather_looks(link, retests)
+    grouped = group_places(looks)
     places = [
         [
             view
             for fiber in place.fibers
             if (view := judge_fiber(place, looks[fiber], evidence.repairs, settings)) is not None
         ]
-        for place in group_places(looks)
+        for place in grouped
     ]
+    places = without_measured_breaks(places)
     views = [view for place in places for view in place]
     current = {fiber: [look for look in looks[fiber] if look.is_current] for fiber in looks}
     changes = loss_changes(evidence, current, views, settings)
@@ -55,6 +58,8 @@ def judge_optics(link: Link, evidence: OpticalEvidence, settings: DetectorSettin
         unusable=_unusable(retests),
         awaiting_baseline=sum(retest.comparison is None for retest in retests),
         last_retest_at=max((retest.at for retest in retests if is_usable(retest)), default=None),
+        last_reading_at=max((reading.at for reading in telling_readings(link, evidence)), default=None),
+        unproved_fibers=unproved_fibers(link, evidence, grouped, looks, settings),
     )
 
 

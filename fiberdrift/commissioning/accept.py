@@ -12,7 +12,7 @@ from baseline_store.files import load_files
 from baseline_store.links import links_by_id, lock_links
 from baseline_store.optical_evidence import is_current
 from baseline_store.references import References
-from baseline_store.repairs import repairs_of_paths
+from baseline_store.repairs import StoredRepair, repairs_of_paths
 from baseline_store.retests import ComparedRetest, latest_retests, links_with_offers, retests_of_paths
 from detector.certification import Grade, Rules, judge_trace
 from detector.errors import InputError
@@ -61,9 +61,17 @@ def accept_baselines(
     retests = retests_of_paths(connection, [link.path_id])
     revisions = baseline_revisions(connection, [link.path_id])
     chosen = _choose(link, retests, revisions, fibers, retest_ids)
+    repairs = repairs_of_paths(connection, [link.path_id])[link.path_id]
+    of_present_glass = [each for each in chosen if retest_ids or not _is_of_old_glass(each, repairs)]
+    if not (of_present_glass or force):
+        raise InputError(
+            f"the last re-test of {link.name} came before its replacement: `send` a trace of the new glass, "
+            "or give --force if this is one"
+        )
+    chosen = of_present_glass or chosen
     contents = load_files(connection, (retest.sha256 for retest in chosen))
     # A new cord or trunk need not be as long as the one in the plan.
-    any_length = any(repair.segment for repair in repairs_of_paths(connection, [link.path_id])[link.path_id])
+    any_length = any(repair.segment for repair in repairs)
     rules, accepted = rules_of(batch.settings), []
     for retest in chosen:
         trace = read_sor(contents[retest.sha256])
@@ -113,9 +121,14 @@ def pending_offers(connection: Connection) -> list[tuple[Link, ComparedRetest]]:
             (link, each)
             for link, each in offers
             if is_current(each, references.baseline(link, each.path_id, each.strand, each.at))
+            and not _is_of_old_glass(each, references.repairs[each.path_id])
         ),
         key=lambda offer: (offer[0].name, offer[1].strand),
     )
+
+
+def _is_of_old_glass(retest: ComparedRetest, repairs: Sequence[StoredRepair]) -> bool:
+    return any(repair.segment and retest.at < repair.at for repair in repairs)
 
 
 def _is_due(retest: ComparedRetest, accepted: ComparedRetest) -> bool:

@@ -1,13 +1,13 @@
 """Paperwork follows the work: which of a link's last traces may be of glass whose replacement is only now recorded."""
 
 from collections.abc import Iterator, Sequence
-from datetime import timedelta
 from itertools import takewhile
 
 from baseline_store.baselines import event_tables
 from baseline_store.files import load_files
 from baseline_store.retests import ComparedRetest, retests_of_paths
 from detector.events import EventTable
+from detector.fabric.new_parts import PAPERWORK_WITHIN
 from detector.far_end import SAME_LENGTH_M, ends_as_before, far_cord, last_joint_was_remated
 from detector.findings import Verdict
 from detector.links import Link
@@ -16,7 +16,6 @@ from detector.segments import Segment
 from fiberdrift.batch import Batch
 from ingest.sor import read_sor
 
-_PAPERWORK_WITHIN = timedelta(days=1)
 _MISFITS = (Verdict.WRONG_FIBER, Verdict.INCONCLUSIVE, Verdict.BREAK)
 
 
@@ -28,7 +27,7 @@ def last_misfits(batch: Batch, link: Link) -> list[ComparedRetest]:
     """The last day's closing run of traces that did not fit their baselines, newest first."""
 
     def is_misfit(retest: ComparedRetest) -> bool:
-        is_recent = batch.now - _PAPERWORK_WITHIN <= retest.sent_at and retest.at <= batch.now
+        is_recent = batch.now - PAPERWORK_WITHIN <= retest.sent_at and retest.at <= batch.now
         return is_recent and verdict_of(retest) in _MISFITS
 
     return list(takewhile(is_misfit, reversed(retests_of_paths(batch.connection, [link.path_id]))))

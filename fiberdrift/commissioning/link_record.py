@@ -10,7 +10,7 @@ from baseline_store.baselines import Baseline, baseline_revisions
 from baseline_store.bulk import chunked
 from baseline_store.link_history import LinkEvent, link_events
 from baseline_store.records import records_of_paths
-from baseline_store.repairs import StoredRepair, repairs_of_paths
+from baseline_store.repairs import StoredRepair, recorded_repairs
 from baseline_store.retests import ComparedRetest, retests_of_paths
 from baseline_store.status import assessments_by_id
 from baseline_store.trunks import trunks_by_name
@@ -60,7 +60,7 @@ def _gather(connection: Connection, links: Sequence[Link], rules: Rules) -> Iter
     for retest in retests_of_paths(connection, paths):
         retests[retest.path_id].append(retest)
     assessments, history = assessments_by_id(connection, ids), link_events(connection, ids)
-    records, repairs = records_of_paths(connection, paths), repairs_of_paths(connection, paths)
+    records, repairs = records_of_paths(connection, paths), recorded_repairs(connection, paths)
     for link in links:
         own, trunk = records.get(link.path_id, ()), trunks.get(link.trunk or "")
         yield LinkRecord(

@@ -11,7 +11,7 @@ from detector.ports import Counter
 from fiberdrift.commissioning.accept import accept_baselines
 from fiberdrift.commissioning.repairs import record_repair
 from fiberdrift.maintenance import describe_windows, start_maintenance
-from fiberdrift.simulate import dirty_connector
+from fiberdrift.simulate import cut, dirty_connector
 from tests.support.fabric import LEAF, LINK, ROUTE, Fabric, at, light, log, poll, retest
 from tests.support.timeline import Timeline
 
@@ -156,3 +156,15 @@ def test_a_silence_counts_as_clean_only_if_the_counter_lasted_through_it(live, c
     live.run(range(5), lambda m: poll(m, errors=50 * m))
     assert live.run([100, 390]) == {}
     assert live.run(range(400, 540, 5), lambda m: poll(m, errors=count)) == {resolved_at: "resolved 1 page errors"}
+
+
+def test_light_proves_a_new_cord_only_once_it_is_read_again_and_is_back(live):
+    live.run(range(0, 60, 5), light, lambda minute: light(minute, LEAF))
+    live.send(retest(56, 11, cut(ROUTE, 45)))
+    live.monitor.clock.now = at(57)
+    with live.monitor.batch() as batch:
+        record_repair(batch, live.link(), RepairAction.CORD_REPLACED)
+    assert live.assessment().state == "unknown"
+    # Fiber 11 feeds the host, so the leaf's light says nothing of it.
+    assert live.send(light(58, LEAF)).assessment().state == "unknown"
+    assert live.send(light(59)).assessment().state == "healthy"

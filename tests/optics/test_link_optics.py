@@ -6,6 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from detector.assess import Evidence, assess
+from detector.fabric.settings import FabricSettings
 from detector.findings import Comparison, Finding, FindingKind, Severity, Verdict
 from detector.link_optics import judge_optics
 from detector.links import Direction, Landmark, Link, Strand
@@ -26,8 +28,8 @@ def loss(at_m, db, kind="connector", **more):
     return Finding(kind=FindingKind(kind), distance_m=at_m, added_loss_db=db, loss_uncertainty_db=0.01, **more)
 
 
-def broken(at_m):
-    return Finding(kind=FindingKind.BREAK, distance_m=at_m, added_loss_db=None)
+def broken(at_m, **more):
+    return Finding(kind=FindingKind.BREAK, distance_m=at_m, added_loss_db=None, **more)
 
 
 def retest(on, *findings, fiber=1, way="AB", nm=850, celsius=None, current=True, revision=None, **more):
@@ -322,3 +324,29 @@ def test_order_of_arrival_does_not_matter_and_the_state_can_be_stored(retests, r
     random.shuffle(retests)
     assert judge(*retests) == state
     assert msgspec.json.decode(msgspec.json.encode(state), type=OpticalState) == state
+
+
+def test_a_replaced_fault_is_unproved_until_its_fiber_is_measured():
+    faults = [retest(1, broken(45), fiber=fiber) for fiber in (1, 2, 3, 5)]
+    replaced = (*faults, repair(2, "cord_replaced", (43, 50)))
+    assert judge(*replaced).unproved_fibers == (1, 2, 3)
+    assert judge(*replaced, retest(3, fiber=1, way="BA"), reading(3, 0.9, fiber=2)).unproved_fibers == (3,)
+    assert judge(*replaced, retest(3, verdict=Verdict.INCONCLUSIVE), reading(1, 0.9)).unproved_fibers == (1, 2, 3)
+    assert judge(*replaced, reading(3, 30), link=Link(name="no budget")).unproved_fibers == (1, 2, 3, 5)
+
+
+@pytest.mark.parametrize(("passes_light", "on", "breaks"), [(True, 1, 0), (True, 30, 1), (False, 1, 1)])
+def test_a_loss_that_one_end_measured_is_no_break_from_the_other(passes_light, on, breaks):
+    state = judge(retest(1, loss(43, 12)), retest(on, broken(7, passes_light=passes_light), way="BA"))
+    assert [finding.kind for finding in state.findings] == ["break"] * breaks + ["connector"]
+
+
+@pytest.mark.parametrize(("loss_db", "state"), [(0.9, "healthy"), (2.4, "degraded")])
+def test_a_loss_reading_proves_a_new_cord_only_within_the_budget(loss_db, state):
+    optical = OpticalEvidence(
+        baselines=(Strand(1, Direction.AB, 850),),
+        retests=(retest(1, broken(45)),),
+        repairs=(repair(2, "cord_replaced", (43, 50)),),
+        loss_readings=(reading(3, loss_db),),
+    )
+    assert assess(Evidence(LINK, optical), day(4), DetectorSettings(), FabricSettings()).state == state

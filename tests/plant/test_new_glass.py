@@ -203,3 +203,80 @@ def test_a_new_trunk_is_new_for_every_link_in_it(any_plant):
     assert "2 links" in plant.run("repair", "T1", "trunk-replaced").out
     assert plant.baseline("T1-Fiber1.sor", renewed.segment_alone(1))["imported"] == 1
     assert [plant.retest(f"{link}-Fiber1.sor", renewed)["state"] for link in ("L1", "L2")] == ["healthy"] * 2
+
+
+@pytest.mark.parametrize(
+    ("fault", "words", "segment"),
+    [
+        (cut(ROUTE, 45.5), ("cord-replaced",), 2),
+        (dirty_connector(ROUTE, 3, 0.9), ("cord-replaced", "--end", "A"), 0),
+        (cut(ROUTE, 20), ("trunk-replaced",), 1),
+    ],
+    ids=["broken cord", "dirty cord", "broken trunk"],
+)
+def test_a_replacement_is_proved_fiber_by_fiber(commissioned, fault, words, segment):
+    plant, renewed = commissioned, ROUTE.with_segment_replaced(segment)
+    plant.baseline("L1-Fiber2.sor")
+    for fiber in (1, 2):
+        plant.retest(f"L1-Fiber{fiber}.sor", fault)
+    assert len(plant.run("incidents", "--json").records) == 1
+    for _ in range(2):
+        plant.run("repair", "L1", *words, *("--end", "B") * (segment == 2))
+        status = plant.site.status()["L1"]
+        assert (status["state"], status["action"], status["needs_retest"]) == ("unknown", "Re-test fibers 1, 2.", True)
+
+    status = plant.retest("L1-Fiber1.sor", renewed)
+    assert (status["state"], status["action"]) == ("unknown", "Re-test fiber 2.")
+    assert len(plant.run("incidents", "--json").records) == 1
+    assert plant.retest("L1-Fiber2.sor", renewed)["state"] == "healthy"
+    assert plant.run("incidents", "--json").records == []
+
+
+def test_new_glass_that_nothing_has_measured_is_not_healthy(commissioned):
+    commissioned.run("repair", "L1", "trunk-replaced")
+    status = commissioned.site.status()["L1"]
+    assert (status["state"], status["conditions"]) == ("unknown", ["unproved_repair"])
+
+
+def test_a_clean_trace_that_came_before_the_paperwork_proves_it(commissioned):
+    commissioned.retest("L1-Fiber1.sor", cut(ROUTE, 45.5), "--at", "1h ago")
+    commissioned.retest("L1-Fiber1.sor")
+    commissioned.run("repair", "L1", "cord-replaced", "--end", "B")
+    assert commissioned.site.status()["L1"]["state"] == "healthy"
+
+
+def test_status_offers_no_trace_of_glass_that_was_replaced_again(commissioned):
+    commissioned.run("repair", "L1", "cord-replaced", "--end", "A")
+    commissioned.retest("L1-Fiber1.sor", ROUTE.with_segment_replaced(0, 7))
+    commissioned.run("repair", "L1", "trunk-replaced")
+    assert "baseline accept" not in commissioned.run("status").out
+    assert commissioned.offers() == []
+
+
+def test_a_trace_of_the_old_cord_is_no_baseline_for_the_new_one(commissioned):
+    commissioned.retest("L1-Fiber1.sor", dirty_connector(ROUTE, 3, 0.25))
+    commissioned.run("repair", "L1", "cord-replaced")
+    refused = commissioned.run("baseline", "accept", "L1", "--reason", "new cord", expect=2)
+    assert "came before its replacement" in refused.err
+    assert commissioned.site.status()["L1"]["state"] == "unknown"
+
+
+def test_a_corrected_time_leaves_the_new_cords_fault_standing(commissioned):
+    commissioned.retest("L1-Fiber1.sor", dirty_connector(ROUTE, 3, 2))
+    commissioned.run("repair", "L1", "cord-replaced", "--end", "A")
+    commissioned.run("repair", "L1", "cord-replaced", "--end", "A", "--at", "1h ago")
+    status = commissioned.site.status()["L1"]
+    assert (status["state"], len(status["findings"])) == ("degraded", 1)
+
+
+def test_new_glass_that_fails_only_as_a_whole_is_not_healthy(commissioned):
+    commissioned.run("repair", "L1", "cord-replaced", "--end", "A")
+    status = commissioned.retest("L1-Fiber1.sor", dirty_connector(dirty_connector(ROUTE, 3, 0.6, 0), 0, 0.55, 0))
+    assert (status["state"], status["findings"], status["conditions"]) == ("degraded", [], ["over_budget"])
+
+
+@pytest.mark.parametrize(("end", "at_m"), [("A", 3), ("B", 48)])
+def test_a_new_cord_that_passes_almost_no_light_is_placed_at_its_connector(commissioned, end, at_m):
+    commissioned.run("repair", "L1", "cord-replaced", "--end", end)
+    status = commissioned.retest("L1-Fiber1.sor", dirty_connector(ROUTE, at_m, 10))
+    assert (status["state"], places(status)) == ("down", approx([at_m], abs=0.7))
