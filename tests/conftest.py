@@ -39,7 +39,8 @@ def postgres():
         yield server
 
 
-@pytest.fixture(scope="session")
+# While Playwright is open its event loop runs in this thread, and no other module could call asyncio.run.
+@pytest.fixture(scope="module")
 def browser():
     from playwright.sync_api import sync_playwright
 
