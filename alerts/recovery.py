@@ -97,7 +97,7 @@ def _lacking_proof(member: Member, facts: LinkFacts, settings: AlertSettings) ->
         return _RETEST_OR_LIGHT
     repaired_at = assessment.last_repair_at
     if repaired_at and repaired_at >= seen_at:
-        measured_at = (assessment.optics.last_retest_at, assessment.optics.last_reading_at, facts.baseline_at)
+        measured_at = (assessment.optics.last_measured_at, facts.baseline_at)
         return None if any(at and at > seen_at for at in measured_at) or member.distance_m is None else _RETEST_OR_LIGHT
     return None
 
@@ -127,8 +127,7 @@ def _resolution(member: Member, facts: LinkFacts, settings: AlertSettings) -> st
     soak = f"ran clean for {settings.soak_minutes:g} minutes"
     if member.finding_seen_at is None:
         return f"The link {soak}." if facts.assessment.has_counters else "The trouble is gone."
-    optics = facts.assessment.optics
-    retest_at = max(filter(None, (optics.last_retest_at, optics.last_reading_at)), default=None)
+    retest_at = facts.assessment.optics.last_measured_at
     if facts.baseline_at and facts.baseline_at >= max(member.finding_seen_at, retest_at or member.finding_seen_at):
         proof = "A new baseline was accepted"
     elif retest_at and retest_at > member.finding_seen_at:

@@ -20,7 +20,7 @@ def link_page(link: Link, assessment: Assessment) -> Page:
     optics = assessment.optics
     changes = [*map(describe_finding, optics.findings), *map(describe_loss_change, optics.loss_changes)]
     measured = [f"{'; '.join(_first(changes, _MAX_FINDINGS))}."] if changes else []
-    if optics.budget_left_db is not None and (changes or optics.budget_left_db < 0):
+    if optics.budget_left_db is not None and (changes or optics.is_over_budget):
         measured.append(f"{describe_budget(optics.budget_left_db)}.")
     evidence = _line(" ".join(assessment.reasons[:_MAX_REASONS]))
     lines = (_line(" ".join(measured)), f"{evidence} {_line(assessment.action or '')}".strip())

@@ -9,9 +9,8 @@ from sqlalchemy import Connection, insert, select
 
 from baseline_store.bulk import as_record, rows_in
 from baseline_store.schema.plant import repairs
-from detector.fabric.new_parts import PAPERWORK_WITHIN
 from detector.links import Side
-from detector.optics import Repair
+from detector.optics import PAPERWORK_WITHIN, Repair
 from detector.segments import Segment
 
 

@@ -10,7 +10,7 @@ from detector.assessment import Assessment, Cause, Condition, State
 from detector.fabric.case import Case
 from detector.fabric.evidence import FabricEvidence
 from detector.fabric.judgement import Judgement, judge_fabric
-from detector.fabric.new_parts import unproved_replacement
+from detector.fabric.new_parts import new_part_opinions
 from detector.fabric.opinion import Opinion, Weight
 from detector.fabric.optical import optical_opinions
 from detector.fabric.outages import find_outage
@@ -50,7 +50,7 @@ def open_case(
 
 def conclude(case: Case, judgement: Judgement | None) -> Assessment:
     opinions = [*(judgement.opinions if judgement else ()), *optical_opinions(case.link, case.optical, case.optics)]
-    opinions += filter(None, [unproved_replacement(case, judgement.light if judgement else {})])
+    opinions += new_part_opinions(case, judgement.light if judgement else {})
     # The sort is stable, so the fabric's opinions keep their order: down, errors, flaps, light.
     by_weight = sorted(opinions, key=lambda each: -each.weight)
     lead = next((each for each in by_weight if each.cause), Opinion())

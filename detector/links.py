@@ -105,6 +105,9 @@ class Link(Struct, frozen=True, kw_only=True):
     def end(self, side: Side) -> End | None:
         return self.a if side is Side.A else self.b
 
+    def may_light(self, fiber: int) -> bool:
+        return not self.lit_fibers or fiber in self.lit_fibers
+
     def strand_of(self, fiber: int) -> int:
         """The trunk's strand that carries it. A Base-8 trunk has none for an MPO-12's four middle positions.
 

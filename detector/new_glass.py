@@ -17,13 +17,12 @@ from detector.findings import Comparison, Finding, FindingKind, Severity, Verdic
 from detector.grading import grade
 from detector.links import Direction, Link
 from detector.otdr import compare_trunk, event_table
-from detector.segments import Segment, joints_m, kept_span_m
+from detector.segments import SHORTEST_CORD_M, Segment, joints_m, kept_span_m
 from detector.settings import DetectorSettings
 from detector.trace import Trace
 
 _CUT_SHORT = 0.9
 """A new trunk that leaves less than this share of the length, and fewer connectors, does not reach the far end."""
-_SHORTEST_CORD_M = 0.5
 _SAME_PLACE_M = 2.0
 _KEPT_ONLY = "Only the glass that was not replaced was compared."
 _FINDING_KINDS = {
@@ -80,7 +79,7 @@ class NewGlass:
             baseline_launch_m=old.launch_m + span_m[0] if span_m[0] else baseline.launch_m,
             length_m=span_m[1] - span_m[0],
         )
-        if kept.verdict is Verdict.BREAK and span_m[0] and kept.trunk_m and kept.trunk_m[0] < _SHORTEST_CORD_M:
+        if kept.verdict is Verdict.BREAK and span_m[0] and kept.trunk_m and kept.trunk_m[0] < SHORTEST_CORD_M:
             # What was taken for the kept glass is the new cord, so the light never got past that.
             return Offer(cut_short(min(kept.findings[-1].distance_m, span_m[0]), old.length_m))
         kept = _unless(doubt, replace(kept, notes=(_KEPT_ONLY,)))

@@ -1,12 +1,15 @@
 """The optical evidence on one link, and what it adds up to."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 from enum import StrEnum
 
 from msgspec import Struct
 
 from detector.findings import Comparison, Finding, Severity
 from detector.links import Direction, Side, Strand
+
+PAPERWORK_WITHIN = timedelta(days=1)
+"""A replacement is often recorded after the trace that checked it."""
 
 
 class Retest(Struct, frozen=True, kw_only=True):
@@ -116,3 +119,11 @@ class OpticalState(Struct, frozen=True, kw_only=True, gc=False):
     """Of the last loss reading that had a budget or a reference to be held against."""
     unproved_fibers: tuple[int, ...] = ()
     """Lit fibers whose fault went with a replacement, and that have had no trace or loss reading since."""
+
+    @property
+    def is_over_budget(self) -> bool:
+        return (self.budget_left_db or 0.0) < 0
+
+    @property
+    def last_measured_at(self) -> datetime | None:
+        return max(filter(None, (self.last_retest_at, self.last_reading_at)), default=None)

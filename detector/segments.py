@@ -6,8 +6,8 @@ from enum import StrEnum
 from detector.events import EventKind, EventTable
 from detector.links import Direction
 
-_AT_AN_END_M = 0.5
-"""A connector this near an end is the end's own: no patch cord is shorter."""
+SHORTEST_CORD_M = 0.5
+"""No patch cord is shorter, so a connector this near an end is the end's own."""
 
 
 class Segment(StrEnum):
@@ -24,7 +24,8 @@ def joints_m(table: EventTable) -> list[float]:
     """The connectors between the two ends, in order."""
     connectors = (event for event in table.events if event.kind in (EventKind.CONNECTOR, EventKind.END))
     places_m = (place_m for event in connectors for place_m in (event.distance_m, *event.also_at_m))
-    return sorted(place_m for place_m in places_m if _AT_AN_END_M < place_m < (table.length_m or 0) - _AT_AN_END_M)
+    last_m = (table.length_m or 0) - SHORTEST_CORD_M
+    return sorted(place_m for place_m in places_m if SHORTEST_CORD_M < place_m < last_m)
 
 
 def segment_spans_m(joints: Sequence[float], length_m: float) -> dict[Segment, tuple[float, float]]:

@@ -3,24 +3,22 @@
 from detector.assessment import Cause, Condition, Confidence, State
 from detector.fabric.opinion import Opinion, Weight
 from detector.findings import FindingKind, Severity
-from detector.link_optics.proof import last_replaced_at
 from detector.links import Link, Medium
 from detector.optics import LinkFinding, LossChange, OpticalEvidence, OpticalState
 from detector.wording import describe_distance, describe_fibers
 
 
 def lit_findings(link: Link, optics: OpticalState) -> list[LinkFinding]:
-    return [each for each in optics.findings if not link.lit_fibers or set(each.fibers) & set(link.lit_fibers)]
+    return [each for each in optics.findings if any(map(link.may_light, each.fibers))]
 
 
 def lit_loss_changes(link: Link, optics: OpticalState) -> list[LossChange]:
-    return [each for each in optics.loss_changes if not link.lit_fibers or each.fiber in link.lit_fibers]
+    return [each for each in optics.loss_changes if link.may_light(each.fiber)]
 
 
 def optical_opinions(link: Link, evidence: OpticalEvidence, optics: OpticalState) -> list[Opinion]:
     opinions = (_drift(link, optics), _dark_drift(link, optics), _unusable(optics), _coverage(link, evidence, optics))
-    of_new_glass = (_offer(link, evidence, optics), _read_over_budget(evidence, optics))
-    return [opinion for opinion in (*opinions, *of_new_glass) if opinion]
+    return [opinion for opinion in opinions if opinion]
 
 
 def repair_for(finding: LinkFinding) -> str:
@@ -43,7 +41,7 @@ def _drift(link: Link, optics: OpticalState) -> Opinion | None:
     serious = [each for each in findings if each.severity is not Severity.WATCH and each not in breaks]
     holds = {
         Condition.BREAK: breaks,
-        Condition.OVER_BUDGET: (optics.budget_left_db or 0.0) < 0,
+        Condition.OVER_BUDGET: optics.is_over_budget,
         Condition.DRIFT: any(not each.reflective or (each.added_loss_db or 0.0) >= 0.1 for each in serious)
         or any(each.severity is not Severity.WATCH for each in changes),
         Condition.REFLECTION: any(each.reflective for each in findings if each not in breaks),
@@ -93,47 +91,6 @@ def _unusable(optics: OpticalState) -> Opinion | None:
         reasons=(f"The last re-test of {fibers} could not be used: {str(why).rstrip('.')}.",),
         action=f"Re-test {fibers}.",
         needs_retest=True,
-    )
-
-
-def _offer(link: Link, evidence: OpticalEvidence, optics: OpticalState) -> Opinion | None:
-    """After a replacement, a trace of the new glass is judged against the limits and offered as the baseline."""
-    last = {each.strand: each for each in sorted(evidence.retests, key=lambda each: each.at) if each.current}
-    replaced_at = last_replaced_at(evidence)
-    offered = [each for each in last.values() if each.offer and not (replaced_at and each.at < replaced_at)]
-    if not offered:
-        return None
-    if failing := [each.strand.fiber for each in offered if each.offer == "fail"]:
-        reason = f"The new glass on {describe_fibers(failing)} fails its limits, so its trace is no fit baseline."
-        if optics.findings or (link.lit_fibers and not set(failing) & set(link.lit_fibers)):
-            return Opinion(reasons=(reason,))
-        # No one joint need be over its limit for the whole to be.
-        return _unplaced_fault(optics, reason, "See why with `fiberdrift baseline offers`, mend that, and test again.")
-    fibers = describe_fibers(each.strand.fiber for each in offered)
-    reason = f"The new glass on {fibers} is within its limits: take its trace with `fiberdrift baseline accept`."
-    return Opinion(reasons=(reason,))
-
-
-def _read_over_budget(evidence: OpticalEvidence, optics: OpticalState) -> Opinion | None:
-    """A reading of new glass may have no commissioning reading to have risen from."""
-    replaced_at, read_at = last_replaced_at(evidence), optics.last_reading_at
-    if not (replaced_at and read_at) or read_at < replaced_at or optics.findings or optics.loss_changes:
-        return None
-    if (optics.budget_left_db or 0.0) >= 0 or (evidence.baseline_at and evidence.baseline_at >= read_at):
-        return None
-    return _unplaced_fault(optics, "The new glass is over the link's budget.", "Place the loss with an OTDR.")
-
-
-def _unplaced_fault(optics: OpticalState, reason: str, action: str) -> Opinion:
-    is_over = (optics.budget_left_db or 0.0) < 0
-    return Opinion(
-        state=State.DEGRADED if is_over else State.WATCH,
-        weight=Weight.DRIFT if is_over else Weight.HINT,
-        cause=Cause.FIBER,
-        confidence=Confidence.MEDIUM,
-        conditions=(Condition.OVER_BUDGET,) if is_over else (),
-        reasons=(reason,),
-        action=action,
     )
 
 

@@ -41,12 +41,13 @@ def judge_optics(link: Link, evidence: OpticalEvidence, settings: DetectorSettin
     left_db: dict[int, float | None] = {}
     if link.budget_db is not None:
         for fiber in {*current, *(reading.strand.fiber for reading in evidence.loss_readings)}:
-            if link.lit_fibers and fiber not in link.lit_fibers:
+            if not link.may_light(fiber):
                 continue
             loss_db = fiber_loss_db(fiber, evidence, current.get(fiber, []), views, changes)
             left_db[fiber] = None if loss_db is None else round(link.budget_db - loss_db, 3)
     findings = [finding for place in places if (finding := merge_fibers(link, place, left_db, settings))]
     broken = any(view.finding.kind is FindingKind.BREAK and view.fiber in left_db for view in views)
+    readings = telling_readings(link, evidence)
 
     return OpticalState(
         findings=tuple(sorted(findings, key=_worst_first)),
@@ -58,8 +59,8 @@ def judge_optics(link: Link, evidence: OpticalEvidence, settings: DetectorSettin
         unusable=_unusable(retests),
         awaiting_baseline=sum(retest.comparison is None for retest in retests),
         last_retest_at=max((retest.at for retest in retests if is_usable(retest)), default=None),
-        last_reading_at=max((reading.at for reading in telling_readings(link, evidence)), default=None),
-        unproved_fibers=unproved_fibers(link, evidence, grouped, looks, settings),
+        last_reading_at=max((reading.at for reading in readings), default=None),
+        unproved_fibers=unproved_fibers(link, evidence.repairs, readings, grouped, looks, settings),
     )
 
 

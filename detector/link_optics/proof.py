@@ -1,19 +1,14 @@
 """A replacement takes the old glass's findings away. That the new glass is sound takes a measurement."""
 
 from collections.abc import Mapping, Sequence
-from datetime import datetime
 
 from detector.link_optics.fibers import judge_fiber
 from detector.link_optics.looks import Look
 from detector.link_optics.places import Place
 from detector.link_optics.visits import REPLACEMENTS, repair_times
 from detector.links import Link
-from detector.optics import LossReading, OpticalEvidence
+from detector.optics import LossReading, OpticalEvidence, Repair
 from detector.settings import DetectorSettings
-
-
-def last_replaced_at(evidence: OpticalEvidence) -> datetime | None:
-    return max((repair.at for repair in evidence.repairs if repair.action in REPLACEMENTS), default=None)
 
 
 def telling_readings(link: Link, evidence: OpticalEvidence) -> list[LossReading]:
@@ -28,20 +23,21 @@ def telling_readings(link: Link, evidence: OpticalEvidence) -> list[LossReading]
 
 def unproved_fibers(
     link: Link,
-    evidence: OpticalEvidence,
+    repairs: Sequence[Repair],
+    readings: Sequence[LossReading],
     places: Sequence[Place],
     looks: Mapping[int, Sequence[Look]],
     settings: DetectorSettings,
 ) -> tuple[int, ...]:
     """The lit fibers whose fault went with a replacement, and that nothing has measured since."""
-    kept = [repair for repair in evidence.repairs if repair.action not in REPLACEMENTS]
+    kept = [repair for repair in repairs if repair.action not in REPLACEMENTS]
     unproved = set()
     for place in places:
-        if not (replaced_at := max(repair_times(place.anchor, evidence.repairs, REPLACEMENTS), default=None)):
+        if not (replaced_at := max(repair_times(place.anchor, repairs, REPLACEMENTS), default=None)):
             continue
-        read = {each.strand.fiber for each in telling_readings(link, evidence) if each.at >= replaced_at}
+        read = {each.strand.fiber for each in readings if each.at >= replaced_at}
         for fiber in place.fibers:
-            if fiber in read or looks[fiber][-1].at >= replaced_at or fiber not in (link.lit_fibers or (fiber,)):
+            if fiber in read or looks[fiber][-1].at >= replaced_at or not link.may_light(fiber):
                 continue
             if (was := judge_fiber(place, looks[fiber], kept, settings)) and was.is_fault:
                 unproved.add(fiber)

@@ -14,6 +14,15 @@ REPLACEMENTS = (RepairAction.CORD_REPLACED, RepairAction.TRUNK_REPLACED)
 WORK_ON_GLASS = (*REPLACEMENTS, RepairAction.CLEANED, RepairAction.RESEATED)
 
 
+def last_replaced_at(repairs: Iterable[Repair]) -> datetime | None:
+    return max((repair.at for repair in repairs if repair.action in REPLACEMENTS), default=None)
+
+
+def is_of_old_glass(at: datetime, repairs: Iterable[Repair]) -> bool:
+    replaced_at = last_replaced_at(repairs)
+    return replaced_at is not None and at < replaced_at
+
+
 def repair_times(finding: Finding, repairs: Iterable[Repair], actions: Collection[RepairAction]) -> list[datetime]:
     return [repair.at for repair in repairs if repair.action in actions and _reaches(repair, finding)]
 

@@ -12,12 +12,13 @@ from baseline_store.files import load_files
 from baseline_store.links import links_by_id, lock_links
 from baseline_store.optical_evidence import is_current
 from baseline_store.references import References
-from baseline_store.repairs import StoredRepair, repairs_of_paths
+from baseline_store.repairs import repairs_of_paths
 from baseline_store.retests import ComparedRetest, latest_retests, links_with_offers, retests_of_paths
 from detector.certification import Grade, Rules, judge_trace
 from detector.errors import InputError
 from detector.events import EventTable
 from detector.findings import Verdict
+from detector.link_optics.visits import is_of_old_glass
 from detector.links import Link, Stage, mode_mismatch
 from detector.otdr import event_table
 from fiberdrift.batch import Batch
@@ -62,7 +63,7 @@ def accept_baselines(
     revisions = baseline_revisions(connection, [link.path_id])
     chosen = _choose(link, retests, revisions, fibers, retest_ids)
     repairs = repairs_of_paths(connection, [link.path_id])[link.path_id]
-    of_present_glass = [each for each in chosen if retest_ids or not _is_of_old_glass(each, repairs)]
+    of_present_glass = [each for each in chosen if retest_ids or not is_of_old_glass(each.at, repairs)]
     if not (of_present_glass or force):
         raise InputError(
             f"the last re-test of {link.name} came before its replacement: `send` a trace of the new glass, "
@@ -121,14 +122,10 @@ def pending_offers(connection: Connection) -> list[tuple[Link, ComparedRetest]]:
             (link, each)
             for link, each in offers
             if is_current(each, references.baseline(link, each.path_id, each.strand, each.at))
-            and not _is_of_old_glass(each, references.repairs[each.path_id])
+            and not is_of_old_glass(each.at, references.repairs[each.path_id])
         ),
         key=lambda offer: (offer[0].name, offer[1].strand),
     )
-
-
-def _is_of_old_glass(retest: ComparedRetest, repairs: Sequence[StoredRepair]) -> bool:
-    return any(repair.segment and retest.at < repair.at for repair in repairs)
 
 
 def _is_due(retest: ComparedRetest, accepted: ComparedRetest) -> bool:

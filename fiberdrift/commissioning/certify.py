@@ -13,8 +13,8 @@ from baseline_store.records import paths_with_records, records_of_paths
 from baseline_store.repairs import StoredRepair, repairs_of_paths
 from detector.certification import LinkResult, Rules, Shot, Subject, certify_link
 from detector.errors import InputError
+from detector.link_optics.visits import is_of_old_glass, last_replaced_at
 from detector.links import Medium
-from detector.optics import RepairAction
 from detector.wording import describe_fibers
 from fiberdrift.commissioning.scope import Scope
 from fiberdrift.commissioning.trunk_strands import trunk_subjects
@@ -22,7 +22,6 @@ from fiberdrift.settings import Settings
 from ingest.limits import load_limits
 
 _PATHS_AT_ONCE = 400
-_REPLACEMENTS = (RepairAction.CORD_REPLACED, RepairAction.TRUNK_REPLACED)
 
 
 @dataclass(frozen=True)
@@ -93,7 +92,6 @@ def _with_records(connection: Connection, subjects: Sequence[Subject]) -> Iterat
     records = records_of_paths(connection, path_ids)
     repairs = repairs_of_paths(connection, path_ids)
     for subject, path in zip(subjects, path_ids, strict=True):
-        replaced_at = max((each.at for each in repairs[path] if each.action in _REPLACEMENTS), default=None)
         shots = [
             Shot(
                 each.strand,
@@ -101,7 +99,7 @@ def _with_records(connection: Connection, subjects: Sequence[Subject]) -> Iterat
                 each.file_name.rpartition("/")[2],
                 also_filed_as=twins.get(each.id),
                 header_nm=each.header_nm,
-                outdated=replaced_at is not None and each.stored_at < replaced_at,
+                outdated=is_of_old_glass(each.stored_at, repairs[path]),
             )
             for each in current.get(path, ())
         ]
@@ -109,7 +107,7 @@ def _with_records(connection: Connection, subjects: Sequence[Subject]) -> Iterat
             subject,
             shots=shots,
             records=records.get(path, ()),
-            replaced_at=replaced_at,
+            replaced_at=last_replaced_at(repairs[path]),
             reworked=[*map(_repair_line, repairs[path]), *_revision_lines(revisions[path])],
         )
 

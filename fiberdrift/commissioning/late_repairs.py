@@ -7,10 +7,10 @@ from baseline_store.baselines import event_tables
 from baseline_store.files import load_files
 from baseline_store.retests import ComparedRetest, retests_of_paths
 from detector.events import EventTable
-from detector.fabric.new_parts import PAPERWORK_WITHIN
 from detector.far_end import SAME_LENGTH_M, ends_as_before, far_cord, last_joint_was_remated
 from detector.findings import Verdict
 from detector.links import Link
+from detector.optics import PAPERWORK_WITHIN
 from detector.otdr import event_table
 from detector.segments import Segment
 from fiberdrift.batch import Batch
