@@ -11,11 +11,9 @@ from detector.model.findings import Comparison, Finding, FindingKind, OverLimit,
 from detector.model.links import Direction
 from detector.model.segments import CableRange, joints_m, kept_cables
 from detector.model.wording import describe_distance
-from detector.otdr import LONGEST_PATCH_CORD_M, proves_open_end
+from detector.otdr import LONGEST_PATCH_CORD_M, WEAKEST_FLAT_END_DB, proves_open_end
 
 SAME_LENGTH_M = 0.5
-_FLAT_END_DB = -22.0
-"""A flat open connector reflects -14.5 dB, less twice the loss before it. A ragged end reflects far less."""
 _REMATED_DB = 1.5
 """A connector that nobody touched keeps its reflectance to well within this, relative to the others."""
 _SOILED_LOSS_DB = 0.25
@@ -107,7 +105,7 @@ def _ends_flat(table: EventTable) -> bool:
 
 def _ends_dull(table: EventTable) -> bool:
     return any(
-        each.reflectance_db is None or (each.reflectance_db < _FLAT_END_DB and not each.reflectance_is_bound)
+        each.reflectance_db is None or (each.reflectance_db < WEAKEST_FLAT_END_DB and not each.reflectance_is_bound)
         for each in table.events
         if each.kind is EventKind.END
     )

@@ -5,12 +5,14 @@ from detector.otdr.comparison import compare, compare_with_fit
 from detector.otdr.coverage import proves_open_end
 from detector.otdr.decision import with_opposite_baseline
 from detector.otdr.layout import LONGEST_PATCH_CORD_M, Unusable
+from detector.otdr.physics import WEAKEST_FLAT_END_DB
 from detector.otdr.priors import cords_are_in_doubt, may_change_verdict
 from detector.otdr.setup import Part, SameCords, TraceSetup
 from detector.otdr.table import event_table, events_of
 
 __all__ = [
     "LONGEST_PATCH_CORD_M",
+    "WEAKEST_FLAT_END_DB",
     "Part",
     "SameCords",
     "TraceFit",

@@ -8,6 +8,7 @@ from detector.otdr.elements import joints_m
 from detector.otdr.ending import END_DROP_DB, SETTLED_PULSES, Ending, drop_db
 from detector.otdr.pairing import Pairing
 from detector.otdr.peaks import Peak
+from detector.otdr.physics import WEAKEST_FLAT_END_DB
 from detector.otdr.route import far_connector_shows
 from detector.otdr.span import LONGEST_USUAL_CORD_M, SHORTEST_TEST_CORD_M, may_hide_connectors
 
@@ -18,8 +19,6 @@ _SAME_PEAK_DB = 4.0
 _SAME_FALL_DB = 1.5
 _UNMATED_RISE_DB = 20.0
 """Dirt raises a mated connector's reflectance by less than this."""
-_FLAT_END_DB = -22.0
-"""A flat open connector reflects -14.5 dB, less twice the loss before it."""
 
 
 def link_not_reached(pairing: Pairing) -> str | None:
@@ -127,7 +126,7 @@ def _may_be_open(end: Peak | None, open_end: Peak) -> bool:
         rise_db < -_SAME_PEAK_DB and not end.clipped,
         rise_db > _SAME_PEAK_DB and not open_end.clipped,
     )
-    return end.reflectance_db >= _FLAT_END_DB or not (is_weaker or is_stronger)
+    return end.reflectance_db >= WEAKEST_FLAT_END_DB or not (is_weaker or is_stronger)
 
 
 def may_be_dark(pairing: Pairing, dimming: Dimming | None) -> str | None:

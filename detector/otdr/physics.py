@@ -10,6 +10,8 @@ _PLAUSIBLE_BACKSCATTER_DB = (-95.0, -55.0)
 
 OPEN_END_DB = -14.0
 """Fresnel reflection of glass against air: the most that a fiber's end face returns."""
+WEAKEST_FLAT_END_DB = -22.0
+"""A flat open connector seems to reflect less by twice the loss before it. A ragged end reflects far less."""
 
 
 def _typical(wavelength_nm: int) -> tuple[float, float]:
