@@ -45,6 +45,10 @@ class Direction(StrEnum):
     AB = "AB"
     BA = "BA"
 
+    @property
+    def other(self) -> "Direction":
+        return Direction.BA if self is Direction.AB else Direction.AB
+
 
 class Strand(Struct, frozen=True, order=True):
     """One fiber, seen from one end at one wavelength: what a baseline is kept for."""
@@ -121,6 +125,15 @@ class Link(Struct, frozen=True, kw_only=True, gc=False):
     def end(self, side: Side) -> End | None:
         return self.a if side is Side.A else self.b
 
+    @property
+    def ends(self) -> list[End]:
+        """Empty for a link that is known only from its traces."""
+        return [end for end in (self.a, self.b) if end]
+
+    @property
+    def is_live(self) -> bool:
+        return self.stage is not Stage.RETIRED
+
     def may_light(self, fiber: int) -> bool:
         return not self.lit_fibers or fiber in self.lit_fibers
 
@@ -152,7 +165,7 @@ class Link(Struct, frozen=True, kw_only=True, gc=False):
 
     @property
     def racks(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(end.rack for end in (self.a, self.b) if end and end.rack))
+        return tuple(dict.fromkeys(end.rack for end in self.ends if end.rack))
 
 
 class TrunkUse(NamedTuple):
