@@ -1,9 +1,10 @@
 """The `fiberdrift` command.
 
-Each panel of its help is a folder, with a module for each command or group. Commands import the services late, and
-keep what prints with Rich's styles in a `_views` module, so that one command never pays for another's imports.
+Each panel of its help is a folder, with a module for each command or group. The module's docstring is the command's
+help. Only the module of the command that runs is imported, so that one command never pays for another's imports.
 """
 
+import ast
 import atexit
 import gc
 import os
@@ -38,17 +39,12 @@ PANELS = {
     "Re-test": ("cooling", "campaign"),
     "Operate": ("init", "serve", "worker", "rejects", "notices", "doctor", "backup", "restore", "prune"),
 }
-FOLDERS = {
-    "Try it": "try_it",
-    "Commission": "commission",
-    "Monitor": "monitor",
-    "Re-test": "retest",
-    "Operate": "operate",
-}
 COMMANDS = {name: panel for panel, names in PANELS.items() for name in names}
 
 # A batch makes a great many small objects and few cycles. At Python's default, collecting takes a third of its time.
 _GC_THRESHOLD = 100_000
+# A whole site's rows live until `status` ends, so collecting sooner would find nothing.
+_STATUS_GC_THRESHOLD = 1_000_000
 
 
 def _print_version(asked: bool) -> None:
@@ -72,26 +68,49 @@ def _options(
             os.environ[f"FIBERDRIFT_{name}"] = str(value)
 
 
+def _folder_of(name: str) -> str:
+    return COMMANDS[name].lower().replace(" ", "_").replace("-", "")
+
+
 def build_app(names: Iterable[str] = COMMANDS) -> typer.Typer:
-    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-    app.callback()(_options)
+    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, callback=_options)
     for name in names:
-        module = import_module(f"{__name__}.{FOLDERS[COMMANDS[name]]}.{name}")
+        module = import_module(f"{__name__}.{_folder_of(name)}.{name}")
         if hasattr(module, "app"):
-            app.add_typer(module.app, name=name, rich_help_panel=COMMANDS[name])
+            app.add_typer(module.app, name=name, help=module.__doc__)
         else:
-            app.command(name, rich_help_panel=COMMANDS[name])(getattr(module, name))
+            app.command(name, help=module.__doc__)(getattr(module, name))
     return app
+
+
+def _listing() -> typer.Typer:
+    """For `--help` and for a mistyped command. It reads each command's help from its source, and can run none."""
+    app = build_app(())
+    for name, panel in COMMANDS.items():
+        source = ast.parse((Path(__file__).parent / _folder_of(name) / f"{name}.py").read_bytes())
+        app.command(name, help=ast.get_docstring(source), rich_help_panel=panel)(lambda: None)
+    return app
+
+
+def _command_in(arguments: Iterable[str]) -> str | None:
+    words = iter(arguments)
+    for word in words:
+        if word in ("--config", "--db", "--kafka"):
+            next(words, None)
+        elif word == "--help" or not word.startswith("-"):
+            return word if word in COMMANDS else None
+    return None
 
 
 def main(arguments: list[str] | None = None) -> None:
     """Exits 2 on bad input and 3 when the database or the broker fails."""
-    gc.set_threshold(_GC_THRESHOLD)
+    arguments = sys.argv[1:] if arguments is None else arguments
+    name = _command_in(arguments)
+    gc.set_threshold(_STATUS_GC_THRESHOLD if name == "status" else _GC_THRESHOLD)
     # Python's last collections, over every module that was imported, would add a quarter of a second.
     atexit.register(gc.freeze)
     encode_any_text()
-    arguments = sys.argv[1:] if arguments is None else arguments
-    app = build_app(arguments[:1] if arguments and arguments[0] in COMMANDS else COMMANDS)
+    app = build_app([name]) if name else _listing()
     try:
         app(arguments, prog_name="fiberdrift")
     except InputError as error:

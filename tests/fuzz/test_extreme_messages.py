@@ -145,7 +145,7 @@ def send_and_look(monitor, messages):
     alerting.tick(monitor)
     tick(monitor)
     with (
-        mock.patch("fiberdrift.runtime.monitor.open_monitor", lambda _: nullcontext(monitor)),
+        mock.patch("fiberdrift.cli.monitor.status.open_monitor", lambda: nullcontext(monitor)),
         redirect_stdout(io.TextIOWrapper(printed := io.BytesIO(), write_through=True)),
     ):
         status()

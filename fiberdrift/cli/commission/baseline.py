@@ -1,3 +1,5 @@
+"""Commissioning traces and their revisions."""
+
 from itertools import chain
 from pathlib import Path
 from typing import Annotated
@@ -5,7 +7,6 @@ from typing import Annotated
 import typer
 
 from detector.model.errors import InputError
-from fiberdrift.cli.common.monitor import open_monitor
 from fiberdrift.cli.common.options import ByOption, DryRunOption, who
 from fiberdrift.cli.common.output import (
     JsonOption,
@@ -17,8 +18,25 @@ from fiberdrift.cli.common.output import (
     print_results,
     progress,
 )
+from fiberdrift.runtime.monitor import open_monitor
+from fiberdrift.services.baselines.accept import accept_retests, pending_offers
+from fiberdrift.services.baselines.history import revision_history
+from fiberdrift.services.baselines.importing import ImportOptions, import_baselines, kept_files, unplaced_traces
+from fiberdrift.services.baselines.withdraw import withdraw_baseline
+from fiberdrift.services.compare.pool import usable_cores
+from fiberdrift.views.baselines import (
+    accepted_lines,
+    accepted_record,
+    import_lines,
+    import_record,
+    offer_record,
+    offers_table,
+    revisions_table,
+)
+from fiberdrift.views.certification.summary import import_summary
+from ingest.formats.sor.handover import count_files, read_handover
 
-app = typer.Typer(help="Commissioning traces and their revisions.", no_args_is_help=True)
+app = typer.Typer(no_args_is_help=True)
 
 
 @app.command("import")
@@ -38,12 +56,6 @@ def import_(
     as_json: JsonOption = False,
 ) -> None:
     """Store a hand-over's traces as baselines, and say where it stands. Exits 2 if a file could not be read."""
-
-    from fiberdrift.services.baselines.importing import ImportOptions, import_baselines, kept_files
-    from fiberdrift.services.compare.pool import usable_cores
-    from fiberdrift.views.baselines import import_lines, import_record
-    from fiberdrift.views.certification.summary import import_summary
-    from ingest.formats.sor.handover import count_files, read_handover
 
     if not paths and not kept:
         raise InputError("give the traces, or a folder or zip of them")
@@ -96,9 +108,6 @@ def accept(
     as_json: JsonOption = False,
 ) -> None:
     """Make each strand's last re-test its new baseline. Earlier revisions stay, and so does the drift since them."""
-    from fiberdrift.services.baselines.accept import accept_retests
-    from fiberdrift.views.baselines import accepted_lines, accepted_record
-
     with open_monitor() as monitor:
         results = accept_retests(
             monitor, names, by=who(by), reason=reason, force=force, fibers=fiber or (), dry_run=dry_run
@@ -115,9 +124,6 @@ def history(
     as_json: JsonOption = False,
 ) -> None:
     """Each revision, with who and why, and how far it and the last re-test have drifted since first commissioning."""
-    from fiberdrift.services.baselines.history import revision_history
-    from fiberdrift.views.baselines import revisions_table
-
     with open_monitor() as monitor:
         link, entries = revision_history(monitor, name, fiber or ())
     empty = f"{link.name} has no baseline{f' of its own: see its trunk, {link.trunk}' * bool(link.trunk)}."
@@ -132,8 +138,6 @@ def withdraw(
     by: ByOption = None,
 ) -> None:
     """Take away a baseline that was filed by mistake, such as one of the wrong mode. Its file is kept."""
-    from fiberdrift.services.baselines.withdraw import withdraw_baseline
-
     with open_monitor() as monitor:
         link, strands = withdraw_baseline(monitor, name, Path(file).name, by=who(by), reason=reason)
     print(f"{link.name} has no baseline for {', '.join(map(str, strands))} now.")
@@ -142,9 +146,6 @@ def withdraw(
 @app.command()
 def offers(as_json: JsonOption = False) -> None:
     """Re-tests of new cords and trunks, each against the limits, that wait for `baseline accept`."""
-    from fiberdrift.services.baselines.accept import pending_offers
-    from fiberdrift.views.baselines import offer_record, offers_table
-
     with open_monitor() as monitor:
         waiting = pending_offers(monitor)
     shown = offers_table(waiting, monitor.settings.zone), "Take them with `baseline accept LINK --reason WHY`."
@@ -154,8 +155,6 @@ def offers(as_json: JsonOption = False) -> None:
 @app.command()
 def kept(as_json: JsonOption = False) -> None:
     """The files that imports could not place, each with the reason. `baseline import --kept` tries them again."""
-    from fiberdrift.services.baselines.importing import unplaced_traces
-
     with open_monitor() as monitor:
         files = unplaced_traces(monitor)
     records = [{"file": each.file_name, "reason": each.reason, "sha256": each.sha256, "at": each.at} for each in files]

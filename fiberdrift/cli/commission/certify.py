@@ -1,10 +1,20 @@
+"""Judge each fiber's commissioning record: pass, marginal or fail, and what is missing.
+
+Exits 0 when every fiber is within its limits and its record is complete, 1 otherwise, and 2 on bad input.
+"""
+
 from typing import Annotated
 
 import typer
 
-from fiberdrift.cli.common.monitor import open_monitor
+from detector.certify import Grade
+from detector.certify.results import title_of
 from fiberdrift.cli.common.options import HallOption, NamesArgument, ProfileOption, RackOption, TrunkOption
 from fiberdrift.cli.common.output import JsonOption, print_json_lines, print_lines, print_parts, progress
+from fiberdrift.runtime.monitor import open_monitor
+from fiberdrift.services.certify.certify import open_certification
+from fiberdrift.services.lookup.scope import Selection
+from fiberdrift.views.certification.summary import CertificationSummary, fiber_lines, fiber_results
 
 
 def certify(
@@ -19,16 +29,6 @@ def certify(
     strict: Annotated[bool, typer.Option("--strict", help="Exit 1 for a marginal fiber too.")] = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Judge each fiber's commissioning record: pass, marginal or fail, and what is missing.
-
-    Exits 0 when every fiber is within its limits and its record is complete, 1 otherwise, and 2 on bad input.
-    """
-    from detector.certify import Grade
-    from detector.certify.results import title_of
-    from fiberdrift.services.certify.certify import open_certification
-    from fiberdrift.services.lookup.scope import Selection
-    from fiberdrift.views.certification.summary import CertificationSummary, fiber_lines, fiber_results
-
     selection = Selection(names or (), rack or (), hall or (), trunk or ())
     with open_monitor() as monitor, open_certification(monitor, selection, profile) as results:
         rules = results.rules

@@ -1,11 +1,16 @@
+"""Give back the original traces, images and sheets, byte for byte, with a manifest."""
+
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from fiberdrift.cli.common.monitor import open_monitor
+from detector.model.wording import counted
 from fiberdrift.cli.common.options import HallOption, NamesArgument, RackOption, TrunkOption
 from fiberdrift.cli.common.output import progress
+from fiberdrift.runtime.monitor import open_monitor
+from fiberdrift.services.baselines.originals import MANIFEST, export_originals
+from fiberdrift.services.lookup.scope import Selection
 
 
 def export(
@@ -18,11 +23,6 @@ def export(
     ),
     current: Annotated[bool, typer.Option("--current", help="Only the baselines that are in use.")] = False,
 ) -> None:
-    """Give back the original traces, images and sheets, byte for byte, with a manifest."""
-    from detector.model.wording import counted
-    from fiberdrift.services.baselines.originals import MANIFEST, export_originals
-    from fiberdrift.services.lookup.scope import Selection
-
     with open_monitor() as monitor:
         title, count = export_originals(
             monitor, Selection(names or (), rack or (), hall or (), trunk or ()), out, current, progress

@@ -1,3 +1,5 @@
+"""Print the profiles, the applications, the models of device and the walkdown list, with each figure's source."""
+
 from pathlib import Path
 from typing import Annotated
 
@@ -5,18 +7,16 @@ import typer
 
 from detector.model.errors import InputError
 from fiberdrift.cli.common.output import JsonOption, print_results
+from fiberdrift.runtime.settings import load_settings
+from fiberdrift.views.certification.limits import limit_records, limit_tables
 from ingest.files.folders import file_errors
+from ingest.formats.limits import BUILT_IN, TABLES, load_limits
 
 
 def limits(
     copy_to: Annotated[Path | None, typer.Option(help="Write the built-in tables to this folder, to edit.")] = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Print the profiles, the applications, the models of device and the walkdown list, with each figure's source."""
-    from fiberdrift.runtime.settings import load_settings
-    from fiberdrift.views.certification.limits import limit_records, limit_tables
-    from ingest.formats.limits import load_limits
-
     if copy_to:
         _copy(copy_to)
         return
@@ -28,8 +28,6 @@ def limits(
 
 
 def _copy(folder: Path) -> None:
-    from ingest.formats.limits import BUILT_IN, TABLES
-
     if taken := [name for name in TABLES if (folder / name).exists()]:
         raise InputError(f"{folder / taken[0]} is there already")
     with file_errors(folder):

@@ -1,13 +1,19 @@
+"""Look up one link's whole record."""
+
 from typing import Annotated
 
 import typer
 from msgspec.structs import asdict
 
-from fiberdrift.cli.common.monitor import open_monitor
+from fiberdrift.cli.commission.link_views import print_list, print_record
 from fiberdrift.cli.common.options import ProfileOption
 from fiberdrift.cli.common.output import JsonOption, print_json_lines
+from fiberdrift.runtime.monitor import open_monitor
+from fiberdrift.services.fleet.lane_series import link_series, series_in_brief
+from fiberdrift.services.fleet.link_record import find_link_records
+from fiberdrift.services.upkeep.sweep import sweep
 
-app = typer.Typer(help="Look up one link's whole record.", no_args_is_help=True)
+app = typer.Typer(no_args_is_help=True)
 
 _SHOWN_IN_FULL = 3
 
@@ -24,11 +30,6 @@ def show(
     as_json: JsonOption = False,
 ) -> None:
     """Print a link's plan, state, lanes, certification, traces, readings, inspections and repairs."""
-    from fiberdrift.cli.commission.link_views import print_list, print_record
-    from fiberdrift.services.fleet.lane_series import link_series, series_in_brief
-    from fiberdrift.services.fleet.link_record import find_link_records
-    from fiberdrift.services.upkeep.sweep import sweep
-
     with open_monitor() as monitor:
         sweep(monitor)
         records = find_link_records(monitor, " ".join(words), profile)

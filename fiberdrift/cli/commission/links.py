@@ -1,3 +1,5 @@
+"""The cable map."""
+
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -8,7 +10,6 @@ from detector.model.bounds import MAX_FIBER
 from detector.model.errors import InputError
 from detector.model.links import Stage
 from detector.model.wording import counted
-from fiberdrift.cli.common.monitor import open_monitor
 from fiberdrift.cli.common.options import (
     ByOption,
     ColumnOption,
@@ -20,9 +21,27 @@ from fiberdrift.cli.common.options import (
     who,
 )
 from fiberdrift.cli.common.output import JsonOption, print_json, print_parts, print_result, print_results, progress
+from fiberdrift.runtime.monitor import open_monitor
+from fiberdrift.services.plant.cable_map import MapOptions
+from fiberdrift.services.plant.importing import import_cable_map, import_netbox
+from fiberdrift.services.plant.link_changes import Move, history_of_link, mapped_links, move_link, stage_links
+from fiberdrift.services.plant.link_fields import COLUMNS, Applications, export_row, fields_of
 from fiberdrift.views.layout import titled_list
+from fiberdrift.views.plant.edits import (
+    describe_edit,
+    history_records,
+    history_table,
+    map_report_lines,
+    map_report_record,
+)
+from ingest.files.sheets.cells import SheetOptions
+from ingest.files.sheets.headers import parse_column_options
+from ingest.files.sheets.writer import write_csv
+from ingest.formats.cable_map import sheet
+from ingest.formats.cable_map.values import STAGE
+from ingest.formats.limits import load_limits
 
-app = typer.Typer(help="The cable map.", no_args_is_help=True)
+app = typer.Typer(no_args_is_help=True)
 
 NamesArgument = Annotated[list[str], typer.Argument(metavar="NAME...", help="Links, ends, devices, trunks or racks.")]
 ReasonOption = Annotated[str, typer.Option(help="Why, for the history.", show_default=False)]
@@ -55,16 +74,9 @@ def import_(
     as_json: JsonOption = False,
 ) -> None:
     """Add and change links, and say what changed. A topology is compared with the plan, where there is one."""
-    from fiberdrift.services.plant.cable_map import MapOptions
-    from fiberdrift.services.plant.importing import import_cable_map, import_netbox
-    from fiberdrift.views.plant.edits import map_report_lines, map_report_record
-    from ingest.files.sheets.cells import SheetOptions
-    from ingest.files.sheets.headers import parse_column_options
-    from ingest.formats.cable_map.sheet import COLUMNS
-
     if bool(file) == bool(netbox) or (site and file) or (column and netbox):
         raise InputError("give either a file, with any --column, or --netbox URL, with any --site")
-    columns = parse_column_options(column or (), COLUMNS)
+    columns = parse_column_options(column or (), sheet.COLUMNS)
     with open_monitor() as monitor:
         sheets = SheetOptions(monitor.settings.zone, date_order, decimal, encoding, worksheet, columns)
         options = MapOptions(who(by), monitor.clock(), retire_missing, keep_baselines, shared_ports)
@@ -79,11 +91,6 @@ def import_(
 @app.command()
 def export(as_json: JsonOption = False) -> None:
     """Print the cable map as CSV, a row a link. Importing it changes nothing."""
-    from fiberdrift.services.plant.link_changes import mapped_links
-    from fiberdrift.services.plant.link_fields import COLUMNS, Applications, export_row, fields_of
-    from ingest.files.sheets.writer import write_csv
-    from ingest.formats.limits import load_limits
-
     with open_monitor() as monitor:
         links = mapped_links(monitor)
     if as_json:
@@ -112,9 +119,6 @@ def move(
     reason: ReasonOption = "",
 ) -> None:
     """Give a link other ports or another name. It keeps its baselines for as long as it keeps its glass."""
-    from fiberdrift.services.plant.link_changes import Move, move_link
-    from fiberdrift.views.plant.edits import describe_edit
-
     if not any((a, b, a_rack, b_rack, name, trunk, first_strand, new_glass)):
         raise InputError("say what changed: --a, --b, a rack, --name, --trunk or --new-glass")
     with open_monitor() as monitor:
@@ -141,10 +145,6 @@ def stage(
 ) -> None:
     """Set the stage of links, or of every link of a device, trunk or rack. Only links in service page."""
 
-    from fiberdrift.services.plant.link_changes import stage_links
-    from fiberdrift.views.plant.edits import describe_edit
-    from ingest.formats.cable_map.values import STAGE
-
     *names, last = words
     try:
         chosen = STAGE.parse(last)
@@ -162,9 +162,6 @@ def stage(
 @app.command()
 def history(link: LinkArgument, as_json: JsonOption = False) -> None:
     """A link's names, ends, stages and glass, with their dates."""
-    from fiberdrift.services.plant.link_changes import history_of_link
-    from fiberdrift.views.plant.edits import history_records, history_table
-
     with open_monitor() as monitor:
         found, events = history_of_link(monitor, link)
     print_results(as_json, history_records(found, events), [history_table(found, events, monitor.settings.zone)])

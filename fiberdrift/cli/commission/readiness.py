@@ -1,10 +1,18 @@
+"""Say go or no-go for each rack before power-on, from its fibers and its walkdown.
+
+Exits 0 when every rack is a go, 1 otherwise, and 2 on bad input.
+"""
+
 from typing import Annotated
 
 import typer
 
-from fiberdrift.cli.common.monitor import open_monitor
+from detector.model.wording import counted
 from fiberdrift.cli.common.options import HallOption, ProfileOption, RackOption
 from fiberdrift.cli.common.output import JsonOption, print_results, progress, styled
+from fiberdrift.runtime.monitor import open_monitor
+from fiberdrift.services.certify.readiness import judge_readiness
+from fiberdrift.services.lookup.scope import Selection
 
 
 def readiness(
@@ -14,14 +22,6 @@ def readiness(
     profile: ProfileOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Say go or no-go for each rack before power-on, from its fibers and its walkdown.
-
-    Exits 0 when every rack is a go, 1 otherwise, and 2 on bad input.
-    """
-    from detector.model.wording import counted
-    from fiberdrift.services.certify.readiness import judge_readiness
-    from fiberdrift.services.lookup.scope import Selection
-
     with open_monitor() as monitor:
         selection = Selection(racks=[*(racks or ()), *(rack or ())], halls=hall or ())
         judged = judge_readiness(monitor, selection, profile, progress)

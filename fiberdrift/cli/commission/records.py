@@ -1,3 +1,5 @@
+"""Load loss readings, polarity tests, inspections and walkdowns."""
+
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -5,11 +7,19 @@ from typing import Annotated
 import typer
 
 from detector.model.wording import counted
-from fiberdrift.cli.common.monitor import open_monitor
 from fiberdrift.cli.common.options import ColumnOption, DateOrderOption, DecimalOption, DryRunOption, who
 from fiberdrift.cli.common.output import JsonOption, print_lines, print_result, progress
+from fiberdrift.runtime.monitor import open_monitor
+from fiberdrift.services.certify.certify import ImportCertification
+from fiberdrift.services.certify.records_import import RecordOptions, import_records
+from fiberdrift.views.certification.summary import import_summary
+from ingest.files.sheets.cells import SheetOptions
+from ingest.files.sheets.headers import parse_column_options
+from ingest.files.times import parse_time
+from ingest.formats.records.package import HandoverFiles
+from ingest.formats.records.recognise import RECORD_COLUMNS
 
-app = typer.Typer(help="Load loss readings, polarity tests, inspections and walkdowns.", no_args_is_help=True)
+app = typer.Typer(no_args_is_help=True)
 
 
 @app.command("import")
@@ -30,15 +40,6 @@ def import_(
     as_json: JsonOption = False,
 ) -> None:
     """Load the commissioning record from sheets, each known by its columns. Importing again adds only what is new."""
-    from fiberdrift.services.certify.certify import ImportCertification
-    from fiberdrift.services.certify.records_import import RecordOptions, import_records
-    from fiberdrift.views.certification.summary import import_summary
-    from ingest.files.sheets.cells import SheetOptions
-    from ingest.files.sheets.headers import parse_column_options
-    from ingest.files.times import parse_time
-    from ingest.formats.records.package import HandoverFiles
-    from ingest.formats.records.recognise import RECORD_COLUMNS
-
     package = HandoverFiles(paths)
     summary: list[str] = []
 

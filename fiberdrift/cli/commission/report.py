@@ -1,11 +1,18 @@
+"""Write the certification of a hall or a rack as one HTML page and a CSV sheet."""
+
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from fiberdrift.cli.common.monitor import open_monitor
 from fiberdrift.cli.common.options import HallOption, NamesArgument, ProfileOption, RackOption, TrunkOption
 from fiberdrift.cli.common.output import progress
+from fiberdrift.runtime.monitor import open_monitor
+from fiberdrift.services.baselines.originals import safe_name
+from fiberdrift.services.certify.report import certification_report
+from fiberdrift.services.lookup.scope import Selection
+from fiberdrift.views.certification.report import write_page, write_sheet
+from fiberdrift.views.certification.summary import CertificationSummary
 from ingest.files.folders import file_errors
 
 
@@ -19,13 +26,6 @@ def report(
         Path, typer.Option("--out", "-o", help="A folder, or the page's name. The sheet is written beside the page.")
     ] = Path(),
 ) -> None:
-    """Write the certification of a hall or a rack as one HTML page and a CSV sheet."""
-    from fiberdrift.services.baselines.originals import safe_name
-    from fiberdrift.services.certify.report import certification_report
-    from fiberdrift.services.lookup.scope import Selection
-    from fiberdrift.views.certification.report import write_page, write_sheet
-    from fiberdrift.views.certification.summary import CertificationSummary
-
     with open_monitor() as monitor:
         made = certification_report(
             monitor, Selection(names or (), rack or (), hall or (), trunk or ()), profile, progress

@@ -1,10 +1,14 @@
+"""Say that you have an incident. It stays open until the link recovers."""
+
 from typing import Annotated
 
 import typer
 
-from fiberdrift.cli.common.monitor import open_monitor
 from fiberdrift.cli.common.options import ByOption, who
 from fiberdrift.cli.common.output import JsonOption, print_result
+from fiberdrift.runtime.monitor import open_monitor
+from fiberdrift.services.incidents.alerting import catch_up
+from fiberdrift.services.incidents.incidents import acknowledge_incidents, records_of_incidents
 
 
 def ack(
@@ -13,10 +17,6 @@ def ack(
     by: ByOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Say that you have an incident. It stays open until the link recovers."""
-    from fiberdrift.services.incidents.alerting import catch_up
-    from fiberdrift.services.incidents.incidents import acknowledge_incidents, records_of_incidents
-
     with open_monitor() as monitor:
         catch_up(monitor)
         taken = acknowledge_incidents(monitor, names, who(by), note)

@@ -1,3 +1,5 @@
+"""Say whether a host's links are fit for a new job: exit 0 if so, 1 if not, and more if that is unknown."""
+
 import traceback
 from typing import Annotated
 
@@ -21,7 +23,6 @@ def check(
     ] = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Say whether a host's links are fit for a new job: exit 0 if so, 1 if not, and more if that is unknown."""
     try:
         answer = _ask(host, server, max_unfit_percent)
     except (InputError, ServiceError):
@@ -35,6 +36,7 @@ def check(
 
 
 def _ask(host: str, server: str | None, max_unfit_percent: int | None) -> HostCheck:
+    # The imports are late so that `--server` pays nothing for the store, and so that none that fails exits 1.
     from fiberdrift.runtime.settings import load_settings
 
     settings = load_settings()

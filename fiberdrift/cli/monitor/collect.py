@@ -1,30 +1,37 @@
-"""`fiberdrift collect`: the service that feeds the monitor."""
+"""Poll counters, follow logs and watch folders, and send what is read. Source options may be repeated."""
 
 import re
 import signal
 import socket
 import sys
 from contextlib import ExitStack, closing
-from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
+import httpx
 import typer
 
 from detector.model.errors import InputError, ServiceError
+from detector.model.times import describe_time
 from detector.model.wording import counted
 from fiberdrift.cli.common.options import DateOrderOption, DecimalOption
 from fiberdrift.cli.common.output import progress
-
-if TYPE_CHECKING:
-    from fiberdrift.runtime.settings import Settings
-    from ingest.collect.collector import Collector
-    from ingest.collect.remote import PrometheusServer
-    from ingest.collect.source import Source
-    from ingest.collect.spool import Spool
-    from ingest.formats.base.reading import ReadContext
+from fiberdrift.pipeline.intake.files import read_context
+from fiberdrift.pipeline.intake.route import open_intake
+from fiberdrift.runtime.logs import configure_logs
+from fiberdrift.runtime.settings import Settings, load_settings
+from ingest.collect.collector import Collector, PollSchedule
+from ingest.collect.drop_folder import PATIENCE, DropFolder
+from ingest.collect.history import Backfill
+from ingest.collect.host import Ethtool, Mlxlink, Sysfs, adapters_in
+from ingest.collect.log_files import LogFiles
+from ingest.collect.remote import Exporter, PrometheusServer
+from ingest.collect.source import Source
+from ingest.collect.spool import Spool
+from ingest.files.times import parse_duration, parse_time
+from ingest.formats.base.reading import ReadContext
 
 MAX_SOURCES = 1000
 """Each has a thread. A whole fleet's exporters are better read through its Prometheus."""
@@ -67,20 +74,6 @@ def collect(
     decimal: DecimalOption = None,
     once: Annotated[bool, typer.Option("--once", help="Read each source once. Exit 1 if any failed.")] = False,
 ) -> None:
-    """Poll counters, follow logs and watch folders, and send what is read. Source options may be repeated."""
-    import httpx
-
-    from fiberdrift.pipeline.intake.files import read_context
-    from fiberdrift.pipeline.intake.route import open_intake
-    from fiberdrift.runtime.logs import configure_logs
-    from fiberdrift.runtime.settings import load_settings
-    from ingest.collect.collector import Collector, PollSchedule
-    from ingest.collect.drop_folder import PATIENCE, DropFolder
-    from ingest.collect.host import Ethtool, Mlxlink, Sysfs
-    from ingest.collect.log_files import LogFiles
-    from ingest.collect.remote import Exporter, PrometheusServer
-    from ingest.collect.spool import Spool
-
     settings, here = load_settings(), host or socket.gethostname()
     interval_s, timeout_s, settle_s = map(_seconds, (interval, timeout, settle))
     if since is not None and (not prometheus or any((sysfs, mlxlink, ethtool, exporter, log, watch))):
@@ -100,7 +93,7 @@ def collect(
         _check(sources, watch or [], state_dir)
         configure_logs(settings.log_json)
         spool = opened.enter_context(closing(Spool(state_dir, round(spool_mib * 2**20))))
-        context = replace(read_context(settings, datetime.now(UTC)), host=host, date_order=date_order, decimal=decimal)
+        context = read_context(settings, datetime.now(UTC), host=host, date_order=date_order, decimal=decimal)
         if since is not None:
             for server in servers:
                 _fill_in(server, since, _seconds(step), spool, context, settings)
@@ -110,13 +103,8 @@ def collect(
 
 
 def _fill_in(
-    server: "PrometheusServer", since: str, step_s: float, spool: "Spool", context: "ReadContext", settings: "Settings"
+    server: PrometheusServer, since: str, step_s: float, spool: Spool, context: ReadContext, settings: Settings
 ) -> None:
-    from detector.model.times import describe_time
-    from fiberdrift.pipeline.intake.route import open_intake
-    from ingest.collect.history import Backfill
-    from ingest.files.times import parse_time
-
     is_duration = re.fullmatch(r"[\d. ]+[a-z][\d. a-z]*(?<!ago)", since)
     start = parse_time(f"{since} ago" if is_duration else since, context.zone, context.now)
     try:
@@ -145,8 +133,6 @@ def _fill_in(
 
 
 def _seconds(duration: str) -> float:
-    from ingest.files.times import parse_duration
-
     seconds = parse_duration(f"{duration}s" if duration.replace(".", "", 1).isdigit() else duration).total_seconds()
     if not seconds:
         raise InputError("--interval, --timeout, --settle and --step must be longer than zero")
@@ -154,14 +140,12 @@ def _seconds(duration: str) -> float:
 
 
 def _adapters(devices: list[str], sysfs_root: Path) -> list[str]:
-    from ingest.collect.host import adapters_in
-
     if "all" not in devices:
         return devices
     return [adapter.name for adapter in adapters_in(sysfs_root) if adapter.name.startswith("mlx5")]
 
 
-def _check(sources: "list[Source]", folders: list[Path], state_dir: Path) -> None:
+def _check(sources: list[Source], folders: list[Path], state_dir: Path) -> None:
     names = [source.name for source in sources]
     if not names:
         raise InputError("give a source: --sysfs, --mlxlink, --ethtool, --exporter, --prometheus, --log or --watch")
@@ -173,7 +157,7 @@ def _check(sources: "list[Source]", folders: list[Path], state_dir: Path) -> Non
         raise InputError(f"{state_dir} would lie in the watched folder: give a --state-dir outside it")
 
 
-def _run(collector: "Collector") -> None:
+def _run(collector: Collector) -> None:
     with ExitStack() as handlers:
         for number in (signal.SIGTERM, signal.SIGINT):
             handlers.callback(signal.signal, number, signal.signal(number, lambda *_: collector.stop()))

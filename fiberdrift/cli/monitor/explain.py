@@ -1,19 +1,27 @@
+"""Say whether fiber is why a job failed, and which link."""
+
 from collections import defaultdict
 from collections.abc import Iterator
 from datetime import tzinfo
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+from alerts.render.explanation import DescribedExplanation, describe_explanation
 from detector.model.errors import InputError
 from detector.model.times import describe_time
 from detector.model.wording import counted, some_of
-from fiberdrift.cli.common.monitor import open_monitor
 from fiberdrift.cli.common.output import JsonOption, print_json, styled
-
-if TYPE_CHECKING:
-    from alerts.render.explanation import DescribedExplanation
+from fiberdrift.pipeline.intake.files import read_context
+from fiberdrift.runtime.monitor import open_monitor
+from fiberdrift.services.explain.jobs import explain_logs
+from fiberdrift.services.explain.scheduled_jobs import explain_slurm_job, on_nodes
+from ingest.files.host_lists import expand_hosts
+from ingest.files.times import parse_duration
+from ingest.formats.base.reading import Refusal
+from ingest.formats.logs.pods import MAX_POD_LIST_BYTES, read_pods
+from ingest.formats.reader import read_paths
 
 _SHOWN = 10
 
@@ -34,22 +42,9 @@ def explain(
     ] = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Say whether fiber is why a job failed, and which link."""
-    from dataclasses import replace
-
-    from alerts.render.explanation import describe_explanation
-    from fiberdrift.pipeline.intake.files import read_context
-    from fiberdrift.services.explain.jobs import explain_logs
-    from fiberdrift.services.explain.scheduled_jobs import explain_slurm_job, on_nodes
-    from ingest.files.host_lists import expand_hosts
-    from ingest.files.times import parse_duration
-    from ingest.formats.base.reading import Refusal
-    from ingest.formats.logs.pods import MAX_POD_LIST_BYTES, read_pods
-    from ingest.formats.reader import read_paths
-
     names, back = expand_hosts(hosts or ""), parse_duration(look_back) if look_back else None
     with open_monitor() as monitor:
-        context = replace(read_context(monitor.settings, monitor.clock(), at=at), preview=True, expects_logs=True)
+        context = read_context(monitor.settings, monitor.clock(), at, preview=True, expects_logs=True)
         readings = []
         for result in read_paths(logs or (), context):
             if isinstance(result, Refusal):
@@ -68,7 +63,7 @@ def explain(
         print("\n".join(explanation_lines(explanation, monitor.settings.zone)))
 
 
-def explanation_lines(explanation: "DescribedExplanation", zone: tzinfo) -> Iterator[str]:
+def explanation_lines(explanation: DescribedExplanation, zone: tzinfo) -> Iterator[str]:
     start, at, end = (moment.astimezone(zone) for moment in (explanation.start, explanation.at, explanation.end))
     yield explanation.verdict
     yield (

@@ -1,12 +1,17 @@
+"""What on-call has been told: list the incidents, or read one."""
+
 from typing import Annotated
 
 import typer
 
 from detector.model.errors import InputError
-from fiberdrift.cli.common.monitor import open_monitor
 from fiberdrift.cli.common.output import JsonOption, print_results
+from fiberdrift.runtime.monitor import open_monitor
+from fiberdrift.services.incidents.alerting import catch_up, public_url
+from fiberdrift.services.incidents.incidents import find_incidents, look_up_incident, records_of_incidents
+from fiberdrift.views.incidents import incident_lines, listing_lines
 
-app = typer.Typer(help="What on-call has been told: list the incidents, or read one.")
+app = typer.Typer()
 
 AllOption = Annotated[bool, typer.Option("--all", help="Resolved ones too.")]
 LinkOption = Annotated[str | None, typer.Option(help="Only this link's.")]
@@ -18,10 +23,6 @@ def list_(
     resolved: AllOption = False, link: LinkOption = None, limit: LimitOption = None, as_json: JsonOption = False
 ) -> None:
     """List the incidents that are not resolved: pages, then tickets, each newest first. This is the default."""
-    from fiberdrift.services.incidents.alerting import catch_up
-    from fiberdrift.services.incidents.incidents import find_incidents, records_of_incidents
-    from fiberdrift.views.incidents import listing_lines
-
     with open_monitor() as monitor:
         catch_up(monitor)
         incidents = find_incidents(monitor, resolved=resolved, link=link, limit=limit)
@@ -50,10 +51,6 @@ def show(
     as_json: JsonOption = False,
 ) -> None:
     """Print an incident's page, what it waits for, its history, and where its notices have got to."""
-    from fiberdrift.services.incidents.alerting import catch_up, public_url
-    from fiberdrift.services.incidents.incidents import look_up_incident, records_of_incidents
-    from fiberdrift.views.incidents import incident_lines
-
     with open_monitor() as monitor:
         catch_up(monitor)
         incident = look_up_incident(monitor, name)

@@ -1,3 +1,5 @@
+"""Hold back pages while links are worked on."""
+
 import re
 from datetime import datetime, timedelta, tzinfo
 from typing import Annotated
@@ -7,13 +9,15 @@ import typer
 from detector.model.errors import InputError
 from detector.model.times import describe_time
 from detector.model.wording import counted
-from fiberdrift.cli.common.monitor import open_monitor
 from fiberdrift.cli.common.options import ByOption, who
 from fiberdrift.cli.common.output import JsonOption, print_result, print_results
+from fiberdrift.runtime.monitor import open_monitor
+from fiberdrift.services.incidents.maintenance import end_maintenance, maintenance_windows, start_maintenance
+from fiberdrift.services.upkeep.sweep import sweep
 from fiberdrift.views.layout import Table, titled_list
 from ingest.files.times import parse_duration, parse_time
 
-app = typer.Typer(no_args_is_help=True, help="Hold back pages while links are worked on.")
+app = typer.Typer(no_args_is_help=True)
 
 _DEFAULT_LENGTH = "2h"
 _MAX_NAMES_SHOWN = 3
@@ -37,8 +41,6 @@ def start(
     as_json: JsonOption = False,
 ) -> None:
     """Open a window. Evidence is still kept, and a link that is in trouble when it ends pages then."""
-    from fiberdrift.services.incidents.maintenance import start_maintenance
-
     if length and until:
         raise InputError("give --for or --until, not both")
     with open_monitor() as monitor:
@@ -61,9 +63,6 @@ def list_(
     past: Annotated[bool, typer.Option("--all", help="Those that have ended too.")] = False, as_json: JsonOption = False
 ) -> None:
     """List the windows that are active or still to come."""
-    from fiberdrift.services.incidents.maintenance import maintenance_windows
-    from fiberdrift.services.upkeep.sweep import sweep
-
     with open_monitor() as monitor:
         sweep(monitor)
         windows = maintenance_windows(monitor, past)
@@ -79,8 +78,6 @@ def list_(
 @app.command()
 def end(window_id: Annotated[int, typer.Argument(metavar="ID")], as_json: JsonOption = False) -> None:
     """End a window now, or cancel one that has not begun."""
-    from fiberdrift.services.incidents.maintenance import end_maintenance
-
     with open_monitor() as monitor:
         window = end_maintenance(monitor, window_id)
     paging = titled_list("In trouble, and paging now", window.will_page)

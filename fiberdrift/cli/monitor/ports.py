@@ -1,3 +1,5 @@
+"""List the ports that have reported, and the link that each one is an end of."""
+
 import sys
 from typing import Annotated
 
@@ -7,10 +9,11 @@ from detector.model.errors import InputError
 from detector.model.links import Side
 from detector.model.times import describe_time
 from detector.model.wording import counted
-from fiberdrift.cli.common.monitor import open_monitor
 from fiberdrift.cli.common.output import JsonOption, print_results
+from fiberdrift.runtime.monitor import open_monitor
+from fiberdrift.services.fleet.ports import alias_port, forget_reports, reported_ports, reset_references, unalias_port
 
-app = typer.Typer(help="List the ports that have reported, and the link that each one is an end of.")
+app = typer.Typer()
 
 Device = Annotated[str, typer.Argument(help="The device, as the samples name it.")]
 Port = Annotated[str, typer.Argument(help="The port, as the samples name it.")]
@@ -26,8 +29,6 @@ def ports(
 ) -> None:
     if context.invoked_subcommand:
         return
-    from fiberdrift.services.fleet.ports import reported_ports
-
     with open_monitor() as monitor:
         listed, zone = reported_ports(monitor, device, unmatched), monitor.settings.zone
     if as_json or not listed:
@@ -54,8 +55,6 @@ def alias(
     end: Annotated[str, typer.Option(help="A or B.")],
 ) -> None:
     """Say which end of which link a port is. Its earlier samples count at once."""
-    from fiberdrift.services.fleet.ports import alias_port
-
     if end.strip().upper() not in Side.__members__:
         raise InputError(f"--end must be A or B, not {end!r}")
     side = Side(end.strip().upper())
@@ -67,8 +66,6 @@ def alias(
 @app.command()
 def unalias(device: Device, port: Port) -> None:
     """Take back a name that `ports alias` gave."""
-    from fiberdrift.services.fleet.ports import unalias_port
-
     with open_monitor() as monitor:
         unalias_port(monitor, device, port)
     print(f"{device}:{port} is no longer an alias.")
@@ -77,8 +74,6 @@ def unalias(device: Device, port: Port) -> None:
 @app.command()
 def reference(links: Annotated[list[str], typer.Argument(metavar="LINK...")]) -> None:
     """Accept these links' present light levels, raw BER and rate as their reference."""
-    from fiberdrift.services.fleet.ports import reset_references
-
     with open_monitor() as monitor:
         found = reset_references(monitor, links)
     for link in found:
@@ -90,8 +85,6 @@ def forget(
     device: Device, source: Annotated[str | None, typer.Option(help="Only what came from this source.")] = None
 ) -> None:
     """Delete what a device has reported, history too, so that a feed that is gone for good is no longer stale."""
-    from fiberdrift.services.fleet.ports import forget_reports
-
     with open_monitor() as monitor:
         count = forget_reports(monitor, device, source)
     print(f"Forgot {counted(count, 'port')} of {device}.")

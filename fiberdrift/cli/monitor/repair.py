@@ -1,15 +1,22 @@
+"""Record what was done to a link. After a replacement, its next trace is offered as the new baseline."""
+
 import sys
 from typing import Annotated
 
 import typer
+from msgspec.structs import asdict
 
 from detector.model.errors import InputError
 from detector.model.links import Side
 from detector.model.optics import RepairAction
 from detector.model.wording import counted
-from fiberdrift.cli.common.monitor import open_monitor
 from fiberdrift.cli.common.options import ByOption, WhenOption, who
 from fiberdrift.cli.common.output import JsonOption, print_json
+from fiberdrift.runtime.monitor import open_monitor
+from fiberdrift.services.repairs.record import preview_replacement, report_repair
+from fiberdrift.views.repairs import describe_next_step, describe_recorded_repair
+from ingest.files.sheets.cells import OneOf
+from ingest.files.times import parse_time
 
 _SPELLINGS = {
     RepairAction.CLEANED: ("cleaned", "clean"),
@@ -32,14 +39,6 @@ def repair(
     yes: Annotated[bool, typer.Option("--yes", help="Do not ask before a shared cable changes other links.")] = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Record what was done to a link. After a replacement, its next trace is offered as the new baseline."""
-    from msgspec.structs import asdict
-
-    from fiberdrift.services.repairs.record import report_repair
-    from fiberdrift.views.repairs import describe_next_step, describe_recorded_repair
-    from ingest.files.sheets.cells import OneOf
-    from ingest.files.times import parse_time
-
     try:
         done = OneOf(_SPELLINGS).parse(action)
     except ValueError as error:
@@ -71,8 +70,6 @@ def _is_at_a_terminal() -> bool:
 
 def _confirm_shared(name: str, action: RepairAction, end: Side | None, at_m: float | None, part: str | None) -> None:
     """Asks before the write begins, so that no lock waits for the answer."""
-    from fiberdrift.services.repairs.record import preview_replacement
-
     with open_monitor() as monitor:
         shared = preview_replacement(monitor, name, action, end=end, at_m=at_m, part=part)
     if not shared:

@@ -1,7 +1,8 @@
+"""Send re-tests, counters, logs or readings into the monitor. Exits 2 if any was refused; the rest go in."""
+
 import sys
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -11,13 +12,17 @@ from msgspec import structs
 
 from detector.model.errors import InputError
 from detector.model.wording import counted
-from fiberdrift.cli.common.monitor import open_monitor
 from fiberdrift.cli.common.options import AtOption, DateOrderOption, DecimalOption, HostOption, PortOption
 from fiberdrift.cli.common.output import JsonOption, print_error, print_json, progress
+from fiberdrift.pipeline.intake.files import messages_of, read_context
+from fiberdrift.pipeline.intake.route import open_intake
+from fiberdrift.runtime.settings import load_settings
+from ingest.formats.base.reading import ParsedFile
+from ingest.formats.reader import read_paths
+from ingest.wire.messages import Message, PortPoll, TraceMessage
 
 if TYPE_CHECKING:
     from fiberdrift.runtime.monitor import Monitor
-    from ingest.wire.messages import Message, TraceMessage
 
 
 def send(
@@ -31,25 +36,17 @@ def send(
     decimal: DecimalOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Send re-tests, counters, logs or readings into the monitor. Exits 2 if any was refused; the rest go in."""
-    from fiberdrift.pipeline.intake.files import messages_of, read_context
-    from fiberdrift.pipeline.intake.route import open_intake
-    from fiberdrift.runtime.settings import load_settings
-    from ingest.formats.base.reading import ParsedFile
-    from ingest.formats.reader import read_paths
-    from ingest.wire.messages import PortPoll, TraceMessage
-
     if absent := next((path for path in paths if not path.exists()), None):
         raise InputError(f"{absent}: no such file or folder")
     settings, now = load_settings(), datetime.now(UTC)
-    context = replace(read_context(settings, now, at), host=host, port=port, launch_m=launch_m)
-    context = replace(context, temperature_c=temperature_c, date_order=date_order, decimal=decimal)
+    stated = {"host": host, "port": port, "date_order": date_order, "decimal": decimal}
+    context = read_context(settings, now, at, launch_m=launch_m, temperature_c=temperature_c, **stated)
     files: Counter[str] = Counter()
     refusals: list[str] = []
     polled: set[tuple[str, str]] = set()
     traced: list[TraceMessage] = []
 
-    def messages() -> Iterator["Message"]:
+    def messages() -> Iterator[Message]:
         for result in progress(read_paths(paths, context), "Sending"):
             if isinstance(result, ParsedFile):
                 files[result.format] += 1
@@ -76,6 +73,9 @@ def send(
     else:
         print(_summary(files, len(refusals), queued=bool(settings.kafka)))
         if (files["sor"] or traced or polled) and not settings.kafka:
+            # The store is imported late here and below, since a sender that has a broker never needs it.
+            from fiberdrift.runtime.monitor import open_monitor
+
             with open_monitor(settings) as monitor:
                 if files["sor"] or traced:
                     _print_trace_notes(monitor, traced)
@@ -85,7 +85,7 @@ def send(
         raise typer.Exit(2)
 
 
-def _print_trace_notes(monitor: "Monitor", traces: list["TraceMessage"]) -> None:
+def _print_trace_notes(monitor: "Monitor", traces: list[TraceMessage]) -> None:
     from fiberdrift.services.baselines.accept import pending_offers
     from fiberdrift.services.retests.backdated import backdated_among
     from fiberdrift.views.repairs import describe_backdated

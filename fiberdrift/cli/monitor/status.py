@@ -1,16 +1,22 @@
-import gc
+"""Print a line a link, worst first: its state, the cause and the findings."""
+
 import sys
 from typing import Annotated
 
 import typer
 
+from alerts.render.assessment import Wording
 from detector.model.assessment import State
 from detector.model.monitor_faults import MonitorFault
-from fiberdrift.cli.common.monitor import open_monitor
 from fiberdrift.cli.common.output import JsonOption, print_json_lines, styled
+from fiberdrift.runtime.monitor import open_monitor
+from fiberdrift.services.fleet.overview import with_links
+from fiberdrift.services.fleet.status import link_statuses
+from fiberdrift.services.upkeep.self_check import monitor_faults
+from fiberdrift.services.upkeep.sweep import sweep
+from fiberdrift.views.fleet.fix_first import write_ranking_csv
+from fiberdrift.views.fleet.status import status_lines, status_record
 
-# A whole site's rows live until the command ends, so collecting sooner would find nothing.
-_GC_THRESHOLD = 1_000_000
 _NO_LINKS = "No links yet: start with `fiberdrift links import` or `fiberdrift baseline import`."
 
 
@@ -25,18 +31,8 @@ def status(
     as_json: JsonOption = False,
     as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV, with each rank, reason and time left.")] = False,
 ) -> None:
-    """Print a line a link, worst first: its state, the cause and the findings."""
     if as_json and as_csv:
         raise typer.BadParameter("give --json or --csv, not both")
-    gc.set_threshold(_GC_THRESHOLD)
-    from alerts.render.assessment import Wording
-    from fiberdrift.services.fleet.overview import with_links
-    from fiberdrift.services.fleet.status import link_statuses
-    from fiberdrift.services.upkeep.self_check import monitor_faults
-    from fiberdrift.services.upkeep.sweep import sweep
-    from fiberdrift.views.fleet.fix_first import write_ranking_csv
-    from fiberdrift.views.fleet.status import status_lines, status_record
-
     with open_monitor() as monitor:
         sweep(monitor)
         for found in monitor_faults(monitor):

@@ -1,15 +1,23 @@
-from typing import TYPE_CHECKING, Annotated
+"""Take back a re-test or a repair that was filed by mistake."""
+
+from typing import Annotated
 
 import typer
 
-from fiberdrift.cli.common.monitor import open_monitor
+from detector.model.wording import describe_repair
 from fiberdrift.cli.common.options import ByOption, LinkArgument, who
 from fiberdrift.cli.common.output import JsonOption, print_result, print_results
+from fiberdrift.runtime.monitor import Monitor, open_monitor
+from fiberdrift.services.fleet.status import link_states
+from fiberdrift.services.repairs.withdraw import (
+    look_up_repair,
+    look_up_retest,
+    restore_retest,
+    withdraw_repair,
+    withdraw_retest,
+)
 
-if TYPE_CHECKING:
-    from fiberdrift.runtime.monitor import Monitor
-
-app = typer.Typer(help="Take back a re-test or a repair that was filed by mistake.", no_args_is_help=True)
+app = typer.Typer(no_args_is_help=True)
 
 ReasonOption = Annotated[str, typer.Option(help="Why, for the history.")]
 
@@ -24,8 +32,6 @@ def retest(
     as_json: JsonOption = False,
 ) -> None:
     """Withdraw a trace that was filed under the wrong link or fiber. It can then be sent under the right one."""
-    from fiberdrift.services.repairs.withdraw import look_up_retest, restore_retest, withdraw_retest
-
     with open_monitor() as monitor:
         link, chosen = look_up_retest(monitor, name, which, withdrawn=undo)
         done = f"Re-test {chosen.id} ({chosen.strand}, {chosen.file_name}) is"
@@ -51,9 +57,6 @@ def repair(
     as_json: JsonOption = False,
 ) -> None:
     """Withdraw a repair that was not made. A trunk's replacement is withdrawn for every link in it."""
-    from detector.model.wording import describe_repair
-    from fiberdrift.services.repairs.withdraw import look_up_repair, withdraw_repair
-
     with open_monitor() as monitor:
         chosen = look_up_repair(monitor, name, repair_id)
         repairs = withdraw_repair(monitor, repair_id, by=who(by), reason=reason)
@@ -61,7 +64,5 @@ def repair(
     print_results(as_json, repairs, [f"Repair {repair_id}, {describe_repair(chosen)}, is withdrawn.", *states])
 
 
-def _state_lines(monitor: "Monitor", link_ids: list[int]) -> list[str]:
-    from fiberdrift.services.fleet.status import link_states
-
+def _state_lines(monitor: Monitor, link_ids: list[int]) -> list[str]:
     return sorted(f"{name} is now {state}." for name, state in link_states(monitor, link_ids).items())

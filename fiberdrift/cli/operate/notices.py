@@ -1,12 +1,17 @@
+"""List the notices that have not reached the webhook or the topic, and retry or dismiss them."""
+
 from typing import Annotated
 
 import typer
 
+from alerts.render.deliveries import describe_retry
 from detector.model.wording import counted
-from fiberdrift.cli.common.monitor import open_monitor
 from fiberdrift.cli.common.output import JsonOption, print_results
+from fiberdrift.runtime.monitor import open_monitor
+from fiberdrift.services.incidents.notices import dismiss_notices, retry_notices, waiting_notices
+from fiberdrift.views.incidents import delivery_line
 
-app = typer.Typer(help="List the notices that have not reached the webhook or the topic, and retry or dismiss them.")
+app = typer.Typer()
 
 Incidents = Annotated[
     list[int] | None, typer.Argument(metavar="[INCIDENT]...", min=1, max=2**31 - 1, help="Default: all.")
@@ -17,9 +22,6 @@ Incidents = Annotated[
 def notices(context: typer.Context, as_json: JsonOption = False) -> None:
     if context.invoked_subcommand:
         return
-    from fiberdrift.services.incidents.notices import waiting_notices
-    from fiberdrift.views.incidents import delivery_line
-
     with open_monitor() as monitor:
         found = waiting_notices(monitor)
     lines = []
@@ -32,9 +34,6 @@ def notices(context: typer.Context, as_json: JsonOption = False) -> None:
 @app.command()
 def retry(incidents: Incidents = None) -> None:
     """Have `serve` send again, at once, the notices that were refused or are failing."""
-    from alerts.render.deliveries import describe_retry
-    from fiberdrift.services.incidents.notices import retry_notices
-
     with open_monitor() as monitor:
         retried = retry_notices(monitor, incidents or ())
     print(describe_retry(retried))
@@ -43,8 +42,6 @@ def retry(incidents: Incidents = None) -> None:
 @app.command()
 def dismiss(incidents: Incidents = None) -> None:
     """Give up the notices that were refused or are failing, once their incidents are known some other way."""
-    from fiberdrift.services.incidents.notices import dismiss_notices
-
     with open_monitor() as monitor:
         count = dismiss_notices(monitor, incidents or ())
     print(f"Dismissed {counted(count, 'notice')}.")

@@ -1,5 +1,6 @@
+"""Input that could not be used: see it, retry it or drop it."""
+
 import sys
-from dataclasses import replace
 from typing import Annotated
 
 import typer
@@ -7,12 +8,16 @@ import typer
 from detector.model.bounds import MAX_ID
 from detector.model.errors import InputError, RejectKind
 from detector.model.times import describe_time
-from fiberdrift.cli.common.monitor import open_monitor
 from fiberdrift.cli.common.options import AtOption, DateOrderOption, DecimalOption, HostOption, PortOption
 from fiberdrift.cli.common.output import JsonOption, print_error, print_results
+from fiberdrift.pipeline.intake.files import read_context
+from fiberdrift.pipeline.intake.replay import original_bytes
+from fiberdrift.pipeline.intake.replay import replay as replay_one
+from fiberdrift.runtime.monitor import open_monitor
+from fiberdrift.services.upkeep.rejects import drop_rejects, kept_rejects, look_up_reject
 from fiberdrift.views.layout import Table
 
-app = typer.Typer(no_args_is_help=True, help="Input that could not be used: see it, retry it or drop it.")
+app = typer.Typer(no_args_is_help=True)
 
 KindOption = Annotated[RejectKind | None, typer.Option(case_sensitive=False, help="Only this kind.")]
 
@@ -24,8 +29,6 @@ def list_(
     as_json: JsonOption = False,
 ) -> None:
     """List what was refused and why, newest first."""
-    from fiberdrift.services.upkeep.rejects import kept_rejects
-
     with open_monitor() as monitor:
         rejects = kept_rejects(monitor, kind, limit)
     records = [{name: getattr(each, name) for name in ("id", "at", "kind", "origin", "reason")} for each in rejects]
@@ -47,16 +50,12 @@ def replay(
     decimal: DecimalOption = None,
 ) -> None:
     """Try again, as after an upgrade or with the --host that a file lacked. What fails again stays, and exits 2."""
-    from fiberdrift.pipeline.intake.files import read_context
-    from fiberdrift.pipeline.intake.replay import replay as replay_one
-    from fiberdrift.services.upkeep.rejects import kept_rejects
-
     if (host or port or at) and not ids:
         raise InputError("--host, --port and --at describe particular files: give the ids of those rejects")
     failures = 0
     with open_monitor() as monitor:
-        context = read_context(monitor.settings, monitor.clock(), at)
-        context = replace(context, host=host, port=port, date_order=date_order, decimal=decimal)
+        stated = {"host": host, "port": port, "date_order": date_order, "decimal": decimal}
+        context = read_context(monitor.settings, monitor.clock(), at, **stated)
         ids = ids or sorted(each.id for each in kept_rejects(monitor, kind) if each.kind is not RejectKind.GAP)
         for reject_id in ids:
             try:
@@ -72,9 +71,6 @@ def replay(
 @app.command()
 def show(reject_id: Annotated[int, typer.Argument(metavar="ID", min=1, max=MAX_ID)]) -> None:
     """Write a reject's file or message to stdout, byte for byte."""
-    from fiberdrift.pipeline.intake.replay import original_bytes
-    from fiberdrift.services.upkeep.rejects import look_up_reject
-
     with open_monitor() as monitor:
         reject = look_up_reject(monitor, reject_id)
     sys.stdout.buffer.write(original_bytes(reject))
@@ -83,8 +79,6 @@ def show(reject_id: Annotated[int, typer.Argument(metavar="ID", min=1, max=MAX_I
 @app.command()
 def drop(ids: Annotated[list[int], typer.Argument(metavar="ID...", min=1, max=MAX_ID)]) -> None:
     """Forget rejects that have been dealt with."""
-    from fiberdrift.services.upkeep.rejects import drop_rejects
-
     with open_monitor() as monitor:
         drop_rejects(monitor, ids)
     print(f"Dropped {len(set(ids)):,}.")

@@ -1,4 +1,4 @@
-"""`fiberdrift campaign`, with its `wave` and `schedule` groups."""
+"""Plan re-tests, hand out the work and follow it."""
 
 import io
 import sys
@@ -7,15 +7,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
+from msgspec.structs import asdict
 
 from detector.model.campaigns import CampaignScope, CampaignState
 from detector.model.errors import InputError, ServiceError
 from detector.model.times import describe_time
 from detector.model.wording import counted, some_of
-from fiberdrift.cli.common.monitor import open_monitor
 from fiberdrift.cli.common.options import ByOption, who
 from fiberdrift.cli.common.output import (
     JsonOption,
@@ -26,15 +26,54 @@ from fiberdrift.cli.common.output import (
     print_result,
     print_results,
 )
+from fiberdrift.runtime.monitor import Monitor, open_monitor
+from fiberdrift.services.campaigns.planning.waves import TO_DO_NOW, WorkStatus
+from fiberdrift.services.campaigns.reporting.report import closing_report
+from fiberdrift.services.campaigns.reporting.summaries import CampaignSummary, get_campaign, list_campaigns
+from fiberdrift.services.campaigns.reporting.worklist import work_list
+from fiberdrift.services.campaigns.running.actions import (
+    RETRAINING,
+    DrainResult,
+    FollowResult,
+    cancel_campaign,
+    confirm_campaign,
+    drain_hosts,
+    end_wave,
+    follow_drained_hosts,
+    is_campaign_open,
+    set_budget,
+    skip_rows,
+    start_campaign,
+    start_wave,
+    undrain_hosts,
+    unskip_rows,
+)
+from fiberdrift.services.campaigns.running.lifecycle import tick
+from fiberdrift.services.campaigns.running.schedules import add_schedule, list_schedules, remove_schedule, zone_named
+from fiberdrift.services.upkeep.sweep import sweep
+from fiberdrift.views.campaigns.documents import report_page, work_page, write_work_csv
+from fiberdrift.views.campaigns.wording import (
+    campaigns_table,
+    describe_work,
+    detail_lines,
+    report_headline,
+    report_sections,
+    schedules_table,
+    summary_lines,
+    time_or_blank,
+    work_lines,
+)
 from fiberdrift.views.layout import Table
+from ingest.collect.slurm import drained_nodes
 from ingest.files.folders import check_size, file_errors, read_file
+from ingest.files.host_lists import expand_hosts
+from ingest.files.sheets.grids import is_workbook
+from ingest.files.sheets.headers import Column
+from ingest.files.sheets.reader import is_sheet, read_sheet
+from ingest.files.times import parse_duration, parse_time
+from ingest.formats.base.reading import plain_text
 
-if TYPE_CHECKING:
-    from fiberdrift.runtime.monitor import Monitor
-    from fiberdrift.services.campaigns.reporting.summaries import CampaignSummary
-    from fiberdrift.services.campaigns.running.actions import DrainResult, FollowResult
-
-app = typer.Typer(no_args_is_help=True, help="Plan re-tests, hand out the work and follow it.")
+app = typer.Typer(no_args_is_help=True)
 wave_app = typer.Typer(no_args_is_help=True, help="Unplug links a wave at a time, with no pages.")
 schedule_app = typer.Typer(no_args_is_help=True, help="Open campaigns on a cron line or at an interval.")
 app.add_typer(wave_app, name="wave")
@@ -82,9 +121,6 @@ def start(
     as_json: JsonOption = False,
 ) -> None:
     """Open a campaign for racks, zones, trunks or a list of links."""
-    from fiberdrift.services.campaigns.running.actions import start_campaign
-    from fiberdrift.services.upkeep.sweep import sweep
-
     scope, due_in = _scope_of(rack, zone, trunk, link, links_from, queued, site), _duration_of(due)
     # No tick first: it would give the queued links a campaign of their own, beside this one.
     with open_monitor() as monitor:
@@ -101,9 +137,6 @@ def list_(
     as_json: JsonOption = False,
 ) -> None:
     """Print a line a campaign."""
-    from fiberdrift.services.campaigns.reporting.summaries import list_campaigns
-    from fiberdrift.views.campaigns.wording import campaigns_table
-
     with _current_monitor() as monitor:
         campaigns = list_campaigns(monitor, state or CampaignState, with_links=as_json)
     empty = "No campaigns." + " `campaign start` opens one." * (not state)
@@ -113,8 +146,6 @@ def list_(
 @app.command()
 def show(campaign_id: IdArgument, as_json: JsonOption = False) -> None:
     """Say how far a campaign is, and what holds it up."""
-    from fiberdrift.services.campaigns.reporting.summaries import get_campaign
-
     with _current_monitor() as monitor:
         _show(monitor, get_campaign(monitor, campaign_id), as_json)
 
@@ -131,11 +162,6 @@ def worklist(
     as_json: JsonOption = False,
 ) -> None:
     """List the links that may be unplugged, in the order of the walk, with settings and file names."""
-    from fiberdrift.services.campaigns.planning.waves import TO_DO_NOW, WorkStatus
-    from fiberdrift.services.campaigns.reporting.worklist import work_list
-    from fiberdrift.views.campaigns.documents import work_page, write_work_csv
-    from fiberdrift.views.campaigns.wording import describe_work, work_lines
-
     _one_output(as_json, csv, html)
     with _current_monitor() as monitor:
         work = work_list(monitor, campaign_id, list(WorkStatus) if every_row else TO_DO_NOW, wave)
@@ -162,8 +188,6 @@ def confirm(
     as_json: JsonOption = False,
 ) -> None:
     """Accept a campaign that a step in temperature proposed."""
-    from fiberdrift.services.campaigns.running.actions import confirm_campaign
-
     with _current_monitor() as monitor:
         _show(monitor, confirm_campaign(monitor, campaign_id, by=who(by), at_once=now), as_json)
 
@@ -176,8 +200,6 @@ def budget(
     as_json: JsonOption = False,
 ) -> None:
     """Set or change a campaign's budget of hours, and choose its links again."""
-    from fiberdrift.services.campaigns.running.actions import set_budget
-
     if lift == (hours is not None):
         raise InputError("give either the hours or --none")
     with _current_monitor() as monitor:
@@ -193,8 +215,6 @@ def skip(
     as_json: JsonOption = False,
 ) -> None:
     """Take links off the work list."""
-    from fiberdrift.services.campaigns.running.actions import skip_rows
-
     with _current_monitor() as monitor:
         campaign = skip_rows(monitor, campaign_id, links, reason, by=who(by))
         _brief(monitor, campaign, as_json)
@@ -209,8 +229,6 @@ def unskip(
     as_json: JsonOption = False,
 ) -> None:
     """Put skipped or left-out links on the work list. That reopens a campaign that is done."""
-    from fiberdrift.services.campaigns.running.actions import unskip_rows
-
     with _current_monitor() as monitor:
         _brief(monitor, unskip_rows(monitor, campaign_id, links or None), as_json)
 
@@ -223,8 +241,6 @@ def cancel(
     as_json: JsonOption = False,
 ) -> None:
     """Stop a campaign, or turn down a proposal. Results that came stay."""
-    from fiberdrift.services.campaigns.running.actions import cancel_campaign
-
     with _current_monitor() as monitor:
         cancelled = cancel_campaign(monitor, campaign_id, reason, by=who(by))
         _brief(monitor, cancelled, as_json)
@@ -238,10 +254,6 @@ def cancel(
 @app.command()
 def report(campaign_id: IdArgument, html: HtmlOption = None, as_json: JsonOption = False) -> None:
     """Compare before and after: what moved, by rack and by connector, and what to rework."""
-    from fiberdrift.services.campaigns.reporting.report import closing_report
-    from fiberdrift.views.campaigns.documents import report_page
-    from fiberdrift.views.campaigns.wording import report_headline, report_sections
-
     _one_output(as_json, html)
     with _current_monitor() as monitor:
         result = closing_report(monitor, campaign_id)
@@ -266,8 +278,6 @@ def drain(
     as_json: JsonOption = False,
 ) -> None:
     """Say which hosts are drained, so that their links join the work list. It drains nothing itself."""
-    from fiberdrift.services.campaigns.running.actions import drain_hosts
-
     names = _host_names(hosts, hosts_from)
     if names is None:
         raise InputError("name the drained hosts, or give --hosts-from")
@@ -289,8 +299,6 @@ def undrain(
     as_json: JsonOption = False,
 ) -> None:
     """Say that hosts are going back to work. With none named, all are."""
-    from fiberdrift.services.campaigns.running.actions import undrain_hosts
-
     with _current_monitor() as monitor:
         result = undrain_hosts(monitor, campaign_id, _host_names(hosts, hosts_from))
     _print_drained(result, [f"{counted(len(result.hosts), 'host')} no longer drained."], as_json)
@@ -305,9 +313,6 @@ def follow(
     as_json: JsonOption = False,
 ) -> None:
     """Take the drained hosts from Slurm, in place of those listed so far. It drains nothing itself."""
-    from fiberdrift.services.campaigns.running.actions import follow_drained_hosts, is_campaign_open
-    from ingest.collect.slurm import drained_nodes
-
     pause, last = _duration_of(every), None
     with _current_monitor() as monitor:
         while True:
@@ -340,12 +345,6 @@ def wave_start(
     as_json: JsonOption = False,
 ) -> None:
     """Open a maintenance window for the next wave's links, and list them."""
-    from msgspec.structs import asdict
-
-    from fiberdrift.services.campaigns.reporting.worklist import work_list
-    from fiberdrift.services.campaigns.running.actions import start_wave
-    from fiberdrift.views.campaigns.wording import work_lines
-
     with _current_monitor() as monitor:
         wave = start_wave(monitor, campaign_id, by=who(by), duration=_duration_of(duration))
         work = work_list(monitor, campaign_id, wave=wave.number)
@@ -361,8 +360,6 @@ def wave_end(
     as_json: JsonOption = False,
 ) -> None:
     """End the running wave, once its links are plugged in again. Those with no result go into a later wave."""
-    from fiberdrift.services.campaigns.running.actions import RETRAINING, end_wave
-
     with _current_monitor() as monitor:
         wave = end_wave(monitor, campaign_id, number)
     warning = f"Any link of it that is down in {RETRAINING.seconds // 60} minutes pages."
@@ -390,10 +387,6 @@ def schedule_add(
     as_json: JsonOption = False,
 ) -> None:
     """Add a schedule."""
-    from fiberdrift.services.campaigns.running.schedules import add_schedule, zone_named
-    from fiberdrift.views.campaigns.wording import time_or_blank
-    from ingest.files.times import parse_time
-
     scope = _scope_of(rack, zone, trunk, link, links_from, queued, site)
     with _current_monitor() as monitor:
         local = zone_named(timezone) if timezone else monitor.settings.zone
@@ -416,9 +409,6 @@ def schedule_add(
 @schedule_app.command("list")
 def schedule_list(as_json: JsonOption = False) -> None:
     """Print the schedules, with their next and last runs."""
-    from fiberdrift.services.campaigns.running.schedules import list_schedules
-    from fiberdrift.views.campaigns.wording import schedules_table
-
     with _current_monitor() as monitor:
         schedules = list_schedules(monitor)
     empty = "No schedules. `campaign schedule add` makes one."
@@ -428,19 +418,14 @@ def schedule_list(as_json: JsonOption = False) -> None:
 @schedule_app.command("remove")
 def schedule_remove(name: NameArgument) -> None:
     """Remove a schedule. The campaigns that it opened stay."""
-    from fiberdrift.services.campaigns.running.schedules import remove_schedule
-
     with open_monitor() as monitor:
         remove_schedule(monitor, name)
     print(f"Removed {name}.")
 
 
 @contextmanager
-def _current_monitor() -> Iterator["Monitor"]:
+def _current_monitor() -> Iterator[Monitor]:
     """Opens the monitor and does whatever has fallen due, since `serve` may not be running."""
-    from fiberdrift.services.campaigns.running.lifecycle import tick
-    from fiberdrift.services.upkeep.sweep import sweep
-
     with open_monitor() as monitor:
         sweep(monitor)
         tick(monitor, thorough=True)
@@ -462,8 +447,6 @@ def _scope_of(
 
 
 def _duration_of(text: str | None) -> timedelta | None:
-    from ingest.files.times import parse_duration
-
     if text is not None and not parse_duration(text):
         raise InputError(f"{text!r} is no time at all")
     return None if text is None else parse_duration(text)
@@ -487,11 +470,6 @@ def _write_document(path: Path, text: str, encoding: str = "utf-8") -> None:
 
 
 def _link_names(path: Path) -> list[str]:
-    from ingest.files.sheets.grids import is_workbook
-    from ingest.files.sheets.headers import Column
-    from ingest.files.sheets.reader import is_sheet, read_sheet
-    from ingest.formats.base.reading import plain_text
-
     data, columns = _read_list(path), [Column("link", synonyms=("link name", "links"), required=True)]
     if is_workbook(data) or is_sheet(data, columns):
         sheet = read_sheet(str(path), data, columns)
@@ -508,16 +486,13 @@ def _link_names(path: Path) -> list[str]:
 
 
 def _host_names(typed: list[str] | None, path: Path | None) -> list[str] | None:
-    from ingest.files.host_lists import expand_hosts
-    from ingest.formats.base.reading import plain_text
-
     if not typed and not path:
         return None
     text = " ".join([*(typed or ()), plain_text(_read_list(path)) if path else ""])
     return expand_hosts(text)
 
 
-def _print_drained(result: "DrainResult", lines: list[str], as_json: bool) -> None:
+def _print_drained(result: DrainResult, lines: list[str], as_json: bool) -> None:
 
     if result.unknown and not (result.hosts or result.without_work):
         raise InputError(f"the cable map has no host {some_of(result.unknown)} with a fiber link")
@@ -526,7 +501,7 @@ def _print_drained(result: "DrainResult", lines: list[str], as_json: bool) -> No
         print(f"Not hosts of any fiber link in the cable map: {some_of(result.unknown)}.", file=sys.stderr)
 
 
-def _print_followed(result: "FollowResult", as_json: bool) -> None:
+def _print_followed(result: FollowResult, as_json: bool) -> None:
 
     names = f": {some_of(result.hosts)}" if result.hosts else ""
     lines = [f"Slurm has drained {counted(len(result.hosts), 'host')} with work in this campaign{names}."]
@@ -543,15 +518,10 @@ def _one_output(as_json: bool, *paths: Path | None) -> None:
         raise InputError("only one format can go to standard output")
 
 
-def _brief(monitor: "Monitor", campaign: "CampaignSummary", as_json: bool) -> None:
-    from fiberdrift.views.campaigns.wording import summary_lines
-
+def _brief(monitor: Monitor, campaign: CampaignSummary, as_json: bool) -> None:
     print_result(as_json, campaign, *summary_lines(campaign, monitor.settings.zone))
 
 
-def _show(monitor: "Monitor", campaign: "CampaignSummary", as_json: bool) -> None:
-    from fiberdrift.services.campaigns.reporting.worklist import work_list
-    from fiberdrift.views.campaigns.wording import detail_lines
-
+def _show(monitor: Monitor, campaign: CampaignSummary, as_json: bool) -> None:
     work = work_list(monitor, campaign.id, statuses=()) if campaign.has_opened and not as_json else None
     print_result(as_json, campaign, *detail_lines(campaign, work, monitor.settings.zone))

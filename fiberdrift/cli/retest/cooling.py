@@ -1,12 +1,24 @@
+"""Announce a cooling change, which opens a re-test campaign once temperatures settle. Or send a reading."""
+
 from datetime import UTC, datetime
 from functools import partial
 from typing import Annotated
 
 import typer
 
+from alerts.render.campaigns import describe_scope
 from detector.model.campaigns import CampaignScope
 from detector.model.errors import InputError
 from fiberdrift.cli.common.output import JsonOption, print_result
+from fiberdrift.pipeline.intake.embedded import EmbeddedIntake
+from fiberdrift.pipeline.intake.route import open_intake
+from fiberdrift.runtime.settings import load_settings
+from fiberdrift.services.campaigns.planning.scope import check_places
+from fiberdrift.services.campaigns.reporting.summaries import campaigns_for_change
+from fiberdrift.services.campaigns.running.lifecycle import tick
+from fiberdrift.views.campaigns.wording import summary_lines
+from ingest.files.times import parse_time
+from ingest.wire.messages import COLDEST_C, HOTTEST_C, CoolingChange, Temperature
 
 
 def cooling(
@@ -22,18 +34,6 @@ def cooling(
     sensor: Annotated[str | None, typer.Option(help="The reading's sensor, such as coolant-supply.")] = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Announce a cooling change, which opens a re-test campaign once temperatures settle. Or send a reading."""
-    from alerts.render.campaigns import describe_scope
-    from fiberdrift.pipeline.intake.embedded import EmbeddedIntake
-    from fiberdrift.pipeline.intake.route import open_intake
-    from fiberdrift.runtime.settings import load_settings
-    from fiberdrift.services.campaigns.planning.scope import check_places
-    from fiberdrift.services.campaigns.reporting.summaries import campaigns_for_change
-    from fiberdrift.services.campaigns.running.lifecycle import tick
-    from fiberdrift.views.campaigns.wording import summary_lines
-    from ingest.files.times import parse_time
-    from ingest.wire.messages import COLDEST_C, HOTTEST_C, CoolingChange, Temperature
-
     scope = CampaignScope(racks=tuple(rack or ()), zones=tuple(zone or ()))
     if not scope.places or not all(place.name.strip() for place in scope.places):
         raise InputError("say where: give --rack or --zone")

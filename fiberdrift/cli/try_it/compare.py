@@ -1,4 +1,7 @@
-"""`fiberdrift compare`: re-tests against their baselines, from files alone."""
+"""Compare re-tests with their baselines: two SOR files, or two folders paired by name.
+
+Exits 0 when every pair is ok, 1 when one is not or a file has no partner, and 2 on bad input.
+"""
 
 import gc
 import math
@@ -47,10 +50,6 @@ def compare(
     budget_db: Annotated[float | None, _amount("The link's loss budget. A change that exceeds it is critical.")] = None,
     floor_db: Annotated[float | None, _amount("The smallest added loss to report. Default: 0.1.")] = None,
 ) -> None:
-    """Compare re-tests with their baselines: two SOR files, or two folders paired by name.
-
-    Exits 0 when every pair is ok, 1 when one is not or a file has no partner, and 2 on bad input.
-    """
     # The arrays are small: a pool of BLAS threads would only spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from fiberdrift.services.compare import api

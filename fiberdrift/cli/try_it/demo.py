@@ -1,3 +1,5 @@
+"""Commission a simulated cluster, inject faults, print the findings and keep serving. Nothing is kept."""
+
 import shlex
 import shutil
 import signal
@@ -5,17 +7,26 @@ import sys
 from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from fiberdrift.cli.common.monitor import open_monitor
+from alerts.incidents.settings import AlertSettings
+from alerts.render.assessment import Wording
+from alerts.render.pages import incident_page
+from detector.model.assessment import State
 from fiberdrift.cli.common.options import ListenOption
 from fiberdrift.cli.common.output import styled
+from fiberdrift.demo.scenario import INTRODUCTION, Demo
+from fiberdrift.pipeline.jobs.schedule import PeriodicJob
 from fiberdrift.runtime.listen import DEFAULT_LISTEN, listen_url, parse_listen
-
-if TYPE_CHECKING:
-    from fiberdrift.runtime.monitor import Monitor
+from fiberdrift.runtime.logs import configure_logs
+from fiberdrift.runtime.monitor import Monitor, open_monitor
+from fiberdrift.runtime.settings import Settings, load_settings
+from fiberdrift.services.fleet.status import link_statuses
+from fiberdrift.services.incidents.incidents import find_incidents
+from fiberdrift.views.fleet.status import status_lines
+from fiberdrift.web.server import listen_on, run_server
 
 _POLL_S = 15
 
@@ -24,14 +35,6 @@ def demo(
     listen: ListenOption = DEFAULT_LISTEN,
     serve: Annotated[bool, typer.Option(help="Keep serving the pages and /metrics afterwards.")] = True,
 ) -> None:
-    """Commission a simulated cluster, inject faults, print the findings and keep serving. Nothing is kept."""
-    from alerts.incidents.settings import AlertSettings
-    from fiberdrift.demo.scenario import INTRODUCTION, Demo
-    from fiberdrift.pipeline.jobs.schedule import PeriodicJob
-    from fiberdrift.runtime.logs import configure_logs
-    from fiberdrift.runtime.settings import Settings, load_settings
-    from fiberdrift.web.server import listen_on, run_server
-
     own, (host, port) = load_settings(), parse_listen(listen)
     url = listen_url(host, port)
     # So that the scratch folder is removed.
@@ -67,14 +70,7 @@ def demo(
             run_server(monitor, listener, [PeriodicJob("demo", lambda _: scenario.poll_now(), _POLL_S)])
 
 
-def _print_findings(monitor: "Monitor") -> None:
-    from alerts.render.assessment import Wording
-    from alerts.render.pages import incident_page
-    from detector.model.assessment import State
-    from fiberdrift.services.fleet.status import link_statuses
-    from fiberdrift.services.incidents.incidents import find_incidents
-    from fiberdrift.views.fleet.status import status_lines
-
+def _print_findings(monitor: Monitor) -> None:
     rows, incidents = link_statuses(monitor), find_incidents(monitor)
     print()
     wording = Wording(monitor.settings.zone, monitor.clock())

@@ -1,16 +1,17 @@
+"""Write the guides' sample files, and the units, rules, dashboards and scripts for a deployment."""
+
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from fiberdrift.demo.examples import write_examples
+from fiberdrift.runtime.monitor import utc_now
+
 
 def examples(
     folder: Annotated[Path, typer.Argument(help="Where to write them. Nothing there is overwritten.")],
 ) -> None:
-    """Write the guides' sample files, and the units, rules, dashboards and scripts for a deployment."""
-    from fiberdrift.demo.examples import write_examples
-    from fiberdrift.runtime.monitor import utc_now
-
     if written := write_examples(folder, utc_now()):
         print(f"Wrote {', '.join(f'{name}/' for name in written)} to {folder}. The samples are simulated.")
     else:

@@ -1,6 +1,5 @@
-"""`fiberdrift inspect`: what a file holds."""
+"""Show what a trace, a counter dump, a log or a sheet holds. Nothing is stored."""
 
-from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated
@@ -9,6 +8,11 @@ import typer
 
 from fiberdrift.cli.common.options import AtOption, DateOrderOption, DecimalOption, HostOption, PortOption
 from fiberdrift.cli.common.output import JsonOption, print_error
+from fiberdrift.cli.try_it.inspect_views import print_reading, print_records
+from fiberdrift.pipeline.intake.files import read_context
+from fiberdrift.runtime.settings import load_settings
+from ingest.formats.base.reading import Refusal
+from ingest.formats.reader import read_paths
 
 
 def inspect(
@@ -20,17 +24,10 @@ def inspect(
     date_order: DateOrderOption = None,
     decimal: DecimalOption = None,
 ) -> None:
-    """Show what a trace, a counter dump, a log or a sheet holds. Nothing is stored."""
-    from fiberdrift.cli.try_it.inspect_views import print_reading, print_records
-    from fiberdrift.pipeline.intake.files import read_context
-    from fiberdrift.runtime.settings import load_settings
-    from ingest.formats.base.reading import Refusal
-    from ingest.formats.reader import read_paths
-
     settings = load_settings()
-    context = replace(read_context(settings, datetime.now(UTC), at), host=host, port=port)
+    stated = {"host": host, "port": port, "date_order": date_order, "decimal": decimal}
     limits_dir = settings.commissioning.limits_dir
-    context = replace(context, preview=True, date_order=date_order, decimal=decimal, limits_dir=limits_dir)
+    context = read_context(settings, datetime.now(UTC), at, preview=True, limits_dir=limits_dir, **stated)
     refused = False
     for result in read_paths(files, context):
         if isinstance(result, Refusal):

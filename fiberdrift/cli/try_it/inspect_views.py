@@ -16,6 +16,7 @@ from detector.model.wording import counted
 from fiberdrift.cli.common.output import console, grid, print_json, print_parts
 from fiberdrift.views.layout import Table
 from ingest.formats.base.reading import ParsedFile
+from ingest.formats.sor.reader import read_sor
 from ingest.wire.messages import LogEvents, LossReadings, PortPoll, TraceMessage
 
 _EVIDENCE_STYLES = {FiberEvidence.STRONG: "bold red", FiberEvidence.WEAK: "yellow", FiberEvidence.NONE: "dim"}
@@ -44,8 +45,8 @@ def print_records(reading: ParsedFile) -> None:
 
 def print_reading(reading: ParsedFile, zone: tzinfo) -> None:
     if traces := [message for message in reading.messages if isinstance(message, TraceMessage)]:
+        # Imported late, since it brings in the detector.
         from fiberdrift.cli.try_it.inspect_trace import print_trace
-        from ingest.formats.sor.reader import read_sor
 
         print_trace(reading.name, read_sor(traces[0].data))
         return
@@ -78,7 +79,6 @@ def _records(reading: ParsedFile) -> Iterator[dict[str, Any]]:
         match message:
             case TraceMessage():
                 from fiberdrift.cli.try_it.inspect_trace import trace_record
-                from ingest.formats.sor.reader import read_sor
 
                 named = {"link": message.link, "fiber": message.fiber, "direction": message.direction}
                 yield named | trace_record(reading.name, read_sor(message.data))

@@ -1,7 +1,6 @@
 """Job logs that arrive over HTTP. They are explained at once, and nothing of them is stored."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from alerts.render.explanation import DescribedExplanation, describe_explanation
 from detector.model.errors import OptionWording
@@ -16,12 +15,8 @@ def explain_upload(
     monitor: Monitor, hosts: str, logs: Sequence[tuple[str, bytes]], at: str | None, option_wording: OptionWording
 ) -> DescribedExplanation:
     """`logs` are names with their contents."""
-    context = replace(
-        read_context(monitor.settings, monitor.clock(), at=at),
-        preview=True,
-        expects_logs=True,
-        option_wording=option_wording,
-    )
+    settings, now = monitor.settings, monitor.clock()
+    context = read_context(settings, now, at, preview=True, expects_logs=True, option_wording=option_wording)
     readings = [read_bytes(name, data, context) for name, data in logs]
     answer = explain_logs(monitor, readings, expand_hosts(hosts), context.at)
-    return describe_explanation(answer, monitor.settings.zone, monitor.clock())
+    return describe_explanation(answer, settings.zone, now)
