@@ -73,7 +73,7 @@ def assess(monitor: Monitor, links: Sequence[Link], share: float, over_budget: b
         state=State.DEGRADED,
         cause=Cause.FIBER,
         conditions=(Condition.DRIFT, Condition.OVER_BUDGET if over_budget else Condition.REFLECTION),
-        action=RepairFinding(42.3),
+        action=RepairFinding(finding),
         optics=OpticalState(findings=(finding,), budget_left_db=0.3, last_retest_at=now),
         errors_per_hour=0,
         raw_ber=1e-8,

@@ -8,11 +8,14 @@ from functools import lru_cache
 
 from msgspec.structs import asdict
 
+from alerts.render.findings import describe_diagnosis
 from detector.model import actions, reasons
 from detector.model.assessment import Assessment, DescribedAssessment, FecMargin
 from detector.model.drift import Signal
 from detector.model.elements import ElementKind
+from detector.model.findings import FindingKind
 from detector.model.links import Medium
+from detector.model.optics import LinkFinding
 from detector.model.times import describe_time
 from detector.model.wording import (
     counted,
@@ -288,24 +291,13 @@ def _action(action: actions.RecommendedAction, wording: Wording) -> str:
             return "Upload its commissioning traces on the link's page, and accept them there as its baselines"
         case actions.ImportBaseline():
             return "Import its commissioning traces with `fiberdrift baseline import`"
-        case actions.RepairFinding(distance_m, measured_from, landmark, repair, element):
-            place = f"{describe_distance(distance_m)} from end {measured_from}"
-            if element and element.kind is not ElementKind.PANEL:
-                place += f", in {describe_part(element.kind, element.name)}"
-            elif element and (element.rack or element.unit or element.port):
-                landmark = ("the connector at " if repair is None else "") + describe_element(element)
-            if repair is None:
-                return f"Inspect and clean {landmark or f'the connector at {place}'}"
-            repair = repair.rstrip(".") or "inspect the fiber"
-            return f"At {landmark or place}: {repair[0].lower()}{repair[1:]}"
+        case actions.RepairFinding(finding):
+            return _repair_of(finding)
         case actions.CleanAllConnectors(port, landmarks, far_port, hosts, first):
             places = (port, *(f"{each.name} ({describe_distance(each.distance_m)})" for each in landmarks), far_port)
             between = "" if landmarks else ", and any panel between them"
             clean = f"{_drain(hosts, 'inspect')} and clean the connectors at {listed(places)}{between}, and re-test"
-            if not first:
-                return clean
-            repair = _action(first, wording)
-            return f"{clean}. Start with the open finding: {repair[0].lower()}{repair[1:]}"
+            return f"{clean}. Start with the open finding: {_uncapitalized(_repair_of(first))}" if first else clean
         case actions.InspectRoute(part):
             where = part or "the cable's route"
             return f"Inspect {where} for a tight bend, a pinch or a connector that has moved, and re-test to place it"
@@ -348,6 +340,24 @@ def _action(action: actions.RecommendedAction, wording: Wording) -> str:
         case actions.MendReplacement():
             return "See why with `fiberdrift baseline offers`, mend that, and test again"
     raise NotImplementedError(action)
+
+
+def _repair_of(finding: LinkFinding) -> str:
+    place, element = f"{describe_distance(finding.distance_m)} from end {finding.measured_from}", finding.element
+    landmark = None if finding.landmark_offset_m else finding.landmark
+    is_dirty = finding.kind is FindingKind.CONNECTOR and finding.reflective and not finding.follows_temperature
+    if element and element.kind is not ElementKind.PANEL:
+        place += f", in {describe_part(element.kind, element.name)}"
+    elif element and (element.rack or element.unit or element.port):
+        landmark = "the connector at " * is_dirty + describe_element(element)
+    if is_dirty:
+        return f"Inspect and clean {landmark or f'the connector at {place}'}"
+    _, remedy = describe_diagnosis(finding)
+    return f"At {landmark or place}: {_uncapitalized(remedy.rstrip('.') or 'inspect the fiber')}"
+
+
+def _uncapitalized(sentence: str) -> str:
+    return sentence[0].lower() + sentence[1:]
 
 
 def _also_down(action: actions.RecommendedAction) -> str:

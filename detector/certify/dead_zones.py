@@ -9,7 +9,7 @@ from itertools import zip_longest
 from msgspec.structs import replace
 
 from detector.model.events import EventKind, EventTable
-from detector.model.findings import Comparison, Finding, FindingKind, Verdict
+from detector.model.findings import Comparison, Defect, Diagnosis, Finding, FindingKind, Verdict
 from detector.model.places import SAME_PLACE_M
 from detector.model.segments import KeptCables, connectors_m
 from detector.model.settings import DetectorSettings
@@ -41,8 +41,7 @@ def compare_beside_new_matings(
                 distance_m=now_m,
                 added_loss_db=round(added_db, 3),
                 loss_uncertainty_db=round(sigma_db, 3),
-                cause="Contaminated or shifted connector",
-                repair="Inspect, clean and reseat it",
+                diagnosis=Diagnosis(Defect.DISTURBED_CONNECTOR),
             )
             which = "findings" if added_db > 0 else "improvements"
             result = replace(result, **{which: (*getattr(result, which), change)})

@@ -7,10 +7,9 @@ from typing import Any
 from msgspec.structs import replace
 
 from detector.model.events import Event, EventKind, EventTable
-from detector.model.findings import Comparison, Finding, FindingKind, OverLimit, Severity, Verdict
+from detector.model.findings import Comparison, Defect, Diagnosis, Finding, FindingKind, OverLimit, Severity, Verdict
 from detector.model.links import Direction
 from detector.model.segments import CableRange, joints_m, kept_cables
-from detector.model.wording import describe_distance
 from detector.otdr import LONGEST_PATCH_CORD_M, WEAKEST_FLAT_END_DB, proves_open_end
 
 SAME_LENGTH_M = 0.5
@@ -27,19 +26,17 @@ def ends_in_new_cable(old: EventTable, direction: Direction, replaced: Collectio
     return bool(joints_m(old)) and not is_kept
 
 
-def broken(at_m: float, cause: str, repair: str, **details: Any) -> Comparison:
-    cut = Finding(kind=FindingKind.BREAK, distance_m=at_m, added_loss_db=None, cause=cause, repair=repair, **details)
+def broken(at_m: float, diagnosis: Diagnosis, **details: Any) -> Comparison:
+    cut = Finding(kind=FindingKind.BREAK, distance_m=at_m, added_loss_db=None, diagnosis=diagnosis, **details)
     return Comparison(verdict=Verdict.BREAK, findings=(replace(cut, severity=Severity.CRITICAL),))
 
 
 def cut_short(at_m: float) -> Comparison:
-    cause = f"The fiber ends {describe_distance(at_m)} from the tested end, before the link does"
-    return broken(at_m, cause, "Check that it is plugged in and unbroken")
+    return broken(at_m, Diagnosis(Defect.CUT_SHORT, length_m=at_m))
 
 
 def blocked(at_m: float) -> Comparison:
-    repair = "Inspect and clean the connector, or ease the bend"
-    return broken(at_m, "Almost no light passes", repair, passes_light=True, over_limit=OverLimit())
+    return broken(at_m, Diagnosis(Defect.BLOCKED), passes_light=True, over_limit=OverLimit())
 
 
 def doubt_far_end(

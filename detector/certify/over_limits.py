@@ -12,7 +12,7 @@ from detector.certify.places import DEAD_ZONE_M, link_events
 from detector.certify.subject import glass_of
 from detector.certify.totals import SAME_LENGTH_FRACTION, SAME_LENGTH_M
 from detector.model.events import Event, EventTable
-from detector.model.findings import Comparison, Finding, FindingKind, OverLimit, Verdict
+from detector.model.findings import Comparison, Defect, Diagnosis, Finding, FindingKind, OverLimit, Verdict
 from detector.model.grading import grade
 from detector.model.limits import Quantity
 from detector.model.links import Direction, Link
@@ -27,11 +27,6 @@ _FINDING_KINDS = {
     CheckKind.BEND: FindingKind.BEND,
     CheckKind.SPLICE: FindingKind.BEND,
     CheckKind.ATTENUATION: FindingKind.SECTION,
-}
-_REPAIRS = {
-    FindingKind.CONNECTOR: "Inspect and clean it",
-    FindingKind.BEND: "Ease the bend, or remake the splice",
-    FindingKind.SECTION: "Walk that stretch, and relieve any weight, tension or tight coils",
 }
 
 
@@ -69,9 +64,8 @@ def against_limits(
         return replace(blocked(table.dimmed_at_m), length_m=link.length_m)
     is_short = CheckKind.LENGTH in reasons and (table.length_m or 0.0) < (link.length_m or 0.0)
     if is_short and not ends_like_a_link(table):
-        cause = f"The fiber ends before the link's {link.length_m:g} m"
-        repair = "Check that it is plugged in and unbroken; if it is, correct the length in the cable map"
-        return replace(broken(table.length_m or 0.0, cause, repair, over_limit=OverLimit()), length_m=link.length_m)
+        short = Diagnosis(Defect.SHORTER_THAN_MAP, length_m=link.length_m or 0.0)
+        return replace(broken(table.length_m or 0.0, short, over_limit=OverLimit()), length_m=link.length_m)
 
     if failed and other_end and _agree(table, other_end):
         both_ways = failures(other_end)
@@ -173,8 +167,7 @@ def _at_event(check: LimitCheck, event: Event, kind: FindingKind) -> Finding:
         reflectance_db=event.reflectance_db,
         reflectance_is_bound=event.reflectance_is_bound,
         new_reflection=reflects,
-        cause=f"Over its limit: {check.reason}",
-        repair=_REPAIRS[kind],
+        diagnosis=Diagnosis(Defect.OVER_LIMIT, failed_check=check.reason),
         over_limit=OverLimit(excess_db=-(check.margin_db or 0.0), of_total=check.kind is CheckKind.TOTAL_LOSS),
     )
 

@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING, Union
 
 from msgspec import Struct
 
-from detector.model.elements import Element
-from detector.model.links import Landmark, Side
+from detector.model.links import Landmark
+from detector.model.optics import LinkFinding
 from detector.model.reasons import snake_case
 
 
@@ -14,13 +14,7 @@ class RecommendedAction(Struct, frozen=True, gc=False, tag_field="kind", tag=sna
 
 
 class RepairFinding(RecommendedAction, frozen=True):
-    distance_m: float
-    measured_from: Side = Side.A
-    landmark: str | None = None
-    """Only where the finding is at it."""
-    repair: str | None = None
-    """The finding's own `repair`. It is None for a dirty connector."""
-    element: Element | None = None
+    finding: LinkFinding
 
 
 class CleanAllConnectors(RecommendedAction, frozen=True):
@@ -30,7 +24,7 @@ class CleanAllConnectors(RecommendedAction, frozen=True):
     landmarks: tuple[Landmark, ...]
     far_port: str
     drain_hosts: tuple[str, ...] = ()
-    first: RepairFinding | None = None
+    first: LinkFinding | None = None
     """The worst open finding. It does not explain the trouble, but a link's fibers share their connectors."""
 
 

@@ -1,6 +1,6 @@
 """What a comparison concludes. These records are stored and printed as JSON, so new fields need defaults."""
 
-from enum import StrEnum
+from enum import StrEnum, auto
 
 from msgspec import Struct
 
@@ -37,6 +37,45 @@ class FindingKind(StrEnum):
     SECTION = "section"
 
 
+class Defect(StrEnum):
+    """What a change most likely is. `alerts.render.findings` has the words for each."""
+
+    DIRTY_CONNECTOR = auto()
+    AIR_GAP = auto()
+    SHIFTED_CONNECTOR = auto()
+    DISTURBED_CONNECTOR = auto()
+    OPENED_JOINT = auto()
+    BEND = auto()
+    SPLICE_OR_BEND = auto()
+    BEND_BY_WAVELENGTH = auto()
+    SPLICE_BY_WAVELENGTH = auto()
+    CRACK = auto()
+    STRAINED_SECTION = auto()
+    BREAK = auto()
+    UNPLUGGED = auto()
+    BLOCKED_CONNECTOR = auto()
+    CRUSHED_FIBER = auto()
+    BLOCKED = auto()
+    DARK_LAST_CONNECTOR = auto()
+    CUT_SHORT = auto()
+    SHORTER_THAN_MAP = auto()
+    OVER_LIMIT = auto()
+    MENDED_CONNECTOR = auto()
+    MENDED_JOINT = auto()
+    MENDED_BEND = auto()
+    MENDED_SECTION = auto()
+
+
+class Diagnosis(Struct, frozen=True, omit_defaults=True):
+    defect: Defect
+    losses_db: tuple[tuple[int, float], ...] = ()
+    """The wavelengths in nm that told a bend from a splice, longest first, each with its loss."""
+    length_m: float | None = None
+    """Of a fiber that is cut short, or in the cable map that it is shorter than."""
+    failed_check: str = ""
+    """Certification's `reason`, for a place that is over its limit."""
+
+
 class OverLimit(Struct, frozen=True, kw_only=True):
     excess_db: float = 0.0
     """How far the loss, or the reflectance, has to fall."""
@@ -71,8 +110,10 @@ class Finding(Struct, frozen=True, kw_only=True):
     passes_light: bool = False
     """At a break: the far end still reflects through it, so it may be a loss too large to measure."""
     severity: Severity = Severity.WATCH
+    diagnosis: Diagnosis | None = None
     cause: str = ""
     repair: str = ""
+    """The diagnosis in words. These are filled in on the way out, and only version 1 stored them."""
     over_limit: OverLimit | None = None
     """Set where it fails a limit. Unless it has got worse since a baseline, `added_loss_db` is its whole loss."""
     is_in_baseline: bool = False

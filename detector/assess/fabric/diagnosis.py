@@ -11,7 +11,7 @@ from detector.assess.fabric.indication import Indication, Symptom, blame
 from detector.assess.fabric.lanes import feeding_fibers
 from detector.assess.fabric.light import Light, lanes_past
 from detector.assess.fabric.module_faults import faulty_module_behind
-from detector.assess.fabric.optical import lit_findings, lit_loss_changes, repair_for
+from detector.assess.fabric.optical import lit_findings, lit_loss_changes
 from detector.assess.optics.proof import could_show_any_fault
 from detector.model import actions, reasons
 from detector.model.assessment import Cause, Condition, Confidence
@@ -145,7 +145,7 @@ def _traced_fault(context: LinkContext, symptom: Symptom) -> Indication | None:
         is_serious = findings[0].severity is not Severity.WATCH
         confidence = list(Confidence)[is_serious + (is_fresh or bool(symptom.lanes))]
         why = None if is_fresh else reasons.OldFinding(findings[0].last_seen)
-        return blame(Cause.FIBER, confidence, repair_for(findings[0]), why, needs_retest=not is_fresh)
+        return blame(Cause.FIBER, confidence, actions.RepairFinding(findings[0]), why, needs_retest=not is_fresh)
     if changed := tuple(each.fiber for each in lit_loss_changes(context) if each.fiber in fibers):
         return _clean_and_retest(context, symptom, Cause.FIBER, Confidence.MEDIUM, reasons.NoFreshTrace(changed))
     return None
@@ -245,5 +245,5 @@ def clean_all_connectors(context: LinkContext, near: Side) -> actions.CleanAllCo
     landmarks = sorted(context.link.landmarks, key=lambda each: each.distance_m)
     in_order = tuple(landmarks if near is Side.A else reversed(landmarks))
     serious = (each for each in lit_findings(context) if each.severity is not Severity.WATCH and not each.is_waived)
-    first = next(map(repair_for, serious), None)
+    first = next(serious, None)
     return actions.CleanAllConnectors(context.port(near), in_order, context.port(near.other), context.hosts, first)

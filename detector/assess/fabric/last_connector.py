@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from detector.assess.fabric.context import LinkContext
 from detector.assess.fabric.lanes import lanes_fed_by
 from detector.assess.fabric.light import light_into
-from detector.model.findings import Comparison, Finding, FindingKind, Verdict
+from detector.model.findings import Comparison, Defect, Diagnosis, Finding, FindingKind, Verdict
 from detector.model.links import Side
 from detector.model.optics import OpticalEvidence, Retest
 from detector.model.port_health import Levels
@@ -56,8 +56,7 @@ def _settled(context: LinkContext, retest: Retest, comparison: Comparison) -> Co
         kind=FindingKind.CONNECTOR,
         distance_m=comparison.unmeasured_end_m,
         added_loss_db=round(unexplained_db, 1),
-        cause="The trace shows nothing past this connector, and the link has lost that much light",
-        repair="Inspect and clean it, and test again with a receive cord",
+        diagnosis=Diagnosis(Defect.DARK_LAST_CONNECTOR),
     )
     others = (
         each for each in comparison.findings if abs(each.distance_m - dark.distance_m) > each.distance_uncertainty_m

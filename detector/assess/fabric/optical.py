@@ -36,14 +36,6 @@ def _hint(reason: reasons.Reason, since: datetime | None) -> Indication:
     )
 
 
-def repair_for(finding: LinkFinding) -> actions.RepairFinding:
-    is_connector = finding.kind is FindingKind.CONNECTOR and finding.reflective
-    landmark = None if finding.landmark_offset_m else finding.landmark
-    return actions.RepairFinding(
-        finding.distance_m, finding.measured_from, landmark, None if is_connector else finding.repair, finding.element
-    )
-
-
 def _drift(context: LinkContext) -> Indication | None:
     findings, changes = lit_findings(context), lit_loss_changes(context)
     if not findings and not changes:
@@ -68,7 +60,7 @@ def _drift(context: LinkContext) -> Indication | None:
         cause=Cause.FIBER,
         confidence=Confidence.HIGH if breaks else Confidence.MEDIUM if is_serious else Confidence.LOW,
         conditions=conditions,
-        action=repair_for((breaks or findings)[0]) if findings else actions.LocateLoss(fibers),
+        action=actions.RepairFinding((breaks or findings)[0]) if findings else actions.LocateLoss(fibers),
         needs_retest=not findings,
         since=min([each.first_seen for each in findings] + [each.at for each in changes]),
     )

@@ -9,7 +9,7 @@ from detector.assess.optics.fibers import FiberFinding
 from detector.assess.optics.trends import budget_runs_out_at
 from detector.assess.optics.visits import VISIT
 from detector.model.elements import element_at
-from detector.model.findings import Finding, FindingKind, Severity
+from detector.model.findings import FindingKind, Severity
 from detector.model.grading import grade
 from detector.model.links import Link, Side
 from detector.model.optics import LinkFinding
@@ -65,40 +65,16 @@ def merge_fibers(
         budget_runs_out_at=min(filter(None, runs_out), default=None),
         follows_temperature=any(found.follows_temperature for found in faults),
     )
-    return _with_element(_with_landmark(_explained(finding), link), link)
+    return _on_map(finding, link) if finding.measured_from is Side.A else finding
 
 
-def _explained(finding: LinkFinding) -> LinkFinding:
-    at_connector = finding.kind is FindingKind.CONNECTOR
-    if finding.follows_temperature and at_connector:
-        cause = "Suspected cracked ferrule: the loss comes and goes with temperature"
-        return replace(finding, cause=cause, repair="Replace the connector or its cord; cleaning will not cure it")
-    clues = []
-    if finding.follows_temperature:
-        clues.append("the loss comes and goes with temperature")
-    if len(finding.fibers) > 1:
-        whole = "connector" if at_connector else "cable"
-        clues.append(f"{len(finding.fibers)} fibers show it, so it is the whole {whole}")
-    return replace(finding, cause="; ".join(filter(None, (finding.cause, *clues))))
-
-
-def _with_landmark(finding: LinkFinding, link: Link) -> LinkFinding:
-    if not link.landmarks or finding.measured_from is Side.B:
-        return finding
-    nearest = min(link.landmarks, key=lambda landmark: abs(landmark.distance_m - finding.distance_m))
-    offset_m = round(finding.distance_m - nearest.distance_m, 1)
-    is_there = abs(offset_m) <= _reach_m(finding)
-    return replace(finding, landmark=nearest.name, landmark_offset_m=0.0 if is_there else offset_m)
-
-
-def _with_element(finding: LinkFinding, link: Link) -> LinkFinding:
-    if finding.measured_from is Side.B:
-        return finding
-    return replace(finding, element=element_at(link, finding.distance_m, _reach_m(finding)))
-
-
-def _reach_m(finding: Finding) -> float:
-    """How far from a landmark a finding can be and still be at it."""
-    if finding.kind is not FindingKind.CONNECTOR:
-        return tolerance_m(finding)
-    return max(tolerance_m(finding), SAME_PLACE_ON_MAP_M)
+def _on_map(finding: LinkFinding, link: Link) -> LinkFinding:
+    """Names the element that it is in, and the nearest landmark."""
+    reach_m = max(tolerance_m(finding), SAME_PLACE_ON_MAP_M if finding.kind is FindingKind.CONNECTOR else 0.0)
+    if link.landmarks:
+        nearest = min(link.landmarks, key=lambda landmark: abs(landmark.distance_m - finding.distance_m))
+        offset_m = round(finding.distance_m - nearest.distance_m, 1)
+        finding = replace(
+            finding, landmark=nearest.name, landmark_offset_m=offset_m if abs(offset_m) > reach_m else 0.0
+        )
+    return replace(finding, element=element_at(link, finding.distance_m, reach_m))

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from msgspec.structs import replace
 
 from detector.assess.optics.observations import TraceObservation
-from detector.model.findings import Finding, FindingKind
+from detector.model.findings import Defect, Diagnosis, Finding, FindingKind
 
 _SINGLE_MODE_FROM_NM = 1310
 _BEND_RATIO = 1.4
@@ -29,28 +29,14 @@ def tell_bend_from_splice(finding: Finding, by_nm: Mapping[int, Finding], unseen
         return finding
     long_db, short_db = by_nm[long_nm].added_loss_db or 0.0, by_nm[short_nm].added_loss_db or 0.0
     ratio = _BEND_AT_CONNECTOR_RATIO if finding.kind is FindingKind.CONNECTOR else _BEND_RATIO
+    losses_db = tuple({long_nm: long_db, short_nm: short_db}.items())
+    bend = replace(finding, kind=FindingKind.BEND, diagnosis=Diagnosis(Defect.BEND_BY_WAVELENGTH, losses_db))
     if short_nm == long_nm:
-        if long_nm > _SINGLE_MODE_FROM_NM and unseen_below_db and long_db >= ratio * unseen_below_db:
-            return _as_bend(finding, f"it loses {long_db:.2f} dB at {long_nm} nm and nothing at a shorter wavelength")
-        return finding
-    figures = f"it loses {long_db:.2f} dB at {long_nm} nm and {short_db:.2f} dB at {short_nm} nm"
+        is_bend = long_nm > _SINGLE_MODE_FROM_NM and unseen_below_db and long_db >= ratio * unseen_below_db
+        return bend if is_bend else finding
     noise_db = math.hypot(by_nm[long_nm].loss_uncertainty_db or 0.0, by_nm[short_nm].loss_uncertainty_db or 0.0)
     if long_db >= ratio * short_db:
-        return _as_bend(finding, figures) if long_db - short_db > 2 * noise_db else finding
+        return bend if long_db - short_db > 2 * noise_db else finding
     if finding.kind is FindingKind.CONNECTOR or long_db + noise_db >= _BEND_RATIO * short_db:
         return finding
-    return replace(
-        finding,
-        kind=FindingKind.SPLICE,
-        cause=f"Degraded splice, not a bend: {figures}",
-        repair="Open the splice tray there and splice again",
-    )
-
-
-def _as_bend(finding: Finding, figures: str) -> Finding:
-    return replace(
-        finding,
-        kind=FindingKind.BEND,
-        cause=f"Bend or pinch: {figures}",
-        repair="Check ties and bend radius there, and confirm with a fault locator",
-    )
+    return replace(finding, kind=FindingKind.SPLICE, diagnosis=Diagnosis(Defect.SPLICE_BY_WAVELENGTH, losses_db))

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 import msgspec
 import typer
 
+from alerts.render.findings import with_words
 from fiberdrift.views.layout import Table
 
 if TYPE_CHECKING:
@@ -39,12 +40,12 @@ def encode_any_text() -> None:
 
 
 def print_json(record: object) -> None:
-    sys.stdout.write(msgspec.json.encode(record).decode() + "\n")
+    sys.stdout.write(msgspec.json.encode(with_words(record)).decode() + "\n")
 
 
 def print_json_lines(records: Iterable[object]) -> None:
     """Prints all in one write, since containers often run Python unbuffered."""
-    sys.stdout.write(msgspec.json.Encoder().encode_lines(records).decode())
+    sys.stdout.write(msgspec.json.Encoder().encode_lines(map(with_words, records)).decode())
 
 
 def print_result(as_json: bool, record: object, *parts: str | Table) -> None:

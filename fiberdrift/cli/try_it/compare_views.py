@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from rich.text import Text
 
+from alerts.render.findings import describe_diagnosis
 from detector.model.findings import Verdict
 from detector.model.wording import describe_finding
 from fiberdrift.cli.common.output import STYLES, console, grid
@@ -36,7 +37,7 @@ def print_links(links: Sequence[LinkSummary], results: Sequence[Compared]) -> No
         if link.verdict is Verdict.OK and ok_count > _MOST_OK_ROWS:
             continue
         lines = [
-            (_styled(f.severity), Text.assemble((describe_finding(f), "bold"), "\n", _advice(f.cause, f.repair)))
+            (_styled(f.severity), Text.assemble((describe_finding(f), "bold"), "\n", _advice(*describe_diagnosis(f))))
             for f in link.findings
         ]
         lines += [(Text(), Text(line)) for line in link.remarks]

@@ -4,6 +4,7 @@ from os import PathLike
 
 from msgspec.structs import replace
 
+from alerts.render.findings import with_words
 from detector import otdr
 from detector.model.events import EventTable
 from detector.model.findings import Comparison
@@ -43,7 +44,8 @@ def compare(
         budget_db=budget_db,
     )
     assumed = (*(f"Baseline: {note}" for note in old.notes), *(f"Re-test: {note}" for note in new.notes))
-    return replace(comparison, notes=(*comparison.notes, *assumed)) if assumed else comparison
+    findings, improvements = (tuple(map(with_words, each)) for each in (comparison.findings, comparison.improvements))
+    return replace(comparison, findings=findings, improvements=improvements, notes=(*comparison.notes, *assumed))
 
 
 def event_table(

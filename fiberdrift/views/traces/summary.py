@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
+from alerts.render.findings import describe_diagnosis
 from detector.assess.optics import judge_optics
 from detector.model.findings import VERDICTS_WORST_FIRST, Comparison, Finding, Severity, Verdict
 from detector.model.links import Link, Strand
@@ -55,7 +56,7 @@ def _row(finding: Finding, severity: str) -> FindingRow:
         loss = f"{finding.added_loss_db or 0:+.2f}"
         change = change.replace(loss, f"{loss} ±{max(finding.loss_uncertainty_db, 0.01):.2f}")
     return FindingRow(
-        place.replace(" or ", "\nor "), change.replace(" and ", "\n"), str(severity), finding.cause, finding.repair
+        place.replace(" or ", "\nor "), change.replace(" and ", "\n"), str(severity), *describe_diagnosis(finding)
     )
 
 

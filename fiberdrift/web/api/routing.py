@@ -17,6 +17,7 @@ from fastapi.routing import APIRoute
 from pydantic import BaseModel, BeforeValidator, ConfigDict
 from starlette.datastructures import MutableHeaders
 
+from alerts.render.findings import with_words
 from detector.model import samples
 from fiberdrift.web.middleware.errors import Problem
 from ingest.wire.messages import YEARS, Message
@@ -61,7 +62,9 @@ class StructRoute(APIRoute):
         @wraps(endpoint)
         def encoding(**arguments: Any) -> Response:
             result = endpoint(**arguments)
-            return result if isinstance(result, Response) else Response(msgspec.json.encode(result), media_type=JSON)
+            if isinstance(result, Response):
+                return result
+            return Response(msgspec.json.encode(with_words(result)), media_type=JSON)
 
         options.update(response_model=None, operation_id=endpoint.__name__)
         super().__init__(path, encoding, **options)

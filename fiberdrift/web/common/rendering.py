@@ -12,6 +12,7 @@ from markupsafe import Markup, escape
 
 from alerts.render.assessment import Wording, describe_days_left
 from alerts.render.deliveries import describe_delivery
+from alerts.render.findings import describe_diagnosis
 from alerts.render.pages import incident_page
 from alerts.render.paths import link_path
 from detector.model import wording
@@ -120,6 +121,7 @@ _templates.filters |= {
     "spaced": lambda value: str(value).replace("_", " "),
 }
 _templates.globals |= {
+    "describe_diagnosis": describe_diagnosis,
     "link_url": link_url,
     "incident_page": incident_page,
     "element_url": _element_url,

@@ -14,7 +14,7 @@ def test_the_page_gives_both_ends_the_fiber_the_place_the_evidence_and_the_actio
     any_line.cable("a", host="gpu-041", switch="leaf-08")
     finding = any_line.finding(panel="PP-3", reflectance_change_db=14)
     errors = reasons.ReceiveErrors("gpu-041", "gpu-041:mlx5_2", (2,), any_line.clock(), errors=210)
-    words = {"reasons": (errors,), "action": actions.RepairFinding(42.3, landmark="PP-3")}
+    words = {"reasons": (errors,), "action": actions.RepairFinding(finding)}
     any_line.see("a", "drift reflection errors", finding, cause=Cause.FIBER, budget_left_db=0.31, **words)
     assert any_line.wait(seconds=60) == ["opened 1 page drift_with_errors"]
     (notice,) = any_line.notices()

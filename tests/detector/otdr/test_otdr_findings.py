@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 
+from alerts.render.findings import with_words
 from detector.model.findings import FindingKind, Severity, Verdict
 from detector.model.settings import DetectorSettings
 from detector.otdr import compare
@@ -50,8 +51,8 @@ def test_a_fault_gets_its_place_size_cause_and_repair(after, kind, distance_m, c
     assert finding.added_loss_db == pytest.approx(0.4, abs=0.05)
     assert 0 < finding.distance_uncertainty_m < 0.5
     assert 0 < finding.loss_uncertainty_db < 0.05
-    assert cause in finding.cause
-    assert repair in finding.repair
+    assert cause in with_words(finding).cause
+    assert repair in with_words(finding).repair
 
 
 def test_loss_along_a_section_is_one_finding_with_two_ends():
@@ -71,7 +72,7 @@ def test_a_break_is_critical_and_has_no_loss(reflectance_db):
 
 
 def test_a_fiber_that_ends_at_a_panel_may_only_be_unplugged():
-    assert "unplugged" in retested(cut(ROUTE, 127, -15.0)).findings[0].cause
+    assert "unplugged" in with_words(retested(cut(ROUTE, 127, -15.0))).findings[0].cause
 
 
 def test_a_large_loss_is_no_break():

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 
+from alerts.render.findings import with_words
 from detector.model.findings import FindingKind, Severity, Verdict
 from detector.otdr import compare, event_table
 from fiberdrift.simulate import OM4, OS2, Otdr, bend, cut, dirty_connector, make_route, shoot
@@ -19,7 +20,7 @@ BASELINE = shoot(ROUTE, OTDR, seed=9)
 def test_a_connector_that_passes_little_light_is_one_finding_with_its_loss(at_m, loss_db):
     result = compare(BASELINE, shoot(dirty_connector(ROUTE, at_m, loss_db, 14), OTDR, seed=1))
     (finding,) = result.findings
-    assert (result.verdict, finding.cause) == (Verdict.DRIFT, "Contaminated or damaged connector")
+    assert (result.verdict, with_words(finding).cause) == (Verdict.DRIFT, "Contaminated or damaged connector")
     assert (finding.distance_m, finding.added_loss_db) == pytest.approx((at_m, loss_db), abs=0.4)
 
 
@@ -84,7 +85,7 @@ def test_a_break_that_passes_light_is_cleaned_before_it_is_replaced():
     (blocked,) = compare(BASELINE, shoot(dirty_connector(ROUTE, 125, 20), OTDR, seed=1)).findings
     (open_,) = compare(BASELINE, shoot(cut(ROUTE, 125.01, -14.5), OTDR, seed=1)).findings
     assert (blocked.kind, blocked.passes_light, open_.passes_light) == (FindingKind.BREAK, True, False)
-    assert blocked.repair.startswith("Inspect and clean")
+    assert with_words(blocked).repair.startswith("Inspect and clean")
 
 
 @pytest.mark.parametrize("length_m", [135, None])

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
+from alerts.render.findings import describe_diagnosis
 from baseline_store.campaigns.links import latest_assessments
 from baseline_store.campaigns.rows import rows_of
 from baseline_store.db.bulk import chunked
@@ -369,5 +370,5 @@ def _finding_change(
         severity=(present or finding).severity,
         budget_left_db=(present or finding).budget_left_db,
         rework=new is not None and present is not None,
-        repair=finding.repair,
+        repair=describe_diagnosis(finding)[1],
     )

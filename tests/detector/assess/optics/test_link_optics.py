@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from alerts.render.findings import with_words
 from detector.assess.fabric.context import Evidence
 from detector.assess.link import assess, link_context
 from detector.assess.optics import judge_optics
@@ -199,7 +200,7 @@ class TestFibers:
     def test_one_place_on_several_is_one_finding(self):
         state = judge(*(retest(1, loss(43 + n / 10, n / 10), fiber=n) for n in (1, 2, 3, 4)))
         assert list(map(describe_finding, state.findings)) == ["fibers 1-4: +0.40 dB at 43.4 m (panel PP-3)"]
-        assert "whole connector" in state.findings[0].cause
+        assert "whole connector" in with_words(state.findings[0]).cause
 
     def test_other_places_stay_apart_worst_first(self):
         state = judge(retest(1, loss(3, 0.15), loss(3.9, 0.3)), retest(1, broken(20), fiber=2))
@@ -284,7 +285,7 @@ class TestHistory:
     def test_loss_that_comes_and_goes_with_temperature_is_a_suspected_cracked_ferrule(self):
         (finding,) = self.cycles((38, 0.4), (22, 0), (37, 0.35))
         assert finding.follows_temperature
-        assert "cracked ferrule" in finding.cause
+        assert "cracked ferrule" in with_words(finding).cause
 
     def test_it_stays_on_watch_while_cool(self):
         (finding,) = self.cycles((38, 0.6), (22, 0), (37, 0.55), (21, 0))

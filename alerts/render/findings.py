@@ -1,0 +1,117 @@
+"""The sentences for a finding's diagnosis: what it most likely is, and what a technician should do about it."""
+
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import asdict, replace
+
+from detector.model.findings import Defect, Finding, FindingKind
+from detector.model.optics import LinkFinding
+from detector.model.wording import describe_distance
+
+_CLEAN_AND_MATE = "Inspect and clean both end faces, and mate them until the latch clicks"
+_REPLACE_CABLE = "with a fault locator, and replace the cable or move to a spare strand"
+_RELIEVE_SECTION = "Walk that stretch, and relieve any weight, tension or tight coils"
+_CAUSES_AND_REMEDIES = {
+    Defect.DIRTY_CONNECTOR: (
+        "Contaminated or damaged connector",
+        "Inspect and clean both end faces; replace the cord if one is scratched or pitted",
+    ),
+    Defect.AIR_GAP: (
+        "Contaminated connector, or an air gap between its end faces",
+        "Inspect and clean both end faces, then mate them until the latch clicks",
+    ),
+    Defect.SHIFTED_CONNECTOR: ("Shifted connector", "Reseat the connector and check its strain relief"),
+    Defect.DISTURBED_CONNECTOR: ("Contaminated or shifted connector", "Inspect, clean and reseat it"),
+    Defect.OPENED_JOINT: (
+        "Contaminated angled connector, or a cracked splice",
+        "Inspect and clean the connector there; if it is a splice, splice it again",
+    ),
+    Defect.BEND: ("Bend or pinch", "Check ties, doors and bend radius there, and confirm with a fault locator"),
+    Defect.SPLICE_OR_BEND: (
+        "Degraded splice, or an old bend that has tightened",
+        "Check the splice tray and the bend radius there; splice again if the loss stays",
+    ),
+    Defect.BEND_BY_WAVELENGTH: ("Bend or pinch", "Check ties and bend radius there, and confirm with a fault locator"),
+    Defect.SPLICE_BY_WAVELENGTH: ("Degraded splice, not a bend", "Open the splice tray there and splice again"),
+    Defect.CRACK: ("Cracked fiber", f"Find the crack {_REPLACE_CABLE}"),
+    Defect.STRAINED_SECTION: (
+        "Loss spread along a section: crushed, stretched or tightly coiled cable",
+        _RELIEVE_SECTION,
+    ),
+    Defect.BREAK: ("Broken fiber", f"Find the break {_REPLACE_CABLE}"),
+    Defect.UNPLUGGED: (
+        "Connector unplugged, or the fiber broken at it",
+        "Check that the connector is mated; if it is, replace the cord",
+    ),
+    Defect.BLOCKED_CONNECTOR: (
+        "Connector that passes almost no light: badly contaminated, damaged or not fully mated",
+        f"{_CLEAN_AND_MATE}; replace the cord if that fails",
+    ),
+    Defect.CRUSHED_FIBER: (
+        "Fiber that passes almost no light: kinked, crushed or cracked",
+        "Find the place with a fault locator and relieve it; replace the cable if the loss stays",
+    ),
+    Defect.BLOCKED: ("Almost no light passes", "Inspect and clean the connector, or ease the bend"),
+    Defect.DARK_LAST_CONNECTOR: (
+        "The trace shows nothing past this connector, and the link has lost that much light",
+        "Inspect and clean it, and test again with a receive cord",
+    ),
+    Defect.MENDED_CONNECTOR: ("Connector cleaned or reseated", ""),
+    Defect.MENDED_JOINT: ("Bend relieved, or splice made again", ""),
+    Defect.MENDED_BEND: ("Bend relieved", ""),
+    Defect.MENDED_SECTION: ("Strain on a section relieved", ""),
+}
+_REMEDIES_OVER_LIMIT = {FindingKind.CONNECTOR: "Inspect and clean it", FindingKind.SECTION: _RELIEVE_SECTION}
+_WITH_TEMPERATURE = "the loss comes and goes with temperature"
+
+
+def describe_diagnosis(finding: Finding) -> tuple[str, str]:
+    """The cause and the remedy."""
+    cause, remedy = _of_one_trace(finding)
+    if not isinstance(finding, LinkFinding):
+        return cause, remedy
+    at_connector = finding.kind is FindingKind.CONNECTOR
+    if finding.follows_temperature and at_connector:
+        remedy = "Replace the connector or its cord; cleaning will not cure it"
+        return f"Suspected cracked ferrule: {_WITH_TEMPERATURE}", remedy
+    whole = f"{len(finding.fibers)} fibers show it, so it is the whole {'connector' if at_connector else 'cable'}"
+    clues = [_WITH_TEMPERATURE] * finding.follows_temperature + [whole] * (len(finding.fibers) > 1)
+    # Version 1 stored a link's finding with these clues in its words already.
+    return "; ".join(filter(None, (cause, *(each for each in clues if each not in cause)))), remedy
+
+
+def _of_one_trace(finding: Finding) -> tuple[str, str]:
+    if not (diagnosis := finding.diagnosis):
+        return finding.cause, finding.repair
+    check = "Check that it is plugged in and unbroken"
+    match diagnosis.defect:
+        case Defect.OVER_LIMIT:
+            remedy = _REMEDIES_OVER_LIMIT.get(finding.kind, "Ease the bend, or remake the splice")
+            return f"Over its limit: {diagnosis.failed_check}", remedy
+        case Defect.CUT_SHORT:
+            where = f"{describe_distance(diagnosis.length_m or 0.0)} from the tested end"
+            return f"The fiber ends {where}, before the link does", check
+        case Defect.SHORTER_THAN_MAP:
+            remedy = f"{check}; if it is, correct the length in the cable map"
+            return f"The fiber ends before the link's {diagnosis.length_m:g} m", remedy
+    cause, remedy = _CAUSES_AND_REMEDIES[diagnosis.defect]
+    if losses := [f"{loss_db:.2f} dB at {nm} nm" for nm, loss_db in diagnosis.losses_db]:
+        cause += f": it loses {losses[0]} and {losses[1] if losses[1:] else 'nothing at a shorter wavelength'}"
+    return cause, remedy
+
+
+def with_words(record: Any) -> Any:
+    """A record as programs read it: each finding anywhere in it has its `cause` and `repair` filled in."""
+    if isinstance(record, Finding):
+        cause, remedy = describe_diagnosis(record)
+        return replace(record, cause=cause, repair=remedy)
+    # Most records hold no finding, and encoding one shows that far sooner than walking it does.
+    if b'"diagnosis":' not in msgspec.json.encode(record):
+        return record
+    if isinstance(record, Struct):
+        return replace(record, **with_words(asdict(record)))
+    if isinstance(record, list | tuple):
+        return tuple(map(with_words, record))
+    return {name: with_words(value) for name, value in (record if isinstance(record, dict) else vars(record)).items()}
