@@ -21,7 +21,7 @@ import numpy as np
 from baseline_store.plant.links import select_links
 from baseline_store.traces.baselines import add_baselines
 from baseline_store.traces.files import store_files
-from detector.certify import BaselineTrace, FiberResult, Rules, Subject, certify_link
+from detector.certify import FiberResult, Rules, Subject, SurveyedTrace, certify_link
 from detector.model.links import Direction, Link, Strand
 from detector.model.stored import Baseline
 from detector.otdr import event_table
@@ -40,10 +40,10 @@ DEFECTS: dict[str, Callable[[Route], Route]] = {
 }
 
 
-def shots_of(route: Route, otdr: Otdr, seed: int) -> Iterator[BaselineTrace]:
+def shots_of(route: Route, otdr: Otdr, seed: int) -> Iterator[SurveyedTrace]:
     for way, nm in product(Direction, list(route.fiber.optics)[:2]):
         trace = shoot(route, otdr, seed=seed, wavelength_nm=nm, direction=way)
-        yield BaselineTrace(Strand(1, way, nm), event_table(trace, length_m=route.length_m))
+        yield SurveyedTrace(Strand(1, way, nm), event_table(trace, length_m=route.length_m))
 
 
 def judge_random_fiber(seed: int, defect: str) -> FiberResult:

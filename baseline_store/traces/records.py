@@ -14,6 +14,7 @@ from baseline_store.plant.links import name_key
 from baseline_store.plant.tables import paths
 from baseline_store.traces.files import store_files
 from baseline_store.traces.tables import baselines, fiber_records, record_sheets, sign_offs
+from detector.model.grouping import grouped
 from detector.model.records import Entry, FiberRecord, Inspection, LossTest, PolarityTest, SignOff
 
 _KINDS = {LossTest: "loss", PolarityTest: "polarity", Inspection: "inspection"}
@@ -24,6 +25,7 @@ _WITH_RECORDS = select(paths.c.id).where(
     exists().where(baselines.c.path_id == paths.c.id) | exists().where(fiber_records.c.path_id == paths.c.id)
 )
 _IN_ORDER = select(fiber_records.c.path_id, fiber_records.c.record).order_by(fiber_records.c.at, fiber_records.c.id)
+_READINGS = _IN_ORDER.where(fiber_records.c.kind.in_((_KINDS[LossTest], _LATER_LOSS)))
 
 
 class StoredSheet(NamedTuple):
@@ -95,12 +97,11 @@ def _digest(record: Entry, undated_at: datetime | None, repeated_in: int | None)
     ).hexdigest()
 
 
-def records_of_paths(connection: Connection, path_ids: Iterable[int]) -> dict[int, list[FiberRecord]]:
-    """Each path's records, oldest first. A path with none is left out."""
-    found = defaultdict(list)
-    for path_id, record in rows_in(connection, _IN_ORDER, fiber_records.c.path_id, path_ids):
-        found[path_id].append(record)
-    return dict(found)
+def records_of_paths(connection: Connection, path_ids: Iterable[int]) -> defaultdict[int, list[FiberRecord]]:
+    """Each path's records, oldest first."""
+    return grouped(
+        (row.path_id, row.record) for row in rows_in(connection, _IN_ORDER, fiber_records.c.path_id, path_ids)
+    )
 
 
 def paths_with_records(connection: Connection, path_ids: Iterable[int]) -> set[int]:
@@ -117,10 +118,9 @@ def is_measured(connection: Connection, path_id: int) -> bool:
 
 def loss_readings_of_paths(connection: Connection, path_ids: Iterable[int]) -> dict[int, tuple[LossTest, ...]]:
     """Each path's readings, oldest first. A path with none is left out."""
-    query = _IN_ORDER.where(fiber_records.c.kind.in_((_KINDS[LossTest], _LATER_LOSS)))
-    found = defaultdict(list)
-    for path_id, test in rows_in(connection, query, fiber_records.c.path_id, path_ids):
-        found[path_id].append(test)
+    found = grouped(
+        (row.path_id, row.record) for row in rows_in(connection, _READINGS, fiber_records.c.path_id, path_ids)
+    )
     return {path_id: tuple(readings) for path_id, readings in found.items()}
 
 

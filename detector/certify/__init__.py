@@ -1,20 +1,8 @@
 """Judging commissioning records against limits. docs/certification.md gives the rules."""
 
-from detector.certify.checks import CheckKind, Grade, Judgement, LimitCheck
-from detector.certify.link import certify_link, judge_trace
+from detector.certify.checks import CheckKind, Grade
+from detector.certify.link import certify_link
 from detector.certify.results import FiberResult, LinkResult
-from detector.certify.subject import BaselineTrace, Rules, Subject
+from detector.certify.subject import Rules, Subject, SurveyedTrace
 
-__all__ = [
-    "BaselineTrace",
-    "CheckKind",
-    "FiberResult",
-    "Grade",
-    "Judgement",
-    "LimitCheck",
-    "LinkResult",
-    "Rules",
-    "Subject",
-    "certify_link",
-    "judge_trace",
-]
+__all__ = ["CheckKind", "FiberResult", "Grade", "LinkResult", "Rules", "Subject", "SurveyedTrace", "certify_link"]

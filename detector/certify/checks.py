@@ -1,6 +1,6 @@
 """One measurement or fact held against one limit."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from enum import StrEnum
 
 from msgspec import Struct
@@ -66,12 +66,6 @@ class LimitCheck(Struct, frozen=True, omit_defaults=True):
     wavelength_nm: int | None = None
 
 
-class Judgement(Struct, frozen=True):
-    grade: Grade
-    problems: tuple[LimitCheck, ...]
-    """The checks that did not pass, worst first."""
-
-
 def grade_margin(margin: float, guard: float, uncertainty: float = 0.0) -> Grade:
     """
     A figure past its limit by less than its own uncertainty has not been shown to fail.
@@ -84,12 +78,13 @@ def grade_margin(margin: float, guard: float, uncertainty: float = 0.0) -> Grade
     return Grade.MARGINAL if margin < guard else Grade.PASS
 
 
-def worst_grade(grades: Iterable[Grade]) -> Grade:
-    return min(grades, key=_RANKS.__getitem__, default=Grade.PASS)
-
-
 def problems_among(checks: Iterable[LimitCheck]) -> tuple[LimitCheck, ...]:
+    """Those that did not pass, worst first."""
     return tuple(sorted((check for check in checks if check.grade is not Grade.PASS), key=worst_first))
+
+
+def grade_of(problems: Sequence[LimitCheck]) -> Grade:
+    return problems[0].grade if problems else Grade.PASS
 
 
 def worst_first(check: LimitCheck) -> tuple[int, int, float]:

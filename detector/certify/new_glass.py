@@ -11,10 +11,12 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from detector.certify import Grade, Rules, judge_trace
+from detector.certify.checks import Grade, grade_of
 from detector.certify.dead_zones import compare_beside_new_matings
 from detector.certify.far_end import blocked, cut_short, doubt_far_end, may_end_dark
-from detector.certify.over_limits import SurveyedTrace, budget_left_db, placed_findings
+from detector.certify.link import judge_trace
+from detector.certify.over_limits import budget_left_db, placed_findings
+from detector.certify.subject import Rules, SurveyedTrace
 from detector.model.events import EventTable
 from detector.model.findings import Comparison, Finding, Verdict
 from detector.model.grading import grade
@@ -169,21 +171,23 @@ class NewGlass:
         """Adds what fails its limits, except inside `known_m`. A connector at either end of those is mated anew."""
         if kept.verdict not in _WHOLE:
             return Offer(kept)
-        table, nm = self._table, self.retest.trace.wavelength_nm
+        table = self._table
         if not table.length_m and not kept.findings:
             reason = " ".join(table.notes) or "The re-test shows no end."
             return Offer(Comparison(verdict=Verdict.INCONCLUSIVE, reason=reason))
-        judged = judge_trace(table, nm, link, self.rules.limits, self.rules.profile, direction=self.direction)
+        surveyed = SurveyedTrace.alone(table, self.direction, self.retest.trace.wavelength_nm)
+        problems = judge_trace(surveyed, link, self.rules)
         total_db, left_db = table.total_loss_db, budget_left_db(link, table)
-        findings = [replace(each, severity=grade(each, self.settings, left_db)) for each in kept.findings]
-        for each in placed_findings(judged.problems, SurveyedTrace(table, self.direction, nm), left_db, self.settings):
+        findings = list(kept.findings)
+        for each in placed_findings(problems, surveyed):
             middle_m = (each.distance_m + (each.end_m or each.distance_m)) / 2
             is_known = any(from_m + SAME_PLACE_M < middle_m < to_m - SAME_PLACE_M for from_m, to_m in known_m)
             if not is_known and not _is_measured(kept, each.distance_m):
                 findings.append(each)
+        findings = [replace(each, severity=grade(each, self.settings, left_db)) for each in findings]
         changed_db = sum(each.added_loss_db or 0.0 for each in (*findings, *kept.improvements))
-        why = "".join(f": {check.reason}" for check in judged.problems[:1])
-        note = f"It shows new glass. Against the {self.rules.profile.name} limits, {judged.grade}{why}."
+        why = "".join(f": {check.reason}" for check in problems[:1])
+        note = f"It shows new glass. Against the {self.rules.profile.name} limits, {grade_of(problems)}{why}."
         comparison = replace(
             kept,
             verdict=Verdict.DRIFT if findings else Verdict.OK,
@@ -192,7 +196,7 @@ class NewGlass:
             budget_left_db=left_db,
             notes=(*kept.notes, note),
         )
-        return Offer(comparison, judged.grade)
+        return Offer(comparison, grade_of(problems))
 
 
 def on_own_scale(

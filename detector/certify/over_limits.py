@@ -2,15 +2,15 @@
 
 import math
 from collections.abc import Iterable
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from detector.certify import CheckKind, Grade, LimitCheck, Rules, judge_trace
+from detector.certify.checks import CheckKind, Grade, LimitCheck
 from detector.certify.far_end import blocked, broken, ends_like_a_link
-from detector.certify.places import DEAD_ZONE_M, link_events
-from detector.certify.subject import glass_of
-from detector.certify.totals import SAME_LENGTH_FRACTION, SAME_LENGTH_M
+from detector.certify.link import judge_trace
+from detector.certify.sites import DEAD_ZONE_M, link_events
+from detector.certify.subject import Criteria, Rules, SurveyedTrace
+from detector.certify.totals import is_same_length
 from detector.model.events import Event, EventTable
 from detector.model.findings import Comparison, Defect, Diagnosis, Finding, FindingKind, OverLimit, Verdict
 from detector.model.grading import grade
@@ -30,12 +30,6 @@ _FINDING_KINDS = {
 }
 
 
-class SurveyedTrace(NamedTuple):
-    table: EventTable
-    direction: Direction
-    wavelength_nm: int
-
-
 def against_limits(
     trace: SurveyedTrace,
     link: Link,
@@ -50,13 +44,8 @@ def against_limits(
     `other_end` is the same visit's trace from the far end: as in `certify`, a fault must show in the mean of the two.
     `is_rebuilt` says that a cord or trunk was replaced, so that the planned length may be out of date.
     """
-    table, direction, nm = trace
-
-    def failures(other: EventTable | None) -> list[LimitCheck]:
-        judged = judge_trace(table, nm, link, rules.limits, rules.profile, direction=direction, other_end=other)
-        return [check for check in judged.problems if check.grade is Grade.FAIL]
-
-    failed = failures(None)
+    table, nm = trace.table, trace.strand.wavelength_nm
+    failed = [check for check in judge_trace(trace, link, rules) if check.grade is Grade.FAIL]
     reasons = {check.kind: check.reason for check in failed}
     if CheckKind.WRONG_MODE in reasons or not (table.events or table.dimmed_at_m is not None):
         return Comparison(verdict=Verdict.INCONCLUSIVE, reason=reasons.get(CheckKind.WRONG_MODE, "It shows no fiber."))
@@ -68,18 +57,17 @@ def against_limits(
         return replace(broken(table.length_m or 0.0, short, over_limit=OverLimit()), length_m=link.length_m)
 
     if failed and other_end and _agree(table, other_end):
-        both_ways = failures(other_end)
+        both_ways = [check for check in judge_trace(trace, link, rules, other_end) if check.grade is Grade.FAIL]
         failed = [check for check in failed if any(_is_same(check, each) for each in both_ways)]
     left_db = budget_left_db(link, table)
-    findings = placed_findings(failed, trace, left_db, settings) or _whole_fiber_findings(failed, table)
+    findings = placed_findings(failed, trace) or _whole_fiber_findings(failed, table)
     doubt = reasons.get(CheckKind.UNUSABLE_TRACE) or (None if is_rebuilt else reasons.get(CheckKind.LENGTH))
-    limits = rules.profile.values(glass_of(link, rules.application(link), [nm]), nm)
     total_db = table.total_loss_db
     return Comparison(
         verdict=Verdict.DRIFT if findings else Verdict.INCONCLUSIVE if doubt else Verdict.OK,
         reason=None if findings else doubt,
         findings=tuple(replace(each, severity=grade(each, settings, left_db)) for each in findings),
-        detectable_db=limits.get(Quantity.CONNECTOR_LOSS),
+        detectable_db=Criteria(link, rules, [nm]).limit(Quantity.CONNECTOR_LOSS, nm),
         length_m=table.length_m,
         baseline_loss_db=total_db and round(total_db - sum(each.added_loss_db or 0.0 for each in findings), 3),
         budget_left_db=left_db,
@@ -93,15 +81,13 @@ def budget_left_db(link: Link, table: EventTable) -> float | None:
     return round(link.budget_db - table.total_loss_db, 2)
 
 
-def placed_findings(
-    checks: Iterable[LimitCheck], trace: SurveyedTrace, left_db: float | None, settings: DetectorSettings
-) -> list[Finding]:
-    """One finding for each place that fails. `checks` are worst first."""
+def placed_findings(checks: Iterable[LimitCheck], trace: SurveyedTrace) -> list[Finding]:
+    """One finding for each place that fails, not yet graded. `checks` are worst first."""
     by_place: dict[float, Finding] = {}
     for check in checks:
         if check.grade is Grade.FAIL and check.kind in _FINDING_KINDS and check.distance_m is not None:
             finding = _finding_of(check, trace)
-            by_place.setdefault(finding.distance_m, replace(finding, severity=grade(finding, settings, left_db)))
+            by_place.setdefault(finding.distance_m, finding)
     return [by_place[place_m] for place_m in sorted(by_place)]
 
 
@@ -109,8 +95,9 @@ def _agree(one: EventTable, other: EventTable) -> bool:
     """Whether the two ends' traces agree in total loss and length. If not, the fiber changed between them."""
     if one.total_loss_db is None or other.total_loss_db is None or not one.length_m or not other.length_m:
         return False
-    is_as_long = abs(one.length_m - other.length_m) <= max(SAME_LENGTH_M, SAME_LENGTH_FRACTION * one.length_m)
-    return is_as_long and abs(one.total_loss_db - other.total_loss_db) <= _SAME_TOTAL_DB
+    return (
+        is_same_length(one.length_m, other.length_m) and abs(one.total_loss_db - other.total_loss_db) <= _SAME_TOTAL_DB
+    )
 
 
 def _is_same(one: LimitCheck, other: LimitCheck) -> bool:
@@ -122,7 +109,7 @@ def _is_same(one: LimitCheck, other: LimitCheck) -> bool:
 
 def _finding_of(check: LimitCheck, trace: SurveyedTrace) -> Finding:
     from_a_m, events = check.distance_m or 0.0, link_events(trace.table)
-    place_m = from_a_m if trace.direction == Direction.AB else (trace.table.length_m or 0.0) - from_a_m
+    place_m = from_a_m if trace.strand.direction == Direction.AB else (trace.table.length_m or 0.0) - from_a_m
 
     def gap_m(event: Event) -> float:
         return min(abs(m - place_m) for m in (event.distance_m, event.end_m or event.distance_m, *event.also_at_m))
@@ -131,7 +118,7 @@ def _finding_of(check: LimitCheck, trace: SurveyedTrace) -> Finding:
     if check.kind is not CheckKind.ATTENUATION or event.end_m is not None:
         return _at_event(check, event, _FINDING_KINDS[check.kind])
     # The check names the stretch by its end that is nearer to A.
-    at = events.index(event) - (trace.direction == Direction.BA)
+    at = events.index(event) - (trace.strand.direction == Direction.BA)
     near, far = events[max(at, 0)], events[min(at + 1, len(events) - 1)]
     start_m = max((near.distance_m, *near.also_at_m))
     return replace(

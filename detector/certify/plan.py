@@ -2,68 +2,62 @@
 
 import re
 from collections.abc import Iterator
+from math import inf
 
 from msgspec.structs import replace
 
 from detector.certify.checks import CheckKind, Grade, LimitCheck
-from detector.certify.subject import Rules, polishes_of
-from detector.model.limits import Application, Glass, Mode, Quantity
-from detector.model.links import Link
+from detector.certify.subject import Criteria
+from detector.model.limits import Application, Mode, Quantity
 
 CANDIDATES = ("OM4", "OM5", "OS2")
 REACH_TOLERANCE = 0.01
 """An OTDR's length is no better than its group index."""
 
 
-def judge_plan(
-    link: Link, application: Application | None, glass: Glass, measured_m: float | None, rules: Rules
-) -> Iterator[LimitCheck]:
+def judge_plan(criteria: Criteria, measured_m: float) -> Iterator[LimitCheck]:
     """Not for a trunk alone, since reach depends on the optics, and polarity on the cords."""
     faults = (
-        (CheckKind.REACH, _reach(link, application, glass, measured_m, rules)),
-        (CheckKind.POLISH, _polish(link, application, glass, rules)),
-        (CheckKind.POLARITY, polarity_fault(link.polarity, glass.connector)),
+        (CheckKind.REACH, _reach_fault(criteria, measured_m)),
+        (CheckKind.POLISH, _polish_fault(criteria)),
+        (CheckKind.POLARITY, polarity_fault(criteria.link.polarity, criteria.glass.connector)),
     )
     return (LimitCheck(kind, Grade.FAIL, reason) for kind, reason in faults if reason)
 
 
-def _reach(
-    link: Link, application: Application | None, glass: Glass, measured_m: float | None, rules: Rules
-) -> str | None:
-    length_m = max(link.length_m or 0.0, (measured_m or 0.0) * (1 - REACH_TOLERANCE))
-    shown_m = length_m if length_m == link.length_m else round(measured_m or 0.0, 1)
-    fiber_type = link.fiber_type or (application.channels[0].fiber if application else None)
-    if fiber_type is None:
+def _reach_fault(criteria: Criteria, measured_m: float) -> str | None:
+    link, application = criteria.link, criteria.application
+    if not (fiber_type := criteria.rules.fiber_type(link)):
         return None
-    optics = application.name if application else f"the {rules.profile.name} profile"
-    reach_m = _reach_m(application, fiber_type, glass, rules)
+    length_m = max(link.length_m or 0.0, measured_m * (1 - REACH_TOLERANCE))
+    shown_m = length_m if length_m == link.length_m else round(measured_m, 1)
+    optics = application.name if application else f"the {criteria.rules.profile.name} profile"
     if application and Mode.of_fiber(fiber_type) not in (None, application.mode):
         fault = f"{optics} needs {application.mode} fiber, and this is {fiber_type}"
     elif application and not application.channel(fiber_type):
         fault = f"{optics} is not specified for {fiber_type}"
-    elif reach_m is not None and length_m > reach_m:
+    elif length_m > (reach_m := _reach_m(criteria, application, fiber_type)):
         fault = f"{shown_m:g} m is past the {reach_m:g} m that {optics} reaches on {fiber_type}"
     else:
         return None
-    return f"{fault}: {_what_would_do(application, length_m, glass, rules)}"
+    return f"{fault}: {_what_would_do(criteria, length_m)}"
 
 
-def _reach_m(application: Application | None, fiber_type: str, glass: Glass, rules: Rules) -> float | None:
-    on_this = replace(glass, mode=Mode.of_fiber(fiber_type), fiber_type=fiber_type)
+def _reach_m(criteria: Criteria, application: Application | None, fiber_type: str) -> float:
+    """The shorter of the profile's reach and the application's."""
+    glass = replace(criteria.glass, mode=Mode.of_fiber(fiber_type), fiber_type=fiber_type)
     channel = application.channel(fiber_type) if application else None
-    reaches = (rules.profile.values(on_this).get(Quantity.REACH), channel.reach_m if channel else None)
-    return min((each for each in reaches if each is not None), default=None)
+    return min(criteria.rules.profile.values(glass).get(Quantity.REACH, inf), channel.reach_m if channel else inf)
 
 
-def _what_would_do(application: Application | None, length_m: float, glass: Glass, rules: Rules) -> str:
+def _what_would_do(criteria: Criteria, length_m: float) -> str:
     def reaches(optics: Application, fiber_type: str) -> bool:
-        return bool(optics.channel(fiber_type)) and length_m <= (_reach_m(optics, fiber_type, glass, rules) or 0.0)
+        return bool(optics.channel(fiber_type)) and length_m <= _reach_m(criteria, optics, fiber_type)
 
+    application, known = criteria.application, criteria.rules.limits.applications
     if application and (same := [each for each in CANDIDATES if reaches(application, each)]):
         return f"{' or '.join(same)} would do"
-    rate = application.name.partition("-")[0] if application else None
-    known = rules.limits.applications
-    alike = [each for each in known if each.name.partition("-")[0] == rate]
+    alike = [each for each in known if application and each.name.split("-")[0] == application.name.split("-")[0]]
     options = [
         f"{fiber_type} with {optics.name}"
         for fiber_type in CANDIDATES
@@ -76,16 +70,16 @@ def _what_would_do(application: Application | None, length_m: float, glass: Glas
     return "none of OM4, OM5 and OS2 would do with the optics in the table"
 
 
-def _polish(link: Link, application: Application | None, glass: Glass, rules: Rules) -> str | None:
-    polishes = polishes_of(link)
-    if len(polishes) > 1:
-        return f"the plan mates UPC to APC ({link.polish}), which leaves an air gap and can chip both ferrules"
+def _polish_fault(criteria: Criteria) -> str | None:
+    planned, application, profile = criteria.link.polish, criteria.application, criteria.rules.profile
+    if len(criteria.polishes) > 1:
+        return f"the plan mates UPC to APC ({planned}), which leaves an air gap and can chip both ferrules"
     needed, whose = (application.polish, application.name) if application else (None, "")
-    if needed is None and glass.connector == "MPO":
-        needed, whose = rules.profile.mpo_polish, f"the {rules.profile.name} profile"
+    if needed is None and criteria.glass.connector == "MPO":
+        needed, whose = profile.mpo_polish, f"the {profile.name} profile"
     # Duplex optics are normally joined to an angled plant by cords with one end of each polish.
-    if needed and polishes and needed not in polishes and glass.connector != "LC":
-        return f"the plan mates UPC to APC: the cable is {link.polish}, and {whose} has {needed} receptacles"
+    if needed and criteria.glass.polish not in (None, needed) and criteria.glass.connector != "LC":
+        return f"the plan mates UPC to APC: the cable is {planned}, and {whose} has {needed} receptacles"
     return None
 
 

@@ -1,14 +1,18 @@
 """Go or no-go for a rack before power-on, from its fibers and its walkdown."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from detector.certify.checks import Grade
+from detector.certify.results import LinkResult
 from detector.model.limits import WalkdownCheck
 from detector.model.records import SignOff
+from detector.model.wording import counted
 
 _WORST_FIRST = ("fail", "missing", "pass")
+_LINKS_NAMED = 3
 
 
 class CheckResult(Struct, frozen=True):
@@ -76,19 +80,28 @@ def _is_within(reading: float, limits: WalkdownCheck) -> bool:
     )
 
 
-def judge_rack(
-    rack: str, checks: Sequence[CheckResult], fibers: int, certified: int, fiber_faults: Sequence[str]
-) -> Readiness:
+def judge_rack(rack: str, checks: Sequence[CheckResult], links: Sequence[LinkResult]) -> Readiness:
+    fibers = [fiber for link in links for fiber in link.fibers]
     failed = [f"{check.title}: {check.detail}" for check in checks if check.result == "fail"]
     lacking = [check for check in checks if check.result == "missing"]
     names = ", ".join(f"{check.title} ({check.detail})" if check.detail else check.title for check in lacking)
     unsigned = "no walkdown" if all(not (c.detail or c.signed_by) for c in checks) else f"not signed off: {names}"
-    reasons = (*failed, *fiber_faults, *([unsigned] if lacking else []))
+    reasons = (*failed, *_fiber_faults(links), *([unsigned] if lacking else []))
     return Readiness(
         rack=rack,
         result="no-go" if reasons else "go",
         reasons=reasons,
-        fibers=fibers,
-        fibers_certified=certified,
+        fibers=len(fibers),
+        fibers_certified=sum(fiber.certified for fiber in fibers),
         checks=tuple(checks),
     )
+
+
+def _fiber_faults(links: Sequence[LinkResult]) -> Iterator[str]:
+    failing = [each for each in links if each.result is Grade.FAIL]
+    yield from (f"{each.title} {each.problems[0].text}" for each in failing[:_LINKS_NAMED])
+    if len(failing) > _LINKS_NAMED:
+        yield f"failing fibers on {counted(len(failing) - _LINKS_NAMED, 'more link')}"
+    if lacking := [each for each in links if each.result is not Grade.FAIL and not each.certified]:
+        parts = dict.fromkeys(part for each in lacking for part in each.missing)
+        yield f"an incomplete record on {counted(len(lacking), 'link')}, missing {', '.join(parts) or 'a usable test'}"

@@ -1,14 +1,17 @@
 """What certification concludes, and each link's faults across its fibers. `certify --json` prints these fields."""
 
-from collections import defaultdict
 from typing import NamedTuple
 
 from msgspec import Struct
 
 from detector.certify.checks import CheckKind, Grade, LimitCheck, worst_first
+from detector.model.grouping import grouped
 from detector.model.links import Link
 from detector.model.places import SAME_PLACE_M
 from detector.model.wording import describe_fibers
+
+_SAME_PROBLEM_M = 1.5 * SAME_PLACE_M
+"""This is wider than the tolerance between two traces, since each fiber's distance is itself taken from several."""
 
 
 class FiberResult(Struct, frozen=True, kw_only=True):
@@ -32,22 +35,6 @@ class FiberResult(Struct, frozen=True, kw_only=True):
         return self.result in (Grade.PASS, Grade.MARGINAL) and not self.missing
 
 
-class LinkResult(Struct, frozen=True, kw_only=True):
-    link: Link
-    trunk_only: bool = False
-    result: Grade
-    fibers: tuple[FiberResult, ...]
-    reworked: tuple[str, ...] = ()
-
-    @property
-    def certified(self) -> bool:
-        return all(fiber.certified for fiber in self.fibers)
-
-
-_SAME_PROBLEM_M = 1.5 * SAME_PLACE_M
-"""This is wider than the tolerance between two traces, since each fiber's distance is itself taken from several."""
-
-
 class CertificationProblem(NamedTuple):
     """One fault of one link, with every fiber that has it."""
 
@@ -63,29 +50,42 @@ class CertificationProblem(NamedTuple):
         return f"{describe_fibers(self.fibers)}{which}: {self.worst.reason}"
 
 
-def title_of(result: LinkResult) -> str:
-    return f"{result.link.name} (trunk only)" if result.trunk_only else result.link.name
+class LinkResult(Struct, frozen=True, kw_only=True):
+    link: Link
+    trunk_only: bool = False
+    result: Grade
+    fibers: tuple[FiberResult, ...]
+    reworked: tuple[str, ...] = ()
+
+    @property
+    def certified(self) -> bool:
+        return all(fiber.certified for fiber in self.fibers)
+
+    @property
+    def title(self) -> str:
+        return f"{self.link.name} (trunk only)" if self.trunk_only else self.link.name
+
+    @property
+    def missing(self) -> dict[str, list[int]]:
+        """For each part of the record, the fibers that lack it."""
+        return grouped((part, fiber.fiber) for fiber in self.fibers for part in fiber.missing)
+
+    @property
+    def problems(self) -> list[CertificationProblem]:
+        """Worst first. Fibers that fail in the same way at the same place share one."""
+        found = [(check, fiber.fiber) for fiber in self.fibers for check in fiber.problems]
+        problems: list[CertificationProblem] = []
+        for check, fiber in sorted(found, key=lambda each: worst_first(each[0])):
+            if same := next((each for each in problems if _is_same_fault(each.worst, check)), None):
+                same.fibers.add(fiber)
+            else:
+                problems.append(CertificationProblem(self.title, {fiber}, check, fiber))
+        return problems
 
 
-def problems_of(result: LinkResult) -> list[CertificationProblem]:
-    """Worst first."""
-    found = sorted(
-        ((check, f.fiber) for f in result.fibers for check in f.problems), key=lambda each: worst_first(each[0])
-    )
-    alike: defaultdict[tuple[Grade, CheckKind, str], list[CertificationProblem]] = defaultdict(list)
-    for check, fiber in found:
-        own = alike[check.grade, check.kind, check.reason if check.kind is CheckKind.INSPECTION else ""]
-        near = (each for each in own if abs((each.worst.distance_m or 0) - (check.distance_m or 0)) <= _SAME_PROBLEM_M)
-        if (problem := next(near, None)) is None:
-            own.append(CertificationProblem(title_of(result), {fiber}, check, fiber))
-        else:
-            problem.fibers.add(fiber)
-    return sorted((each for own in alike.values() for each in own), key=lambda each: worst_first(each.worst))
-
-
-def missing_of(result: LinkResult) -> dict[str, list[int]]:
-    missing: defaultdict[str, list[int]] = defaultdict(list)
-    for fiber in result.fibers:
-        for part in fiber.missing:
-            missing[part].append(fiber.fiber)
-    return missing
+def _is_same_fault(one: LimitCheck, other: LimitCheck) -> bool:
+    if (one.grade, one.kind) != (other.grade, other.kind):
+        return False
+    if one.kind is CheckKind.INSPECTION:
+        return one.reason == other.reason
+    return abs((one.distance_m or 0) - (other.distance_m or 0)) <= _SAME_PROBLEM_M

@@ -3,27 +3,33 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from statistics import median_high
 
 from msgspec import Struct
 
 from detector.model.events import EventTable
-from detector.model.limits import Application, Glass, Limits, Mode, Profile, Required
-from detector.model.links import Link, Strand
+from detector.model.limits import Application, Glass, Limits, Mode, Profile, Quantity, Required
+from detector.model.links import Direction, Link, Strand
 from detector.model.records import FiberRecord
 
 
-class BaselineTrace(Struct, frozen=True):
-    """A baseline trace."""
+class SurveyedTrace(Struct, frozen=True):
+    """A trace's events, and what it was filed as."""
 
     strand: Strand
     table: EventTable
-    file_name: str = ""
+    file_name: str = "the trace"
     also_filed_as: str | None = None
     """Where else the same acquisition is a baseline."""
     header_nm: int | None = None
     """The wavelength that the file states, whatever its name says."""
     outdated: bool = False
     """A cord or the trunk has been replaced since."""
+
+    @classmethod
+    def alone(cls, table: EventTable, direction: Direction, wavelength_nm: int) -> "SurveyedTrace":
+        """For a trace that is judged by itself, so that its fiber's number does not matter."""
+        return cls(Strand(1, direction, wavelength_nm), table)
 
     @property
     def mode(self) -> Mode:
@@ -42,7 +48,7 @@ class Subject(Struct, frozen=True, kw_only=True):
     """The fibers that carry light. The others are spares. Empty where that is not known."""
     tested_trunk: str | None = None
     """The trunk that a link runs in, where that was tested panel to panel."""
-    traces: Sequence[BaselineTrace] = ()
+    traces: Sequence[SurveyedTrace] = ()
     records: Sequence[FiberRecord] = ()
     """Oldest first."""
     replaced_at: datetime | None = None
@@ -60,16 +66,26 @@ class Rules:
     def application(self, link: Link) -> Application | None:
         return self.limits.stored_application(link.application)
 
-
-def glass_of(link: Link, application: Application | None, wavelengths_nm: Sequence[int]) -> Glass:
-    """The kind of fiber, from the cable map or else from the optics or the wavelengths that it was tested at."""
-    mode = Mode.of_fiber(link.fiber_type) or (application.mode if application else None)
-    if mode is None and wavelengths_nm:
-        mode = Mode.of_wavelength(sorted(wavelengths_nm)[len(wavelengths_nm) // 2])
-    polishes = polishes_of(link)
-    connector = link.connector_kind or (application.connector if application else None)
-    return Glass(mode, link.fiber_type, min(polishes) if len(polishes) == 1 else None, connector)
+    def fiber_type(self, link: Link) -> str | None:
+        """Where the plan gives only the optics, the fiber that they usually run on."""
+        application = None if link.fiber_type else self.application(link)
+        return application.channels[0].fiber if application else link.fiber_type
 
 
-def polishes_of(link: Link) -> set[str]:
-    return {polish for polish in ("APC", "UPC") if polish in (link.polish or "").upper()}
+class Criteria:
+    """The rules as they apply to one link.
+
+    Its kind of fiber comes from the cable map, or else from its optics or the wavelengths that it was tested at.
+    """
+
+    def __init__(self, link: Link, rules: Rules, wavelengths_nm: Sequence[int]) -> None:
+        self.link, self.rules, self.application = link, rules, rules.application(link)
+        self.polishes = {polish for polish in ("APC", "UPC") if polish in (link.polish or "").upper()}
+        mode = Mode.of_fiber(link.fiber_type) or (self.application.mode if self.application else None)
+        if mode is None and wavelengths_nm:
+            mode = Mode.of_wavelength(median_high(wavelengths_nm))
+        connector = link.connector_kind or (self.application.connector if self.application else None)
+        self.glass = Glass(mode, link.fiber_type, min(self.polishes) if len(self.polishes) == 1 else None, connector)
+
+    def limit(self, quantity: Quantity, wavelength_nm: int | None = None) -> float | None:
+        return self.rules.profile.values(self.glass, wavelength_nm).get(quantity)

@@ -1,7 +1,7 @@
 """A whole fiber's insertion loss, return loss and length."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
+from statistics import fmean
 from typing import NamedTuple
 
 from detector.certify.checks import (
@@ -13,16 +13,17 @@ from detector.certify.checks import (
     LimitCheck,
     grade_margin,
 )
-from detector.certify.places import EventSite
-from detector.certify.subject import BaselineTrace
-from detector.model.limits import Glass, Profile, Quantity
+from detector.certify.sites import EventSite
+from detector.certify.subject import Criteria, SurveyedTrace
+from detector.model.grouping import grouped
+from detector.model.limits import Quantity
 from detector.model.links import Direction
 from detector.model.records import LossTest
 from detector.model.wording import describe_distance
 
 OTDR_RETURN_LOSS_UNCERTAINTY_DB = 2.0
-SAME_LENGTH_M = 2.0
-SAME_LENGTH_FRACTION = 0.02
+_SAME_LENGTH_M = 2.0
+_SAME_LENGTH_SHARE = 0.02
 """Two traces of one fiber differ by no more, even with a wrong group index."""
 
 
@@ -31,34 +32,24 @@ class TotalLoss(NamedTuple):
     from_test_set: bool
 
 
-def total_losses(traces: Sequence[BaselineTrace], readings: Sequence[LossTest]) -> dict[int, TotalLoss]:
+def total_losses(traces: Sequence[SurveyedTrace], readings: Sequence[LossTest]) -> dict[int, TotalLoss]:
     """By wavelength, as the mean of both directions. A loss test set's figure wins."""
-    traced = _means((trace.strand.wavelength_nm, trace.table.total_loss_db) for trace in traces)
-    tested = _means((reading.wavelength_nm, reading.insertion_loss_db) for reading in readings)
-    return {
-        nm: TotalLoss(tested[nm], True) if nm in tested else TotalLoss(traced[nm], False) for nm in {*traced, *tested}
-    }
+    traced = grouped((each.strand.wavelength_nm, db) for each in traces if (db := each.table.total_loss_db) is not None)
+    tested = grouped((each.wavelength_nm, each.insertion_loss_db) for each in readings)
+    return {nm: TotalLoss(fmean(tested.get(nm) or traced[nm]), nm in tested) for nm in {*traced, *tested}}
 
 
-def _means(pairs: Iterable[tuple[int, float | None]]) -> dict[int, float]:
-    grouped: defaultdict[int, list[float]] = defaultdict(list)
-    for nm, value in pairs:
-        if value is not None:
-            grouped[nm].append(value)
-    return {nm: sum(values) / len(values) for nm, values in grouped.items()}
-
-
-def allowance_db(places: Sequence[EventSite], length_m: float | None, limits: Mapping[Quantity, float]) -> float | None:
+def allowance_db(sites: Sequence[EventSite], length_m: float, nm: int, criteria: Criteria) -> float | None:
     """With no application to give a budget, a fiber may lose the sum of its parts' limits."""
-    connector_db, per_km = limits.get(Quantity.CONNECTOR_LOSS), limits.get(Quantity.ATTENUATION)
-    if not places or length_m is None or connector_db is None or per_km is None:
+    connector_db, per_km = criteria.limit(Quantity.CONNECTOR_LOSS, nm), criteria.limit(Quantity.ATTENUATION, nm)
+    if not sites or connector_db is None or per_km is None:
         return None
-    connectors = max(2, sum(place.connectors for place in places))
-    splices = sum(not place.connectors for place in places)
-    return connectors * connector_db + splices * limits.get(Quantity.SPLICE_LOSS, 0.0) + per_km * length_m / 1000
+    connectors = max(2, sum(site.connectors for site in sites))
+    splices_db = sum(not site.connectors for site in sites) * (criteria.limit(Quantity.SPLICE_LOSS, nm) or 0.0)
+    return connectors * connector_db + splices_db + per_km * length_m / 1000
 
 
-def judge_total(nm: int, total: TotalLoss, limit_db: float, limit_name: str, largest: str | None) -> LimitCheck:
+def judge_total(nm: int, total: TotalLoss, limit_db: float, limit_name: str, largest: str | None = None) -> LimitCheck:
     margin_db = round(limit_db - total.loss_db, 2)
     source, guard_db = ("loss test set", TEST_SET_GUARD_DB) if total.from_test_set else ("OTDR", OTDR_TOTAL_GUARD_DB)
     reason = f"total loss is {total.loss_db:z.2f} dB at {nm} nm by {source} ({limit_name} {limit_db:.2f})"
@@ -71,7 +62,7 @@ def judge_total(nm: int, total: TotalLoss, limit_db: float, limit_name: str, lar
 
 
 def judge_return_loss(
-    traces: Sequence[BaselineTrace], readings: Sequence[LossTest], glass: Glass, profile: Profile
+    traces: Sequence[SurveyedTrace], readings: Sequence[LossTest], criteria: Criteria
 ) -> Iterator[LimitCheck]:
     """Without a receive cord, an OTDR's figure is mostly that of the open end, and says nothing of the link."""
     tested = [(r.return_loss_db, r.wavelength_nm, True) for r in readings if r.return_loss_db is not None]
@@ -84,7 +75,7 @@ def judge_return_loss(
     if not tested and not traced:
         return
     loss_db, nm, from_test_set = min(tested + traced)
-    if (limit_db := profile.values(glass, nm).get(Quantity.RETURN_LOSS)) is not None:
+    if (limit_db := criteria.limit(Quantity.RETURN_LOSS, nm)) is not None:
         margin_db = round(loss_db - limit_db, 1)
         grade = grade_margin(margin_db, REFLECTANCE_GUARD_DB, 0.0 if from_test_set else OTDR_RETURN_LOSS_UNCERTAINTY_DB)
         if grade is not Grade.PASS:
@@ -93,24 +84,25 @@ def judge_return_loss(
             yield LimitCheck(CheckKind.RETURN_LOSS, grade, reason, margin_db, wavelength_nm=nm)
 
 
-def split_by_length(traces: Sequence[BaselineTrace]) -> list[tuple[float, list[BaselineTrace]]]:
+def is_same_length(length_m: float, other_m: float) -> bool:
+    return abs(length_m - other_m) <= max(_SAME_LENGTH_M, _SAME_LENGTH_SHARE * length_m)
+
+
+def split_by_length(traces: Sequence[SurveyedTrace]) -> list[tuple[float, list[SurveyedTrace]]]:
     """The traces that agree on the fiber's length, longest first. One sound fiber gives one group."""
-    groups: list[tuple[float, list[BaselineTrace]]] = []
-    for trace in sorted(traces, key=lambda trace: -_reach_m(trace)):
-        length_m = _reach_m(trace)
-        if not groups or groups[-1][0] - length_m > max(SAME_LENGTH_M, SAME_LENGTH_FRACTION * length_m):
-            groups.append((length_m, []))
-        groups[-1][1].append(trace)
-    return [(sum(map(_reach_m, group)) / len(group), group) for _, group in groups]
+    groups: list[list[SurveyedTrace]] = []
+    for trace in sorted(traces, key=_reach_m, reverse=True):
+        if not groups or not is_same_length(_reach_m(trace), _reach_m(groups[-1][0])):
+            groups.append([])
+        groups[-1].append(trace)
+    return [(sum(map(_reach_m, group)) / len(group), group) for group in groups]
 
 
-def _reach_m(trace: BaselineTrace) -> float:
+def _reach_m(trace: SurveyedTrace) -> float:
     return trace.table.length_m or 0.0
 
 
-def judge_length(
-    groups: Sequence[tuple[float, list[BaselineTrace]]], planned_m: float | None, limits: Mapping[Quantity, float]
-) -> Iterator[LimitCheck]:
+def judge_length(groups: Sequence[tuple[float, list[SurveyedTrace]]], criteria: Criteria) -> Iterator[LimitCheck]:
     ways = [{trace.strand.direction for trace in traces} for _, traces in groups]
     if len(groups) == 2 and ways[0].isdisjoint(ways[1]):
         from_a_m, from_b_m = (length_m for length_m, _ in (groups if Direction.AB in ways[0] else groups[::-1]))
@@ -120,13 +112,11 @@ def judge_length(
         )
         yield LimitCheck(CheckKind.LENGTH, Grade.FAIL, reason, distance_m=round(from_a_m, 1))
     elif len(groups) > 1:
-        seen = " but ".join(
-            f"{describe_distance(length_m)} in {traces[0].file_name}" for length_m, traces in groups[:2]
-        )
+        seen = " but ".join(f"{describe_distance(length_m)} in {own[0].file_name}" for length_m, own in groups[:2])
         yield LimitCheck(CheckKind.LENGTH, Grade.FAIL, f"the fiber is {seen}: a break, or a trace of another fiber")
-    elif groups and planned_m:
+    elif groups and (planned_m := criteria.link.length_m):
         length_m = groups[0][0]
-        percent, slack_m = limits.get(Quantity.LENGTH_PERCENT), limits.get(Quantity.LENGTH_SLACK, 0.0)
+        percent, slack_m = criteria.limit(Quantity.LENGTH_PERCENT), criteria.limit(Quantity.LENGTH_SLACK) or 0.0
         if percent is not None and abs(length_m - planned_m) > max(slack_m, planned_m * percent / 100):
             cause = "a break or another cable" if length_m < planned_m else "another cable, or a test cord counted in"
             reason = f"measures {describe_distance(length_m)}, and the plan says {planned_m:g} m: {cause}"

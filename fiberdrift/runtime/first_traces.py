@@ -27,7 +27,8 @@ from baseline_store.traces.limit_results import (
 from baseline_store.traces.retests import retests_of_paths
 from detector.assess.optics.baseline_faults import needs_limits
 from detector.assess.optics.visits import VISIT, WORK_ON_GLASS, last_replaced_at
-from detector.certify.over_limits import SurveyedTrace, against_limits
+from detector.certify import SurveyedTrace
+from detector.certify.over_limits import against_limits
 from detector.model.events import EventTable
 from detector.model.findings import Comparison, Finding, FindingKind, Verdict
 from detector.model.links import Link, Medium, Strand
@@ -61,7 +62,7 @@ def judge_baselines(connection: Connection, links: Sequence[Link], settings: Set
         repairs, kept = repairs_of_paths(connection, path_ids), kept_findings(connection, path_ids)
         traces: defaultdict[int, list[_FirstTrace]] = defaultdict(list)
         for each in revisions:
-            surveyed = SurveyedTrace(tables[each.id], each.direction, each.header_nm or each.wavelength_nm)
+            surveyed = SurveyedTrace.alone(tables[each.id], each.direction, each.header_nm or each.wavelength_nm)
             traces[each.path_id].append(_FirstTrace(each.id, each.strand, taken_at(each), surveyed))
         results: dict[int, Comparison] = {}
         for path_id, own in traces.items():
@@ -110,7 +111,7 @@ def _judge_retests(
         if retest.id in ids:
             trace = read_sor(load_files(connection, [retest.sha256])[retest.sha256])
             table = event_table(trace, launch_m=retest.launch_m, length_m=link.length_m)
-            surveyed = SurveyedTrace(table, retest.direction, trace.wavelength_nm)
+            surveyed = SurveyedTrace.alone(table, retest.direction, trace.wavelength_nm)
             traces.append(_FirstTrace(retest.id, retest.strand, retest.at, surveyed))
     save_retest_results(connection, _judge(link, traces, repairs, settings, digest))
 

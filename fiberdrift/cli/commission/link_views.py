@@ -6,7 +6,6 @@ from datetime import tzinfo
 from rich.text import Text
 
 from alerts.render.assessment import Wording
-from detector.certify.results import title_of
 from detector.model.assessment import DescribedAssessment
 from detector.model.wording import (
     counted,
@@ -53,11 +52,11 @@ def print_record(record: LinkRecord, series: LinkSeries, zone: tzinfo, everythin
             out.print(Text.assemble(f"  {heading:<11}", text))
     if trunk := record.trunk_certification:
         strands = describe_fibers(each.fiber for each in trunk.fibers)
-        out.print(f"  {'Trunk':<11}{trunk.link.name} {strands}: {CertificationSummary.of('', [trunk]).tally}")
+        out.print(f"  {'Trunk':<11}{trunk.link.name} {strands}: {CertificationSummary('', [trunk]).tally}")
     if series.lanes:
         _print_lanes(series, zone, everything)
     if record.certification:
-        out.print(f"\nCertification of {title_of(record.certification)}", style="bold")
+        out.print(f"\nCertification of {record.certification.title}", style="bold")
         print_parts(*fiber_results(record.certification))
     for headers, rows, title in record_sections(record, zone):
         shown = rows if everything else rows[-_NEWEST_SHOWN:]

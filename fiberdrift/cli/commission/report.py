@@ -30,7 +30,7 @@ def report(
         made = certification_report(
             monitor, Selection(names or (), rack or (), hall or (), trunk or ()), profile, progress
         )
-    summary = CertificationSummary.of(made.rules.profile.name, made.results)
+    summary = CertificationSummary(made.rules.profile.name, made.results)
     if out.suffix.lower() not in (".html", ".csv"):
         out /= safe_name(f"report {'site' if made.is_whole_site else made.title}.html".replace(" ", "-"))
     page, sheet = out.with_suffix(".html"), out.with_suffix(".csv")

@@ -15,7 +15,9 @@ from baseline_store.traces.limit_results import keep_findings
 from baseline_store.traces.references import References
 from baseline_store.traces.retests import latest_retests, links_with_offers, retests_of_paths
 from detector.assess.optics.visits import is_of_old_glass
-from detector.certify import Grade, Rules, judge_trace
+from detector.certify import Grade, Rules, SurveyedTrace
+from detector.certify.checks import grade_of
+from detector.certify.link import judge_trace
 from detector.model.errors import InputError, Option
 from detector.model.events import EventTable
 from detector.model.findings import Finding, Verdict
@@ -206,5 +208,5 @@ def _judge(retest: ComparedRetest, events: EventTable, nm: int, link: Link, rule
     unfit = mode_mismatch(link.fiber_type, nm) or (retest.verdict and _UNFIT.get(retest.verdict))
     if unfit or not events.events:
         return Grade.FAIL, unfit or "it shows no fiber"
-    judged = judge_trace(events, nm, link, rules.limits, rules.profile, direction=retest.direction)
-    return judged.grade, judged.problems[0].reason if judged.problems else None
+    problems = judge_trace(SurveyedTrace.alone(events, retest.direction, nm), link, rules)
+    return grade_of(problems), problems[0].reason if problems else None

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from msgspec.structs import replace
 from sqlalchemy import Connection
@@ -16,9 +16,10 @@ from baseline_store.plant.trunks import Trunk, links_in_trunks, trunk_runs
 from baseline_store.traces.baselines import baseline_revisions, event_tables, shared_acquisitions, traced_fibers
 from baseline_store.traces.records import paths_with_records, records_of_paths
 from detector.assess.optics.visits import is_of_old_glass, last_replaced_at
-from detector.certify import BaselineTrace, LinkResult, Rules, Subject, certify_link
+from detector.certify import LinkResult, Rules, Subject, SurveyedTrace, certify_link
 from detector.model.errors import InputError
-from detector.model.links import Link, Medium, TrunkUse
+from detector.model.grouping import grouped
+from detector.model.links import Link, Medium
 from detector.model.optics import Repair
 from detector.model.records import FiberRecord
 from detector.model.stored import Baseline, StoredRepair
@@ -28,8 +29,6 @@ from fiberdrift.runtime.monitor import Monitor
 from fiberdrift.runtime.rules import rules_of
 from fiberdrift.runtime.settings import Settings
 from fiberdrift.services.lookup.scope import Scope, Selection, select_scope
-
-_Text = TypeVar("_Text", bound=str)
 
 _PATHS_AT_ONCE = 400
 FEW_OTHER_LINKS = 200
@@ -45,9 +44,7 @@ class PathRecords(NamedTuple):
 
 
 def load_path_records(connection: Connection, path_ids: Collection[int]) -> PathRecords:
-    revisions: defaultdict[int, list[Baseline]] = defaultdict(list)
-    for baseline in baseline_revisions(connection, path_ids):
-        revisions[baseline.path_id].append(baseline)
+    revisions = grouped((each.path_id, each) for each in baseline_revisions(connection, path_ids))
     return PathRecords(revisions, records_of_paths(connection, path_ids), recorded_repairs(connection, path_ids))
 
 
@@ -56,18 +53,12 @@ class Certification:
     """Iterating runs the queries, so it needs the connection to be still open."""
 
     connection: Connection
+    scope: Scope
     subjects: Sequence[Subject]
     rules: Rules
 
     def __len__(self) -> int:
         return len(self.subjects)
-
-    def or_refuse(self, scope: Scope) -> "Certification":
-        """Raises InputError if there is nothing to certify, so that a script never takes that for a pass."""
-        if not self.subjects:
-            hint = "copper and AOC links have none" if scope.links else "start with `links import` or `baseline import`"
-            raise InputError(f"{scope.title} has no fiber to certify: {hint}")
-        return self
 
     def __iter__(self) -> Iterator[LinkResult]:
         for chunk in chunked(self.subjects, _PATHS_AT_ONCE):
@@ -99,7 +90,11 @@ def open_certification(monitor: Monitor, selection: Selection, profile: str | No
     """Results are computed as they are read, so that a whole site's need not be held in memory."""
     with monitor.database.read() as connection:
         rules, scope = rules_of(monitor.settings, profile), select_scope(connection, *selection)
-        yield certify_scope(connection, scope, rules).or_refuse(scope)
+        # A script must never take an empty certification for a pass.
+        if not (certification := certify_scope(connection, scope, rules)):
+            hint = "copper and AOC links have none" if scope.links else "start with `links import` or `baseline import`"
+            raise InputError(f"{scope.title} has no fiber to certify: {hint}")
+        yield certification
 
 
 @contextmanager
@@ -134,31 +129,23 @@ def certify_scope(connection: Connection, scope: Scope, rules: Rules) -> Certifi
     recorded = paths_with_records(connection, (trunk.path_id for trunk in scope.trunks))
     tested = {name_key(trunk.name) for trunk in scope.trunks if trunk.path_id in recorded}
     trunks = [trunk for trunk in scope.trunks if trunk.path_id in recorded or trunk.strands]
-    links = [
-        Subject(
-            link=link,
-            fibers=link.lit_fibers,
-            lit=link.lit_fibers,
-            tested_trunk=next((use.name for use in link.trunks if name_key(use.name) in tested), None)
-            if tested
-            else None,
-        )
-        for link in scope.links
-        if link.medium is Medium.FIBER and link.path_id not in recorded
-    ]
-    return Certification(connection, [*links, *trunk_subjects(connection, trunks, recorded)], rules)
+    links = []
+    for link in scope.links:
+        if link.medium is Medium.FIBER and link.path_id not in recorded:
+            trunk = next((use.name for use in link.trunks if name_key(use.name) in tested), None) if tested else None
+            links.append(Subject(link=link, fibers=link.lit_fibers, lit=link.lit_fibers, tested_trunk=trunk))
+    return Certification(connection, scope, [*links, *_trunk_subjects(connection, trunks, recorded)], rules)
 
 
 def _with_records(connection: Connection, subjects: Sequence[Subject], stored: PathRecords) -> Iterator[Subject]:
-    traced = {path: own for path, own in stored.revisions.items() if own}
-    current = {path: list({each.strand: each for each in own}.values()) for path, own in traced.items()}
+    current = {path: {each.strand: each for each in own}.values() for path, own in stored.revisions.items() if own}
     tables = event_tables(connection, (each.id for own in current.values() for each in own))
     twins = shared_acquisitions(connection, current)
     for subject in subjects:
         path = subject.link.path_id
         repairs = without_corrected(stored.repairs[path])
         traces = [
-            BaselineTrace(
+            SurveyedTrace(
                 each.strand,
                 tables[each.id],
                 each.file_name.rpartition("/")[2],
@@ -179,24 +166,18 @@ def _with_records(connection: Connection, subjects: Sequence[Subject], stored: P
 
 def _rework(repairs: Iterable[Repair], revisions: Iterable[Baseline]) -> Iterator[str]:
     yield from (f"{each.at:%Y-%m-%d}: {describe_repair(each)}" for each in repairs)
-    fibers: defaultdict[tuple[str, str, str, bool], list[int]] = defaultdict(list)
-    for each in revisions:
-        if each.revision > 1:
-            fibers[f"{each.stored_at:%Y-%m-%d}", each.stored_by, each.reason, each.forced].append(each.fiber)
+    later = (each for each in revisions if each.revision > 1)
+    fibers = grouped(((each.stored_at.date(), each.stored_by, each.reason, each.forced), each.fiber) for each in later)
     for (day, by, reason, forced), numbers in fibers.items():
         how = "forced" if forced else "accepted"
         yield f"{day}: new baseline for {describe_fibers(numbers)}, {how} by {by} ({reason})"
 
 
-def trunk_subjects(connection: Connection, trunks: Sequence[Trunk], recorded: Collection[int]) -> Iterator[Subject]:
+def _trunk_subjects(connection: Connection, trunks: Sequence[Trunk], recorded: Collection[int]) -> Iterator[Subject]:
     """`recorded` has the paths of those that have a record of their own."""
     through = links_in_trunks(connection, trunks)
-    users: defaultdict[str, list[Link]] = defaultdict(list)
-    for use in (use for link in through for use in link.trunks):
-        users[name_key(use.name)].append(use.link)
-    runs: defaultdict[int, list[TrunkUse]] = defaultdict(list)
-    for run in (run for own in trunk_runs(connection, through).values() for run in own):
-        runs[run.path_id].append(run.use)
+    users = grouped((name_key(use.name), link) for link in through for use in link.trunks)
+    runs = grouped(run for own in trunk_runs(connection, through).values() for run in own)
     traced = traced_fibers(connection, (*(link.path_id for link in through), *(trunk.path_id for trunk in trunks)))
     for trunk in trunks:
         links, placed = users[name_key(trunk.name)], runs[trunk.path_id]
@@ -210,17 +191,9 @@ def trunk_subjects(connection: Connection, trunks: Sequence[Trunk], recorded: Co
             fibers -= lit
             if not fibers or not links or len(placed) < len(links):
                 continue
-        described = Link(
-            name=trunk.name,
-            path_id=trunk.path_id,
-            fiber_type=_agreed(link.fiber_type for link in links),
-            polish=_agreed(link.polish for link in links),
-            connector=_agreed(link.connector for link in links),
-            connector_kind=_agreed(link.connector_kind for link in links),
-        )
         known = len(placed) == len(links) and all(link.lit_fibers for link in links)
         yield Subject(
-            link=described,
+            link=_as_link(trunk, links),
             trunk_only=True,
             fibers=sorted(fibers),
             covered=sorted(covered) if trunk.path_id in recorded else (),
@@ -228,6 +201,10 @@ def trunk_subjects(connection: Connection, trunks: Sequence[Trunk], recorded: Co
         )
 
 
-def _agreed(values: Iterable[_Text | None]) -> _Text | None:
-    distinct = {value for value in values if value is not None}
-    return distinct.pop() if len(distinct) == 1 else None
+def _as_link(trunk: Trunk, links: Sequence[Link]) -> Link:
+    """A trunk is of the kind that its links agree on."""
+    described = Link(name=trunk.name, path_id=trunk.path_id)
+    for name in ("fiber_type", "polish", "connector", "connector_kind"):
+        if len(values := {getattr(link, name) for link in links} - {None}) == 1:
+            described = replace(described, **{name: values.pop()})
+    return described

@@ -12,16 +12,15 @@ from sqlalchemy import Connection
 from baseline_store.db.bulk import chunked
 from baseline_store.status.assessments import assessments_by_id
 from baseline_store.traces.files import load_files
-from baseline_store.traces.records import all_sign_offs, records_of_paths
+from baseline_store.traces.records import records_of_paths
 from detector.certify import LinkResult, Rules
 from detector.certify.readiness import Readiness
 from detector.model.records import Inspection
 from fiberdrift.runtime.monitor import Monitor
 from fiberdrift.runtime.progress import ProgressTracker, untracked
-from fiberdrift.runtime.rules import rules_of
-from fiberdrift.services.certify.certify import certify_scope
+from fiberdrift.services.certify.certify import open_certification
 from fiberdrift.services.certify.readiness import rack_readiness
-from fiberdrift.services.lookup.scope import Scope, Selection, racks_in, select_scope
+from fiberdrift.services.lookup.scope import Selection
 
 MAX_IMAGES = 24
 MAX_IMAGE_BYTES = 2**20
@@ -56,47 +55,44 @@ class CertificationReport:
 def certification_report(
     monitor: Monitor, selection: Selection, profile: str | None = None, track: ProgressTracker = untracked
 ) -> CertificationReport:
-    with monitor.database.read() as connection:
-        rules, scope = rules_of(monitor.settings, profile), select_scope(connection, *selection)
-        certification = certify_scope(connection, scope, rules).or_refuse(scope)
+    with open_certification(monitor, selection, profile) as certification:
+        connection, scope = certification.connection, certification.scope
         results = list(track(certification, "Certifying", len(certification)))
-        return _gather(connection, scope, rules, results, monitor.clock().astimezone(monitor.settings.zone))
+        assessments = assessments_by_id(connection, (link.id for link in scope.links))
+        crews, failed = _crews_and_failed_inspections(connection, results)
+        return CertificationReport(
+            title=scope.title,
+            is_whole_site=scope.racks is None,
+            made_at=monitor.clock().astimezone(monitor.settings.zone),
+            rules=certification.rules,
+            results=results,
+            racks=rack_readiness(certification, results),
+            states={link_id: assessment.state.value for link_id, assessment in assessments.items()},
+            crews=crews,
+            faces=list(_faces(connection, failed[:MAX_IMAGES])),
+        )
 
 
-def _gather(
-    connection: Connection, scope: Scope, rules: Rules, results: list[LinkResult], now: datetime
-) -> CertificationReport:
-    crews: Counter[tuple[str, str, str]] = Counter()
-    failed: list[tuple[str, str]] = []
-    for chunk in chunked(results, _PATHS_AT_ONCE):
-        records = records_of_paths(connection, (result.link.path_id for result in chunk))
-        for result in chunk:
-            own = records.get(result.link.path_id, ())
+def _crews_and_failed_inspections(
+    connection: Connection, results: list[LinkResult]
+) -> tuple[Counter[tuple[str, str, str]], list[tuple[str, str]]]:
+    """A failed inspection is given as its caption and its image's digest."""
+    crews, failed = Counter[tuple[str, str, str]](), []
+    for chunk in chunked((result.link for result in results), _PATHS_AT_ONCE):
+        records = records_of_paths(connection, (link.path_id for link in chunk))
+        for link in chunk:
+            own = records[link.path_id]
             for who in (each.conditions for each in own if each.conditions.technician or each.conditions.instrument):
                 crews[who.technician or "", who.instrument or "", str(who.calibrated_on or "")] += 1
-            last = {(each.fiber, each.end): each for each in own if isinstance(each, Inspection)}
-            failed += (
-                (_caption(result, each), each.image_sha256)
-                for each in last.values()
-                if each.image_sha256 and not each.passed
-            )
-    assessments = assessments_by_id(connection, (link.id for link in scope.links))
-    return CertificationReport(
-        title=scope.title,
-        is_whole_site=scope.racks is None,
-        made_at=now,
-        rules=rules,
-        results=results,
-        racks=rack_readiness(racks_in(scope), results, all_sign_offs(connection), rules.limits.walkdown),
-        states={link_id: assessment.state.value for link_id, assessment in assessments.items()},
-        crews=crews,
-        faces=list(_faces(connection, failed[:MAX_IMAGES])),
-    )
-
-
-def _caption(result: LinkResult, inspection: Inspection) -> str:
-    fiber = "" if inspection.fiber is None else f"fiber {inspection.fiber}"
-    return ", ".join(filter(None, (result.link.name, fiber, inspection.end and f"end {inspection.end}")))
+            for each in {(each.fiber, each.end): each for each in own if isinstance(each, Inspection)}.values():
+                if each.image_sha256 and not each.passed:
+                    caption = (
+                        link.name,
+                        each.fiber is not None and f"fiber {each.fiber}",
+                        each.end and f"end {each.end}",
+                    )
+                    failed.append((", ".join(part for part in caption if part), each.image_sha256))
+    return crews, failed
 
 
 def _faces(connection: Connection, failed: list[tuple[str, str]]) -> Iterator[FailedFace]:

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import TextIO
 
 from detector.certify import Grade, LinkResult
-from detector.certify.results import missing_of, title_of
 from detector.model.limits import Profile
 from detector.model.wording import counted, describe_fibers
 from fiberdrift.services.certify.report import CertificationReport
@@ -20,12 +19,9 @@ _COLUMNS = (
 
 
 def write_page(report: CertificationReport, summary: CertificationSummary, stream: TextIO) -> None:
-    pages = templates_in(__package__, "")
-    helpers = {each.__name__: each for each in (counted, describe_fibers, missing_of, title_of)}
-    profiles = list(_lineage(report.rules.profile))
-    stream.writelines(
-        pages.get_template("report.html").generate(r=report, summary=summary, Grade=Grade, profiles=profiles, **helpers)
-    )
+    page, profiles = templates_in(__package__, "").get_template("report.html"), _lineage(report.rules.profile)
+    helpers = {"Grade": Grade, "counted": counted, "describe_fibers": describe_fibers}
+    stream.writelines(page.generate(r=report, summary=summary, profiles=profiles, **helpers))
 
 
 def _lineage(profile: Profile | None) -> Iterator[Profile]:

@@ -2,12 +2,11 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
 
 from msgspec.structs import asdict
 
 from detector.certify import CheckKind, Grade, LinkResult
-from detector.certify.results import CertificationProblem, missing_of, problems_of, title_of
+from detector.certify.results import CertificationProblem
 from detector.model.wording import counted, describe_fibers
 from fiberdrift.runtime.progress import ProgressTracker
 from fiberdrift.services.certify.certify import ImportCertification
@@ -37,39 +36,30 @@ HEADINGS = {
 }
 
 
-@dataclass
 class CertificationSummary:
-    profile: str
-    links: int = 0
-    trunks: int = 0
-    grades: Counter[Grade] = field(default_factory=Counter)
-    incomplete: int = 0
-    certified: int = 0
-    problems: defaultdict[tuple[Grade, CheckKind], list[CertificationProblem]] = field(
-        default_factory=lambda: defaultdict(list)
-    )
-    missing: defaultdict[str, list[tuple[str, int]]] = field(default_factory=lambda: defaultdict(list))
-    """For each part of the record, the links that lack it, and on how many fibers."""
-    notes: list[str] = field(default_factory=list)
-    reworked: list[str] = field(default_factory=list)
+    """Results are added one at a time, so that a whole site's need not be held in memory."""
 
-    @classmethod
-    def of(cls, profile: str, results: Iterable[LinkResult]) -> "CertificationSummary":
-        summary = cls(profile)
+    def __init__(self, profile: str, results: Iterable[LinkResult] = ()) -> None:
+        self.profile = profile
+        self.links = self.trunks = self.incomplete = self.certified = 0
+        self.grades: Counter[Grade] = Counter()
+        self.problems: list[CertificationProblem] = []
+        self.missing: defaultdict[str, list[tuple[str, int]]] = defaultdict(list)
+        """For each part of the record, the links that lack it, and on how many fibers."""
+        self.notes: list[str] = []
+        self.reworked: list[str] = []
         for result in results:
-            summary.add(result)
-        return summary
+            self.add(result)
 
     def add(self, result: LinkResult) -> None:
-        name, fibers = title_of(result), result.fibers
+        name, fibers = result.title, result.fibers
         self.trunks += result.trunk_only
         self.links += not result.trunk_only
         self.grades.update(fiber.result for fiber in fibers)
         self.incomplete += sum(bool(fiber.missing) for fiber in fibers)
         self.certified += sum(fiber.certified for fiber in fibers)
-        for problem in problems_of(result):
-            self.problems[problem.worst.grade, problem.worst.kind].append(problem)
-        for part, numbers in missing_of(result).items():
+        self.problems += result.problems
+        for part, numbers in result.missing.items():
             # A trunk's result leaves out the strands that its links answer for.
             is_whole = len(numbers) == (fibers[-1].fiber if result.trunk_only else len(fibers))
             some = "" if is_whole else f" ({describe_fibers(numbers)})"
@@ -103,7 +93,7 @@ class CertificationSummary:
 
     def groups(self, grade: Grade) -> Iterator[tuple[str, list[CertificationProblem]]]:
         for kind in CheckKind:
-            if problems := self.problems.get((grade, kind)):
+            if problems := [each for each in self.problems if (each.worst.grade, each.worst.kind) == (grade, kind)]:
                 fibers = len({(each.name, fiber) for each in problems for fiber in each.fibers})
                 links = len({each.name for each in problems})
                 heading = f"{HEADINGS[kind]}: {counted(fibers, 'fiber')} on {counted(links, 'link')}"
@@ -119,12 +109,17 @@ class CertificationSummary:
     def _lines(self, most: int | None) -> list[str]:
         lines = self.headline()
         for title, grade in (("Failing", Grade.FAIL), ("Marginal", Grade.MARGINAL)):
-            lines += _section(title, [line for group in self.groups(grade) for line in _group_lines(*group, most)])
-        lines += _section("Missing", [f"  {self.missing_line(part, most)}" for part in self.missing_parts()])
+            lines += _section(title, list(self._problem_lines(grade, most)))
+        lines += _section("Missing", [self.missing_line(part, most) for part in self.missing_parts()])
         if not self.missing.keys().isdisjoint(("a loss reading", "an inspection", "a polarity test")):
             lines.append("  Load such sheets with `records import`. `commissioning.required` sets what is asked for.")
-        lines += _section("Worth inspecting", [f"  {line}" for line in first_few(self.notes, most)])
-        return lines + _section("Reworked", [f"  {line}" for line in first_few(self.reworked, most)])
+        lines += _section("Worth inspecting", first_few(self.notes, most))
+        return lines + _section("Reworked", first_few(self.reworked, most))
+
+    def _problem_lines(self, grade: Grade, most: int | None) -> Iterator[str]:
+        for heading, problems in self.groups(grade):
+            yield heading
+            yield from (f"  {line}" for line in first_few([f"{each.name}  {each.text}" for each in problems], most))
 
     def missing_parts(self) -> list[str]:
         return sorted(self.missing, key=lambda part: ("trace" not in part, part))
@@ -135,12 +130,8 @@ class CertificationSummary:
         return f"{part}, for {counted(sum(fibers for _, fibers in places), 'fiber')}: {names}"
 
 
-def _group_lines(heading: str, problems: Sequence[CertificationProblem], most: int | None) -> list[str]:
-    return [f"  {heading}", *(f"    {line}" for line in first_few([f"{p.name}  {p.text}" for p in problems], most))]
-
-
 def _section(title: str, lines: Sequence[str]) -> list[str]:
-    return ["", title, *lines] if lines else []
+    return ["", title, *(f"  {line}" for line in lines)] if lines else []
 
 
 def first_few(items: Sequence[str], most: int | None) -> Sequence[str]:
@@ -166,7 +157,7 @@ def fiber_results(result: LinkResult) -> Iterator[str | Table]:
         yield f"Every fiber is untested: {min(reasons)}"
     else:
         yield Table(("Fiber", "Result", "Margin", "Loss", "Length", "Reason"), rows)
-    yield from (f"Missing: {part}, for {describe_fibers(numbers)}" for part, numbers in missing_of(result).items())
+    yield from (f"Missing: {part}, for {describe_fibers(numbers)}" for part, numbers in result.missing.items())
     yield from (f"Reworked {line}" for line in result.reworked)
 
 
@@ -180,7 +171,7 @@ def fiber_lines(result: LinkResult, profile: str) -> Iterator[dict[str, object]]
 def import_summary(certification: ImportCertification, track: ProgressTracker) -> list[str]:
     results, lines = certification.results, []
     if results:
-        lines = CertificationSummary.of(results.rules.profile.name, track(results, "Certifying", len(results))).text()
+        lines = CertificationSummary(results.rules.profile.name, track(results, "Certifying", len(results))).text()
     if left_out := certification.links_left_out:
         lines += [""] * bool(lines)
         lines += ["Not in this import", f"  {counted(left_out, 'link')}, which `fiberdrift certify` judges too"]

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from detector.certify import BaselineTrace, Rules, Subject, certify_link
+from detector.certify import Rules, Subject, SurveyedTrace, certify_link
 from detector.model.events import Event, EventKind, EventTable
 from detector.model.limits import Required
 from detector.model.links import Direction, Landmark, Link, Strand
@@ -32,7 +32,7 @@ def step(at_m, loss_db):
 def shot(*inner, way=AB, nm=850, fiber=1, length_m=60.0, ends_db=(0.2, 0.2), **more):
     events = (connector(0, ends_db[0]), *inner, connector(length_m, ends_db[1]))
     fields = {"total_loss_db": sum(e.loss_db or 0 for e in events), "launch_m": 30, "has_receive_cord": True} | more
-    return BaselineTrace(
+    return SurveyedTrace(
         Strand(fiber, way, nm), EventTable(events=events, length_m=length_m, **fields), f"{way}_{nm}.sor"
     )
 
@@ -186,7 +186,7 @@ def test_return_loss():
 def test_an_open_end_is_noted_and_never_failed(link, nm, reflectance_db, noted):
     events = (connector(0), Event(kind=EventKind.END, distance_m=60, reflectance_db=reflectance_db))
     table = EventTable(events=events, length_m=60, total_loss_db=0.4, orl_db=13, launch_m=30)
-    fiber = judge(BaselineTrace(Strand(1, AB, nm), table), link=link)
+    fiber = judge(SurveyedTrace(Strand(1, AB, nm), table), link=link)
     assert (fiber.result, any("open end B" in note for note in fiber.notes)) == ("pass", noted)
 
 
@@ -199,7 +199,7 @@ def test_a_reflection_that_the_siblings_lack_is_damage():
 def test_misfiled_and_unusable_traces_fail():
     assert kinds(judge(shot(), replace(shot(way=BA), header_nm=1310))) == [("wrong_mode", "fail")]
     assert kinds(judge(replace(shot(), also_filed_as="M fiber 2"))) == [("duplicate", "fail")]
-    assert kinds(judge(BaselineTrace(Strand(1, AB, 850), EventTable()))) == [("unusable_trace", "fail")]
+    assert kinds(judge(SurveyedTrace(Strand(1, AB, 850), EventTable()))) == [("unusable_trace", "fail")]
 
 
 def test_length_against_the_plan_and_between_directions():
