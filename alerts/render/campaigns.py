@@ -1,12 +1,12 @@
-"""The words that a campaign stores or hands out: its title, why a link is on its list, and what holds a link up."""
+"""A campaign's title and reasons in words: why it is in its state, why a link is on its list, what holds one up."""
 
-from collections import defaultdict
-from collections.abc import Collection, Mapping
-from datetime import UTC, datetime
+from collections.abc import Collection
+from datetime import UTC
 
 from detector.model.assessment import Condition
+from detector.model.campaign_reasons import CampaignReason, Why
 from detector.model.campaigns import CampaignScope, CampaignState, Risk, RiskSign
-from detector.model.optics import Retest
+from detector.model.grouping import grouped
 from detector.model.times import describe_time
 from detector.model.wording import describe_budget, describe_fibers, listed, some_of
 
@@ -19,6 +19,26 @@ _FAULTS = {
     Condition.ERRORS: "physical errors",
 }
 _DRIFTS = {Condition.FALLING_LIGHT: "light is falling", Condition.RAW_BER_DRIFT: "raw BER is rising"}
+_SENTENCES = {
+    Why.SETTLING: "temperatures are settling",
+    Why.STEADY: "steady within {0.band_c:g} °C for {0.hours:g} h",
+    Why.NO_READINGS: "{0.hours:g} h after the change, and no temperature readings",
+    Why.READINGS_STOPPED: "{0.hours:g} h after the change, and the readings stopped",
+    Why.UNCONFIRMED: "nobody confirmed it",
+    Why.MERGED: "merged into campaign {0.campaign_id}",
+    Why.ANNOUNCED: "an announced cooling change has its own campaign",
+    Why.LINKS_PUT_BACK: "links were put back",
+    Why.RESULT_WITHDRAWN: "a result was withdrawn",
+    Why.TRACE_WITHDRAWN: "the trace of fiber {0.fibers[0]} was withdrawn",
+    Why.UNTRACEABLE: "retired, or not fiber",
+    Why.UNQUEUED: "no longer queued for a re-test",
+    Why.BREAK: "break",
+    Why.DRIFT: "drift",
+    Why.OVER_LIMITS: "fails its limits",
+    Why.OK: "ok",
+    Why.NEW_BASELINE: "has a new baseline",
+    Why.NO_BASELINE: "no baseline to compare with",
+}
 
 
 def describe_scope(scope: CampaignScope) -> str:
@@ -33,18 +53,38 @@ def cooling_title(scope: CampaignScope, state: CampaignState) -> str:
     return f"{'Temperature step' if state is CampaignState.PROPOSED else 'Cooling change'} in {describe_scope(scope)}"
 
 
-def describe_shift(moved_db: float | None, raw_ber_rise: float | None) -> str:
-    """Empty for a link that did not move."""
-    parts = [] if moved_db is None else [f"light moved {moved_db:+.1f} dB"]
-    parts += [f"raw BER rose {raw_ber_rise:,.0f}-fold"] if raw_ber_rise else []
-    return f"{' and '.join(parts)} across the change" if parts else ""
+def describe_reason(reason: CampaignReason | None) -> str:
+    if reason is None:
+        return ""
+    match reason.kind:
+        case Why.STATED:
+            return f"{reason.text} ({reason.by})" if reason.by else reason.text
+        case Why.OPENED_EARLY:
+            return f"opened early by {reason.by}" if reason.by else "opened early"
+        case Why.NEVER_SETTLED:
+            return f"temperatures had not settled after {reason.hours / 24:g} days"
+        case Why.MOVED:
+            parts = [] if reason.moved_db is None else [f"light moved {reason.moved_db:+.1f} dB"]
+            parts += [f"raw BER rose {reason.raw_ber_rise:,.0f}-fold"] if reason.raw_ber_rise else []
+            return f"{' and '.join(parts)} across the change"
+        case Why.FIBERS_TO_COME:
+            return f"{describe_fibers(reason.fibers)} still to come"
+        case Why.EARLY_TRACE if reason.at:
+            advice = "check the OTDR's clock and the otdr_timezone setting"
+            return f"the trace that came is dated {describe_time(reason.at, UTC)}, before the opening: {advice}"
+        case Why.UNUSABLE_TRACES:
+            alike = grouped((f"{verdict.replace('_', ' ')}: {why}", fiber) for fiber, verdict, why in reason.unusable)
+            advice = " The replacement on record is dated after this trace, so shoot it again."
+            said = " ".join(f"{describe_fibers(fibers)} {why.rstrip('.')}." for why, fibers in alike.items())
+            return said + advice * reason.is_replaced_since
+    return _SENTENCES[reason.kind].format(reason)
 
 
-def describe_risk_sign(sign: RiskSign, risk: Risk, moved: str) -> str:
+def describe_risk_sign(sign: RiskSign, risk: Risk, moved: CampaignReason | None) -> str:
     conditions, rate = risk.assessment.conditions, risk.assessment.errors_per_hour or 0.0
     match sign:
         case RiskSign.MOVED:
-            return moved
+            return describe_reason(moved)
         case RiskSign.ERRORS:
             faults = ", ".join(word for each, word in _FAULTS.items() if each in conditions)
             return (faults or "queued for a re-test") + (f" ({rate:,.0f} an hour)" if rate >= 1 else "")
@@ -71,20 +111,3 @@ def describe_shortage(switch: str, upward: bool, out: int, size: int, campaign_i
     why = f"{switch} has {out} of its {size} {'uplinks' if upward else 'switch links'} out already"
     others = " and ".join(f"campaign {each}" for each in sorted(campaign_ids))
     return f"{why}, with a wave running in {others}" if others else why
-
-
-def describe_put_back(failed: Mapping[int, Retest], is_replaced_since: bool) -> str:
-    """`failed` has the unusable trace of each fiber."""
-    fibers: defaultdict[str, list[int]] = defaultdict(list)
-    for fiber, retest in failed.items():
-        if result := retest.comparison:
-            fibers[f"{result.verdict.replace('_', ' ')}: {result.reason}"].append(fiber)
-    reasons = " ".join(f"{describe_fibers(numbers)} {why.rstrip('.')}." for why, numbers in fibers.items())
-    return reasons + " The replacement on record is dated after this trace, so shoot it again." * is_replaced_since
-
-
-def describe_early_trace(taken_at: datetime) -> str:
-    return (
-        f"the trace that came is dated {describe_time(taken_at, UTC)}, before the opening: "
-        "check the OTDR's clock and the otdr_timezone setting"
-    )

@@ -7,7 +7,7 @@ from functools import cache, partial
 from typing import Any, NamedTuple
 
 from msgspec.structs import asdict
-from sqlalchemy import Column, Connection, Select, Text, cast, func, select, union
+from sqlalchemy import Connection, Select, Text, cast, func, select, union, union_all
 
 from baseline_store.db.bulk import rows_in
 from baseline_store.incidents.tables import incident_links
@@ -17,6 +17,7 @@ from baseline_store.status.tables import BASELINE_TAKEN_AT, link_status
 from baseline_store.traces.tables import baselines
 from detector.model.assessment import Assessment, State
 from detector.model.campaigns import CampaignScope, Location, LocationKind
+from detector.model.grouping import grouped
 from detector.model.links import Direction, Medium, Stage, Strand
 
 _CABLES = select(link_status.c.link_id).where(~link_status.c.has_fiber).correlate(None)
@@ -44,11 +45,8 @@ class BaselineFile(NamedTuple):
 
 def spellings(connection: Connection, kind: str) -> dict[str, list[str]]:
     """Every rack, zone or trunk in the cable map: its name's key, and how the map spells it."""
-    found: defaultdict[str, list[str]] = defaultdict(list)
     names = union(*(select(column).where(column.is_not(None)).distinct() for column in _NAMED_BY[kind]))
-    for name in sorted(connection.scalars(names)):
-        found[name_key(name)].append(name)
-    return dict(found)
+    return dict(grouped((name_key(name), name) for name in sorted(connection.scalars(names))))
 
 
 def spellings_once(connection: Connection) -> Spellings:
@@ -98,11 +96,9 @@ def zones_among(connection: Connection, zones: Sequence[str], racks: Sequence[st
 
 def host_links(connection: Connection) -> dict[str, list[int]]:
     """Each host's traceable links, by its name's key."""
-    found: defaultdict[str, list[int]] = defaultdict(list)
-    for device, is_host in ((links.c.a_device, links.c.a_is_host), (links.c.b_device, links.c.b_is_host)):
-        for name, link_id in connection.execute(select(device, links.c.id).where(TRACEABLE, is_host)):
-            found[name_key(name)].append(link_id)
-    return dict(found)
+    ends = (links.c.a_device, links.c.a_is_host), (links.c.b_device, links.c.b_is_host)
+    query = union_all(*(select(device, links.c.id).where(TRACEABLE, is_host) for device, is_host in ends))
+    return dict(grouped((name_key(name), link_id) for name, link_id in connection.execute(query)))
 
 
 def live_links(connection: Connection) -> list[LiveLink]:
@@ -148,9 +144,7 @@ def baseline_files(
     connection: Connection, wanted: Iterable[tuple[int, Strand]]
 ) -> dict[tuple[int, Strand], BaselineFile]:
     """The current baselines of these strands of these paths."""
-    paths: defaultdict[Strand, list[int]] = defaultdict(list)
-    for path_id, strand in wanted:
-        paths[strand].append(path_id)
+    paths = grouped((strand, path_id) for path_id, strand in wanted)
     query = select(baselines.c.path_id, baselines.c.sha256, baselines.c.launch_m).order_by(baselines.c.revision)
     return {
         (row.path_id, strand): BaselineFile(row.sha256, row.launch_m)
@@ -163,5 +157,4 @@ def _named(
     connection: Connection, query: Select[*tuple[Any, ...]], kind: str, names: tuple[str, ...], known: Spellings
 ) -> list[Any]:
     spelt = [spelling for name in names for spelling in known(kind).get(name_key(name), ())]
-    columns: tuple[Column[Any], ...] = _NAMED_BY[kind]
-    return [row for column in columns for row in rows_in(connection, query, column, spelt)]
+    return [row for column in _NAMED_BY[kind] for row in rows_in(connection, query, column, spelt)]

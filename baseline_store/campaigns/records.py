@@ -15,6 +15,7 @@ from baseline_store.stream.tables import tallies
 from baseline_store.stream.tallies import Tally
 from detector.model.bounds import MAX_ID
 from detector.model.campaigns import Campaign, CampaignSchedule, CampaignState, Progress, RowState
+from detector.model.errors import NotFoundError
 
 LIVE = (CampaignState.PROPOSED, CampaignState.WAITING, CampaignState.OPEN)
 
@@ -30,9 +31,10 @@ def change_campaign(connection: Connection, campaign: Campaign, **changes: Any) 
     return msgspec.structs.replace(campaign, **changes)
 
 
-def find_campaign(connection: Connection, campaign_id: int) -> Campaign | None:
-    found = _select(connection, campaigns.c.id == campaign_id) if 0 < campaign_id <= MAX_ID else []
-    return found[0] if found else None
+def require_campaign(connection: Connection, campaign_id: int) -> Campaign:
+    if 0 < campaign_id <= MAX_ID and (found := _select(connection, campaigns.c.id == campaign_id)):
+        return found[0]
+    raise NotFoundError(f"there is no campaign {campaign_id}")
 
 
 def campaigns_in(connection: Connection, states: Iterable[CampaignState]) -> list[Campaign]:
@@ -117,7 +119,7 @@ def prune_campaigns(connection: Connection, before: datetime) -> int:
 
 def _select(connection: Connection, *conditions: ColumnElement[bool]) -> list[Campaign]:
     rows = connection.execute(select(campaigns).where(*conditions).order_by(campaigns.c.id))
-    return [as_record(row, Campaign) for row in rows]
+    return [as_record(row, Campaign, reason_details=row.reason) for row in rows]
 
 
 def save_schedule(connection: Connection, schedule: CampaignSchedule) -> None:

@@ -1,9 +1,30 @@
 """Re-test campaigns and their schedules."""
 
-from sqlalchemy import BigInteger, Boolean, Column, Float, Index, Integer, Table, Text
+import msgspec
+from sqlalchemy import BigInteger, Boolean, Column, Dialect, Float, Index, Integer, Table, Text, TypeDecorator
 
 from baseline_store.db.types import JsonRecord, UtcTime, id_column, metadata, reference
+from detector.model.campaign_reasons import COMPARED, CampaignReason, Why
 from detector.model.campaigns import CampaignScope
+
+
+class _Reason(TypeDecorator[CampaignReason]):
+    """JSON, or empty where there is none. Version 1 stored a sentence or, for a row that was compared, the verdict."""
+
+    impl = Text
+    cache_ok = True
+
+    def process_bind_param(self, value: CampaignReason | None, dialect: Dialect) -> str:
+        return msgspec.json.encode(value).decode() if value else ""
+
+    def process_result_value(self, value: str | None, dialect: Dialect) -> CampaignReason | None:
+        if not value:
+            return None
+        try:
+            return msgspec.json.decode(value, type=CampaignReason)
+        except msgspec.DecodeError:
+            return CampaignReason(Why(value)) if value in COMPARED else CampaignReason(Why.STATED, value)
+
 
 campaigns = Table(
     "campaigns",
@@ -22,7 +43,7 @@ campaigns = Table(
     Column("opens_at", UtcTime),
     Column("due_at", UtcTime),
     Column("closed_at", UtcTime),
-    Column("reason", Text, nullable=False),
+    Column("reason", _Reason, key="reason_details", nullable=False),
     # With these two, an idle tick reads no campaign's rows.
     Column("look_again_at", UtcTime),
     Column("traces_seen", BigInteger),
@@ -35,11 +56,11 @@ campaign_rows = Table(
     reference("link_id", "links", primary_key=True, index=True),
     Column("state", Text, nullable=False),
     Column("minutes", Float, nullable=False),
-    Column("moved", Text, nullable=False),
+    Column("moved", _Reason, nullable=False),
     Column("with_host", Boolean, nullable=False),
     Column("wave", Integer),
     Column("put_back", Boolean, nullable=False),
-    Column("note", Text, nullable=False),
+    Column("note", _Reason, nullable=False),
     Column("counts_from", UtcTime, nullable=False),
     Column("settled_at", UtcTime),
     Column("results_seen", Integer, nullable=False),

@@ -7,11 +7,7 @@ from enum import StrEnum
 from msgspec import Struct
 
 from detector.model.assessment import Assessment
-from detector.model.findings import Verdict
-
-OVER_LIMITS = "fails its limits"
-COMPARED = (Verdict.BREAK.value, Verdict.DRIFT.value, OVER_LIMITS, Verdict.OK.value)
-"""The notes of rows whose traces were compared, worst first."""
+from detector.model.campaign_reasons import CampaignReason
 
 
 class CampaignState(StrEnum):
@@ -50,7 +46,7 @@ class Location(Struct, frozen=True, order=True):
         return f"{self.kind} {self.name}"
 
 
-class CampaignScope(Struct, frozen=True, kw_only=True, omit_defaults=True):
+class CampaignScope(Struct, frozen=True, omit_defaults=True):
     """The links that any of the fields selects."""
 
     racks: tuple[str, ...] = ()
@@ -76,7 +72,7 @@ class CampaignScope(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 class Campaign(Struct, frozen=True, kw_only=True):
     id: int = 0
-    state: CampaignState
+    state: CampaignState = CampaignState.OPEN
     origin: CampaignOrigin
     title: str
     scope: CampaignScope
@@ -91,7 +87,7 @@ class Campaign(Struct, frozen=True, kw_only=True):
     """Traces count from this time. While the campaign waits, it is when it opens if no more readings come."""
     due_at: datetime | None = None
     closed_at: datetime | None = None
-    reason: str = ""
+    reason_details: CampaignReason | None = None
     """Why it is in this state."""
 
     @property
@@ -125,13 +121,14 @@ class CampaignRow(Struct, frozen=True, kw_only=True):
     link_id: int
     state: RowState = RowState.TODO
     minutes: float
-    moved: str = ""
+    moved: CampaignReason | None = None
     """How its light levels or raw BER moved across the change."""
     with_host: bool = False
     """The link is outside the scope, and is on the list only while its host is drained."""
     wave: int | None = None
     put_back: bool = False
-    note: str = ""
+    note: CampaignReason | None = None
+    """Its outcome, or why it was skipped or is still to do."""
     counts_from: datetime
     settled_at: datetime | None = None
     """When it was done or skipped."""
@@ -165,12 +162,12 @@ class Risk(Struct, frozen=True):
         return any(sign not in (RiskSign.MARGIN, RiskSign.AGE) for sign in self.signs)
 
 
-class Wave(Struct, frozen=True, kw_only=True):
+class Wave(Struct, frozen=True):
     campaign_id: int
     number: int
     started_at: datetime
     ends_at: datetime
-    started_by: str = ""
+    started_by: str
     window_id: int
     """The maintenance window that the wave opened."""
 

@@ -23,6 +23,9 @@ from detector.model.reasons import OutOfDate
 from fiberdrift.pipeline.handlers import handle_payloads
 from fiberdrift.pipeline.intake.embedded import handle_messages
 from fiberdrift.runtime.monitor import open_monitor
+from fiberdrift.services.campaigns.planning.waves import WorkStatus
+from fiberdrift.services.campaigns.reporting.report import closing_report
+from fiberdrift.services.campaigns.reporting.worklist import work_list
 from fiberdrift.services.campaigns.running.lifecycle import tick
 from fiberdrift.services.incidents import alerting
 from fiberdrift.services.upkeep.sweep import sweep
@@ -104,6 +107,14 @@ def test_the_stored_evidence_gives_the_stored_states(old_monitor, expected, reas
     with old_monitor.batch() as batch:
         batch.touch(link.id for link, _ in assessed_links(batch.connection))
     assert summary(old_monitor) == reassessed
+
+
+def test_a_campaigns_stored_sentences_read_the_same(old_monitor):
+    work = work_list(old_monitor, 1, [WorkStatus.DONE])
+    assert work.campaign.reason == "steady within 1 °C for 4 h"
+    assert {row.note for row in work.rows} == {"ok", "drift"}
+    assert "light moved -0.3 dB and raw BER rose 3-fold across the change" in {row.why[0] for row in work.rows}
+    assert {each.state for each in closing_report(old_monitor, 1).not_compared} == {"todo"}
 
 
 def test_stored_sentences_give_way_to_reasons_and_close_no_incident(old_monitor, reassessed):

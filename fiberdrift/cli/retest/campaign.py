@@ -2,130 +2,88 @@
 
 import io
 import sys
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager
-from datetime import timedelta
 from pathlib import Path
 from typing import Annotated
 
 import typer
 from msgspec.structs import asdict
 
-from detector.model.campaigns import CampaignScope, CampaignState
-from detector.model.errors import InputError, ServiceError
+from detector.model.campaigns import CampaignState
+from detector.model.errors import InputError
 from detector.model.times import describe_time
-from detector.model.wording import counted, some_of
+from detector.model.wording import counted
 from fiberdrift.cli.common.options import ByOption, who
 from fiberdrift.cli.common.output import (
     JsonOption,
-    print_error,
     print_json,
     print_json_lines,
     print_parts,
     print_result,
     print_results,
 )
+from fiberdrift.cli.retest import campaign_hosts, campaign_schedule
+from fiberdrift.cli.retest.campaign_input import (
+    Budget,
+    Due,
+    Id,
+    Links,
+    LinksFrom,
+    Queued,
+    Racks,
+    Site,
+    Trunks,
+    Zones,
+    current_monitor,
+    duration_of,
+    scope_of,
+)
 from fiberdrift.runtime.monitor import Monitor, open_monitor
 from fiberdrift.services.campaigns.planning.waves import TO_DO_NOW, WorkStatus
 from fiberdrift.services.campaigns.reporting.report import closing_report
 from fiberdrift.services.campaigns.reporting.summaries import CampaignSummary, get_campaign, list_campaigns
 from fiberdrift.services.campaigns.reporting.worklist import work_list
-from fiberdrift.services.campaigns.running.actions import (
-    RETRAINING,
-    DrainResult,
-    FollowResult,
-    cancel_campaign,
-    confirm_campaign,
-    drain_hosts,
-    end_wave,
-    follow_drained_hosts,
-    is_campaign_open,
-    set_budget,
-    skip_rows,
-    start_campaign,
-    start_wave,
-    undrain_hosts,
-    unskip_rows,
-)
-from fiberdrift.services.campaigns.running.lifecycle import tick
-from fiberdrift.services.campaigns.running.schedules import add_schedule, list_schedules, remove_schedule, zone_named
+from fiberdrift.services.campaigns.running import actions
 from fiberdrift.services.upkeep.sweep import sweep
+from fiberdrift.views.campaigns import wording
 from fiberdrift.views.campaigns.documents import report_page, work_page, write_work_csv
-from fiberdrift.views.campaigns.wording import (
-    campaigns_table,
-    describe_work,
-    detail_lines,
-    report_headline,
-    report_sections,
-    schedules_table,
-    summary_lines,
-    time_or_blank,
-    work_lines,
-)
 from fiberdrift.views.layout import Table
-from ingest.collect.slurm import drained_nodes
-from ingest.files.folders import check_size, file_errors, read_file
-from ingest.files.host_lists import expand_hosts
-from ingest.files.sheets.grids import is_workbook
-from ingest.files.sheets.headers import Column
-from ingest.files.sheets.reader import is_sheet, read_sheet
-from ingest.files.times import parse_duration, parse_time
-from ingest.formats.base.reading import plain_text
+from ingest.files.folders import file_errors
 
 app = typer.Typer(no_args_is_help=True)
 wave_app = typer.Typer(no_args_is_help=True, help="Unplug links a wave at a time, with no pages.")
-schedule_app = typer.Typer(no_args_is_help=True, help="Open campaigns on a cron line or at an interval.")
+app.add_typer(campaign_hosts.app)
 app.add_typer(wave_app, name="wave")
-app.add_typer(schedule_app, name="schedule")
+app.add_typer(campaign_schedule.app, name="schedule")
 
-MAX_LIST_BYTES = 16 * 2**20
 _MOST_REPORT_ROWS = 50
 
-IdArgument = Annotated[int, typer.Argument(metavar="ID", help="The campaign's number.")]
-RackOption = Annotated[list[str] | None, typer.Option(help="Every link with an end in this rack. May be repeated.")]
-ZoneOption = Annotated[list[str] | None, typer.Option(help="Every link of this cooling zone. May be repeated.")]
-TrunkOption = Annotated[list[str] | None, typer.Option(help="Every link on this trunk. May be repeated.")]
-LinkOption = Annotated[list[str] | None, typer.Option(help="A link, by its name or an end. May be repeated.")]
-LinksFromOption = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="A link's name a line, or a sheet with a `link` column.")
-]
-QueuedOption = Annotated[bool, typer.Option("--queued", help="The links that the assessment has queued for a re-test.")]
-SiteOption = Annotated[bool, typer.Option("--site", help="Every fiber link.")]
-BudgetOption = Annotated[float | None, typer.Option(help="Take what matters most within this many hours of work.")]
-DueOption = Annotated[str | None, typer.Option(metavar="DURATION", help="Overdue after this long, such as 14d.")]
 HtmlOption = Annotated[Path | None, typer.Option(metavar="FILE", help="Write a page to print; - is standard output.")]
-HostsArgument = Annotated[
-    list[str] | None, typer.Argument(metavar="HOSTS...", help="Names, or Slurm host lists such as 'gpu-\\[001-008]'.")
-]
-HostsFromOption = Annotated[Path | None, typer.Option(metavar="FILE", help="A file of them; - is standard input.")]
-NameArgument = Annotated[str, typer.Argument(help="The schedule's name.")]
-LinksArgument = Annotated[list[str], typer.Argument(metavar="LINK...")]
+LinkNames = Annotated[list[str], typer.Argument(metavar="LINK...")]
 ReasonOption = Annotated[str, typer.Option(help="Why. It stands in the report.")]
 
 
 @app.command()
 def start(
-    rack: RackOption = None,
-    zone: ZoneOption = None,
-    trunk: TrunkOption = None,
-    link: LinkOption = None,
-    links_from: LinksFromOption = None,
-    queued: QueuedOption = False,
-    site: SiteOption = False,
-    budget_hours: BudgetOption = None,
-    due: DueOption = None,
+    rack: Racks = None,
+    zone: Zones = None,
+    trunk: Trunks = None,
+    link: Links = None,
+    links_from: LinksFrom = None,
+    queued: Queued = False,
+    site: Site = False,
+    budget_hours: Budget = None,
+    due: Due = None,
     title: Annotated[str | None, typer.Option(help="Default: what it covers.")] = None,
     note: Annotated[str, typer.Option(help="For the technicians. It is printed on the work list.")] = "",
     by: ByOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Open a campaign for racks, zones, trunks or a list of links."""
-    scope, due_in = _scope_of(rack, zone, trunk, link, links_from, queued, site), _duration_of(due)
+    scope, due_in = scope_of(rack, zone, trunk, link, links_from, queued, site), duration_of(due)
     # No tick first: it would give the queued links a campaign of their own, beside this one.
     with open_monitor() as monitor:
         sweep(monitor)
-        started = start_campaign(
+        started = actions.start_campaign(
             monitor, scope, title=title, by=who(by), note=note, budget_hours=budget_hours, due=due_in
         )
         _show(monitor, started, as_json)
@@ -137,22 +95,22 @@ def list_(
     as_json: JsonOption = False,
 ) -> None:
     """Print a line a campaign."""
-    with _current_monitor() as monitor:
+    with current_monitor() as monitor:
         campaigns = list_campaigns(monitor, state or CampaignState, with_links=as_json)
     empty = "No campaigns." + " `campaign start` opens one." * (not state)
-    print_results(as_json, campaigns, [campaigns_table(campaigns, monitor.settings.zone)], empty)
+    print_results(as_json, campaigns, [wording.campaigns_table(campaigns, monitor.settings.zone)], empty)
 
 
 @app.command()
-def show(campaign_id: IdArgument, as_json: JsonOption = False) -> None:
+def show(campaign_id: Id, as_json: JsonOption = False) -> None:
     """Say how far a campaign is, and what holds it up."""
-    with _current_monitor() as monitor:
+    with current_monitor() as monitor:
         _show(monitor, get_campaign(monitor, campaign_id), as_json)
 
 
 @app.command()
 def worklist(
-    campaign_id: IdArgument,
+    campaign_id: Id,
     wave: Annotated[int | None, typer.Option(help="Only this wave.")] = None,
     every_row: Annotated[
         bool, typer.Option("--all", help="Also the rows that wait for a drain, or are held, done, skipped or left out.")
@@ -163,11 +121,11 @@ def worklist(
 ) -> None:
     """List the links that may be unplugged, in the order of the walk, with settings and file names."""
     _one_output(as_json, csv, html)
-    with _current_monitor() as monitor:
+    with current_monitor() as monitor:
         work = work_list(monitor, campaign_id, list(WorkStatus) if every_row else TO_DO_NOW, wave)
     if not (as_json or csv or html):
         _brief(monitor, work.campaign, as_json=False)
-        print(*work_lines(work), "", *describe_work(work), sep="\n")
+        print(*wording.work_lines(work), "", *wording.describe_work(work), sep="\n")
         return
     if csv:
         write_work_csv(text := io.StringIO(), work)
@@ -177,24 +135,24 @@ def worklist(
         _write_document(html, work_page(work, monitor.settings.zone))
     if as_json:
         print_json_lines(work.rows)
-    print(*describe_work(work) or ["No work is left."], sep="\n", file=sys.stderr)
+    print(*wording.describe_work(work) or ["No work is left."], sep="\n", file=sys.stderr)
 
 
 @app.command()
 def confirm(
-    campaign_id: IdArgument,
+    campaign_id: Id,
     now: Annotated[bool, typer.Option("--now", help="Open it at once, without waiting for temperatures.")] = False,
     by: ByOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Accept a campaign that a step in temperature proposed."""
-    with _current_monitor() as monitor:
-        _show(monitor, confirm_campaign(monitor, campaign_id, by=who(by), at_once=now), as_json)
+    with current_monitor() as monitor:
+        _show(monitor, actions.confirm_campaign(monitor, campaign_id, by=who(by), at_once=now), as_json)
 
 
 @app.command()
 def budget(
-    campaign_id: IdArgument,
+    campaign_id: Id,
     hours: Annotated[float | None, typer.Argument(help="Hours of work in all.")] = None,
     lift: Annotated[bool, typer.Option("--none", help="Lift the budget.")] = False,
     as_json: JsonOption = False,
@@ -202,21 +160,17 @@ def budget(
     """Set or change a campaign's budget of hours, and choose its links again."""
     if lift == (hours is not None):
         raise InputError("give either the hours or --none")
-    with _current_monitor() as monitor:
-        _show(monitor, set_budget(monitor, campaign_id, hours), as_json)
+    with current_monitor() as monitor:
+        _show(monitor, actions.set_budget(monitor, campaign_id, hours), as_json)
 
 
 @app.command()
 def skip(
-    campaign_id: IdArgument,
-    links: LinksArgument,
-    reason: ReasonOption,
-    by: ByOption = None,
-    as_json: JsonOption = False,
+    campaign_id: Id, links: LinkNames, reason: ReasonOption, by: ByOption = None, as_json: JsonOption = False
 ) -> None:
     """Take links off the work list."""
-    with _current_monitor() as monitor:
-        campaign = skip_rows(monitor, campaign_id, links, reason, by=who(by))
+    with current_monitor() as monitor:
+        campaign = actions.skip_rows(monitor, campaign_id, links, reason, by=who(by))
         _brief(monitor, campaign, as_json)
     if campaign.closed_at:
         print(f"No link is left, so it has closed. `campaign unskip {campaign.id}` reopens it.", file=sys.stderr)
@@ -224,25 +178,22 @@ def skip(
 
 @app.command()
 def unskip(
-    campaign_id: IdArgument,
+    campaign_id: Id,
     links: Annotated[list[str] | None, typer.Argument(metavar="LINK...", help="Default: all the skipped.")] = None,
     as_json: JsonOption = False,
 ) -> None:
     """Put skipped or left-out links on the work list. That reopens a campaign that is done."""
-    with _current_monitor() as monitor:
-        _brief(monitor, unskip_rows(monitor, campaign_id, links or None), as_json)
+    with current_monitor() as monitor:
+        _brief(monitor, actions.unskip_rows(monitor, campaign_id, links or None), as_json)
 
 
 @app.command()
 def cancel(
-    campaign_id: IdArgument,
-    reason: ReasonOption = "cancelled by hand",
-    by: ByOption = None,
-    as_json: JsonOption = False,
+    campaign_id: Id, reason: ReasonOption = "cancelled by hand", by: ByOption = None, as_json: JsonOption = False
 ) -> None:
     """Stop a campaign, or turn down a proposal. Results that came stay."""
-    with _current_monitor() as monitor:
-        cancelled = cancel_campaign(monitor, campaign_id, reason, by=who(by))
+    with current_monitor() as monitor:
+        cancelled = actions.cancel_campaign(monitor, campaign_id, reason, by=who(by))
         _brief(monitor, cancelled, as_json)
     if cancelled.wave:
         print(
@@ -252,10 +203,10 @@ def cancel(
 
 
 @app.command()
-def report(campaign_id: IdArgument, html: HtmlOption = None, as_json: JsonOption = False) -> None:
+def report(campaign_id: Id, html: HtmlOption = None, as_json: JsonOption = False) -> None:
     """Compare before and after: what moved, by rack and by connector, and what to rework."""
     _one_output(as_json, html)
-    with _current_monitor() as monitor:
+    with current_monitor() as monitor:
         result = closing_report(monitor, campaign_id)
     if html:
         _write_document(html, report_page(result, monitor.settings.zone))
@@ -263,80 +214,16 @@ def report(campaign_id: IdArgument, html: HtmlOption = None, as_json: JsonOption
         print_json(result)
     elif not html:
         _brief(monitor, result.campaign, as_json=False)
-        print(f"\n{report_headline(result)}")
-        for headers, rows, title in report_sections(result):
+        print(f"\n{wording.report_headline(result)}")
+        for headers, rows, title in wording.report_sections(result):
             print_parts("", Table(headers, rows[:_MOST_REPORT_ROWS], title))
             if more := len(rows[_MOST_REPORT_ROWS:]):
                 print(f"and {more:,} more, which --html and --json list")
 
 
-@app.command()
-def drain(
-    campaign_id: IdArgument,
-    hosts: HostsArgument = None,
-    hosts_from: HostsFromOption = None,
-    as_json: JsonOption = False,
-) -> None:
-    """Say which hosts are drained, so that their links join the work list. It drains nothing itself."""
-    names = _host_names(hosts, hosts_from)
-    if names is None:
-        raise InputError("name the drained hosts, or give --hosts-from")
-    with _current_monitor() as monitor:
-        result = drain_hosts(monitor, campaign_id, names)
-    lines = [f"{counted(len(result.hosts), 'host')} drained for {monitor.settings.campaigns.drained_hours:g} h."]
-    if result.links_added:
-        lines.append(f"A drained host is tested whole, which adds {counted(result.links_added, 'link')}.")
-    if result.without_work:
-        lines.append(f"No work in this campaign: {some_of(result.without_work)}.")
-    _print_drained(result, lines, as_json)
-
-
-@app.command()
-def undrain(
-    campaign_id: IdArgument,
-    hosts: HostsArgument = None,
-    hosts_from: HostsFromOption = None,
-    as_json: JsonOption = False,
-) -> None:
-    """Say that hosts are going back to work. With none named, all are."""
-    with _current_monitor() as monitor:
-        result = undrain_hosts(monitor, campaign_id, _host_names(hosts, hosts_from))
-    _print_drained(result, [f"{counted(len(result.hosts), 'host')} no longer drained."], as_json)
-
-
-@app.command()
-def follow(
-    campaign_id: IdArgument,
-    every: Annotated[
-        str | None, typer.Option(metavar="DURATION", help="Ask again this often, until the campaign closes.")
-    ] = None,
-    as_json: JsonOption = False,
-) -> None:
-    """Take the drained hosts from Slurm, in place of those listed so far. It drains nothing itself."""
-    pause, last = _duration_of(every), None
-    with _current_monitor() as monitor:
-        while True:
-            try:
-                if last and not is_campaign_open(monitor, campaign_id):
-                    break
-                result = follow_drained_hosts(monitor, campaign_id, drained_nodes())
-            except ServiceError as error:
-                if last is None:
-                    raise
-                print_error(error)
-            else:
-                if last is None or result.hosts != last.hosts or result.returned:
-                    _print_followed(result, as_json)
-                last = result
-            if not pause:
-                return
-            time.sleep(pause.total_seconds())
-    print(f"Campaign {campaign_id} has closed.", file=sys.stderr)
-
-
 @wave_app.command("start")
 def wave_start(
-    campaign_id: IdArgument,
+    campaign_id: Id,
     duration: Annotated[
         str | None,
         typer.Option("--for", metavar="DURATION", help="The window. Default: the estimate, and some to spare."),
@@ -345,119 +232,25 @@ def wave_start(
     as_json: JsonOption = False,
 ) -> None:
     """Open a maintenance window for the next wave's links, and list them."""
-    with _current_monitor() as monitor:
-        wave = start_wave(monitor, campaign_id, by=who(by), duration=_duration_of(duration))
+    with current_monitor() as monitor:
+        wave = actions.start_wave(monitor, campaign_id, by=who(by), duration=duration_of(duration))
         work = work_list(monitor, campaign_id, wave=wave.number)
     until = describe_time(wave.ends_at, monitor.settings.zone)
     lead = f"Wave {wave.number}: unplug {counted(len(work.rows), 'link')}. Any that is still down at {until} pages."
-    print_result(as_json, asdict(wave) | {"rows": work.rows}, lead, *work_lines(work))
+    print_result(as_json, asdict(wave) | {"rows": work.rows}, lead, *wording.work_lines(work))
 
 
 @wave_app.command("end")
 def wave_end(
-    campaign_id: IdArgument,
+    campaign_id: Id,
     number: Annotated[int | None, typer.Option("--wave", help="End it only if it is this wave.")] = None,
     as_json: JsonOption = False,
 ) -> None:
     """End the running wave, once its links are plugged in again. Those with no result go into a later wave."""
-    with _current_monitor() as monitor:
-        wave = end_wave(monitor, campaign_id, number)
-    warning = f"Any link of it that is down in {RETRAINING.seconds // 60} minutes pages."
+    with current_monitor() as monitor:
+        wave = actions.end_wave(monitor, campaign_id, number)
+    warning = f"Any link of it that is down in {actions.RETRAINING.seconds // 60} minutes pages."
     print_result(as_json, wave, f"Wave {wave.number} has ended. {warning}")
-
-
-@schedule_app.command("add")
-def schedule_add(
-    name: NameArgument,
-    cron: Annotated[str | None, typer.Option(help="Minute, hour, day, month and weekday: '0 6 1 */3 *'.")] = None,
-    every: Annotated[str | None, typer.Option(metavar="DURATION", help="An interval, such as 90d.")] = None,
-    start: Annotated[
-        str | None, typer.Option(metavar="TIME", help="An interval's first run, or a cron line's earliest.")
-    ] = None,
-    timezone: Annotated[str | None, typer.Option(help="Such as Europe/Berlin. Default: the site's.")] = None,
-    rack: RackOption = None,
-    zone: ZoneOption = None,
-    trunk: TrunkOption = None,
-    link: LinkOption = None,
-    links_from: LinksFromOption = None,
-    queued: QueuedOption = False,
-    site: SiteOption = False,
-    budget_hours: BudgetOption = None,
-    due: DueOption = None,
-    as_json: JsonOption = False,
-) -> None:
-    """Add a schedule."""
-    scope = _scope_of(rack, zone, trunk, link, links_from, queued, site)
-    with _current_monitor() as monitor:
-        local = zone_named(timezone) if timezone else monitor.settings.zone
-        schedule = add_schedule(
-            monitor,
-            name,
-            scope,
-            cron=cron,
-            every=_duration_of(every),
-            starts_at=parse_time(start, local, monitor.clock()) if start else None,
-            timezone=timezone,
-            budget_hours=budget_hours,
-            due=_duration_of(due),
-        )
-    print_result(
-        as_json, schedule, f"Added {schedule.name}. Its first run is at {time_or_blank(schedule.next_run_at, local)}."
-    )
-
-
-@schedule_app.command("list")
-def schedule_list(as_json: JsonOption = False) -> None:
-    """Print the schedules, with their next and last runs."""
-    with _current_monitor() as monitor:
-        schedules = list_schedules(monitor)
-    empty = "No schedules. `campaign schedule add` makes one."
-    print_results(as_json, schedules, [schedules_table(schedules, monitor.settings.zone)], empty)
-
-
-@schedule_app.command("remove")
-def schedule_remove(name: NameArgument) -> None:
-    """Remove a schedule. The campaigns that it opened stay."""
-    with open_monitor() as monitor:
-        remove_schedule(monitor, name)
-    print(f"Removed {name}.")
-
-
-@contextmanager
-def _current_monitor() -> Iterator[Monitor]:
-    """Opens the monitor and does whatever has fallen due, since `serve` may not be running."""
-    with open_monitor() as monitor:
-        sweep(monitor)
-        tick(monitor, thorough=True)
-        yield monitor
-
-
-def _scope_of(
-    racks: list[str] | None,
-    zones: list[str] | None,
-    trunks: list[str] | None,
-    links: list[str] | None,
-    links_from: Path | None,
-    queued: bool,
-    site: bool,
-) -> CampaignScope:
-    in_racks, in_zones, in_trunks = (tuple(names or ()) for names in (racks, zones, trunks))
-    listed = (*(links or ()), *(_link_names(links_from) if links_from else ()))
-    return CampaignScope(racks=in_racks, zones=in_zones, trunks=in_trunks, links=listed, queued=queued, site=site)
-
-
-def _duration_of(text: str | None) -> timedelta | None:
-    if text is not None and not parse_duration(text):
-        raise InputError(f"{text!r} is no time at all")
-    return None if text is None else parse_duration(text)
-
-
-def _read_list(path: Path) -> bytes:
-    if str(path) != "-":
-        return read_file(path, MAX_LIST_BYTES)
-    data = sys.stdin.buffer.read(MAX_LIST_BYTES + 1)
-    check_size("-", len(data), MAX_LIST_BYTES)
-    return data
 
 
 def _write_document(path: Path, text: str, encoding: str = "utf-8") -> None:
@@ -469,59 +262,15 @@ def _write_document(path: Path, text: str, encoding: str = "utf-8") -> None:
     print(f"Wrote {path}.", file=sys.stderr)
 
 
-def _link_names(path: Path) -> list[str]:
-    data, columns = _read_list(path), [Column("link", synonyms=("link name", "links"), required=True)]
-    if is_workbook(data) or is_sheet(data, columns):
-        sheet = read_sheet(str(path), data, columns)
-        names = [row["link"] for row in sheet]
-        # A link that is listed twice, as in a report by fiber, replaces nothing.
-        sheet.account_for_unused(lambda _: None)
-        for note in sheet.notes:
-            print(note, file=sys.stderr)
-    else:
-        names = [name for line in plain_text(data).splitlines() if (name := line.strip()) and not name.startswith("# ")]
-    if not names:
-        raise InputError(f"{path}: names no link")
-    return names
-
-
-def _host_names(typed: list[str] | None, path: Path | None) -> list[str] | None:
-    if not typed and not path:
-        return None
-    text = " ".join([*(typed or ()), plain_text(_read_list(path)) if path else ""])
-    return expand_hosts(text)
-
-
-def _print_drained(result: DrainResult, lines: list[str], as_json: bool) -> None:
-
-    if result.unknown and not (result.hosts or result.without_work):
-        raise InputError(f"the cable map has no host {some_of(result.unknown)} with a fiber link")
-    print_result(as_json, result, *lines)
-    if result.unknown:
-        print(f"Not hosts of any fiber link in the cable map: {some_of(result.unknown)}.", file=sys.stderr)
-
-
-def _print_followed(result: FollowResult, as_json: bool) -> None:
-
-    names = f": {some_of(result.hosts)}" if result.hosts else ""
-    lines = [f"Slurm has drained {counted(len(result.hosts), 'host')} with work in this campaign{names}."]
-    if result.returned:
-        lines.append(f"No longer drained: {some_of(result.returned)}.")
-    print_result(as_json, result, *lines)
-    sys.stdout.flush()
-    if result.at_risk:
-        print(f"Stop: the running wave unplugs {some_of(result.at_risk)}, where jobs may run again.", file=sys.stderr)
-
-
 def _one_output(as_json: bool, *paths: Path | None) -> None:
     if as_json + sum(str(path) == "-" for path in paths) > 1:
         raise InputError("only one format can go to standard output")
 
 
 def _brief(monitor: Monitor, campaign: CampaignSummary, as_json: bool) -> None:
-    print_result(as_json, campaign, *summary_lines(campaign, monitor.settings.zone))
+    print_result(as_json, campaign, *wording.summary_lines(campaign, monitor.settings.zone))
 
 
 def _show(monitor: Monitor, campaign: CampaignSummary, as_json: bool) -> None:
     work = work_list(monitor, campaign.id, statuses=()) if campaign.has_opened and not as_json else None
-    print_result(as_json, campaign, *detail_lines(campaign, work, monitor.settings.zone))
+    print_result(as_json, campaign, *wording.detail_lines(campaign, work, monitor.settings.zone))

@@ -7,6 +7,7 @@ from itertools import groupby
 from alerts.render.campaigns import describe_scope
 from detector.model.campaigns import CampaignSchedule, CampaignState, RowState
 from detector.model.findings import FindingKind
+from detector.model.grouping import grouped
 from detector.model.times import describe_time
 from detector.model.wording import counted, describe_budget, describe_fibers, some_of
 from fiberdrift.services.campaigns.planning.waves import TO_DO_NOW, WorkStatus
@@ -155,9 +156,7 @@ def describe_setup(setup: OtdrSettings | None) -> str:
 
 
 def describe_traces(row: WorkRow) -> list[str]:
-    ways: dict[tuple[str, int], list[int]] = {}
-    for trace in row.traces:
-        ways.setdefault((trace.direction, trace.wavelength_nm), []).append(trace.fiber)
+    ways = grouped(((trace.direction, trace.wavelength_nm), trace.fiber) for trace in row.traces)
     return [f"{describe_fibers(fibers)}, {way[0]}→{way[1]}, {nm} nm" for (way, nm), fibers in ways.items()]
 
 
@@ -259,9 +258,7 @@ def _light_rows(results: Sequence[LightResult]) -> list[tuple[str, ...]]:
 
 def _not_compared(report: ClosingReport) -> list[tuple[str, ...]]:
     words = {RowState.TODO: "not done", RowState.SKIPPED: "skipped", RowState.LEFT_OUT: "left out by the budget"}
-    links: dict[str, list[str]] = {}
-    for row in report.not_compared:
-        links.setdefault(_joined(": ", words.get(row.state), row.note), []).append(row.link)
+    links = grouped((_joined(": ", words.get(row.state), row.note), row.link) for row in report.not_compared)
     return [(f"{len(names):,}", some_of(names), why) for why, names in links.items()]
 
 

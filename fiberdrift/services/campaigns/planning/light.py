@@ -12,6 +12,7 @@ from baseline_store.plant.links import links_by_id
 from baseline_store.plant.repairs import recorded_repairs
 from baseline_store.samples.series import HOURS_KEPT, load_series
 from detector.drift.learn import FittedPort, changes_across, fit_ports, priors_for
+from detector.model.campaign_reasons import CampaignReason, Why
 from detector.model.campaigns import Campaign
 from detector.model.drift import LIGHT_SIGNALS, Signal
 from detector.model.fabric_settings import FabricSettings
@@ -42,13 +43,12 @@ class LightShift(Struct, frozen=True, kw_only=True):
     """The factor by which raw BER rose, where that is more than its scatter."""
 
     @property
-    def moved_db(self) -> float | None:
-        """The change, if it counts as a move. A lane that gained light has moved too."""
-        return self.change_db if abs(self.change_db or 0.0) >= (self.limit_db or 0.0) else None
-
-    @property
-    def has_moved(self) -> bool:
-        return self.moved_db is not None or self.raw_ber_rise is not None
+    def move(self) -> CampaignReason | None:
+        """None where the link did not move. A lane that gained light has moved too."""
+        moved_db = self.change_db if abs(self.change_db or 0.0) >= (self.limit_db or 0.0) else None
+        if moved_db is None and self.raw_ber_rise is None:
+            return None
+        return CampaignReason(Why.MOVED, moved_db=moved_db, raw_ber_rise=self.raw_ber_rise)
 
 
 def light_shifts(batch: Batch, campaign: Campaign, link_ids: Iterable[int]) -> dict[int, LightShift]:
@@ -65,12 +65,10 @@ def light_shifts(batch: Batch, campaign: Campaign, link_ids: Iterable[int]) -> d
         repairs = recorded_repairs(connection, (link.path_id for link in links.values()))
         for link_id, link in links.items():
             # A repair would hide what the change did.
-            until = min(
-                [last_at + _AFTER[resolution], *(each.at for each in repairs[link.path_id] if each.at > last_at)]
-            )
-            if shift := shift_across(
-                [each.until(until.timestamp()) for each in series[link_id]], first_at, last_at, batch.settings.fabric
-            ):
+            repaired_at = (each.at for each in repairs[link.path_id] if each.at > last_at)
+            until_s = min([last_at + _AFTER[resolution], *repaired_at]).timestamp()
+            unrepaired = [each.until(until_s) for each in series[link_id]]
+            if shift := shift_across(unrepaired, first_at, last_at, batch.settings.fabric):
                 found[link_id] = shift
     return found
 

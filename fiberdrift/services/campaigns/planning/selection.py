@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 
@@ -16,6 +16,7 @@ from baseline_store.plant.trunks import trunk_runs
 from detector.model.assessment import Assessment, Condition, State
 from detector.model.campaigns import Campaign, CampaignRow, CampaignScope, Risk, RiskSign, RowState
 from detector.model.errors import InputError
+from detector.model.grouping import grouped
 from detector.model.links import Direction, Link, Side, Strand
 from fiberdrift.runtime.batch import Batch
 from fiberdrift.runtime.campaign_settings import CampaignSettings
@@ -35,7 +36,7 @@ _ROUNDING_MINUTES = 1e-6
 
 def hosts_of(link: Link) -> list[str]:
     """The name keys of the hosts at the link's ends."""
-    return [name_key(end.device) for end in (link.a, link.b) if end and end.is_host]
+    return [name_key(end.device) for end in link.ends if end.is_host]
 
 
 class RequiredTraces:
@@ -102,17 +103,19 @@ def _with_baselines(
 
 
 def new_rows(batch: Batch, campaign: Campaign, link_ids: Iterable[int], since: datetime) -> list[CampaignRow]:
-    links = list(links_by_id(batch.connection, link_ids).values())
+    links, settings = list(links_by_id(batch.connection, link_ids).values()), batch.settings.campaigns
     required = RequiredTraces(batch.connection, links, campaign.scope)
     # An instrument's clock counts whole seconds.
     since = since.replace(microsecond=0)
-    minutes = {link.id: required.minutes(link, batch.settings.campaigns) for link in links}
     return [
-        CampaignRow(campaign_id=campaign.id, link_id=id_, minutes=minutes[id_], counts_from=since) for id_ in minutes
+        CampaignRow(
+            campaign_id=campaign.id, link_id=link.id, minutes=required.minutes(link, settings), counts_from=since
+        )
+        for link in links
     ]
 
 
-def score_risk(assessment: Assessment, traced_at: datetime | None, moved: str, now: datetime) -> Risk:
+def score_risk(assessment: Assessment, traced_at: datetime | None, moved: bool, now: datetime) -> Risk:
     """What moved across a cooling change is what its campaign is for, so it weighs most.
 
     Errors weigh more than all the remaining signs together. Those overlap, so a strong sign can beat a weak one.
@@ -140,9 +143,8 @@ def risks_of(batch: Batch, rows: Collection[CampaignRow]) -> dict[int, Risk]:
     found, risks = latest_assessments(batch.connection, (row.link_id for row in rows)), {}
     for row in rows:
         assessment, baseline_at = found.get(row.link_id, (_UNASSESSED, None))
-        risks[row.link_id] = score_risk(
-            assessment, assessment.optics.last_retest_at or baseline_at, row.moved, batch.now
-        )
+        traced_at = assessment.optics.last_retest_at or baseline_at
+        risks[row.link_id] = score_risk(assessment, traced_at, row.moved is not None, batch.now)
     return risks
 
 
@@ -163,12 +165,9 @@ def within_budget(batch: Batch, campaign: Campaign, rows: Sequence[CampaignRow])
     links_of_host = {host: ids for host, ids in host_links(connection).items() if not minutes.keys().isdisjoint(ids)}
     host_of = {link_id: host for host, ids in links_of_host.items() for link_id in ids}
     risks, chosen_at = risks_of(batch, rows), last_chosen(connection)
-    minutes |= {
-        row.link_id: row.minutes for row in new_rows(batch, campaign, host_of.keys() - minutes.keys(), batch.now)
-    }
-    units: defaultdict[str | int, list[CampaignRow]] = defaultdict(list)
-    for row in rows:
-        units[host_of.get(row.link_id, row.link_id)].append(row)
+    outside_scope = new_rows(batch, campaign, host_of.keys() - minutes.keys(), batch.now)
+    minutes |= {row.link_id: row.minutes for row in outside_scope}
+    units: dict[str | int, list[CampaignRow]] = grouped((host_of.get(row.link_id, row.link_id), row) for row in rows)
 
     def sampled_at(link_id: int) -> datetime:
         return max(risks[link_id].assessment.optics.last_retest_at or _NEVER, chosen_at.get(link_id, _NEVER))

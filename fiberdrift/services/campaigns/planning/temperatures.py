@@ -10,7 +10,9 @@ from typing import NamedTuple
 from baseline_store.campaigns.links import racks_and_zones
 from baseline_store.cooling.changes import changes_at
 from baseline_store.cooling.temperatures import readings_at
+from detector.model.campaign_reasons import CampaignReason, Why
 from detector.model.campaigns import Campaign, CoolingEvent, Location, LocationKind, Sensor, TemperatureReading
+from detector.model.grouping import grouped
 from fiberdrift.runtime.batch import Batch
 from fiberdrift.runtime.campaign_settings import CampaignSettings
 
@@ -27,22 +29,19 @@ SAME_CHANGE = timedelta(hours=1)
 """Times such as "2h ago" are rough, so announcements this close together are taken for one change."""
 RelatedPlaces = Mapping[Location, set[Location]]
 """Racks' zones and zones' racks, where they have been looked up for many campaigns at once."""
+TemperatureChange = tuple[float | None, float | None]
+"""Before and after, in °C."""
 
 
 class Settling(NamedTuple):
     at: datetime
-    reason: str
+    reason: CampaignReason
 
 
 class TemperatureStep(NamedTuple):
     at: datetime
     from_c: float
     to_c: float
-
-
-class TemperatureChange(NamedTuple):
-    from_c: float | None
-    to_c: float | None
 
 
 def settling(
@@ -61,17 +60,15 @@ def settling(
         if start < end
         for edge in ((start, 1, steady), (end, -1, steady))
     )
+    silence = CampaignReason(Why.READINGS_STOPPED if any(series) else Why.NO_READINGS, hours=settings.delay_hours)
+    steadiness = CampaignReason(Why.STEADY, hours=settings.steady_hours, band_c=settings.steady_band_c)
     settled = measured = 0
     for at, count, steady in edges:
         settled, measured = settled + count, measured + count * steady
         if settled == len(series):
-            if measured:
-                return Settling(at, f"steady within {settings.steady_band_c:g} °C for {settings.steady_hours:g} h")
-            silence = "the readings stopped" if any(series) else "no temperature readings"
-            return Settling(at, f"{settings.delay_hours:g} h after the change, and {silence}")
-    if not any(series):
-        return Settling(latest, f"{settings.delay_hours:g} h after the change, and no temperature readings")
-    return Settling(latest, f"temperatures had not settled after {settings.longest_wait_days:g} days")
+            return Settling(at, steadiness if measured else silence)
+    never = CampaignReason(Why.NEVER_SETTLED, hours=settings.longest_wait_days * 24)
+    return Settling(latest, never if any(series) else silence)
 
 
 def _settled_spans(
@@ -87,14 +84,10 @@ def _settled_spans(
             unbroken_from = index
         first = bisect_right(times, reading.at - hold, hi=index) - 1
         following = min(times[index + 1], latest)
-        if first >= unbroken_from and _spread_c(readings[first : index + 1]) <= settings.steady_band_c + _ROUNDING_C:
+        held_c = [each.temperature_c for each in readings[first : index + 1]] if first >= unbroken_from else []
+        if held_c and max(held_c) - min(held_c) <= settings.steady_band_c + _ROUNDING_C:
             yield reading.at, min(following, reading.at + hold), True
         yield max(delay_over, reading.at + hold), following, False
-
-
-def _spread_c(readings: Sequence[TemperatureReading]) -> float:
-    values = [reading.temperature_c for reading in readings]
-    return max(values) - min(values)
 
 
 def find_steps(
@@ -144,14 +137,11 @@ def sensors_for(
     if related is None or not all(place in related for place in places):
         related = racks_and_zones(batch.connection, places)
     nearby = set(places).union(*(related[place] for place in places))
-    at_place: dict[Location, dict[Sensor, list[TemperatureReading]]] = {}
-    for sensor, readings in readings_at(batch.connection, nearby, start, end).items():
-        at_place.setdefault(sensor.place, {})[sensor] = readings
-    found = {}
+    readings = readings_at(batch.connection, nearby, start, end)
+    at_place, found = grouped((sensor.place, sensor) for sensor in readings), {}
     for place in places:
-        own = at_place.get(place, {})
-        others = {sensor: each for other in related[place] for sensor, each in at_place.get(other, {}).items()}
-        found[place] = own if own and place.kind is LocationKind.RACK else own | others
+        sources = [place] if at_place[place] and place.kind is LocationKind.RACK else [place, *related[place]]
+        found[place] = {sensor: readings[sensor] for source in sources for sensor in at_place[source]}
     return found
 
 
@@ -159,7 +149,7 @@ def stated_temperatures(changes: Sequence[CoolingEvent]) -> TemperatureChange:
     """The temperature before the first of these changes and after the last, as far as they state one."""
     from_c = next((change.from_c for change in changes if change.from_c is not None), None)
     to_c = next((change.to_c for change in reversed(changes) if change.to_c is not None), None)
-    return TemperatureChange(from_c, to_c)
+    return from_c, to_c
 
 
 def rack_temperatures(batch: Batch, campaign: Campaign, racks: Iterable[str]) -> dict[str, TemperatureChange]:
@@ -171,26 +161,15 @@ def rack_temperatures(batch: Batch, campaign: Campaign, racks: Iterable[str]) ->
     zones = racks_and_zones(batch.connection, places)
     sensors = sensors_for(batch, places, changed_at - LONGEST_GAP - LEVEL_SPAN, opened_at, zones)
     changes = changes_at(batch.connection, campaign.scope.places.union(places), changed_at, last_at)
-    settled = timedelta(hours=batch.settings.campaigns.steady_hours)
-    found = {
-        place.name: _measured(sensors[place], changed_at, opened_at, settled)
-        or stated_temperatures([change for change in changes if change.place == place or change.place in zones[place]])
-        for place in places
-    }
+    settled, found = timedelta(hours=batch.settings.campaigns.steady_hours), {}
+    for place in places:
+        levels: list[tuple[float, float]] = [
+            (from_c, to_c)
+            for readings in sensors[place].values()
+            if (from_c := level_c(readings, changed_at - _INSTANT)) is not None
+            and (to_c := level_c([each for each in readings if each.at >= changed_at], opened_at, settled)) is not None
+        ]
+        stated = stated_temperatures([each for each in changes if each.place in {place, *zones[place]}])
+        # Of several sensors, the one whose level changed most is taken.
+        found[place.name] = max(levels, key=lambda level: abs(level[1] - level[0]), default=stated)
     return {rack: temperatures for rack, temperatures in found.items() if temperatures != (None, None)}
-
-
-def _measured(
-    sensors: Mapping[Sensor, Sequence[TemperatureReading]],
-    changed_at: datetime,
-    opened_at: datetime,
-    settled: timedelta,
-) -> TemperatureChange | None:
-    """Uses the sensor whose level changed most."""
-    levels = [
-        (from_c, to_c)
-        for readings in sensors.values()
-        if (from_c := level_c(readings, changed_at - _INSTANT)) is not None
-        and (to_c := level_c([each for each in readings if each.at >= changed_at], opened_at, settled)) is not None
-    ]
-    return TemperatureChange(*max(levels, key=lambda level: abs(level[1] - level[0]))) if levels else None

@@ -14,6 +14,7 @@ from baseline_store.campaigns.rows import drained, last_wave, rows_of, unplugged
 from baseline_store.plant.links import links_by_id, name_key
 from baseline_store.samples.twins import twins_of
 from detector.model.campaigns import Campaign, CampaignState, RowState
+from detector.model.grouping import grouped
 from detector.model.twins import hosts_of_twins
 from fiberdrift.runtime.batch import Batch
 from fiberdrift.services.campaigns.planning.selection import RequiredTraces, hosts_of, risks_of
@@ -60,7 +61,7 @@ class Uplinks:
 
     def __init__(
         self,
-        cables: Iterable[LiveLink],
+        cables: Collection[LiveLink],
         out: Collection[int],
         share: float,
         twins: Mapping[int, Collection[int]] | None = None,
@@ -72,33 +73,22 @@ class Uplinks:
         campaign for each link that another campaign's wave has out.
         """
         self._twins = twins or {}
-        between: list[LiveLink] = []
-        leaves: set[str] = set()
-        for cable in cables:
-            if len(cable.switches) == 2:
-                between.append(cable)
-            else:
-                leaves.update(cable.switches)
+        between = [cable for cable in cables if len(cable.switches) == 2]
+        leaves = {cable.switches[0] for cable in cables if len(cable.switches) == 1}
         tiers = _tiers(between, leaves)
         pools = {cable.link_id: _pools(cable, tiers) for cable in between}
         self._sizes = Counter(pool for each in pools.values() for pool in each)
         self._out = Counter(pool for link_id in out for pool in pools.get(link_id, ()))
-        self._campaigns: defaultdict[LinkPool, set[int]] = defaultdict(set)
-        for link_id, campaign_id in (unplugged_by or {}).items():
-            for pool in pools.get(link_id, ()):
-                self._campaigns[pool].add(campaign_id)
+        self._campaigns = grouped((pool, by) for id_, by in (unplugged_by or {}).items() for pool in pools.get(id_, ()))
         self._pools = {link_id: each for link_id, each in pools.items() if link_id not in out}
         self._share, self._knows_hosts = share, bool(leaves)
-
-    def pools_of(self, link_id: int) -> tuple[LinkPool, ...]:
-        """The pools that lose a link if this one is unplugged. A link that is already out has none."""
-        return self._pools.get(link_id, ())
 
     def with_twins(self, link_ids: Iterable[int]) -> set[int]:
         return {each for link_id in link_ids for each in (link_id, *self._twins.get(link_id, ()))}
 
     def losses(self, link_ids: Iterable[int]) -> Counter[LinkPool]:
-        return Counter(pool for link_id in link_ids for pool in self.pools_of(link_id))
+        """What each pool loses if these links are unplugged. A link that is already out costs nothing."""
+        return Counter(pool for link_id in link_ids for pool in self._pools.get(link_id, ()))
 
     def room(self, pool: LinkPool) -> int:
         return max(1, int(self._sizes[pool] * self._share + _ROUNDING)) - self._out[pool]
@@ -108,12 +98,12 @@ class Uplinks:
         for pool, lost in self.losses(self.with_twins([link_id])).items():
             # A module's links cannot be parted, so one module may go while the whole pool is up.
             if self._out[pool] and self.room(pool) < lost:
-                return describe_shortage(*pool, self._out[pool], self._sizes[pool], self._campaigns[pool])
+                return describe_shortage(*pool, self._out[pool], self._sizes[pool], set(self._campaigns[pool]))
         return None
 
     def may_be_a_host(self, link_id: int) -> bool:
         """A host with numbered ports looks like a switch. If the map marks no hosts, a small device may be one."""
-        sizes = (self._sizes[pool] for pool in self.pools_of(link_id) if not pool.upward)
+        sizes = (self._sizes[pool] for pool in self.losses([link_id]) if not pool.upward)
         return not self._knows_hosts and any(size <= _MOST_LINKS_OF_A_HOST for size in sizes)
 
     def cut_off(self, link_id: int) -> str | None:
@@ -138,21 +128,21 @@ class WorkPlan:
         in_last = [link_id for link_id in by_name if last and self.rows[link_id].wave == last.number]
         running = set(in_last if last and last.ends_at > batch.now else ())
         self._uplinks = self._count_uplinks(batch, campaign, running)
-        tasks: dict[WorkStatus, list[WaveTask]] = {status: [] for status in WorkStatus}
-        for link_id in by_name:
-            tasks[self._status(campaign, link_id, running)].append(self._task(link_id))
+        by_status = grouped((self._status(campaign, id_, running), self._task(id_)) for id_ in by_name)
         # The technician is still at the first rack of the last wave that has work left.
-        racks_left = {task.rack for task in tasks[WorkStatus.READY]}
+        racks_left = {task.rack for task in by_status[WorkStatus.READY]}
         last_racks = (units[0][0].rack for units in group_by_rack(map(self._task, in_last)))
-        ready = group_by_rack(tasks[WorkStatus.READY], next((rack for rack in last_racks if rack in racks_left), None))
+        first_rack = next((rack for rack in last_racks if rack in racks_left), None)
         self.next_wave = last.number + 1 if last else 1
-        waves = enumerate(pack_waves(ready, self._uplinks, settings.wave_minutes), self.next_wave)
-        self.waves: dict[int, int | None] = {task.link_id: number for number, wave in waves for task in wave}
+        waves = pack_waves(group_by_rack(by_status[WorkStatus.READY], first_rack), self._uplinks, settings.wave_minutes)
+        self.waves: dict[int, int | None] = {
+            task.link_id: number for number, wave in enumerate(waves, self.next_wave) for task in wave
+        }
         self.by_status = {
             status: list(self.waves)
             if status is WorkStatus.READY
-            else [task.link_id for rack in group_by_rack(some) for unit in rack for task in unit]
-            for status, some in tasks.items()
+            else [task.link_id for rack in group_by_rack(by_status[status]) for unit in rack for task in unit]
+            for status in WorkStatus
         }
         """The links of each status, in the order of the work."""
         for status in (WorkStatus.RUNNING, WorkStatus.DONE):
@@ -161,7 +151,7 @@ class WorkPlan:
     def hosts_taken_down(self, link_id: int) -> list[str]:
         """As the cable map spells them: the link's own hosts, and those of the links that share its modules."""
         link = self.links[link_id]
-        return [*(end.device for end in (link.a, link.b) if end and end.is_host), *hosts_of_twins(self.twins[link_id])]
+        return [*(end.device for end in link.ends if end.is_host), *hosts_of_twins(self.twins[link_id])]
 
     def hosts_to_drain(self) -> tuple[str, ...]:
         hosts = (host for each in self.by_status[WorkStatus.NEEDS_DRAIN] for host in self.hosts_taken_down(each))
@@ -216,12 +206,8 @@ def group_by_rack(tasks: Iterable[WaveTask], first_rack: str | None = None) -> l
 
     `first_rack` comes first because the technician is already there.
     """
-    units: defaultdict[str | int, list[WaveTask]] = defaultdict(list)
-    for task in sorted(tasks, key=lambda task: -task.risk):
-        units[task.host or task.link_id].append(task)
-    racks: defaultdict[str, list[list[WaveTask]]] = defaultdict(list)
-    for unit in units.values():
-        racks[unit[0].rack].append(unit)
+    units = grouped((task.host or task.link_id, task) for task in sorted(tasks, key=lambda task: -task.risk))
+    racks = grouped((unit[0].rack, unit) for unit in units.values())
     return [racks[rack] for rack in sorted(racks, key=lambda rack: rack != first_rack)]
 
 
@@ -265,11 +251,7 @@ def pack_waves(racks: Iterable[list[list[WaveTask]]], uplinks: Uplinks, most_min
 
 def _tiers(between: Iterable[LiveLink], leaves: set[str]) -> dict[str, int]:
     """Each switch's hops from the nearest one with hosts."""
-    neighbours: defaultdict[str, set[str]] = defaultdict(set)
-    for cable in between:
-        one, other = cable.switches
-        neighbours[one].add(other)
-        neighbours[other].add(one)
+    neighbours = grouped((cable.switches[near], cable.switches[1 - near]) for cable in between for near in (0, 1))
     tiers: dict[str, int] = {}
     tier, front = 0, leaves
     while front:

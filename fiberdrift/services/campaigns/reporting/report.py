@@ -10,16 +10,19 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
+from alerts.render.campaigns import describe_reason
 from alerts.render.findings import describe_diagnosis
-from baseline_store.campaigns.links import latest_assessments
 from baseline_store.campaigns.rows import rows_of
 from baseline_store.db.bulk import chunked
 from baseline_store.plant.links import links_by_id, name_key
+from baseline_store.status.assessments import assessments_by_id
 from baseline_store.traces.evidence import load_optical_evidence
 from detector.assess.optics import judge_optics
 from detector.assess.optics.observations import is_usable
-from detector.model.campaigns import COMPARED, Campaign, CampaignRow, RowState
+from detector.model.campaign_reasons import COMPARED
+from detector.model.campaigns import Campaign, CampaignRow, RowState
 from detector.model.findings import FindingKind, Severity
+from detector.model.grouping import grouped
 from detector.model.links import Link, Side, Strand
 from detector.model.optics import LinkFinding, OpticalEvidence, Retest
 from detector.model.places import candidates_m, may_be_at_landmark, tolerance_m
@@ -118,29 +121,28 @@ def closing_report(monitor: Monitor, campaign_id: int) -> ClosingReport:
     with opened_campaign(monitor, campaign_id) as (batch, campaign):
         rows = {row.link_id: row for row in rows_of(batch.connection, campaign.id)}
         links = links_by_id(batch.connection, rows)
+        done = {link_id for link_id, row in rows.items() if row.state is RowState.DONE}
         found: list[FindingChange] = []
         ranks: dict[str, int] = {}
         traced_at_c: dict[int, tuple[float, float] | None] = {}
         for some in chunked((links[id_] for id_, row in rows.items() if row.results_seen), _LINKS_AT_ONCE):
             evidence = load_optical_evidence(batch.connection, some, batch.settings.otdr_timezone)
-            assessments = latest_assessments(batch.connection, evidence)
+            assessments = assessments_by_id(batch.connection, evidence)
             for link in some:
                 traces = _split_traces(campaign, rows[link.id], evidence[link.id])
-                assessment, _ = assessments[link.id]
-                found += _compare_findings(link, traces, assessment.optics.findings, batch.settings.detector)
-                ranks[link.name], traced_at_c[link.id] = rank(assessment), traces.temperatures_c()
+                found += _compare_findings(link, traces, assessments[link.id].optics.findings, batch.settings.detector)
+                ranks[link.name], traced_at_c[link.id] = rank(assessments[link.id]), traces.temperatures_c()
         moves = sorted((change for change in found if change.moved), key=_largest_first)
         racks = _rack_results(batch, campaign, _rows_by_rack(campaign, rows.values(), links, moves), moves, traced_at_c)
-        light = [
-            LightResult(
-                **asdict(each), link=links[id_].name, moved=each.has_moved, retested=rows[id_].state is RowState.DONE
-            )
-            for id_, each in light_shifts(batch, campaign, links).items()
-        ]
+        shifts = light_shifts(batch, campaign, links)
+    light = (
+        LightResult(**asdict(each), link=links[id_].name, moved=bool(each.move), retested=id_ in done)
+        for id_, each in shifts.items()
+    )
     not_compared = (
-        UncomparedLink(link=links[link_id].name, state=row.state, note=row.note)
+        UncomparedLink(link=links[link_id].name, state=row.state, note=describe_reason(row.note))
         for link_id, row in rows.items()
-        if row.state is not RowState.DONE or row.note not in COMPARED
+        if not (link_id in done and row.note and row.note.kind in COMPARED)
     )
     return ClosingReport(
         campaign=campaign,
@@ -179,9 +181,7 @@ def _rack_results(
 ) -> list[RackResult]:
     """A rack's temperatures are its sensors', or else the announced ones, or else the mean of its traces'."""
     measured, results = rack_temperatures(batch, campaign, by_rack), []
-    moves_in: defaultdict[str, list[FindingChange]] = defaultdict(list)
-    for change in moves:
-        moves_in[name_key(change.rack or "")].append(change)
+    moves_in = grouped((name_key(change.rack or ""), change) for change in moves)
     for rack, rows in by_rack.items():
         traced = filter(None, (traced_at_c.get(row.link_id) for row in rows))
         means_c = [round(fmean(values_c), 1) for values_c in zip(*traced, strict=True)]
@@ -203,9 +203,7 @@ def _rack_results(
 
 
 def _connector_results(changes: Iterable[FindingChange]) -> Iterator[ConnectorResult]:
-    at_place: defaultdict[tuple[str, str | None], list[FindingChange]] = defaultdict(list)
-    for change in changes:
-        at_place[change.landmark or f"{change.link} at {change.place}", change.rack].append(change)
+    at_place = grouped(((each.landmark or f"{each.link} at {each.place}", each.rack), each) for each in changes)
     for (place, rack), some in at_place.items():
         changes_db = [change.change_db for change in some if change.change_db is not None]
         yield ConnectorResult(
@@ -270,9 +268,8 @@ def _compare_findings(
     length_m = next(
         (each.comparison.length_m for each in first if each.comparison and not each.comparison.trunk_m), None
     )
-    pairs: list[tuple[LinkFinding | None, LinkFinding | None]] = [
-        (_at_same_place(each, before), each) for each in after
-    ]
+    pairs: list[tuple[LinkFinding | None, LinkFinding | None]] = []
+    pairs += [(_at_same_place(each, before), each) for each in after]
     pairs += [(each, None) for each in before if not _at_same_place(each, after)]
     # No comparison shows a fault that the baseline has too, or that was found with no baseline.
     pairs += [(each, each) for each in failing if not _at_same_place(each, (*before, *after))]

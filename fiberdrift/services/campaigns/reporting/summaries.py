@@ -7,18 +7,13 @@ from datetime import datetime
 from msgspec.structs import asdict
 from sqlalchemy import Connection
 
+from alerts.render.campaigns import describe_reason
+from baseline_store.campaigns import records
 from baseline_store.campaigns.links import links_in_scope, racks_and_zones, spellings_once
-from baseline_store.campaigns.records import (
-    campaigns_in,
-    campaigns_settled_after,
-    campaigns_under_way,
-    find_campaign,
-    progress_of,
-)
 from baseline_store.campaigns.rows import drained, link_names, running_wave
 from baseline_store.cooling.changes import changes_at
 from detector.model.campaigns import Campaign, CampaignState, Progress, Wave
-from detector.model.errors import InputError, NotFoundError
+from detector.model.errors import InputError
 from fiberdrift.runtime.batch import Batch
 from fiberdrift.runtime.monitor import Monitor
 from fiberdrift.services.campaigns.planning.scope import places_of
@@ -27,14 +22,16 @@ from ingest.wire.messages import CoolingChange
 
 
 class CampaignSummary(Campaign, frozen=True, kw_only=True):
+    reason: str
+    """Its `reason_details` in words."""
     links: tuple[str, ...]
     """Every link that it covers, including those that wait for a drain or are beyond the budget."""
     progress: Progress
     overdue: bool
     wave: Wave | None
     """The wave that is running now."""
-    from_c: float | None = None
-    to_c: float | None = None
+    from_c: float | None
+    to_c: float | None
     """The temperatures that its cooling changes state."""
 
 
@@ -43,19 +40,19 @@ def list_campaigns(
 ) -> list[CampaignSummary]:
     """Oldest first."""
     with monitor.database.read() as connection:
-        return _summarize(connection, campaigns_in(connection, states), monitor.clock(), with_links=with_links)
+        return _summarize(connection, records.campaigns_in(connection, states), monitor.clock(), with_links=with_links)
 
 
 def list_under_way(monitor: Monitor) -> list[CampaignSummary]:
     """Oldest first. A closed campaign is under way until its wave ends, since its links page nobody until then."""
     now = monitor.clock()
     with monitor.database.read() as connection:
-        return _summarize(connection, campaigns_under_way(connection, now), now, with_links=False)
+        return _summarize(connection, records.campaigns_under_way(connection, now), now, with_links=False)
 
 
 def get_campaign(monitor: Monitor, campaign_id: int) -> CampaignSummary:
     with monitor.database.read() as connection:
-        return _summarize(connection, [require_campaign(connection, campaign_id)], monitor.clock())[0]
+        return _summarize(connection, [records.require_campaign(connection, campaign_id)], monitor.clock())[0]
 
 
 def list_drained_hosts(monitor: Monitor, campaign_id: int) -> list[str]:
@@ -70,7 +67,7 @@ def campaigns_for_change(monitor: Monitor, change: CoolingChange) -> list[Campai
         related, found = racks_and_zones(connection, places), {}
         later = [
             each
-            for each in campaigns_settled_after(connection, since)
+            for each in records.campaigns_settled_after(connection, since)
             if each.changes[1] >= since and each.state is not CampaignState.PROPOSED
         ]
         later.sort(key=lambda each: (each.state is CampaignState.CANCELLED, each.changes[1] < change.at, each.changes))
@@ -80,18 +77,12 @@ def campaigns_for_change(monitor: Monitor, change: CoolingChange) -> list[Campai
         return _summarize(connection, list(found.values()), monitor.clock())
 
 
-def require_campaign(connection: Connection, campaign_id: int) -> Campaign:
-    if campaign := find_campaign(connection, campaign_id):
-        return campaign
-    raise NotFoundError(f"there is no campaign {campaign_id}")
-
-
 @contextmanager
 def opened_campaign(monitor: Monitor, campaign_id: int) -> Iterator[tuple[Batch, CampaignSummary]]:
     """Gives a batch that only reads. Refuses a campaign that has no rows yet."""
     with monitor.database.read() as connection:
         batch = Batch(connection, monitor.settings, monitor.clock())
-        campaign = require_campaign(connection, campaign_id)
+        campaign = records.require_campaign(connection, campaign_id)
         if not campaign.has_opened:
             raise InputError(f"campaign {campaign.id} is {campaign.state}, and has not opened")
         yield batch, summary_of(batch, campaign)
@@ -104,24 +95,25 @@ def summary_of(batch: Batch, campaign: Campaign) -> CampaignSummary:
 def _summarize(
     connection: Connection, campaigns: Sequence[Campaign], now: datetime, *, with_links: bool = True
 ) -> list[CampaignSummary]:
-    progress = progress_of(connection, [each.id for each in campaigns if each.has_opened])
-    known = spellings_once(connection)
-
-    def links(campaign: Campaign) -> Iterable[str]:
-        if campaign.has_opened:
-            return link_names(connection, campaign.id)
-        return links_in_scope(connection, campaign.scope, known).values()
-
-    return [
-        CampaignSummary(
+    progress = records.progress_of(connection, [each.id for each in campaigns if each.has_opened])
+    known, summaries = spellings_once(connection), []
+    for each in campaigns:
+        links: Iterable[str] = ()
+        if with_links and each.has_opened:
+            links = link_names(connection, each.id)
+        elif with_links:
+            links = links_in_scope(connection, each.scope, known).values()
+        changes = changes_at(connection, each.scope.places, *each.changes) if each.last_change_at else []
+        from_c, to_c = stated_temperatures(changes)
+        summary = CampaignSummary(
             **asdict(each),
-            links=tuple(sorted(links(each))) if with_links else (),
+            reason=describe_reason(each.reason_details),
+            links=tuple(sorted(links)),
             progress=progress.get(each.id, Progress()),
             overdue=each.is_overdue(now),
             wave=running_wave(connection, each.id, now),
-            **stated_temperatures(
-                changes_at(connection, each.scope.places, *each.changes) if each.last_change_at else []
-            )._asdict(),
+            from_c=from_c,
+            to_c=to_c,
         )
-        for each in campaigns
-    ]
+        summaries.append(summary)
+    return summaries

@@ -6,7 +6,7 @@ from datetime import datetime
 from msgspec import Struct
 from sqlalchemy import Connection
 
-from alerts.render.campaigns import describe_risk_sign
+from alerts.render.campaigns import describe_reason, describe_risk_sign
 from baseline_store.campaigns.links import BaselineFile, baseline_files
 from baseline_store.db.bulk import chunked
 from baseline_store.plant.links import name_key
@@ -150,7 +150,7 @@ def _work_rows(connection: Connection, plan: WorkPlan, status: WorkStatus, link_
             risk=risk.score,
             why=("its host is drained",) if row.with_host else why,
             put_back=row.put_back,
-            note="; ".join(filter(None, (row.note, plan.caution(link_id, status)))),
+            note="; ".join(filter(None, (describe_reason(row.note), plan.caution(link_id, status)))),
         )
 
 

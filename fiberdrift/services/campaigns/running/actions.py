@@ -7,15 +7,17 @@ from datetime import timedelta
 from msgspec import Struct
 from msgspec.structs import replace
 
-from alerts.render.campaigns import cooling_title, describe_scope
+from alerts.render.campaigns import cooling_title, describe_reason, describe_scope
 from baseline_store.campaigns.links import host_links
-from baseline_store.campaigns.records import LIVE, change_campaign
+from baseline_store.campaigns.records import LIVE, change_campaign, require_campaign
 from baseline_store.campaigns.rows import drained, rows_for, rows_of, running_wave, save_rows, save_wave, set_drained
 from baseline_store.maintenance.windows import end_window, open_window
 from baseline_store.plant.links import links_by_id, name_key
 from baseline_store.samples.twins import twins_of
+from detector.model.campaign_reasons import CampaignReason, Why
 from detector.model.campaigns import Campaign, CampaignOrigin, CampaignRow, CampaignScope, CampaignState, RowState, Wave
 from detector.model.errors import InputError
+from detector.model.grouping import grouped
 from detector.model.port_names import device_key, same_device
 from detector.model.twins import hosts_of_twins
 from detector.model.wording import some_of
@@ -24,10 +26,10 @@ from fiberdrift.runtime.monitor import Monitor
 from fiberdrift.services.campaigns.planning.scope import resolve_links, resolve_scope
 from fiberdrift.services.campaigns.planning.selection import check_budget, hosts_of, new_rows, within_budget
 from fiberdrift.services.campaigns.planning.waves import WorkPlan, WorkStatus
-from fiberdrift.services.campaigns.reporting.summaries import CampaignSummary, require_campaign, summary_of
+from fiberdrift.services.campaigns.reporting.summaries import CampaignSummary, summary_of
 from fiberdrift.services.campaigns.running import progress
 from fiberdrift.services.campaigns.running.lifecycle import advance
-from fiberdrift.services.campaigns.running.opening import check_texts, locked_batch, open_now, open_waiting
+from fiberdrift.services.campaigns.running.opening import check_texts, locked_batch, move_to, open_now, open_waiting
 
 _OFF_THE_LIST = (RowState.SKIPPED, RowState.LEFT_OUT)
 LONGEST_WINDOW = timedelta(days=7)
@@ -80,9 +82,8 @@ def start_campaign(
     with locked_batch(monitor) as batch:
         scope = resolve_scope(batch.connection, scope)
         title = title or f"Re-test of {describe_scope(scope)}"
-        campaign = open_now(
-            batch, CampaignOrigin.MANUAL, title, scope, by=by, note=note, budget_hours=budget_hours, due=due
-        )
+        draft = Campaign(origin=CampaignOrigin.MANUAL, title=title, scope=scope, created_at=batch.now)
+        campaign = open_now(batch, replace(draft, created_by=by, note=note, budget_hours=budget_hours), due)
         return summary_of(batch, campaign)
 
 
@@ -95,15 +96,15 @@ def confirm_campaign(monitor: Monitor, campaign_id: int, *, by: str = "", at_onc
         changes = {"state": waiting, "created_by": by, "title": cooling_title(campaign.scope, waiting)}
         campaign = advance(batch, change_campaign(batch.connection, campaign, **changes))
         if at_once and campaign.state is waiting:
-            campaign = open_waiting(batch, campaign, batch.now, f"opened early{f' by {by}' if by else ''}")
+            campaign = open_waiting(batch, campaign, batch.now, CampaignReason(Why.OPENED_EARLY, by=by))
         return summary_of(batch, campaign)
 
 
 def cancel_campaign(monitor: Monitor, campaign_id: int, reason: str, *, by: str = "") -> CampaignSummary:
     """A running wave keeps its maintenance window, since its links may still be unplugged."""
-    why = _reason_with_author(reason, by)
+    why = _stated(reason, by)
     with _locked_campaign(monitor, campaign_id, *LIVE) as (batch, campaign):
-        return summary_of(batch, progress.cancel(batch, campaign, why))
+        return summary_of(batch, move_to(batch, campaign, CampaignState.CANCELLED, why))
 
 
 def set_budget(monitor: Monitor, campaign_id: int, hours: float | None) -> CampaignSummary:
@@ -119,7 +120,7 @@ def set_budget(monitor: Monitor, campaign_id: int, hours: float | None) -> Campa
 def skip_rows(
     monitor: Monitor, campaign_id: int, links: Sequence[str], reason: str, *, by: str = ""
 ) -> CampaignSummary:
-    why = _reason_with_author(reason, by)
+    why = _stated(reason, by)
     with _locked_campaign(monitor, campaign_id, CampaignState.OPEN) as (batch, campaign):
         rows = _named_rows(batch, campaign, links)
         progress.skip(batch, [row for row in rows if row.state is not RowState.DONE], why)
@@ -136,14 +137,14 @@ def unskip_rows(monitor: Monitor, campaign_id: int, links: Sequence[str] | None 
             rows = rows_of(connection, campaign.id, state=RowState.SKIPPED)
         if not rows:
             return summary_of(batch, campaign)
-        again = {"state": RowState.TODO, "note": "", "settled_at": None, "results_seen": 0}
+        again = {"state": RowState.TODO, "note": None, "settled_at": None, "results_seen": 0}
         save_rows(connection, (replace(row, **again) for row in rows))
         if campaign.state is CampaignState.DONE:
-            campaign = progress.reopen(batch, campaign, "links were put back")
+            campaign = move_to(batch, campaign, CampaignState.OPEN, CampaignReason(Why.LINKS_PUT_BACK))
         campaign = advance(batch, campaign)
         rows = rows_for(connection, campaign.id, (row.link_id for row in rows))
         if rows and all(row.state is RowState.SKIPPED for row in rows):
-            raise InputError(f"nothing can be put back: {some_of(sorted({row.note for row in rows}))}")
+            raise InputError(f"nothing can be put back: {some_of(sorted({describe_reason(row.note) for row in rows}))}")
         return summary_of(batch, campaign)
 
 
@@ -168,11 +169,11 @@ def _named_rows(batch: Batch, campaign: Campaign, names: Sequence[str]) -> list[
     return rows
 
 
-def _reason_with_author(reason: str, by: str) -> str:
+def _stated(reason: str, by: str) -> CampaignReason:
     check_texts(reason, by)
     if not reason.strip():
         raise InputError("give a reason")
-    return f"{reason.strip()} ({by})" if by else reason.strip()
+    return CampaignReason(Why.STATED, reason.strip(), by)
 
 
 def follow_drained_hosts(monitor: Monitor, campaign_id: int, hosts: Sequence[str]) -> FollowResult:
@@ -244,7 +245,11 @@ def start_wave(monitor: Monitor, campaign_id: int, *, by: str = "", duration: ti
         raise InputError(f"a wave's window lasts up to {LONGEST_WINDOW.days} days")
     with _locked_campaign(monitor, campaign_id, CampaignState.OPEN) as (batch, campaign):
         connection, settings = batch.connection, batch.settings.campaigns
-        _finish_previous(batch, campaign)
+        if last := running_wave(connection, campaign.id, batch.now):
+            if left := len(rows_of(connection, campaign.id, wave=last.number, state=RowState.TODO, put_back=False)):
+                awaited = f"awaits the traces of {left:,} of its links"
+                raise InputError(f"wave {last.number} is running, and {awaited}: end it first")
+            _end(batch, last)
         plan = WorkPlan(batch, campaign)
         if not (ready := plan.by_status[WorkStatus.READY]):
             hosts, held = some_of(plan.hosts_to_drain()), some_of(plan.held_because())
@@ -257,14 +262,7 @@ def start_wave(monitor: Monitor, campaign_id: int, *, by: str = "", duration: ti
         estimate = timedelta(minutes=sum(row.minutes for row in rows) + settings.window_spare_minutes)
         ends_at = batch.now + (duration or estimate)
         window = open_window(connection, link_ids, batch.now, ends_at, by, f"campaign {campaign.id}, wave {number}")
-        wave = Wave(
-            campaign_id=campaign.id,
-            number=number,
-            started_at=batch.now,
-            ends_at=ends_at,
-            started_by=by,
-            window_id=window.id,
-        )
+        wave = Wave(campaign.id, number, batch.now, ends_at, started_by=by, window_id=window.id)
         save_wave(connection, wave)
         save_rows(connection, (replace(row, wave=number) for row in rows))
         batch.touch(link_ids)
@@ -279,15 +277,6 @@ def end_wave(monitor: Monitor, campaign_id: int, number: int | None = None) -> W
         if number not in (None, wave.number):
             raise InputError(f"wave {number} is not running. Wave {wave.number} is, and has not been ended")
         return _end(batch, wave)
-
-
-def _finish_previous(batch: Batch, campaign: Campaign) -> None:
-    if wave := running_wave(batch.connection, campaign.id, batch.now):
-        if left := rows_of(batch.connection, campaign.id, wave=wave.number, state=RowState.TODO, put_back=False):
-            raise InputError(
-                f"wave {wave.number} is running, and awaits the traces of {len(left):,} of its links: end it first"
-            )
-        _end(batch, wave)
 
 
 def _end(batch: Batch, wave: Wave) -> Wave:
@@ -314,12 +303,10 @@ def _hosts_sharing_modules(batch: Batch, link_ids: Iterable[int]) -> set[str]:
 
 def _match_hosts(typed: Iterable[str], known: Iterable[str]) -> tuple[list[str], list[str]]:
     """The cable map's hosts among those typed, with or without their domain, and the names that are none."""
-    by_key: dict[str, list[str]] = {}
-    for host in known:
-        by_key.setdefault(device_key(host), []).append(host)
+    by_key = grouped((device_key(host), host) for host in known)
     found, unknown = set(), []
     for name in typed:
-        alike = [host for host in by_key.get(device_key(name), ()) if same_device(host, name)]
+        alike = [host for host in by_key[device_key(name)] if same_device(host, name)]
         # A short name that fits hosts of two domains drains neither.
         if name_key(name) in alike or len(alike) == 1:
             found.add(name_key(name) if name_key(name) in alike else alike[0])

@@ -12,6 +12,7 @@ from baseline_store.campaigns.records import add_campaign, campaigns_in, campaig
 from baseline_store.campaigns.rows import last_wave, links_with_new_results, rows_of
 from baseline_store.cooling.changes import changes_at, save_change
 from baseline_store.cooling.temperatures import readings_of, take_for_review, thin_readings
+from detector.model.campaign_reasons import CampaignReason, Why
 from detector.model.campaigns import (
     Campaign,
     CampaignOrigin,
@@ -35,8 +36,7 @@ from fiberdrift.services.campaigns.planning.temperatures import (
     find_steps,
     settling_of,
 )
-from fiberdrift.services.campaigns.running.opening import check_texts
-from fiberdrift.services.campaigns.running.progress import cancel
+from fiberdrift.services.campaigns.running.opening import check_texts, move_to
 from ingest.wire.messages import CoolingChange
 
 FURTHEST_AHEAD = timedelta(days=366)
@@ -164,7 +164,7 @@ def _restart_wait(batch: Batch, campaigns: list[Campaign], at: datetime, places:
         return
     merged = [each for each in others if each.changes[0] < max(at, changed_at) + _delay(batch)]
     for other in merged:
-        cancel(batch, other, f"merged into campaign {first.id}")
+        move_to(batch, other, CampaignState.CANCELLED, CampaignReason(Why.MERGED, campaign_id=first.id))
     places = first.scope.places.union([] if covered else places, *(each.scope.places for each in merged))
     last_at = max(at, changed_at, *(each.changes[1] for each in merged))
     change_campaign(
@@ -200,7 +200,7 @@ def _withdraw_from_proposals(batch: Batch, places: set[Location], changed_at: da
             if rest := proposal.scope.places - places:
                 change_campaign(batch.connection, proposal, **_covering(rest, proposal.state))
             else:
-                cancel(batch, proposal, "an announced cooling change has its own campaign")
+                move_to(batch, proposal, CampaignState.CANCELLED, CampaignReason(Why.ANNOUNCED))
 
 
 def review_sensors(batch: Batch, sensors: Iterable[tuple[int, Sensor]]) -> None:

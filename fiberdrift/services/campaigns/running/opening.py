@@ -1,18 +1,19 @@
 """Opens campaigns: on request, after a wait, or for the links that the assessment has queued."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from datetime import datetime, timedelta
 
 from msgspec.structs import replace
 from sqlalchemy import Connection
 
-from alerts.render.campaigns import describe_scope, describe_shift
+from alerts.render.campaigns import describe_scope
 from baseline_store.campaigns.links import links_in_scope
-from baseline_store.campaigns.records import add_campaign, campaigns_in, change_campaign
+from baseline_store.campaigns.records import LIVE, add_campaign, campaigns_in, change_campaign
 from baseline_store.campaigns.rows import queued_outside_campaigns, rows_of, save_rows
 from baseline_store.db.bulk import claim
 from detector.model.bounds import MAX_NOTE_CHARS
+from detector.model.campaign_reasons import CampaignReason
 from detector.model.campaigns import Campaign, CampaignOrigin, CampaignScope, CampaignState, RowState
 from detector.model.errors import InputError
 from fiberdrift.runtime.batch import Batch
@@ -39,59 +40,44 @@ def check_texts(*texts: str) -> None:
         raise InputError(f"a title, note, name or reason is plain text of at most {MAX_NOTE_CHARS:,} characters")
 
 
-def open_now(
-    batch: Batch,
-    origin: CampaignOrigin,
-    title: str,
-    scope: CampaignScope,
-    *,
-    by: str = "",
-    note: str = "",
-    budget_hours: float | None = None,
-    due: timedelta | None = None,
-    link_ids: Iterable[int] | None = None,
+def move_to(
+    batch: Batch, campaign: Campaign, state: CampaignState, reason: CampaignReason | None, **times: datetime | None
 ) -> Campaign:
-    """Raises InputError, and stores nothing, where there would be no work."""
-    ids = list(links_in_scope(batch.connection, scope) if link_ids is None else link_ids)
-    if not ids:
+    """Puts a campaign in a state. One that is cancelled before it has opened loses its forecast time of opening."""
+    times["closed_at"] = None if state in LIVE else batch.now
+    if state is CampaignState.CANCELLED and campaign.state is not CampaignState.OPEN:
+        times["opens_at"] = None
+    return change_campaign(batch.connection, campaign, state=state, reason_details=reason, **times)
+
+
+def open_now(batch: Batch, draft: Campaign, due: timedelta | None = None, link_ids: Collection[int] = ()) -> Campaign:
+    """Covers these links, or else all in its scope. Raises InputError, and stores nothing, where there is no work."""
+    scope = draft.scope
+    if not (link_ids := link_ids or links_in_scope(batch.connection, scope)):
         if scope == CampaignScope(queued=True):
             raise InputError("no link is queued for a re-test")
         raise InputError(f"nothing to re-test in {describe_scope(scope)}: copper, AOC and retired links have no traces")
-    campaign = Campaign(
-        state=CampaignState.OPEN,
-        origin=origin,
-        title=title,
-        scope=scope,
-        created_at=batch.now,
-        created_by=by,
-        note=note,
-        budget_hours=budget_hours,
-        opens_at=batch.now,
-        due_at=batch.now + (due or timedelta(days=batch.settings.campaigns.due_days)),
-    )
-    rows = within_budget(batch, campaign, new_rows(batch, campaign, ids, batch.now))
+    rows = within_budget(batch, draft, new_rows(batch, draft, link_ids, batch.now))
     if not any(row.state is RowState.TODO for row in rows):
-        raise InputError(f"a budget of {budget_hours:g} hours is too small for any link, or any whole host")
-    campaign = add_campaign(batch.connection, campaign)
+        raise InputError(f"a budget of {draft.budget_hours:g} hours is too small for any link, or any whole host")
+    due_at = batch.now + (due or timedelta(days=batch.settings.campaigns.due_days))
+    campaign = add_campaign(batch.connection, replace(draft, opens_at=batch.now, due_at=due_at))
     save_rows(batch.connection, (replace(row, campaign_id=campaign.id) for row in rows))
     return campaign
 
 
-def open_waiting(batch: Batch, campaign: Campaign, at: datetime, reason: str) -> Campaign:
+def open_waiting(batch: Batch, campaign: Campaign, at: datetime, reason: CampaignReason) -> Campaign:
     """Opens a waiting campaign. If it was open before and a later change made it wait, its skipped rows are kept."""
     earlier = {row.link_id: row for row in rows_of(batch.connection, campaign.id)}
     skipped = {link_id for link_id, row in earlier.items() if row.state is RowState.SKIPPED}
     rows = new_rows(batch, campaign, {*links_in_scope(batch.connection, campaign.scope), *earlier} - skipped, at)
-    shifts = light_shifts(batch, campaign, (row.link_id for row in rows))
-    moved = {link_id: describe_shift(shift.moved_db, shift.raw_ber_rise) for link_id, shift in shifts.items()}
+    moves = {id_: each.move for id_, each in light_shifts(batch, campaign, (row.link_id for row in rows)).items()}
     for index, row in enumerate(rows):
         before = earlier.get(row.link_id, row)
-        rows[index] = replace(row, moved=moved.get(row.link_id, ""), wave=before.wave, with_host=before.with_host)
+        rows[index] = replace(row, moved=moves.get(row.link_id), wave=before.wave, with_host=before.with_host)
     save_rows(batch.connection, within_budget(batch, campaign, rows))
     due_at = max(at, campaign.created_at) + timedelta(days=batch.settings.campaigns.due_days)
-    return change_campaign(
-        batch.connection, campaign, state=CampaignState.OPEN, opens_at=at, due_at=due_at, reason=reason
-    )
+    return move_to(batch, campaign, CampaignState.OPEN, reason, opens_at=at, due_at=due_at)
 
 
 def newly_queued(connection: Connection, settings: CampaignSettings, now: datetime) -> list[int]:
@@ -110,4 +96,6 @@ def add_queued_links(batch: Batch) -> None:
             save_rows(connection, new_rows(batch, campaign, link_ids, batch.now))
             change_campaign(connection, campaign)
             return
-    open_now(batch, CampaignOrigin.FABRIC, "Links queued for a re-test", CampaignScope(queued=True), link_ids=link_ids)
+    title, scope = "Links queued for a re-test", CampaignScope(queued=True)
+    draft = Campaign(origin=CampaignOrigin.FABRIC, title=title, scope=scope, created_at=batch.now)
+    open_now(batch, draft, link_ids=link_ids)

@@ -6,8 +6,7 @@ from datetime import datetime, timedelta
 
 from msgspec.structs import replace
 
-from alerts.render.campaigns import describe_early_trace, describe_put_back
-from baseline_store.campaigns.records import change_campaign
+from baseline_store.campaigns.records import change_campaign, require_campaign
 from baseline_store.campaigns.rows import (
     delete_rows,
     drained,
@@ -26,25 +25,18 @@ from baseline_store.traces.evidence import load_optical_evidence
 from detector.assess.optics.baseline_faults import judged_traces
 from detector.assess.optics.observations import is_usable
 from detector.assess.optics.visits import REPLACEMENTS
-from detector.model.campaigns import (
-    COMPARED,
-    OVER_LIMITS,
-    Campaign,
-    CampaignOrigin,
-    CampaignRow,
-    CampaignState,
-    RowState,
-)
+from detector.model.campaign_reasons import COMPARED, CampaignReason, Why
+from detector.model.campaigns import Campaign, CampaignOrigin, CampaignRow, CampaignState, RowState
 from detector.model.findings import Finding, FindingKind, Verdict
 from detector.model.optics import OpticalEvidence, Retest
 from detector.model.settings import DetectorSettings
 from detector.model.stored import StoredRetest
-from detector.model.wording import describe_fibers
 from fiberdrift.runtime.batch import Batch
 from fiberdrift.services.campaigns.planning.selection import RequiredTraces, hosts_of
-from fiberdrift.services.campaigns.reporting.summaries import require_campaign
+from fiberdrift.services.campaigns.running.opening import move_to
 
 _LINKS_AT_ONCE = 1000
+_OUTCOMES = {Verdict.BREAK: Why.BREAK, Verdict.DRIFT: Why.DRIFT, Verdict.OK: Why.OK}
 
 
 def update_rows(batch: Batch, campaign: Campaign) -> Campaign:
@@ -55,12 +47,12 @@ def update_rows(batch: Batch, campaign: Campaign) -> Campaign:
     results = put_back | links_with_new_results(connection, campaign.id)
     for link_ids in chunked(sorted(results), _LINKS_AT_ONCE):
         _judge_rows(batch, campaign, rows_for(connection, campaign.id, link_ids), results)
-    skip(batch, untraceable_rows(connection, campaign.id), "retired, or not fiber")
+    skip(batch, untraceable_rows(connection, campaign.id), CampaignReason(Why.UNTRACEABLE))
     if campaign.origin is CampaignOrigin.FABRIC:
-        skip(batch, unqueued_rows(connection, campaign.id), "no longer queued for a re-test")
+        skip(batch, unqueued_rows(connection, campaign.id), CampaignReason(Why.UNQUEUED))
     _drop_rows_of_undrained_hosts(batch, campaign)
     if not (oldest_at := waiting_since(connection, campaign.id)):
-        return change_campaign(connection, campaign, state=CampaignState.DONE, closed_at=batch.now, reason="")
+        return move_to(batch, campaign, CampaignState.DONE, None)
     # Links keep joining the queue's campaign, so it is late only when one of them is.
     due_at = oldest_at + timedelta(days=batch.settings.campaigns.due_days)
     if campaign.origin is CampaignOrigin.FABRIC and due_at > max(batch.now, campaign.due_at or batch.now):
@@ -68,19 +60,9 @@ def update_rows(batch: Batch, campaign: Campaign) -> Campaign:
     return campaign
 
 
-def skip(batch: Batch, rows: list[CampaignRow], reason: str) -> None:
+def skip(batch: Batch, rows: list[CampaignRow], reason: CampaignReason) -> None:
     skipped = (replace(row, state=RowState.SKIPPED, put_back=False, note=reason, settled_at=batch.now) for row in rows)
     save_rows(batch.connection, skipped)
-
-
-def cancel(batch: Batch, campaign: Campaign, reason: str) -> Campaign:
-    opened_at = campaign.opens_at if campaign.state is CampaignState.OPEN else None
-    closing = {"state": CampaignState.CANCELLED, "closed_at": batch.now, "reason": reason}
-    return change_campaign(batch.connection, campaign, opens_at=opened_at, **closing)
-
-
-def reopen(batch: Batch, campaign: Campaign, reason: str) -> Campaign:
-    return change_campaign(batch.connection, campaign, state=CampaignState.OPEN, closed_at=None, reason=reason)
 
 
 def _judge_rows(
@@ -125,20 +107,21 @@ def _judge_row(
     if not missing:
         traces = [retest for each in usable.values() for retest in each]
         done_at = max(row.counts_from, *(retest.at for retest in traces))
-        note = _outcome(traces, evidence, settings)
-        return replace(row, state=RowState.DONE, put_back=False, note=note, settled_at=done_at)
+        outcome = CampaignReason(_outcome(traces, evidence, settings))
+        return replace(row, state=RowState.DONE, put_back=False, note=outcome, settled_at=done_at)
     if row.state in (RowState.SKIPPED, RowState.LEFT_OUT):
         return row
     failed = {fiber: unusable[fiber] for fiber in sorted(missing & unusable.keys())}
+    note = None
     if failed:
         shot_at = max(retest.at for retest in failed.values())
-        note = describe_put_back(
-            failed, any(each.action in REPLACEMENTS and each.at >= shot_at for each in evidence.repairs)
-        )
+        is_replaced = any(each.action in REPLACEMENTS and each.at >= shot_at for each in evidence.repairs)
+        results = ((fiber, it.verdict, it.reason or "") for fiber, each in failed.items() if (it := each.comparison))
+        note = CampaignReason(Why.UNUSABLE_TRACES, unusable=tuple(results), is_replaced_since=is_replaced)
     elif latest:
-        note = f"{describe_fibers(missing)} still to come"
-    else:
-        note = describe_early_trace(max(each.at for each in evidence.retests)) if evidence.retests else ""
+        note = CampaignReason(Why.FIBERS_TO_COME, fibers=tuple(sorted(missing)))
+    elif evidence.retests:
+        note = CampaignReason(Why.EARLY_TRACE, at=max(each.at for each in evidence.retests))
     return replace(row, state=RowState.TODO, put_back=bool(failed), note=note, settled_at=None)
 
 
@@ -151,28 +134,26 @@ def _is_result(retest: Retest) -> bool:
     return retest.comparison is None or is_usable(retest) or not retest.current
 
 
-def _outcome(traces: list[Retest], evidence: OpticalEvidence, settings: DetectorSettings) -> str:
+def _outcome(traces: list[Retest], evidence: OpticalEvidence, settings: DetectorSettings) -> Why:
     """A trace that matches its baseline, or has none, can still show a fault."""
-    notes = {retest.comparison.verdict.value for retest in traces if retest.comparison}
-    otherwise = "has a new baseline" if notes else "no baseline to compare with"
+    found = {_OUTCOMES.get(each.comparison.verdict, Why.NEW_BASELINE) for each in traces if each.comparison}
     ids = {retest.id for retest in traces}
     for judged in judged_traces(evidence, settings):
         if judged.id in ids and judged.comparison:
-            notes |= {_note_for(finding) for finding in judged.comparison.findings if not finding.is_waived}
-    return next((note for note in COMPARED if note in notes), otherwise)
+            found |= {_outcome_of(finding) for finding in judged.comparison.findings if not finding.is_waived}
+    return next((each for each in (*COMPARED, Why.NEW_BASELINE) if each in found), Why.NO_BASELINE)
 
 
-def _note_for(finding: Finding) -> str:
-    if finding.kind is FindingKind.BREAK:
-        return Verdict.BREAK.value
-    return OVER_LIMITS if finding.over_limit else Verdict.DRIFT.value
+def _outcome_of(finding: Finding) -> Why:
+    return Why.BREAK if finding.kind is FindingKind.BREAK else Why.OVER_LIMITS if finding.over_limit else Why.DRIFT
 
 
 def rejudge_after_retest(batch: Batch, retest: StoredRetest) -> None:
     """Judges a link's rows again after a re-test was withdrawn or restored. The caller holds `lock_campaigns`."""
+    note = CampaignReason(Why.TRACE_WITHDRAWN, fibers=(retest.fiber,)) if retest.withdrawal else None
     for row in judged_rows(batch.connection, [retest.link_id], open_at=retest.sent_at):
         if row.counts_from <= retest.sent_at:
-            _rejudge(batch, row, f"the trace of fiber {retest.fiber} was withdrawn" if retest.withdrawal else None)
+            _rejudge(batch, row, note)
 
 
 def rejudge_after_repair(batch: Batch, link_ids: Collection[int], recorded_at: datetime) -> None:
@@ -181,7 +162,7 @@ def rejudge_after_repair(batch: Batch, link_ids: Collection[int], recorded_at: d
         _rejudge(batch, row, None)
 
 
-def _rejudge(batch: Batch, row: CampaignRow, note: str | None) -> None:
+def _rejudge(batch: Batch, row: CampaignRow, note: CampaignReason | None) -> None:
     campaign = require_campaign(batch.connection, row.campaign_id)
     (row,) = _judge_rows(batch, campaign, [row], {row.link_id: row.results_seen})
     if note and row.state is RowState.TODO and not row.put_back:
@@ -189,4 +170,4 @@ def _rejudge(batch: Batch, row: CampaignRow, note: str | None) -> None:
     if campaign.state is CampaignState.OPEN:
         change_campaign(batch.connection, campaign)
     elif row.state is RowState.TODO:
-        reopen(batch, campaign, "a result was withdrawn")
+        move_to(batch, campaign, CampaignState.OPEN, CampaignReason(Why.RESULT_WITHDRAWN))

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from baseline_store.campaigns.records import delete_schedule, read_schedules, save_schedule
 from baseline_store.plant.links import name_key
 from detector.model.bounds import MAX_NAME_CHARS
-from detector.model.campaigns import CampaignOrigin, CampaignSchedule, CampaignScope
+from detector.model.campaigns import Campaign, CampaignOrigin, CampaignSchedule, CampaignScope
 from detector.model.errors import InputError
 from fiberdrift.runtime.batch import Batch
 from fiberdrift.runtime.monitor import Monitor
@@ -137,11 +137,9 @@ def run_schedules(batch: Batch) -> None:
     for schedule in read_schedules(batch.connection, due_by=batch.now):
         title = f"{schedule.name}, {batch.now.astimezone(ZoneInfo(schedule.timezone)):%Y-%m-%d}"
         due = timedelta(days=schedule.due_days) if schedule.due_days else None
+        draft = Campaign(origin=CampaignOrigin.SCHEDULE, title=title, scope=schedule.scope, created_at=batch.now)
         try:
-            campaign = open_now(
-                batch, CampaignOrigin.SCHEDULE, title, schedule.scope, budget_hours=schedule.budget_hours, due=due
-            )
-            result = f"opened campaign {campaign.id}"
+            result = f"opened campaign {open_now(batch, replace(draft, budget_hours=schedule.budget_hours), due).id}"
         except InputError as error:
             result = str(error)
         ran = replace(schedule, next_run_at=next_run(schedule, batch.now), last_run_at=batch.now, last_result=result)

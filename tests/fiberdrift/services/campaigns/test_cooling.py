@@ -5,15 +5,19 @@ import pytest
 from msgspec.structs import replace
 from sqlalchemy import func, select
 
+from alerts.render.campaigns import describe_reason
 from baseline_store.campaigns.records import prune_campaigns
 from baseline_store.cooling.tables import temperatures
 from baseline_store.cooling.temperatures import link_temperatures, prune_temperatures
+from detector.model.campaign_reasons import CampaignReason, Why
 from detector.model.errors import InputError
+from detector.model.findings import Verdict
 from detector.model.links import End, Link, Medium, Stage
 from fiberdrift.pipeline.intake.embedded import handle_messages
 from fiberdrift.services.campaigns.reporting.summaries import list_campaigns
 from fiberdrift.services.campaigns.running.actions import cancel_campaign, confirm_campaign
 from ingest.wire.messages import CoolingChange, Temperature
+from tests.support.clock import START
 from tests.support.hall import Hall, hall_links, with_settings
 
 R1 = ("h1.1-0", "h1.1-1", "h1.2-0", "h1.2-1", "u1-1", "u1-2", "u1-3", "u1-4")
@@ -110,6 +114,7 @@ def test_a_zones_change_gathers_its_racks_campaigns(hall):
     hall.wait(hours=10)
     hall.cooling(zone="z1")
     assert hall.wait(hours=14) == ["waiting", "cancelled", "open"]
+    assert hall.campaign(2).reason_details == CampaignReason(Why.MERGED, campaign_id=1)
     assert hall.campaign(2).reason == "merged into campaign 1"
     assert hall.wait(hours=10)[0] == "open"
     assert len(hall.campaign().links) == 16
@@ -205,6 +210,19 @@ def test_the_effect_of_an_announced_change_proposes_nothing(hall):
 def test_a_waiting_campaign_can_be_opened_at_once(hall):
     hall.cooling("R1")
     assert confirm_campaign(hall.monitor, 1, by="day-shift", at_once=True).reason == "opened early by day-shift"
+
+
+def test_every_kind_of_reason_has_its_own_sentence():
+    details = {"text": "locked", "at": START, "fibers": (2,), "unusable": ((2, Verdict.INCONCLUSIVE, "Too noisy."),)}
+    sentences = {describe_reason(CampaignReason(kind, **details)) for kind in Why}
+    assert len(sentences) == len(Why) and all(sentences)
+
+
+@pytest.mark.parametrize("words", ["ok", '{"kind": "merged"}'])
+def test_a_persons_words_are_never_taken_for_another_reason(hall, words):
+    hall.cooling("R1")
+    cancel_campaign(hall.monitor, 1, words)
+    assert (hall.campaign().reason_details.kind, hall.campaign().reason) == (Why.STATED, words)
 
 
 def test_the_delay_is_a_setting(monitor):

@@ -42,11 +42,11 @@ def shift_of(seed, loss_db, swing_c):
 
 @pytest.mark.parametrize("swing_c", [0, 2])
 def test_warming_alone_moves_nothing(swing_c):
-    assert not any(shift_of(seed, 0, swing_c).has_moved for seed in range(10))
+    assert not any(shift_of(seed, 0, swing_c).move for seed in range(10))
 
 
 def test_a_shift_is_not_put_down_to_the_warming():
     for seed in range(10):
         shift = shift_of(seed, 0.9, swing_c=2)
-        assert (shift.has_moved, shift.side, shift.lane) == (True, Side.B, 2)
+        assert (bool(shift.move), shift.side, shift.lane) == (True, Side.B, 2)
         assert shift.change_db == pytest.approx(-0.9, abs=0.25)

@@ -52,7 +52,7 @@ def take_down(hall, name):
 
 def test_errors_outrank_margin_which_outranks_age():
     def score(days=1, **fields):
-        return score_risk(Assessment(state=State.WATCH, **fields), START - timedelta(days=days), "", START).score
+        return score_risk(Assessment(state=State.WATCH, **fields), START - timedelta(days=days), False, START).score
 
     scores = [
         score(conditions=(Condition.ERRORS,), errors_per_hour=500),
