@@ -165,15 +165,8 @@ def _reason(reason: reasons.Reason, wording: Wording) -> str:
 
         case reasons.ErrorsExpected(port, earliest, latest, limit_ber):
             return f"At this pace, raw BER at {port} reaches {limit_ber:.0e} {describe_days_left(earliest, latest)}"
-        case reasons.LightAfterRepair(port, lane, at, before_db, after_db, worked, is_transmit):
-            subject = f"{'transmit' if is_transmit else 'receive'} lane {lane} of {port}"
-            after = f"{after_db:.1f} dB under it after" if after_db >= 0.05 else "back at it after"
-            before = f"{before_db:.1f} dB under its baseline before"
-            return f"{_repair(at, worked, wording)}: {subject} was {before}, and {after}"
-        case reasons.BerAfterRepair(port, at, before, after, worked):
-            return f"{_repair(at, worked, wording)}: raw BER at {port} was {before:.0e} before, and {after:.0e} after"
-        case reasons.AfterSwap():
-            return _after_swap(reason, wording)
+        case reasons.AfterWork():
+            return _after_swap(reason, wording) if reason.swapped_port else _after_repair(reason, wording)
         case reasons.TraceBesideLight():
             return _trace_beside_light(reason)
 
@@ -217,7 +210,8 @@ def _reason(reason: reasons.Reason, wording: Wording) -> str:
         case reasons.UndatedErrors(port, errors):
             shows = f"The only sample of {port} shows {counted(errors, 'physical error')} of unknown age"
             return f"{shows}; a second will tell whether they go on"
-        case reasons.PowerUnitUnknown(source, device, direction, lane, if_mw_db, if_dbm_db):
+        case reasons.PowerUnitUnknown(source, device, quantity, lane, if_mw_db, if_dbm_db):
+            direction = "receive" if quantity == "rx" else "transmit"
             return (
                 f"The light levels from {source} state no unit, and their values fit both: {direction} lane {lane} "
                 f"of {device} is down by {if_mw_db:.1f} dB if they are mW, and by {if_dbm_db:.1f} dB if they are dBm"
@@ -388,13 +382,13 @@ def _error_amount(reason: reasons.ReceiveErrors, wording: Wording) -> str:
 def _light_clue(reason: reasons.NoFreshTrace) -> str:
     if reason.lane_loss_db is not None:
         return f"That lane has lost {reason.lane_loss_db:.1f} dB of light while the far end's Tx holds. "
-    if reason.pattern == "bend":
-        return "Most lanes lost light in both directions, which points at a bend or a connector that has moved. "
-    if reason.pattern == "dirt":
-        return "Only some of the link's fibers lost light, which points at dirt on a connector. "
-    if reason.light == "blocked":
-        return "The far end sends light that does not arrive. "
-    return "Its light is steady, which points at a module, its seating or a reflection. " if reason.light else ""
+    return {
+        None: "",
+        "bend": "Most lanes lost light in both directions, which points at a bend or a connector that has moved. ",
+        "dirt": "Only some of the link's fibers lost light, which points at dirt on a connector. ",
+        "blocked": "The far end sends light that does not arrive. ",
+        "steady": "Its light is steady, which points at a module, its seating or a reflection. ",
+    }[reason.light]
 
 
 def describe_days_left(earliest: float, latest: float) -> str:
@@ -410,11 +404,18 @@ def _pace(db_per_day: float | None) -> str:
     return f", and is falling by {db_per_day:.2g} dB a day" if db_per_day else ""
 
 
-def _repair(at: datetime, worked: bool, wording: Wording) -> str:
-    return f"The repair at {wording.time(at)} {'worked' if worked else 'did not cure it'}"
+def _after_repair(reason: reasons.AfterWork, wording: Wording) -> str:
+    effect, level = reason.effect, reason.effect.level
+    repair = f"The repair at {wording.time(effect.at)} {'worked' if effect.worked else 'did not cure it'}"
+    if level.signal is Signal.BER:
+        return f"{repair}: raw BER at {reason.port} was {10**level.before:.0e} before, and {10**level.after:.0e} after"
+    before_db, after_db = (round(each - level.usual, 2) for each in (level.before, level.after))
+    subject = f"{'transmit' if level.signal is Signal.TX else 'receive'} lane {level.lane} of {reason.port}"
+    after = f"{after_db:.1f} dB under it" if after_db >= 0.05 else "back at it"
+    return f"{repair}: {subject} was {before_db:.1f} dB under its baseline before, and {after} after"
 
 
-def _after_swap(reason: reasons.AfterSwap, wording: Wording) -> str:
+def _after_swap(reason: reasons.AfterWork, wording: Wording) -> str:
     effect, level = reason.effect, reason.effect.level
     subject = {
         Signal.BER: "raw BER at",
@@ -426,7 +427,7 @@ def _after_swap(reason: reasons.AfterSwap, wording: Wording) -> str:
     before, after = (_reading(level.signal, each) for each in (level.before, level.after))
     outcome = {True: ", which worked", False: ", which did not cure it", None: ""}[effect.worked]
     return (
-        f"The module in {reason.swapped} was swapped at {wording.time(effect.at)}{outcome}: "
+        f"The module in {reason.swapped_port} was swapped at {wording.time(effect.at)}{outcome}: "
         f"{subject} {reason.port} was {before} before, and {after} after"
     )
 

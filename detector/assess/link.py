@@ -2,30 +2,33 @@
 
 from collections.abc import Sequence
 from datetime import datetime
+from operator import attrgetter
 
 from msgspec.structs import replace
 
 from detector.assess.fabric.analysis import FabricAnalysis, analyse_fabric
-from detector.assess.fabric.audit import fec_margins
-from detector.assess.fabric.context import Evidence, LinkContext
-from detector.assess.fabric.coverage import baseline_coverage
+from detector.assess.fabric.context import SIDES, Evidence, LinkContext
+from detector.assess.fabric.coverage import baseline_coverage, coverage_indications
+from detector.assess.fabric.cross_checks import with_last_connectors_settled
 from detector.assess.fabric.errors import errors_per_hour, past_episodes
 from detector.assess.fabric.indication import Indication
 from detector.assess.fabric.lanes import with_own_channels
-from detector.assess.fabric.last_connector import with_last_connectors_settled
-from detector.assess.fabric.light_notes import days_left
-from detector.assess.fabric.new_parts import loss_since_repair_db, new_part_indications
+from detector.assess.fabric.light import NO_LIGHT_READ, light_into
 from detector.assess.fabric.optical import optical_indications
+from detector.assess.fabric.repairs import loss_since_repair_db, new_part_indications
+from detector.assess.fabric.suppressions import find_suppressions
 from detector.assess.optics import judge_optics
-from detector.model.assessment import Assessment, Cause, Condition, State
+from detector.model.assessment import Assessment, Cause, Condition, FecMargin, State
 from detector.model.fabric_settings import FabricSettings
 from detector.model.links import Medium, Stage
-from detector.model.reasons import LinkRetired, Reason
+from detector.model.reasons import DevicesSilent, LinkRetired, Reason
 from detector.model.settings import DetectorSettings
+from detector.ports.fec import spare_symbols, uncorrectable_ratio
 
 _STATE_ORDER = {state: place for place, state in enumerate(State)}.__getitem__
 _CONDITION_ORDER = {condition: place for place, condition in enumerate(Condition)}.__getitem__
 _NO_CAUSE = Indication()
+_NO_LIGHT = dict.fromkeys(SIDES, NO_LIGHT_READ)
 _REASONS_BEFORE_CAUSE = 2
 """A page has room for three."""
 
@@ -37,6 +40,7 @@ def link_context(
     # A cable map that names no medium means fiber, so a module that says it is a cable knows better.
     if (medium := evidence.fabric.medium) and link.medium is Medium.FIBER:
         link = replace(link, medium=medium)
+    ports, events = evidence.fabric.ports, evidence.fabric.events or evidence.fabric.windows
     context = LinkContext(
         link,
         evidence.optical,
@@ -46,7 +50,14 @@ def link_context(
         now=now,
         settings=fabric,
         recovered_within_db=recovered_within_db,
+        has_light=bool(evidence.history.learned.drifts or [port for port in ports if port.health.rx or port.health.tx]),
+        has_events=bool(events or [port for port in ports if port.health.all_bursts or port.health.down_since]),
+        light=_NO_LIGHT,
     )
+    if context.has_light:
+        context = replace(context, light={side: light_into(context, side) for side in SIDES})
+    if context.has_events:
+        context = replace(context, suppressions=find_suppressions(context))
     if not evidence.optical.retests or (optical := with_last_connectors_settled(context)) is evidence.optical:
         return context
     return replace(context, optical=optical, optics=judge_optics(link, optical, detector))
@@ -59,8 +70,8 @@ def assess(context: LinkContext) -> Assessment:
 
 
 def conclude(context: LinkContext, analysis: FabricAnalysis) -> Assessment:
-    indications = analysis.indications + optical_indications(context) + baseline_coverage(context)
-    indications += new_part_indications(context, analysis.light)
+    indications = analysis.indications + coverage_indications(context) + optical_indications(context)
+    indications += baseline_coverage(context) + new_part_indications(context)
     # The sort is stable, so the fabric's indications keep their order: down, errors, flaps, light.
     ranked = sorted(
         [each for each in indications if each.cause or each.action], key=Indication.precedence, reverse=True
@@ -71,24 +82,25 @@ def conclude(context: LinkContext, analysis: FabricAnalysis) -> Assessment:
     must_unplug = lead.cause is not Cause.NOT_OPTICAL and (lead.hurts_traffic or lead.is_trend)
     # A link whose break is already located needs a repair, and no further trace.
     may_ask_retest = [lead] if Condition.BREAK in lead.conditions else indications
+    reasons = _reasons(worst_first, lead)
     assessment = Assessment(
         state=worst_first[0].state if worst_first else State.HEALTHY,
         cause=lead.cause,
         confidence=lead.confidence,
         conditions=tuple(sorted({held for each in indications for held in each.conditions}, key=_CONDITION_ORDER)),
-        reasons=_reasons(worst_first, lead),
+        reasons=reasons,
         action=lead.action or next((each.action for each in ranked if each.action), None),
         optics=context.optics,
         has_fiber=context.link.medium is Medium.FIBER,
         needs_retest=any(each.needs_retest for each in may_ask_retest),
         drain_hosts=context.hosts if must_unplug else (),
         since=lead.since,
-        silent_devices=tuple(device for each in indications for device in each.silent_devices),
+        silent_devices=next((each.devices for each in reasons if isinstance(each, DevicesSilent)), ()),
         look_again_at=min(due) if due else None,
         awaits_samples=any(each.awaits_samples for each in indications),
         last_repair_at=context.last_repair_at,
     )
-    return _with_figures(assessment, context, analysis) if analysis.light else assessment
+    return _with_figures(assessment, context, analysis) if context.fabric.ports or context.fabric.events else assessment
 
 
 def _reasons(worst_first: Sequence[Indication], lead: Indication) -> tuple[Reason, ...]:
@@ -114,21 +126,31 @@ def _with_figures(assessment: Assessment, context: LinkContext, analysis: Fabric
             raw_bers.append(health.raw_ber)
         has_counters |= health.has_counters
         is_history &= port.is_backfilled(port.seen_at)
-    fresh = [light for light in analysis.light.values() if light.read_at and not context.is_stale(light.read_at)]
-    losses_db = [loss_db for light in fresh for loss_db in light.loss_db.values()]
+    fresh = [light for light in context.light.values() if light.read_at and not context.is_stale(light.read_at)]
+    losses_db = [light.loss.worst_db for light in fresh if light.loss.db]
     return replace(
         assessment,
         has_counters=has_counters,
-        fec_margins=fec_margins(context),
+        fec_margins=_fec_margins(context),
         forecast=analysis.forecast,
-        days_left=days_left(context, analysis.forecast) if analysis.forecast else None,
-        past_trouble=past_episodes(context, analysis.suppressions),
+        days_left=analysis.forecast and analysis.forecast.days_left(context.now),
+        past_trouble=past_episodes(context),
         history_until=max(port.seen_at for port in ports) if is_history else None,
         is_dark=analysis.outage is not None,
         last_error_at=max(errors_at) if errors_at else None,
         counters_reset_at=max(resets_at) if resets_at else None,
-        errors_per_hour=errors_per_hour(context, analysis.symptoms, analysis.suppressions) if has_counters else None,
+        errors_per_hour=errors_per_hour(context, analysis.symptoms) if has_counters else None,
         raw_ber=max(raw_bers) if raw_bers else None,
-        loss_since_repair_db=loss_since_repair_db(context, analysis.light),
+        loss_since_repair_db=loss_since_repair_db(context),
         light_loss_db=max(losses_db) if losses_db else None,
     )
+
+
+def _fec_margins(context: LinkContext) -> tuple[FecMargin, ...]:
+    """For each end, from its newest whole histogram."""
+    margins = {
+        port.side: FecMargin(context.port(port.side), len(bins) - 1, spare, uncorrectable_ratio(bins))
+        for port in sorted(context.fabric.ports, key=attrgetter("seen_at"))
+        if port.sample and (bins := port.sample.fec_bins) and (spare := spare_symbols(bins)) is not None
+    }
+    return tuple([margins[side] for side in sorted(margins)])

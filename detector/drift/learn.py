@@ -27,9 +27,8 @@ from detector.model.drift import (
     LaneBaseline,
     LevelChange,
     LinkHistory,
-    RepairEffect,
     Signal,
-    SwapEffect,
+    WorkEffect,
 )
 from detector.model.fabric_settings import FabricSettings
 from detector.model.links import Side
@@ -187,7 +186,7 @@ def _changes(ports: Sequence[FittedPort], at: datetime, before_s: float) -> Iter
                 yield LevelChange(each.side, each.signal, each.lane, before[row], after[row], each.limit, each.level)
 
 
-def _repair_effect(ports: Sequence[FittedPort], at: datetime) -> RepairEffect | None:
+def _repair_effect(ports: Sequence[FittedPort], at: datetime) -> WorkEffect | None:
     """Light says more than the BER that follows from it. Only the last hours before count, as a fault may be new."""
     changes = list(_changes(ports, at, before_s=0.0))
     for signals in (LIGHT_SIGNALS, (Signal.TX,), (Signal.BER,)):
@@ -197,9 +196,9 @@ def _repair_effect(ports: Sequence[FittedPort], at: datetime) -> RepairEffect | 
             if each.signal in signals and max(each.before, each.after) - each.usual >= RAMP_SHARE * each.limit
         ]
         if left := [each for each in faulty if not each.is_usual_after]:
-            return RepairEffect(at, max(left, key=lambda each: each.after - each.usual))
+            return WorkEffect(at, max(left, key=lambda each: each.after - each.usual), worked=False)
         if faulty:
-            return RepairEffect(at, min(faulty, key=lambda each: each.change))
+            return WorkEffect(at, min(faulty, key=lambda each: each.change), worked=True)
     return None
 
 
@@ -209,7 +208,7 @@ def _across_swap(
     repairs: Sequence[datetime],
     since: datetime | None,
     swaps: Swaps,
-) -> tuple[SwapEffect | None, list[Drift]]:
+) -> tuple[WorkEffect | None, list[Drift]]:
     """What the last swap did, and the drifts that outlived it. Only the BER compares from one module to the next."""
     side = max(swaps, key=lambda each: swaps[each].time_s)
     swapped_s = swaps[side].time_s
@@ -226,13 +225,13 @@ def _across_swap(
         if (key := (each.side, each.signal, each.lane)) in worse_by
     ]
     if not faulty:
-        return next((SwapEffect(side, at, each, None) for each in changes if each.side is side), None), []
+        return next((WorkEffect(at, each, None, side) for each in changes if each.side is side), None), []
     level = max((each for each in faulty if each.signal is faulty[0].signal), key=lambda each: each.before - each.usual)
     is_new_laser = level.side is side and level.signal in (Signal.TX, Signal.BIAS)
     worked = is_new_laser or level.is_usual_after or (level.signal is not Signal.BER and level.is_halved)
     repaired_s = _seconds(max([*repairs, at]))
     lasting = (drift for port in ports for drift in _drifts(port, repaired_s) if drift.baseline.signal is Signal.BER)
-    return SwapEffect(side, at, level, worked), list(lasting) if level.signal is Signal.BER and not worked else []
+    return WorkEffect(at, level, worked, side), list(lasting) if level.signal is Signal.BER and not worked else []
 
 
 def _drifts(port: FittedPort, repaired_s: float) -> Iterator[Drift]:

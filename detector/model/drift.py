@@ -1,6 +1,6 @@
 """What a link's own history says of its lanes. These records are stored, so new fields need defaults."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 from enum import StrEnum
 
 from msgspec import Struct
@@ -65,6 +65,10 @@ class Forecast(Struct, frozen=True, gc=False):
     earliest: datetime
     latest: datetime
 
+    def days_left(self, now: datetime) -> tuple[float, float]:
+        earliest, latest = ((at - now) / timedelta(days=1) for at in (self.earliest, self.latest))
+        return round(max(earliest, 0.0), 1), round(max(latest, 0.1), 1)
+
 
 class LevelChange(Struct, frozen=True, gc=False):
     """One signal on either side of a moment, both at the same temperatures, in the signal's unit."""
@@ -92,30 +96,25 @@ class LevelChange(Struct, frozen=True, gc=False):
         return self.after - self.usual < (self.before - self.usual) / 2
 
 
-class RepairEffect(Struct, frozen=True, gc=False):
-    """The lane that says most about a repair: the worst one after it, or else the one that it helped most."""
+class WorkEffect(Struct, frozen=True, gc=False):
+    """What a repair or a module swap did."""
 
     at: datetime
     level: LevelChange
-
-
-class SwapEffect(Struct, frozen=True, gc=False):
-    side: Side
-    """The end whose module was swapped."""
-    at: datetime
-    level: LevelChange
-    """The signal that says most about it: one that was faulty before, or else the BER or the light at that end."""
+    """The signal and the lane that say most about it."""
     worked: bool | None
     """None where nothing was wrong before."""
+    side: Side | None = None
+    """The end whose module was swapped."""
 
 
 class LinkHistory(Struct, frozen=True, kw_only=True, gc=False):
     baselines: tuple[LaneBaseline, ...] = ()
     drifts: tuple[Drift, ...] = ()
     forecast: Forecast | None = None
-    repair: RepairEffect | None = None
+    repair: WorkEffect | None = None
     """Of the last repair, once there are readings on both sides of it."""
-    swap: SwapEffect | None = None
+    swap: WorkEffect | None = None
     """The same for the last module swap."""
     has_unnamed_swap: bool = False
     """A module with no serial number was swapped, so the link's first readings are of another one."""

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Literal, Union
 
 from msgspec import Struct
 
-from detector.model.drift import SwapEffect
+from detector.model.drift import WorkEffect
 from detector.model.elements import Element
 from detector.model.links import Medium
 from detector.model.optics import LinkFinding, LossChange
@@ -145,12 +145,15 @@ class BiasRise(SymptomReason, frozen=True):
     usual_ma: float
 
 
+FarTx = Literal["steady", "fell"] | None
+
+
 class RxPowerFall(SymptomReason, frozen=True):
     device: str
     lanes: tuple[int, ...]
     since: datetime
     fall_db: float
-    far_tx: Literal["steady", "fell"] | None = None
+    far_tx: FarTx = None
     unit_is_assumed: bool = False
     db_per_day: float | None = None
 
@@ -281,10 +284,9 @@ class CleanRetest(Reason, frozen=True):
 
 class NoFreshTrace(Reason, frozen=True):
     fibers: tuple[int, ...]
-    light: Literal["blocked", "steady"] | None = None
+    light: Literal["blocked", "steady", "dirt", "bend"] | None = None
+    """What the light does, or what the lanes that lost light point to."""
     lane_loss_db: float | None = None
-    pattern: Literal["dirt", "bend"] | None = None
-    """What the lanes that lost light point to."""
 
 
 # What a lane's history adds
@@ -297,31 +299,12 @@ class ErrorsExpected(Reason, frozen=True):
     limit_ber: float
 
 
-class LightAfterRepair(Reason, frozen=True):
-    """The losses are against the lane's baseline."""
-
+class AfterWork(Reason, frozen=True):
     port: str
-    lane: int
-    at: datetime
-    before_db: float
-    after_db: float
-    worked: bool
-    is_transmit: bool = False
-
-
-class BerAfterRepair(Reason, frozen=True):
-    port: str
-    at: datetime
-    before: float
-    after: float
-    worked: bool
-
-
-class AfterSwap(Reason, frozen=True):
-    swapped: str
-    port: str
-    """These are the port whose module was swapped, and the one that was read."""
-    effect: SwapEffect
+    """The one that was read."""
+    effect: WorkEffect
+    swapped_port: str | None = None
+    """None after a repair."""
 
 
 class TraceBesideLight(Reason, frozen=True):
@@ -429,7 +412,7 @@ class UndatedErrors(Reason, frozen=True):
 class PowerUnitUnknown(Reason, frozen=True):
     source: str
     device: str
-    direction: Literal["receive", "transmit"]
+    quantity: ModuleQuantity
     lane: int
     fall_if_mw_db: float
     fall_if_dbm_db: float

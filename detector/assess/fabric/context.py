@@ -1,15 +1,21 @@
 """Everything that is known of one link at one moment."""
 
+from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
 from detector.model.assessment import Cause
 from detector.model.drift import HistoryEvidence
-from detector.model.fabric_evidence import FabricEvidence, LoggedEvent
+from detector.model.fabric_evidence import FabricEvidence, LoggedEvent, PortEvidence, last_swap
 from detector.model.fabric_settings import FabricSettings
 from detector.model.links import Link, Medium, Side
 from detector.model.optics import OpticalEvidence, OpticalState
+
+if TYPE_CHECKING:
+    from detector.assess.fabric.light import Light
+    from detector.assess.fabric.suppressions import Suppression
 
 SIDES = tuple(Side)
 """For loops that run for every link, since iterating an enum is slow."""
@@ -23,13 +29,19 @@ class Evidence(Struct, frozen=True):
 
 
 class LinkContext(Evidence, frozen=True, kw_only=True):
-    """The evidence with the findings of its traces, and the time and the limits that it is judged by."""
+    """The evidence, the time and the limits that it is judged by, and what is measured from it once for every rule."""
 
     optics: OpticalState
     now: datetime
     settings: FabricSettings
     recovered_within_db: float
     """Light this near its reference after a repair is back."""
+    has_light: bool
+    has_events: bool
+    """It has log lines, a maintenance window, errors or drops. Most links have neither these nor light levels."""
+    light: Mapping[Side, "Light"]
+    """By receiver."""
+    suppressions: Sequence["Suppression"] = ()
 
     @property
     def window(self) -> timedelta:
@@ -57,6 +69,14 @@ class LinkContext(Evidence, frozen=True, kw_only=True):
         """When repairs were recorded, and when modules were swapped."""
         swaps = [at for port in self.fabric.ports if (at := port.health.swapped_at)]
         return [repair.at for repair in self.optical.repairs] + swaps
+
+    @property
+    def swapped_port(self) -> PortEvidence | None:
+        return last_swap(self.fabric.ports, self.fabric.reference_at)
+
+    def is_suppressed(self, moment: datetime) -> bool:
+        """Whether something explains a link that went down then."""
+        return any(each.covers(moment) for each in self.suppressions)
 
     def logged(self, *kinds: str) -> list[LoggedEvent]:
         """The log lines of these kinds that name one of the link's own ports, oldest first."""

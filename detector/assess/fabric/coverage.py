@@ -2,8 +2,6 @@
 
 from operator import attrgetter
 
-from msgspec.structs import replace
-
 from detector.assess.fabric.context import SIDES, LinkContext
 from detector.assess.fabric.indication import Indication
 from detector.model import actions, reasons
@@ -14,18 +12,13 @@ from detector.model.unused_polls import PollProblem
 from detector.ports.gauges import is_dark
 
 
-def _gap(reason: reasons.Reason, action: actions.RecommendedAction, *conditions: Condition) -> Indication:
-    return Indication(state=State.UNKNOWN, conditions=conditions, reason=reason, action=action)
-
-
 def baseline_coverage(context: LinkContext) -> list[Indication]:
     """A missing baseline makes a link unknown only where its ports show nothing either."""
     link, evidence = context.link, context.optical
     is_measured = any(map(_is_measured, context.fabric.ports))
     awaits = any(port.undated_errors for port in context.fabric.ports)
     if link.medium is not Medium.FIBER:
-        unmeasured = Indication(state=State.UNKNOWN, reason=reasons.NoCounters(), awaits_samples=awaits)
-        return [] if is_measured else [unmeasured]
+        return [] if is_measured else [Indication(State.UNKNOWN, reasons.NoCounters(), awaits_samples=awaits)]
     waiting = {each.strand.fiber for each in evidence.retests if each.comparison is None}
     # Another direction or wavelength of a fiber that has a baseline is a matter of coverage only.
     bare = waiting - {strand.fiber for strand in evidence.baselines}
@@ -37,7 +30,7 @@ def baseline_coverage(context: LinkContext) -> list[Indication]:
     conditions, action = (Condition.NO_BASELINE,), actions.ImportBaseline()
     if is_measured:
         return [Indication(conditions=conditions, reason=reason, action=action if reason else None)]
-    return [replace(_gap(reason or reasons.NoBaseline(), action, *conditions), awaits_samples=awaits)]
+    return [Indication(State.UNKNOWN, reason or reasons.NoBaseline(), action, conditions, awaits_samples=awaits)]
 
 
 def _is_measured(port: PortEvidence) -> bool:
@@ -63,8 +56,8 @@ def _errors_under_another_name(context: LinkContext, side: Side) -> Indication |
     for each in context.fabric.unmatched:
         if end and each.last_at > since and each.may_be_at(end):
             reason = reasons.ErrorsOfUnknownPort(f"{each.device}:{each.port}", str(end))
-            gap = _gap(reason, actions.NamePort(each.device, each.port))
-            return replace(gap, look_again_at=each.last_at + context.window)
+            action = actions.NamePort(each.device, each.port)
+            return Indication(State.UNKNOWN, reason, action, look_again_at=each.last_at + context.window)
     return None
 
 
@@ -79,27 +72,25 @@ def _refusal(context: LinkContext, side: Side) -> Indication | None:
     if not runs or counting - {run.source for run in runs}:
         return None
     run = max(runs, key=lambda each: each.last_at)
-    goes_on = context.now < run.lapses_at
     device, is_ahead = context.device(side), run.problem is PollProblem.AHEAD
-    return Indication(
-        state=State.UNKNOWN,
-        conditions=(Condition.STALE_FEED, Condition.REFUSED_POLLS) if goes_on else (Condition.STALE_FEED,),
-        reason=reasons.PollsRefused(run.source, device, context.port(side), run.first_at, is_ahead),
-        action=actions.CheckClock(device),
-        look_again_at=run.lapses_at,
+    reason = reasons.PollsRefused(run.source, device, context.port(side), run.first_at, is_ahead)
+    conditions = (
+        (Condition.STALE_FEED, Condition.REFUSED_POLLS) if context.now < run.lapses_at else (Condition.STALE_FEED,)
     )
+    return Indication(State.UNKNOWN, reason, actions.CheckClock(device), conditions, look_again_at=run.lapses_at)
 
 
 def _at_end(context: LinkContext, side: Side, ports: list[PortEvidence]) -> list[Indication]:
     name, live, gaps = context.port(side), [port for port in ports if not context.is_stale(port.seen_at)], []
     if stuck := {counter for port in live or ports for counter in port.health.stuck}:
         counters = reasons.CountersStuck(name, tuple(sorted(stuck)))
-        gaps.append(_gap(counters, actions.ClearCounters(name), Condition.STUCK_COUNTER))
+        gaps.append(Indication(State.UNKNOWN, counters, actions.ClearCounters(name), (Condition.STUCK_COUNTER,)))
     counting = [port for port in live if port.health.has_counters]
     if not live or (counting and all(port.health.counters_stale for port in counting)):
         newest = max(counting or ports, key=attrgetter("seen_at"))
         silent = reasons.PortSilent(name, (newest.counted_at if live else None) or newest.seen_at, bool(live))
-        gaps.append(_gap(silent, actions.CheckCollector(newest.source, context.device(side)), Condition.STALE_FEED))
+        action = actions.CheckCollector(newest.source, context.device(side))
+        gaps.append(Indication(State.UNKNOWN, silent, action, (Condition.STALE_FEED,)))
     if not stuck and all(undated := [port.undated_errors for port in ports]):
         gaps.append(Indication(reason=reasons.UndatedErrors(name, max(undated)), awaits_samples=bool(live)))
     return gaps

@@ -1,6 +1,5 @@
 """What is behind a symptom. The rules are tried in the order of `diagnose`, and the first that fits decides."""
 
-from collections.abc import Mapping
 from datetime import datetime, timedelta
 from typing import Literal
 
@@ -9,9 +8,10 @@ from msgspec.structs import replace
 from detector.assess.fabric.context import LinkContext
 from detector.assess.fabric.indication import Indication, Symptom, blame
 from detector.assess.fabric.lanes import feeding_fibers
-from detector.assess.fabric.light import Light, lanes_past
+from detector.assess.fabric.light import Light
 from detector.assess.fabric.module_faults import faulty_module_behind
 from detector.assess.fabric.optical import lit_findings, lit_loss_changes
+from detector.assess.fabric.readings import lanes_past
 from detector.assess.optics.proof import could_show_any_fault
 from detector.model import actions, reasons
 from detector.model.assessment import Cause, Condition, Confidence
@@ -28,17 +28,17 @@ _RECENT = timedelta(days=3)
 _PLUGGED_BACK_IN = timedelta(minutes=2)
 
 
-def diagnose(context: LinkContext, symptom: Symptom, light: Mapping[Side, Light]) -> Indication:
+def diagnose(context: LinkContext, symptom: Symptom) -> Indication:
     return (
         # An overheated module dims its lasers and drops its link, so it comes first.
         faulty_module_behind(context, symptom)
         or cable_at_fault(context)
-        or _failing_laser(context, symptom, light)
+        or _failing_laser(context, symptom)
         or _traced_fault(context, symptom)
         or _clean_trace(context, symptom)
-        or _shared_part(context, symptom, light)
-        or _failing_receiver(context, symptom, light)
-        or _untraced(context, symptom, light)
+        or _shared_part(context, symptom)
+        or _failing_receiver(context, symptom)
+        or _untraced(context, symptom)
     )
 
 
@@ -111,28 +111,23 @@ def cable_at_fault(context: LinkContext) -> Indication | None:
     return blame(context.module_cause, Confidence.MEDIUM, actions.ReseatCable(context.hosts), why)
 
 
-def _failing_laser(context: LinkContext, symptom: Symptom, light: Mapping[Side, Light]) -> Indication | None:
+def _failing_laser(context: LinkContext, symptom: Symptom) -> Indication | None:
     """A worn laser draws more current to hold its power, until it can draw no more and the power falls."""
-    ageing = {
-        side: {each.baseline.lane for each in context.history.learned.drifting(side.other, Signal.BIAS)}
-        for side in symptom.receivers
-    }
-    fading = {side: set(light[side].faded_lanes) - set(light[side].lost_lanes) for side in ageing}
-    if symptom.receiver and isinstance(symptom.reason, reasons.BiasRise):
-        fading[symptom.receiver] |= ageing[symptom.receiver]
-    senders = [side.other for side, lanes in fading.items() if lanes & set(symptom.lanes or lanes)]
+    found = []
+    for side in symptom.receivers:
+        light, port = context.light[side], context.port(side.other)
+        ageing = {each.baseline.lane for each in context.history.learned.drifting(side.other, Signal.BIAS)}
+        fading = set(light.fade.lanes) - set(light.loss.lanes)
+        fading |= ageing if isinstance(symptom.reason, reasons.BiasRise) else set()
+        if symptom.is_on(fading):
+            power_holds, replace_it = not light.fade.lanes, actions.ReplaceModule(port, context.hosts)
+            failing = reasons.FailingLaser(port, may_be_off=not symptom.receiver)
+            why = reasons.AgeingLaser(port, power_holds) if ageing & fading else failing
+            found.append(
+                blame(Cause.TRANSCEIVER, Confidence.MEDIUM if power_holds else Confidence.HIGH, replace_it, why)
+            )
     # Some modules turn their lasers off when the link is down, and two do not fail at once.
-    if len(senders) == 1:
-        port, receiver = context.port(senders[0]), senders[0].other
-        power_holds = not light[receiver].faded_lanes
-        failing = reasons.FailingLaser(port, may_be_off=not symptom.receiver)
-        return blame(
-            Cause.TRANSCEIVER,
-            Confidence.MEDIUM if power_holds else Confidence.HIGH,
-            actions.ReplaceModule(port, context.hosts),
-            reasons.AgeingLaser(port, power_holds) if ageing[receiver] & fading[receiver] else failing,
-        )
-    return None
+    return found[0] if len(found) == 1 else None
 
 
 def _traced_fault(context: LinkContext, symptom: Symptom) -> Indication | None:
@@ -147,7 +142,8 @@ def _traced_fault(context: LinkContext, symptom: Symptom) -> Indication | None:
         why = None if is_fresh else reasons.OldFinding(findings[0].last_seen)
         return blame(Cause.FIBER, confidence, actions.RepairFinding(findings[0]), why, needs_retest=not is_fresh)
     if changed := tuple(each.fiber for each in lit_loss_changes(context) if each.fiber in fibers):
-        return _clean_and_retest(context, symptom, Cause.FIBER, Confidence.MEDIUM, reasons.NoFreshTrace(changed))
+        clean = clean_all_connectors(context, symptom.receiver or Side.A)
+        return blame(Cause.FIBER, Confidence.MEDIUM, clean, reasons.NoFreshTrace(changed), needs_retest=True)
     return None
 
 
@@ -159,7 +155,7 @@ def _clean_trace(context: LinkContext, symptom: Symptom) -> Indication | None:
     if not goes_on:
         stuck = _stuck_end(context, symptom)
         wait = actions.AwaitSamples(context.port(stuck) if stuck else None)
-        return replace(blame(Cause.UNDETERMINED, Confidence.LOW, wait, clean), awaits_samples=True)
+        return blame(Cause.UNDETERMINED, Confidence.LOW, wait, clean, awaits_samples=True)
     confidence = Confidence.HIGH if symptom.condition is Condition.ERRORS else Confidence.MEDIUM
     return blame(Cause.TRANSCEIVER, confidence, _try_each_module(context, symptom.receiver or Side.A), clean)
 
@@ -168,22 +164,23 @@ def _try_each_module(context: LinkContext, near: Side) -> actions.TryEachModule:
     return actions.TryEachModule(context.port(near), context.port(near.other), context.hosts)
 
 
-def _shared_part(context: LinkContext, symptom: Symptom, light: Mapping[Side, Light]) -> Indication | None:
+def _shared_part(context: LinkContext, symptom: Symptom) -> Indication | None:
     shared = context.history.shared_fall
-    if not shared or not any(_loses_light(context, light[side], symptom) for side in symptom.receivers):
+    if not shared or not _losing_light(context, symptom):
         return None
     inspect = actions.InspectRoute(f"{shared.element.kind} {shared.element.name}")
     why = reasons.SharedLoss(shared.element, shared.fallen, shared.links)
     return blame(Cause.FIBER, Confidence.MEDIUM, inspect, why, needs_retest=True)
 
 
-def _failing_receiver(context: LinkContext, symptom: Symptom, light: Mapping[Side, Light]) -> Indication | None:
+def _failing_receiver(context: LinkContext, symptom: Symptom) -> Indication | None:
     """A BER that keeps rising under steady light. Dirt that only reflects would raise it once, and no further."""
     learned, side = context.history.learned, symptom.receiver
     if not side or not any(each.per_day for each in learned.drifting(side, Signal.BER)):
         return None
     arriving = [each for each in learned.baselines if each.side is side and each.signal in LIGHT_SIGNALS]
-    has_dimmed = light[side].lost_lanes or light[side].faded_lanes or any(each.change > each.limit for each in arriving)
+    light = context.light[side]
+    has_dimmed = light.loss.lanes or light.fade.lanes or any(each.change > each.limit for each in arriving)
     # A coarse reading may hide a whole decibel.
     if not arriving or has_dimmed or max(each.limit for each in arriving) > context.settings.light_loss_db:
         return None
@@ -191,53 +188,40 @@ def _failing_receiver(context: LinkContext, symptom: Symptom, light: Mapping[Sid
     return blame(Cause.TRANSCEIVER, Confidence.LOW, _try_each_module(context, side), why)
 
 
-def _loss_pattern(light: Mapping[Side, Light]) -> Literal["dirt", "bend"] | None:
+def _loss_pattern(context: LinkContext) -> Literal["dirt", "bend"] | None:
     """A bend acts on every fiber of the cable, and dirt on the few that it covers. That takes both ends' light."""
-    worst_db = max(loss_db for each in light.values() for loss_db in each.loss_db.values())
-    dimmed = [
-        len(lanes_past(each.loss_db, worst_db / 2)) / len(each.loss_db) for each in light.values() if each.loss_db
-    ]
-    if min(dimmed) <= 0.5:
+    losses = [each.loss for each in context.light.values() if each.loss.db]
+    half_db = max(each.worst_db for each in losses) / 2
+    if any(2 * len(lanes_past(each.db, half_db)) <= len(each.db) for each in losses):
         return "dirt"
-    return "bend" if len(dimmed) == len(Side) else None
+    return "bend" if len(losses) == len(Side) else None
 
 
-def _untraced(context: LinkContext, symptom: Symptom, light: Mapping[Side, Light]) -> Indication:
-    arriving = [light[side] for side in symptom.receivers]
-    losing = [each for each in arriving if _loses_light(context, each, symptom)]
-    fibers, is_steady = _fibers_behind(context, symptom), False
+def _untraced(context: LinkContext, symptom: Symptom) -> Indication:
+    """With no trace to go by, the light says what it can, and the link is cleaned and re-tested."""
+    arriving, losing = [context.light[side] for side in symptom.receivers], _losing_light(context, symptom)
+    fibers, clean = _fibers_behind(context, symptom), clean_all_connectors(context, symptom.receiver or Side.A)
     if any(each.far_is_known for each in losing):
         is_down = symptom.condition is Condition.PORT_DOWN
-        pattern = None if is_down or not context.history.learned.light_fell_at else _loss_pattern(light)
-        reason = reasons.NoFreshTrace(fibers, "blocked" if is_down else None, pattern=pattern)
-        diagnosis = _clean_and_retest(context, symptom, Cause.FIBER, Confidence.MEDIUM, reason)
-        return replace(diagnosis, action=actions.InspectRoute()) if pattern == "bend" else diagnosis
-    if not losing and all(each.loss_db and each.far_is_known for each in arriving):
+        pattern = None if is_down or not context.history.learned.light_fell_at else _loss_pattern(context)
+        why = reasons.NoFreshTrace(fibers, "blocked" if is_down else pattern)
+        action = actions.InspectRoute() if pattern == "bend" else clean
+        return blame(Cause.FIBER, Confidence.MEDIUM, action, why, needs_retest=True)
+    why = reasons.NoFreshTrace(fibers)
+    if not losing and all(each.loss.db and each.far_is_known for each in arriving):
         # A loss too small to report by itself counts when it is on the lane that has the errors.
-        lane_db = max((arriving[0].loss_db.get(lane, 0.0) for lane in symptom.lanes), default=0.0)
+        lane_db = max((arriving[0].loss.db.get(lane, 0.0) for lane in symptom.lanes), default=0.0)
         if lane_db >= context.settings.light_loss_db / 2:
-            return _clean_and_retest(
-                context, symptom, Cause.FIBER, Confidence.LOW, reasons.NoFreshTrace(fibers, None, lane_db)
-            )
-        is_steady = all(loss_db < LIGHT_STEPS.low_db for each in arriving for loss_db in each.loss_db.values())
-    reason = reasons.NoFreshTrace(fibers, "steady" if is_steady else None)
+            return blame(Cause.FIBER, Confidence.LOW, clean, replace(why, lane_loss_db=lane_db), needs_retest=True)
+        if all(each.loss.worst_db < LIGHT_STEPS.low_db for each in arriving):
+            why = replace(why, light="steady")
     awaits = bool(losing) and any(port.health.tx for port in context.fabric.ports)
-    return replace(
-        _clean_and_retest(context, symptom, Cause.UNDETERMINED, Confidence.LOW, reason), awaits_samples=awaits
-    )
+    return blame(Cause.UNDETERMINED, Confidence.LOW, clean, why, needs_retest=True, awaits_samples=awaits)
 
 
-def _loses_light(context: LinkContext, light: Light, symptom: Symptom) -> bool:
-    lanes = {*light.lost_lanes, *lanes_past(light.sibling_gap_db, context.settings.sibling_gap_db)}
-    return bool(lanes & set(symptom.lanes or lanes))
-
-
-def _clean_and_retest(
-    context: LinkContext, symptom: Symptom, cause: Cause, confidence: Confidence, reason: reasons.NoFreshTrace
-) -> Indication:
-    return blame(
-        cause, confidence, clean_all_connectors(context, symptom.receiver or Side.A), reason, needs_retest=True
-    )
+def _losing_light(context: LinkContext, symptom: Symptom) -> list[Light]:
+    arriving = (context.light[side] for side in symptom.receivers)
+    return [each for each in arriving if symptom.is_on(each.loss.lanes + each.under_siblings.lanes)]
 
 
 def clean_all_connectors(context: LinkContext, near: Side) -> actions.CleanAllConnectors:

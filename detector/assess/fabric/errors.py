@@ -6,8 +6,8 @@ from datetime import datetime, timedelta
 
 from detector.assess.fabric.context import SIDES, LinkContext
 from detector.assess.fabric.indication import Symptom
-from detector.assess.fabric.suppressions import Suppression, unsuppressed
-from detector.assess.fabric.trends import as_optical_lanes, worst_lanes
+from detector.assess.fabric.raw_ber import read_lane_ber, worst_lanes
+from detector.assess.fabric.suppressions import unsuppressed
 from detector.model import reasons
 from detector.model.assessment import Condition, Episode
 from detector.model.fabric_evidence import PortEvidence
@@ -20,20 +20,19 @@ _ONE_DROP = timedelta(seconds=2)
 _UPTIME = re.compile(r"\[ *\d+\.\d{6}\]")
 
 
-def find_errors(context: LinkContext, side: Side, suppressions: Sequence[Suppression]) -> Symptom | None:
+def find_errors(context: LinkContext, side: Side) -> Symptom | None:
     """Two sources count the same errors, so the source that counted most is used."""
     views = [
         (port, bursts)
         for port in context.fabric.at(side)
-        if past_limit(bursts := list(filter(has_errors, _counted(context, port, suppressions))), context.settings)
+        if past_limit(bursts := list(filter(has_errors, _counted(context, port))), context.settings)
     ]
     if not views:
         return None
     port, bursts = max(views, key=lambda view: (sum(burst.errors for burst in view[1]), view[1][-1].end))
     began = port.health.errors_since
     since = began if began and began < port.health.bursts[0].end else bursts[0].end
-    lanes = worst_lanes(context, side)
-    first = bursts[0]
+    first, (lanes, optical_lanes) = bursts[0], worst_lanes(context, read_lane_ber(context, side))
     follows_gap = first.start != since and (first.end - first.start).total_seconds() > context.settings.stale_after_s
     reason = reasons.ReceiveErrors(
         context.device(side),
@@ -46,45 +45,43 @@ def find_errors(context: LinkContext, side: Side, suppressions: Sequence[Suppres
         counted_from=first.start if follows_gap else None,
         window_s=context.settings.error_window_s if since < first.start else None,
     )
-    seen_at, optical_lanes = _counted_until(context, port), as_optical_lanes(context, side, lanes)
-    return Symptom(Condition.ERRORS, reason, since, seen_at, side, optical_lanes, tuple(bursts))
+    return Symptom(Condition.ERRORS, reason, since, _counted_until(context, port), side, optical_lanes, tuple(bursts))
 
 
-def errors_per_hour(context: LinkContext, symptoms: Sequence[Symptom], suppressions: Sequence[Suppression]) -> float:
+def errors_per_hour(context: LinkContext, symptoms: Sequence[Symptom]) -> float:
     """At the worse end: since the errors began or, under the limit, over the whole error window."""
     rates = [
         sum(burst.errors for burst in each.bursts) / max((each.seen_at - each.bursts[0].start).total_seconds(), 1.0)
         for each in symptoms
         if each.condition is Condition.ERRORS
     ] or [
-        sum(burst.errors for burst in _counted(context, port, suppressions)) / context.settings.error_window_s
+        sum(burst.errors for burst in _counted(context, port)) / context.settings.error_window_s
         for port in context.fabric.ports
         if port.health.bursts
     ]
     return round(max(rates) * 3600, 2) if rates else 0.0
 
 
-def find_flapping(context: LinkContext, suppressions: Sequence[Suppression]) -> Symptom | None:
-    """The unexplained drops of the longest period that has too many, as the source that saw most counted them."""
-    views = [
-        (unsuppressed(port.health.all_bursts, suppressions, context.now), _counted_until(context, port))
-        for port in context.fabric.ports
-    ]
-    views += ((drops, context.now) for drops in _logged_drops(context, KEPT_FOR, suppressions))
+def find_drops(context: LinkContext) -> tuple[Symptom | None, bool]:
+    """The unexplained drops of the longest period that has too many, and whether any has. Else the error window's.
+
+    Both ends and every source count the same drops, so the one that counted most is used.
+    """
+    views = [(port.health.all_bursts, _counted_until(context, port)) for port in context.fabric.ports]
+    views += ((_logged_drops(context, side), context.now) for side in SIDES)
+    kept = [(unsuppressed(context, bursts), until) for bursts, until in views]
     for period, limit in flap_limits(context):
-        recent = [[each for each in bursts if each.drops and each.end > until - period] for bursts, until in views]
+        recent = [[each for each in bursts if each.drops and each.end > until - period] for bursts, until in kept]
         counts = [sum(each.drops * (period / max(each.end - each.start, period)) for each in own) for own in recent]
-        if max(counts) > limit:
-            return _drop_symptom(context, recent[counts.index(max(counts))])
-    return None
-
-
-def find_drops(context: LinkContext, suppressions: Sequence[Suppression]) -> Symptom | None:
-    """Those of the error window. Both ends and every source count the same, so the one that counted most is used."""
-    views = [[each for each in _counted(context, port, suppressions) if each.drops] for port in context.fabric.ports]
-    views += _logged_drops(context, context.window, suppressions)
-    drops = max(views, key=lambda bursts: sum(burst.drops for burst in bursts))
-    return _drop_symptom(context, drops) if drops else None
+        drops = recent[counts.index(max(counts))]
+        if is_flapping := max(counts) > limit:
+            break
+    if not drops:
+        return None, False
+    count, since = sum(burst.drops for burst in drops), drops[0].end
+    reason = reasons.LinkDrops(count, since if count == 1 else drops[0].start)
+    seen_at = max([drops[-1].end, *(_counted_until(context, port) for port in context.fabric.ports)])
+    return Symptom(Condition.FLAPPING, reason, since, seen_at, bursts=tuple(drops)), is_flapping
 
 
 def flap_limits(context: LinkContext) -> list[tuple[timedelta, int]]:
@@ -95,10 +92,9 @@ def flap_limits(context: LinkContext) -> list[tuple[timedelta, int]]:
     return [(KEPT_FOR, weekly), (timedelta(days=1), daily), (context.window, settings.flap_limit)]
 
 
-def _counted(context: LinkContext, port: PortEvidence, suppressions: Sequence[Suppression]) -> list[Burst]:
+def _counted(context: LinkContext, port: PortEvidence) -> list[Burst]:
     """The error window ends at the last sample, since a silent port has not shown that its errors stopped."""
-    recent = within_window(port.health.bursts, _counted_until(context, port), context.settings)
-    return unsuppressed(recent, suppressions, context.now)
+    return unsuppressed(context, within_window(port.health.bursts, _counted_until(context, port), context.settings))
 
 
 def _counted_until(context: LinkContext, port: PortEvidence) -> datetime:
@@ -107,32 +103,21 @@ def _counted_until(context: LinkContext, port: PortEvidence) -> datetime:
     return max(each.counted_at or each.seen_at for each in counting)
 
 
-def _logged_drops(
-    context: LinkContext, period: timedelta, suppressions: Sequence[Suppression]
-) -> Iterator[list[Burst]]:
-    """For each end in turn."""
-    for side in SIDES:
-        bursts: list[Burst] = []
-        undated: set[str] = set()
-        for event in (each.event for each in context.logged("link_down") if each.side is side):
-            # dmesg dates its lines from boot, so the same one gets another time whenever it is sent again.
-            if event.at_is_assumed and _UPTIME.search(event.line):
-                if event.line in undated:
-                    continue
-                undated.add(event.line)
-            if event.at > context.now - period and not (bursts and event.at - bursts[-1].end < _ONE_DROP):
-                bursts.append(Burst(event.at, event.at, drops=1))
-        yield unsuppressed(bursts, suppressions, context.now)
+def _logged_drops(context: LinkContext, side: Side) -> tuple[Burst, ...]:
+    bursts: list[Burst] = []
+    undated: set[str] = set()
+    for event in (each.event for each in context.logged("link_down") if each.side is side):
+        # dmesg dates its lines from boot, so the same one gets another time whenever it is sent again.
+        if event.at_is_assumed and _UPTIME.search(event.line):
+            if event.line in undated:
+                continue
+            undated.add(event.line)
+        if event.at > context.now - KEPT_FOR and not (bursts and event.at - bursts[-1].end < _ONE_DROP):
+            bursts.append(Burst(event.at, event.at, drops=1))
+    return tuple(bursts)
 
 
-def _drop_symptom(context: LinkContext, drops: Sequence[Burst]) -> Symptom:
-    count, since = sum(burst.drops for burst in drops), drops[0].end
-    reason = reasons.LinkDrops(count, since if count == 1 else drops[0].start)
-    seen_at = max([drops[-1].end, *(_counted_until(context, port) for port in context.fabric.ports)])
-    return Symptom(Condition.FLAPPING, reason, since, seen_at, bursts=tuple(drops))
-
-
-def past_episodes(context: LinkContext, suppressions: Sequence[Suppression]) -> tuple[Episode, ...]:
+def past_episodes(context: LinkContext) -> tuple[Episode, ...]:
     """Oldest first. After a backlog or an outage of the monitor, nobody may have heard of them.
 
     One that a repair followed is left out, since someone knew of it, and so is filled-in history.
@@ -145,7 +130,7 @@ def past_episodes(context: LinkContext, suppressions: Sequence[Suppression]) -> 
         return sum(burst.drops * window_share(burst, settings) for burst in bursts) > settings.flap_limit
 
     for port in ports:
-        bursts, until = unsuppressed(port.health.all_bursts, suppressions, context.now), _counted_until(context, port)
+        bursts, until = unsuppressed(context, port.health.all_bursts), _counted_until(context, port)
         for condition, own, is_trouble in (
             (Condition.ERRORS, list(filter(has_errors, bursts)), lambda window: past_limit(window, settings)),
             (Condition.FLAPPING, [each for each in bursts if each.drops], is_flapping),

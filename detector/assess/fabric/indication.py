@@ -1,15 +1,17 @@
 """What one line of evidence says about a link. An assessment combines these."""
 
+from collections.abc import Collection
 from datetime import datetime
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from detector.assess.fabric.context import SIDES
 from detector.model.actions import RecommendedAction
 from detector.model.assessment import HURT_TRAFFIC, Cause, Condition, Confidence, State
 from detector.model.links import Side
 from detector.model.port_health import Burst
-from detector.model.reasons import Reason, SymptomReason
+from detector.model.reasons import DevicesSilent, Reason, SymptomReason
 
 _TRENDS = frozenset({Condition.FALLING_LIGHT, Condition.RAW_BER_DRIFT})
 
@@ -41,23 +43,26 @@ class Symptom(Struct, frozen=True, gc=False):
         """What it holds against the link."""
         return (self.condition,) if self.has_worked else ()
 
+    def is_on(self, lanes: Collection[int]) -> bool:
+        """Whether it may be on one of these lanes."""
+        return any(lane in self.lanes or not self.lanes for lane in lanes)
 
-class Indication(Struct, frozen=True, kw_only=True, gc=False):
+
+class Indication(Struct, frozen=True, gc=False):
     state: State = State.HEALTHY
+    reason: Reason | None = None
+    action: RecommendedAction | None = None
+    conditions: tuple[Condition, ...] = ()
     cause: Cause | None = None
     confidence: Confidence | None = None
-    conditions: tuple[Condition, ...] = ()
-    reason: Reason | None = None
     cause_reason: Reason | None = None
     """What points to the cause, where the findings and the symptoms do not show it by themselves."""
-    action: RecommendedAction | None = None
     is_hint: bool = False
     """It names the cause only where nothing else does."""
     needs_retest: bool = False
     since: datetime | None = None
     look_again_at: datetime | None = None
     awaits_samples: bool = False
-    silent_devices: tuple[str, ...] = ()
 
     @property
     def hurts_traffic(self) -> bool:
@@ -69,7 +74,7 @@ class Indication(Struct, frozen=True, kw_only=True, gc=False):
 
     def precedence(self) -> tuple[bool, ...]:
         """The highest gives the link its cause and its action. What hurts traffic comes before what only might."""
-        is_explained = self.cause not in (None, Cause.UNDETERMINED) or bool(self.silent_devices)
+        is_explained = self.cause not in (None, Cause.UNDETERMINED) or isinstance(self.reason, DevicesSilent)
         return (
             Condition.BREAK in self.conditions,
             self.hurts_traffic,
@@ -81,7 +86,11 @@ class Indication(Struct, frozen=True, kw_only=True, gc=False):
 
 
 def blame(
-    cause: Cause, confidence: Confidence, action: RecommendedAction, why: Reason | None, *, needs_retest: bool = False
+    cause: Cause, confidence: Confidence, action: RecommendedAction, why: Reason | None = None, **flags: bool
 ) -> Indication:
     """A diagnosis: what is behind a symptom, and what to do about it."""
-    return Indication(cause=cause, confidence=confidence, action=action, cause_reason=why, needs_retest=needs_retest)
+    return replace(Indication(action=action, cause=cause, confidence=confidence, cause_reason=why), **flags)
+
+
+def hint(cause: Cause, reason: Reason, since: datetime | None) -> Indication:
+    return Indication(State.WATCH, reason, cause=cause, confidence=Confidence.LOW, is_hint=True, since=since)

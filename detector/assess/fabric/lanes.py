@@ -2,9 +2,8 @@
 
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from functools import lru_cache
-from statistics import median
 
 from msgspec.structs import replace
 
@@ -54,12 +53,6 @@ def optical_lanes(link: Link, settings: FabricSettings, host_lanes: Iterable[int
     if count is None:
         return tuple(host_lanes) if of <= _LANES_OF_A_PORT else ()
     return tuple(dict.fromkeys(math.ceil(lane / math.ceil(of / count)) for lane in host_lanes))
-
-
-def sibling_gaps_db(levels_db: Mapping[int, float], digits: int) -> dict[int, float]:
-    """By lane, how far it is under the median of the others."""
-    others = {lane: [db for each, db in levels_db.items() if each != lane] for lane in levels_db}
-    return {lane: round(median(others[lane]) - own_db, digits) for lane, own_db in levels_db.items() if others[lane]}
 
 
 def with_own_channels(link: Link, fabric: FabricEvidence, settings: FabricSettings) -> FabricEvidence:

@@ -1,14 +1,12 @@
 """What traces and loss readings say about a link, without its counters and light levels."""
 
-from datetime import datetime
-
 from detector.assess.fabric.context import LinkContext
-from detector.assess.fabric.indication import Indication
+from detector.assess.fabric.indication import Indication, hint
 from detector.assess.optics.observations import is_usable
 from detector.model import actions, reasons
 from detector.model.assessment import Cause, Condition, Confidence, State
 from detector.model.findings import FindingKind, Severity
-from detector.model.optics import LinkFinding, LossChange, OpticalState
+from detector.model.optics import NOTHING_MEASURED, LinkFinding, LossChange
 
 
 def lit_findings(context: LinkContext) -> list[LinkFinding]:
@@ -20,20 +18,9 @@ def lit_loss_changes(context: LinkContext) -> list[LossChange]:
 
 
 def optical_indications(context: LinkContext) -> list[Indication]:
-    optics = context.optics
-    found: list[Indication | None] = []
-    if optics.findings or optics.loss_changes:
-        found += _drift(context), _unlit_drift(context)
-    if context.optical.retests:
-        found += _unusable(optics), _unmeasured_end(context)
-    return [each for each in found if each]
-
-
-def _hint(reason: reasons.Reason, since: datetime | None) -> Indication:
-    """For a change in the glass that is no fault of this link, and names the cause only where nothing else does."""
-    return Indication(
-        state=State.WATCH, is_hint=True, cause=Cause.FIBER, confidence=Confidence.LOW, reason=reason, since=since
-    )
+    if context.optics is NOTHING_MEASURED:
+        return []
+    return [each for rule in (_drift, _unlit_drift, _unusable, _unmeasured_end) if (each := rule(context))]
 
 
 def _drift(context: LinkContext) -> Indication | None:
@@ -41,7 +28,7 @@ def _drift(context: LinkContext) -> Indication | None:
     if not findings and not changes:
         return None
     if not changes and all(each.is_waived for each in findings):
-        return _hint(reasons.BaselineWaived(), min(each.first_seen for each in findings))
+        return hint(Cause.FIBER, reasons.BaselineWaived(), min(each.first_seen for each in findings))
     findings = [each for each in findings if not each.is_waived]
     breaks = [each for each in findings if each.kind is FindingKind.BREAK]
     serious = [each for each in findings if each.severity is not Severity.WATCH and each not in breaks]
@@ -72,23 +59,18 @@ def _unlit_drift(context: LinkContext) -> Indication | None:
     fibers = {fiber for each in unlit for fiber in each.fibers}
     fibers |= {each.fiber for each in context.optics.loss_changes if not context.link.may_light(each.fiber)}
     since = min((each.first_seen for each in unlit), default=None)
-    return _hint(reasons.ChangeOnUnlitFibers(tuple(sorted(fibers))), since) if fibers else None
+    return hint(Cause.FIBER, reasons.ChangeOnUnlitFibers(tuple(sorted(fibers))), since) if fibers else None
 
 
-def _unusable(optics: OpticalState) -> Indication | None:
-    if not optics.unusable:
+def _unusable(context: LinkContext) -> Indication | None:
+    if not (unusable := context.optics.unusable):
         return None
-    fibers = tuple(sorted({each.strand.fiber for each in optics.unusable}))
-    last = max(optics.unusable, key=lambda each: (each.at, each.strand))
-    why = last.comparison and (last.comparison.reason or last.comparison.verdict.value)
-    return Indication(
-        state=State.UNKNOWN,
-        conditions=(Condition.UNUSABLE_TRACE,),
-        reason=reasons.UnusableRetest(fibers, str(why)),
-        action=actions.RetestFibers(fibers),
-        needs_retest=True,
-        awaits_samples=any(each.comparison and each.comparison.unmeasured_end_m for each in optics.unusable),
-    )
+    fibers = tuple(sorted({each.strand.fiber for each in unusable}))
+    last = max(unusable, key=lambda each: (each.at, each.strand)).comparison
+    reason = reasons.UnusableRetest(fibers, str(last and (last.reason or last.verdict)))
+    awaits = any(each.comparison and each.comparison.unmeasured_end_m for each in unusable)
+    action, conditions = actions.RetestFibers(fibers), (Condition.UNUSABLE_TRACE,)
+    return Indication(State.UNKNOWN, reason, action, conditions, needs_retest=True, awaits_samples=awaits)
 
 
 def _unmeasured_end(context: LinkContext) -> Indication | None:

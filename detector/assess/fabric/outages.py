@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from detector.assess.fabric.context import SIDES, LinkContext
 from detector.assess.fabric.indication import Indication, Symptom
 from detector.assess.fabric.restarts import ONE_ROUND
-from detector.assess.fabric.suppressions import Suppression, SuppressionKind
+from detector.assess.fabric.suppressions import SuppressionKind
 from detector.model import actions, reasons
 from detector.model.assessment import Cause, Condition, Confidence, State
 from detector.model.fabric_evidence import UP_KINDS
@@ -63,14 +63,14 @@ def _dark_from_the_start(context: LinkContext) -> list[tuple[datetime, datetime,
     ]
 
 
-def suppress_outage(context: LinkContext, outage: Symptom, suppressions: Sequence[Suppression]) -> Indication | None:
+def suppress_outage(context: LinkContext, outage: Symptom) -> Indication | None:
     """What to report instead of an outage that is too new, or that maintenance or a restart explains."""
 
     def pending(state: State, reason: reasons.WentDown, until: datetime, *conditions: Condition) -> Indication:
-        return Indication(state=state, conditions=conditions, reason=reason, look_again_at=until, awaits_samples=True)
+        return Indication(state, reason, conditions=conditions, look_again_at=until, awaits_samples=True)
 
     since = outage.since
-    suppressions = [each for each in suppressions if each.covers(since)]
+    suppressions = [each for each in context.suppressions if each.covers(since)]
     for each in suppressions:
         if each.kind is SuppressionKind.MAINTENANCE and context.now < each.end:
             reason = reasons.WentDown(since, maintenance_ends_at=each.end)
@@ -103,13 +103,9 @@ def _not_back(context: LinkContext, outage: Symptom, sides: Sequence[Side]) -> I
     is_polled = any(side in heard for side in sides) or any(
         each.own and each.side in sides for each in fabric.neighbours
     )
-    return Indication(
-        state=State.DOWN,
-        cause=Cause.NOT_OPTICAL if is_polled else Cause.UNDETERMINED,
-        confidence=Confidence.MEDIUM if is_polled else Confidence.LOW,
-        conditions=outage.conditions,
-        reason=reasons.DevicesSilent(devices, outage.since, is_polled),
-        action=actions.CheckDevices(devices, may_be_cut=not is_polled),
-        since=outage.since,
-        silent_devices=devices,
+    reason, action = (
+        reasons.DevicesSilent(devices, outage.since, is_polled),
+        actions.CheckDevices(devices, not is_polled),
     )
+    cause = (Cause.NOT_OPTICAL, Confidence.MEDIUM) if is_polled else (Cause.UNDETERMINED, Confidence.LOW)
+    return Indication(State.DOWN, reason, action, outage.conditions, *cause, since=outage.since)

@@ -1,6 +1,6 @@
 """Times when a link may drop without being at fault: maintenance, a technician at work, or a device that restarts."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from datetime import datetime, timedelta
 from enum import Enum, auto
 
@@ -86,11 +86,11 @@ def _trainings(context: LinkContext, visits: Collection[datetime]) -> list[Suppr
     return trainings
 
 
-def unsuppressed(bursts: Sequence[Burst], suppressions: Iterable[Suppression], now: datetime) -> list[Burst]:
+def unsuppressed(context: LinkContext, bursts: Sequence[Burst]) -> list[Burst]:
     """The bursts that nothing explains. Errors go with their drop, unless they outlast a technician's visit."""
     suppressed: set[Burst] = set()
     undropped: set[Burst] = set()
-    for suppression in suppressions:
+    for suppression in context.suppressions:
         met = [burst for burst in bursts if suppression.meets(burst)]
         if suppression.kind is SuppressionKind.TRAINING:
             errors = [burst for burst in met if not burst.drops]
@@ -100,7 +100,7 @@ def unsuppressed(bursts: Sequence[Burst], suppressions: Iterable[Suppression], n
         if suppression.kind is SuppressionKind.MAINTENANCE:
             start, end = suppression.start - _AT_WORK, suppression.end + _AT_WORK
             inside = (each for each in met if start <= each.start and each.end <= end)
-            suppressed.update(burst for burst in inside if burst.drops or now >= suppression.end)
+            suppressed.update(burst for burst in inside if burst.drops or context.now >= suppression.end)
         most_drops = _DROPS_A_VISIT if suppression.kind is SuppressionKind.WORK else DROPS_A_RESTART
         if sum(burst.drops for burst in met) <= most_drops:
             # After a restart, the link trains some polls later than it dropped.

@@ -1,19 +1,19 @@
 """How likely it is that a link stopped a job. The points only order the suspects."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from detector.assess.fabric.analysis import FabricAnalysis
 from detector.assess.fabric.context import LinkContext
 from detector.assess.fabric.indication import Symptom
+from detector.assess.fabric.job_logs import job_lines
 from detector.assess.fabric.optical import lit_findings
 from detector.model.assessment import Condition
 from detector.model.findings import FindingKind, Severity
 from detector.model.port_health import Burst
 from detector.model.reasons import PortDown
-from detector.model.samples import CLOCKS_DIFFER, FiberEvidence
+from detector.model.samples import CLOCKS_DIFFER
 
 DECISIVE = 50.0
 """From here, a link is a suspect though a host restarted or the log points to software."""
@@ -57,33 +57,35 @@ class FailureSpan:
         return max(0.0, 1 - away / max(self.at - self.start, self.end - self.at, timedelta(seconds=1)))
 
 
-def unreported_drop(analysis: FabricAnalysis) -> Symptom | None:
+def unreported_drop(context: LinkContext, analysis: FabricAnalysis) -> Symptom | None:
     """A drop that is too few or too new to change the link's state. One is enough to stop a job."""
     if (outage := analysis.outage) and isinstance(outage.reason, PortDown) and outage.reason.was_up:
-        return None if any(each.covers(outage.since) for each in analysis.suppressions) else outage
+        return None if context.is_suppressed(outage.since) else outage
     return analysis.lone_drop
 
 
 def score_link(context: LinkContext, analysis: FabricAnalysis, span: FailureSpan) -> float:
     """0 for a link that shows nothing at that time, whatever else is wrong with it."""
     symptoms = {
-        (each.condition, each.receiver): each for each in (unreported_drop(analysis), *analysis.symptoms) if each
+        (each.condition, each.receiver): each
+        for each in (unreported_drop(context, analysis), *analysis.symptoms)
+        if each
     }
     points = sorted((_symptom_points(context, each, span) for each in symptoms.values()), reverse=True)
     score = sum(points[:1]) + sum(points[1:]) / 4
-    lines = set(_lines(context, analysis, span))
+    lines = [each for each in job_lines(context) if span.could_stop_job(each.at) and not context.is_suppressed(each.at)]
     findings = lit_findings(context)
     is_blind = not any(port.health.has_counters and port.seen_at >= span.at for port in context.fabric.ports)
-    if _PORT_ERROR in lines:
+    if any(each.port and each.is_port_error for each in lines):
         score += _PORT_ERROR
-    elif _HOST_ERROR in lines and (score or is_blind):
+    elif any(each.is_port_error for each in lines) and (score or is_blind):
         score += _HOST_ERROR
     if any(each.kind is FindingKind.BREAK for each in findings):
         score += _BREAK
     elif is_blind and any(each.severity is not Severity.WATCH for each in findings):
         score += _BLIND_DRIFT
     if score:
-        score += _RETRIES * (_RETRIES in lines) + _TRACED * bool(findings)
+        score += _RETRIES * any(not each.is_port_error for each in lines) + _TRACED * bool(findings)
     return round(score, 1)
 
 
@@ -122,15 +124,3 @@ def _error_points(symptom: Symptom, timely: list[Burst], span: FailureSpan, near
 def _hours(length: timedelta) -> float:
     """At least five minutes, since two errors in one poll are no rate."""
     return max(length / timedelta(hours=1), 1 / 12)
-
-
-def _lines(context: LinkContext, analysis: FabricAnalysis, span: FailureSpan) -> Iterator[float]:
-    for each in context.fabric.events:
-        event = each.event
-        is_suppressed = any(suppression.covers(event.at) for suppression in analysis.suppressions)
-        if event.source == "kernel" or is_suppressed or not span.could_stop_job(event.at):
-            continue
-        if event.fiber_evidence is FiberEvidence.STRONG:
-            yield _PORT_ERROR if each.names_port else _HOST_ERROR
-        elif event.fiber_evidence is FiberEvidence.WEAK and each.names_port:
-            yield _RETRIES

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from detector.assess.fabric.analysis import FabricAnalysis, analyse_fabric
 from detector.assess.fabric.context import LinkContext
 from detector.assess.fabric.diagnosis import diagnose
-from detector.assess.fabric.log_support import host_line, with_job_log
+from detector.assess.fabric.job_logs import job_lines, with_job_log
 from detector.assess.fabric.suppressions import SuppressionKind
 from detector.assess.jobs.score import DECISIVE, FailureSpan, score_link, unreported_drop
 from detector.assess.link import conclude
@@ -111,7 +111,7 @@ def judge_suspect(contexts: Sequence[LinkContext], span: FailureSpan) -> tuple[S
         score = score_link(context, analysis, span)
         if (context is contexts[-1] or score >= DECISIVE) and not (best and best.score > score):
             best = _as_suspect(context, analysis, score)
-        restarts = (each for each in analysis.suppressions if each.kind is SuppressionKind.RESTART)
+        restarts = (each for each in context.suppressions if each.kind is SuppressionKind.RESTART)
         restarted = {context.device(each.side) for each in restarts if each.side and each.covers(span.at)}
     return best, restarted
 
@@ -123,13 +123,14 @@ def _as_suspect(context: LinkContext, analysis: FabricAnalysis, score: float) ->
         return None
     cause, confidence, action = assessment.cause, assessment.confidence, assessment.action
     reasons, drain_hosts = list(assessment.reasons), assessment.drain_hosts
-    if score and not analysis.symptoms and (symptom := unreported_drop(analysis)):
+    if score and not analysis.symptoms and (symptom := unreported_drop(context, analysis)):
         # Old drift does not explain a drop merely by being there.
-        diagnosis = diagnose(context, symptom, analysis.light)
+        diagnosis = diagnose(context, symptom)
         cause, confidence, action, drain_hosts = diagnosis.cause, diagnosis.confidence, diagnosis.action, context.hosts
         reasons = [with_job_log(context, symptom), *filter(None, [diagnosis.cause_reason])]
-    elif score and not analysis.symptoms and (line := host_line(context)):
-        reasons.insert(0, line)
+    elif score and not analysis.symptoms and (lines := [each for each in job_lines(context) if not each.port]):
+        # Before 2.20, NCCL did not say which of a host's ports had the error.
+        reasons.insert(0, lines[-1])
     if 0 < score < DECISIVE and cause is Cause.FIBER and assessment.needs_retest and context.optics.findings:
         # An old finding beside old or slight trouble is a reason to re-test, and does not explain this failure.
         cause, confidence = Cause.UNDETERMINED, Confidence.LOW
