@@ -95,7 +95,7 @@ def _of_one_trace(finding: Finding) -> tuple[str, str]:
             return f"The fiber ends {where}, before the link does", check
         case Defect.SHORTER_THAN_MAP:
             remedy = f"{check}; if it is, correct the length in the cable map"
-            return f"The fiber ends before the link's {diagnosis.length_m:g} m", remedy
+            return f"The fiber ends before the link's {diagnosis.length_m or 0:g} m", remedy
     cause, remedy = _CAUSES_AND_REMEDIES[diagnosis.defect]
     if losses := [f"{loss_db:.2f} dB at {nm} nm" for nm, loss_db in diagnosis.losses_db]:
         cause += f": it loses {losses[0]} and {losses[1] if losses[1:] else 'nothing at a shorter wavelength'}"

@@ -33,7 +33,8 @@ class _Lanes(Struct, frozen=True, gc=False):
 
 def level_faults(context: LinkContext, receiver: Side) -> list[Indication]:
     """For the light that goes to one end. The sender's faults come first, since they explain the receiver's."""
-    rx, tx, faults = _lanes(context, receiver, "rx"), _lanes(context, receiver.other, "tx"), []
+    rx, tx = _lanes(context, receiver, "rx"), _lanes(context, receiver.other, "tx")
+    faults: list[Indication] = []
     if tx:
         faults += (replace(each, since=tx.reading.gauge.moved_at) for each in _sender_faults(context, tx))
     if rx:

@@ -44,7 +44,7 @@ def _repair_effect(context: LinkContext) -> WorkEffect | None:
         if before_db >= _WORTH_TELLING_DB
     ]
     worst = max(levels, key=lambda each: (max(each.after, within_db), each.before), default=None)
-    return worst and WorkEffect(at, worst, worked=worst.after <= within_db)
+    return WorkEffect(at, worst, worked=worst.after <= within_db) if worst else None
 
 
 def new_part_indications(context: LinkContext) -> list[Indication]:
