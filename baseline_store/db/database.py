@@ -89,9 +89,11 @@ class Database:
                     connection.exec_driver_sql(sqlite_begin)
                 yield connection
         except exc.SQLAlchemyError as error:
+            cause = str(getattr(error, "orig", error)).partition("\n")[0]
+            if isinstance(error, exc.DataError):
+                raise InputError(f"the input holds a value that the database cannot take: {cause}") from error
             if not is_database_failure(error):
                 raise
-            cause = str(getattr(error, "orig", error)).partition("\n")[0]
             raise ServiceError(f"database {self}: {cause}") from error
 
 

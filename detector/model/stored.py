@@ -123,3 +123,13 @@ class LinkEvent(Struct, frozen=True, kw_only=True):
     reason: str = ""
     former_path_id: int | None = None
     former_key: str | None = None
+
+
+class Copy(Struct, frozen=True):
+    """An incoming trace of this strand repeats the samples of a stored one."""
+
+    strand: Strand
+    original: Baseline | StoredRetest
+    is_edited: bool = False
+    """It was cropped or shifted."""
+    is_of_other_link: bool = False

@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 from msgspec.structs import replace
 from sqlalchemy import Connection
 
+from alerts.render.copies import describe_refused_copy
 from baseline_store.campaigns.rows import mark_results_changed
 from baseline_store.plant.link_history import link_events
 from baseline_store.plant.links import ensure_links, lock_links
@@ -32,7 +33,7 @@ from fiberdrift.services.retests.comparing import (
     read_missing_traces,
     review_old_retests,
 )
-from fiberdrift.services.retests.copies import KnownAcquisitions, why_not_comparable, why_not_new
+from fiberdrift.services.retests.copies import KnownAcquisitions, disguised_copies, exact_copy
 from ingest.formats.sor.reader import read_sor
 from ingest.wire.messages import TraceMessage
 
@@ -62,18 +63,20 @@ def handle(batch: Batch, messages: Sequence[TraceMessage]) -> None:
         link = by_id[retest.link_id]
         if earlier := known.same_file(retest):
             repeats.append((message, earlier))
-        elif reason := _why_no_such_fiber(connection, link, retest.fiber) or why_not_new(known, retest, link):
+        elif reason := _why_no_such_fiber(connection, link, retest.fiber):
             _refuse(batch, message, reason)
+        elif copy := exact_copy(known, retest):
+            _refuse(batch, message, describe_refused_copy(copy, link))
         else:
             known.add(retest)
             fresh.append((message, retest))
     traces = {retest.sha256: trace for retest, trace in zip(arrived, read, strict=True)}
     pairs = pair_with_baselines(batch, [retest for _, retest in fresh], by_id)
     read_missing_traces(batch, pairs, traces)
-    copies = why_not_comparable(connection, [(pair.retest, pair.baseline) for pair in pairs], by_id, traces)
+    copies = disguised_copies(connection, [(pair.retest, pair.baseline) for pair in pairs], traces)
     for message, retest in fresh:
         if retest in copies:
-            _refuse(batch, message, copies[retest])
+            _refuse(batch, message, describe_refused_copy(copies[retest], by_id[retest.link_id]))
     fresh = [(message, retest) for message, retest in fresh if retest not in copies]
     store_files(connection, [message.data for message, _ in fresh])
     new = add_retests(connection, [retest for _, retest in fresh])

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from sqlalchemy import Connection
 
 from alerts.incidents.withdrawn import drop_finding, unsettle_findings
+from alerts.render.copies import describe_original
 from baseline_store.plant.link_history import add_link_events
 from baseline_store.plant.links import links_by_id, links_by_name, lock_links, name_key
 from baseline_store.plant.repairs import recorded_repairs, repairs_recorded_with, withdraw_repairs, withdrawn_repairs
@@ -40,7 +41,7 @@ from fiberdrift.services.lookup.scope import one_link
 from fiberdrift.services.lookup.stored import require_repair, require_retest
 from fiberdrift.services.plant.link_edits import checked_note, hold_plant
 from fiberdrift.services.retests.comparing import compare_again, compare_waiting, review_old_retests
-from fiberdrift.services.retests.copies import KnownAcquisitions, describe_copy
+from fiberdrift.services.retests.copies import KnownAcquisitions
 
 
 class WithdrawnRetest(Struct, frozen=True, kw_only=True):
@@ -78,7 +79,7 @@ def restore_retest(monitor: Monitor, retest_id: int, *, by: str, reason: str) ->
         known = KnownAcquisitions(batch.connection, [link], [retest.acquisition])
         counting = (each for each in known.retests_like(retest) if not each.withdrawal)
         if filed := next(iter(known.baselines_like(retest)), None) or next(counting, None):
-            raise InputError(f"re-test {retest.id} cannot be restored: {describe_copy(filed, link)}")
+            raise InputError(f"re-test {retest.id} cannot be restored: {describe_original(filed, link)}")
         set_withdrawal(batch.connection, retest.id, None)
         name = f"re-test {retest.id}"
         add_link_events(

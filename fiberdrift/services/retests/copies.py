@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from sqlalchemy import Connection
 
+from alerts.render.copies import describe_original
 from baseline_store.campaigns.rows import mark_results_changed
 from baseline_store.db.bulk import chunked
 from baseline_store.plant.link_history import link_events
@@ -21,13 +22,12 @@ from baseline_store.traces.retests import (
 )
 from detector.model.links import Link
 from detector.model.optics import Withdrawal
-from detector.model.stored import Action, Baseline, StoredRetest
+from detector.model.stored import Action, Baseline, Copy, StoredRetest
 from detector.model.trace import Trace, acquisition_digest, is_same_acquisition
 from fiberdrift.runtime.batch import Batch
 from ingest.formats.sor.reader import read_sor
 
 _FILES_AT_ONCE = 200
-_NO_NEWS = "so it says nothing of the fiber today. Shoot the fiber again"
 
 
 class KnownAcquisitions:
@@ -66,46 +66,31 @@ class KnownAcquisitions:
         return self._baselines[retest.link_id, retest.acquisition]
 
 
-def why_not_new(known: KnownAcquisitions, retest: StoredRetest, link: Link) -> str | None:
-    """Gives the reason to refuse an incoming trace as a copy, or None if its samples are new to the link."""
-    if baselines := known.baselines_like(retest):
-        return f"{describe_copy(baselines[0], link)}, {_NO_NEWS}"
-    for earlier in known.retests_like(retest):
-        if earlier.withdrawal and earlier.strand == retest.strand:
-            return (
-                f"it was withdrawn from {link.name} {retest.strand} by {earlier.withdrawal.by} "
-                f"({earlier.withdrawal.reason}). If that was a mistake, undo the withdrawal of re-test {earlier.id}"
-            )
-    for earlier in known.retests_like(retest):
-        if not earlier.withdrawal:
-            advice = (
-                "Shoot the fiber again"
-                if earlier.strand == retest.strand
-                else f"If that one is misfiled, withdraw it first; if not, shoot {retest.strand}"
-            )
-            return f"{describe_copy(earlier, link)}, so it is no new measurement. {advice}"
-    return None
+def exact_copy(known: KnownAcquisitions, retest: StoredRetest) -> Copy | None:
+    """None if an incoming trace's samples are new to its link. One that was withdrawn may go to another strand."""
+    earlier = known.retests_like(retest)
+    withdrawn = (each for each in earlier if each.withdrawal and each.strand == retest.strand)
+    counting = (each for each in earlier if not each.withdrawal)
+    original = next(iter(known.baselines_like(retest)), None) or next(withdrawn, None) or next(counting, None)
+    return Copy(retest.strand, original) if original else None
 
 
-def why_not_comparable(
-    connection: Connection,
-    pairs: Sequence[tuple[StoredRetest, Baseline]],
-    links: Mapping[int, Link],
-    traces: Mapping[str, Trace],
-) -> dict[StoredRetest, str]:
+def disguised_copies(
+    connection: Connection, pairs: Sequence[tuple[StoredRetest, Baseline]], traces: Mapping[str, Trace]
+) -> dict[StoredRetest, Copy]:
     """The re-tests that are an edited copy of their baseline, or another link's baseline, which can look just like it.
 
     `traces` holds the files of both, by digest.
     """
     acquisitions = (retest.acquisition for retest, _ in pairs if retest.acquisition)
     others = {each.acquisition: each for each in current_baselines_with_acquisitions(connection, acquisitions)}
-    reasons = {}
+    copies = {}
     for retest, baseline in pairs:
         if other := others.get(retest.acquisition):
-            reasons[retest] = f"its samples are those of another link's baseline ({other.file_name}), {_NO_NEWS}"
+            copies[retest] = Copy(retest.strand, other, is_of_other_link=True)
         elif is_same_acquisition(traces[retest.sha256], traces[baseline.sha256]):
-            reasons[retest] = f"cropped or shifted, {describe_copy(baseline, links[retest.link_id])}, {_NO_NEWS}"
-    return reasons
+            copies[retest] = Copy(retest.strand, baseline, is_edited=True)
+    return copies
 
 
 def identify_old_retests(batch: Batch, link_ids: Iterable[int]) -> list[Link]:
@@ -124,7 +109,7 @@ def identify_old_retests(batch: Batch, link_ids: Iterable[int]) -> list[Link]:
         known = KnownAcquisitions(connection, links.values(), digests.values())
         for retest in retests_with_acquisitions(connection, links, filter(None, digests.values())):
             if retest.id in digests and (original := _original(known, retest)):
-                reason = describe_copy(original, links[retest.link_id])
+                reason = describe_original(original, links[retest.link_id])
                 set_withdrawal(connection, retest.id, Withdrawal(at=batch.now, by="fiberdrift", reason=reason))
                 mark_results_changed(connection, retest.link_id)
     return list(links.values())
@@ -135,13 +120,3 @@ def _original(known: KnownAcquisitions, retest: StoredRetest) -> Baseline | Stor
     baselines = (each for each in known.baselines_like(retest) if each.stored_at < retest.sent_at)
     retests = (each for each in known.retests_like(retest) if each.id < retest.id and each.strand == retest.strand)
     return next(baselines, None) or next(retests, None)
-
-
-def describe_copy(original: Baseline | StoredRetest, link: Link) -> str:
-    if isinstance(original, StoredRetest):
-        which = f"re-test {original.id}" if original.id else "another re-test"
-        what = f"{which} of {link.name} {original.strand}"
-    else:
-        owner = link.name if original.path_id == link.path_id else f"{link.name}'s trunk or earlier cable,"
-        what = f"the baseline of {owner} {original.strand}, revision {original.revision}"
-    return f"its samples are those of {what} ({original.file_name})"

@@ -9,7 +9,6 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse, RedirectResponse
 from pydantic import BaseModel
-from sqlalchemy.exc import DataError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
@@ -32,7 +31,7 @@ class Problem(BaseModel):
 
 
 def handle_errors(app: FastAPI) -> None:
-    for kind in (HTTPException, RequestValidationError, InputError, ServiceError, DataError, ClientDisconnect):
+    for kind in (HTTPException, RequestValidationError, InputError, ServiceError, ClientDisconnect):
         app.add_exception_handler(kind, respond_to_error)
     # Starlette logs the traceback after this one.
     app.add_exception_handler(Exception, respond_to_error)
@@ -47,8 +46,6 @@ def respond_to_error(request: Request, error: Exception) -> Response:
         case InputError():
             message = error.describe(as_parameter if _is_for_programs(request) else as_field)
             return error_response(request, 404 if isinstance(error, NotFoundError) else 400, message)
-        case DataError():
-            return error_response(request, 400, "the request holds a character that no name can have")
         case ClientDisconnect():
             return Response(status_code=400)
         case ServiceError():

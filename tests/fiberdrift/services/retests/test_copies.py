@@ -123,8 +123,8 @@ def test_a_copy_that_version_1_took_in_is_withdrawn(link, monkeypatch):
     link.run("campaign", "start", "--link", "L1", "--link", "L2")
     link.retest("L1-Fiber2.sor")
     with monkeypatch.context() as version_1:
-        version_1.setattr(handler, "why_not_new", lambda *_: None)
-        version_1.setattr(handler, "why_not_comparable", lambda *_: {})
+        version_1.setattr(handler, "exact_copy", lambda *_: None)
+        version_1.setattr(handler, "disguised_copies", lambda *_: {})
         version_1.setattr(handler.StoredRetest, "has_samples_of", lambda *_: False)
         link.site.send(copy(link, "baseline/L1-Fiber1.sor", saved_again=True), "--at", "now")
         assert (state(link), rows_done()) == ("healthy", 1)

@@ -7,7 +7,8 @@ import pytest
 
 from detector.model.assessment import State
 from detector.model.errors import InputError
-from fiberdrift.services.scheduler.host_check import check_host
+from detector.model.host_reasons import HostGround
+from fiberdrift.services.scheduler.host_check import check_host, judge_host
 from fiberdrift.services.upkeep.self_check import write_heartbeat
 from tests.support.processes import free_port, program
 from tests.support.schedulers import break_link, cabled_hosts
@@ -73,6 +74,8 @@ def test_names_that_are_no_one_host_are_unknown(monitor):
     break_link(line, "gpu-1.east.example")
     names = ("gpu-1.east.example", "gpu-1.west.example", "gpu-1", "gpu-9", "leaf-gpu-1.east.example")
     assert [fitness(line, name) for name in names] == ["unfit", "fit", "unknown", "unknown", "unknown"]
+    grounds = [HostGround.SEVERAL_DOMAINS, HostGround.NO_SUCH_HOST, HostGround.NO_SUCH_HOST]
+    assert [judge_host(monitor, name).ground for name in names[2:]] == grounds
     with pytest.raises(InputError):
         check_host(monitor, " ")
 
@@ -96,6 +99,8 @@ def test_the_first_hosts_to_page_fill_the_share_and_the_rest_are_held(monitor):
     assert [fitness(line, host, 20) for host in ("gpu-7", "gpu-3", "gpu-1")] == ["unfit", "unfit", "held"]
     assert [fitness(line, host, 1) for host in ("gpu-7", "gpu-3")] == ["unfit", "held"]
     assert fitness(line, "gpu-1") == "unfit"
+    held = check_host(monitor, "gpu-1", 20).reason
+    assert held.startswith("3 of 10 hosts are in pages, which is over 20%; incident 3: gpu-1:")
 
 
 def test_the_routes_give_json_and_one_line(monitor):
