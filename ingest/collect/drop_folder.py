@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from detector.model.errors import InputError
+from detector.model.errors import InputError, ServiceError
 from ingest.collect.source import Checkpoints, Source, SourceBatch
 from ingest.files.folders import file_version, files_under, printable
 from ingest.formats.base.reading import ParsedFile, ReadContext, Refusal
@@ -14,6 +14,8 @@ from ingest.formats.reader import as_unreadable, read_paths
 PATIENCE = 12
 """A file that cannot be read may be a stalled copy, so it gets this many settling times."""
 
+_MESSAGES_A_BATCH = 1000
+"""So that a long sheet waits for room in the spool, and is never whole in memory."""
 _UNFINISHED = (".tmp", ".part", ".partial", ".filepart", ".crdownload", ".download", ".swp", "~")
 
 log = logging.getLogger(__name__)
@@ -63,7 +65,8 @@ class DropFolder(Source):
             if isinstance(result, ParsedFile):
                 for note in result.notes:
                     log.warning("%s", note)
-                yield SourceBatch(result.messages)
+                for first in range(0, len(result.messages), _MESSAGES_A_BATCH):
+                    yield SourceBatch(result.messages[first : first + _MESSAGES_A_BATCH])
             elif is_overdue or result.name != printable(path):
                 log.warning("%s", result.reason)
                 yield SourceBatch([as_unreadable(result, context.now)])
@@ -76,6 +79,8 @@ class DropFolder(Source):
 def _read(path: Path, context: ReadContext) -> Iterator[ParsedFile | Refusal]:
     try:
         yield from read_paths([path], context)
+    except ServiceError:
+        raise
     except Exception as error:
         # One file that trips a reader must not hold up every file after it.
         log.exception("reading %s failed", printable(path))

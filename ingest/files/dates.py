@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 from contextlib import suppress
-from datetime import date, datetime, time, tzinfo
+from datetime import UTC, date, datetime, time, tzinfo
 
 from detector.model.errors import InputError, Option
 
@@ -11,6 +11,7 @@ _YEAR_LAST = re.compile(r"(?:[^\W\d]+,? )?(\d\d?) ?([/.-]) ?(\d\d?) ?\2 ?(\d{4}|
 _GMT_OFFSET = re.compile(r"\b(?:UTC|GMT) ?(?=[+-]\d)", re.IGNORECASE)
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _ISO = re.compile(r"\d{4}-?W|\d{4}-\d\d-\d\d(?:$|[T ]\d\d:\d\d)")
+_UNIX_SECONDS = re.compile(r"1\d{9}(\.\d+)?")
 _PLAUSIBLE_YEARS = range(1971, 2200)
 _MAX_DATE_CHARS = 100
 
@@ -24,11 +25,10 @@ class ForeignZone(ValueError):
 
 
 def parse_date(text: str, zone: tzinfo, order: str | None = None) -> datetime:
-    """A whole date, with or without a time of day, as an aware time. One that states no zone is in `zone`.
+    """A whole date, with or without a time of day, or Unix seconds. One that states no zone is in `zone`.
 
     Raises ValueError with the cause, worded to follow the quoted text.
 
-    >>> from datetime import UTC
     >>> parse_date("13/03/2026 2:30 PM GMT+1", UTC).isoformat()
     '2026-03-13T14:30:00+01:00'
     """
@@ -37,6 +37,8 @@ def parse_date(text: str, zone: tzinfo, order: str | None = None) -> datetime:
         with suppress(ValueError):
             moment = datetime.fromisoformat(text)
             return moment if moment.tzinfo else moment.replace(tzinfo=zone)
+    if _UNIX_SECONDS.fullmatch(text):
+        return datetime.fromtimestamp(float(text), UTC)
     moment, abbreviation = _parse_any(_year_first(text, order))
     if not abbreviation:
         return moment if moment.tzinfo else moment.replace(tzinfo=zone)
@@ -47,9 +49,11 @@ def parse_date(text: str, zone: tzinfo, order: str | None = None) -> datetime:
     raise ForeignZone(abbreviation)
 
 
-def check_year(moment: datetime) -> None:
+def in_utc(moment: datetime, zone: tzinfo) -> datetime:
+    """Refuses a year that no record of ours has."""
     if moment.year not in _PLAUSIBLE_YEARS:
         raise ValueError(f"is not a date between {_PLAUSIBLE_YEARS[0]} and {_PLAUSIBLE_YEARS[-1]}")
+    return (moment if moment.tzinfo else moment.replace(tzinfo=zone)).astimezone(UTC)
 
 
 def date_order_shown(cells: Iterable[object]) -> str | None:

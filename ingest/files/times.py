@@ -4,7 +4,7 @@ import re
 from datetime import UTC, datetime, timedelta, tzinfo
 
 from detector.model.errors import InputError
-from ingest.files.dates import ForeignZone, check_year, parse_date
+from ingest.files.dates import ForeignZone, in_utc, parse_date
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 _DURATION_PART = re.compile(r"(\d{1,9}(?:\.\d+)?)\s*(s|sec|seconds?|m|min|minutes?|h|hours?|d|days?|w|weeks?)\s*")
@@ -34,14 +34,11 @@ def parse_time(text: str, zone: tzinfo, now: datetime) -> datetime:
             moment = now
         elif typed.lower().endswith(" ago"):
             moment = now - parse_duration(typed[:-4])
-        elif re.fullmatch(r"\d{9,10}(\.\d+)?", typed):
-            moment = datetime.fromtimestamp(float(typed), UTC)
         elif re.match(r"\d\d?:\d\d", typed):
             moment = _last_passed(typed.upper(), zone, now)
         else:
             moment = parse_date(typed.upper(), zone)
-        check_year(moment)
-        return moment.astimezone(UTC)
+        return in_utc(moment, zone)
     except ForeignZone as error:
         raise InputError(
             f"{zone} was not on {error.abbreviation} at that time: give an offset, as in 03:12-08:00"

@@ -5,8 +5,11 @@ import io
 import stat
 import zlib
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from datetime import datetime
+from functools import partial
 from pathlib import Path
+from typing import IO, cast
 
 from detector.model.errors import InputError
 from ingest.files.archives import is_zip, read_zip
@@ -14,7 +17,7 @@ from ingest.files.folders import check_size, printable, read_file, walk
 from ingest.files.sheets.grids import is_workbook
 from ingest.formats.base.reading import Document, ParsedFile, ReadContext, Refusal
 from ingest.formats.logs import log_file, nccl
-from ingest.formats.ports import sysfs
+from ingest.formats.ports import readings, sysfs
 from ingest.formats.ports.polls import poll_notes
 from ingest.formats.sor.reader import MAX_SOR_BYTES
 from ingest.formats.table import JOB_LOG, recognise
@@ -27,6 +30,9 @@ MAX_UNREADABLE_MEMBERS = 1000
 """In a zip that is read at once, while its sender waits. Each is tried in every format."""
 
 _GZIP = b"\x1f\x8b"
+_GZIP_DAMAGE = (gzip.BadGzipFile, EOFError, zlib.error)
+_STREAMED_FROM_BYTES = 2**20
+"""A larger sheet of readings is read from its file in pieces."""
 
 
 def read_bytes(name: str, data: bytes, context: ReadContext) -> ParsedFile:
@@ -92,6 +98,8 @@ def _read_path(path: Path, context: ReadContext, is_named: bool = True) -> Itera
             return
         elif status.st_size > MAX_FILE_BYTES and _starts_as_zip(path):
             yield from _read_members(printable(path), path, context)
+        elif status.st_size > _STREAMED_FROM_BYTES and _holds_readings(path):
+            yield _stream_readings(path, context)
         elif _is_archive(data := read_file(path, MAX_FILE_BYTES)):
             yield from _read_members(printable(path), data, context)
         else:
@@ -105,6 +113,31 @@ def _read_path(path: Path, context: ReadContext, is_named: bool = True) -> Itera
 def _starts_as_zip(path: Path) -> bool:
     with path.open("rb") as stream:
         return is_zip(stream.read(4))
+
+
+def _open_unpacked(path: Path) -> IO[bytes]:
+    with path.open("rb") as stream:
+        is_packed = stream.read(2) == _GZIP
+    return cast("IO[bytes]", gzip.open(path)) if is_packed else path.open("rb")
+
+
+def _holds_readings(path: Path) -> bool:
+    """A file that cannot be told by its head is read whole, and any fault in it is reported then."""
+    with suppress(InputError, *_GZIP_DAMAGE), _open_unpacked(path) as stream:
+        head = Document(path.name, stream.read(_STREAMED_FROM_BYTES))
+        return not is_zip(head.data) and readings.is_readings(head) and recognise(head).name == readings.SOURCE
+    return False
+
+
+def _stream_readings(path: Path, context: ReadContext) -> ParsedFile | Refusal:
+    name = printable(path)
+    try:
+        return readings.stream_readings(name, partial(_open_unpacked, path), context)
+    except InputError as error:
+        cause = error.describe(context.option_wording)
+    except _GZIP_DAMAGE as error:
+        cause = f"a damaged gzip file: {error}"
+    return Refusal(name, _one_line(name, cause), path.read_bytes() if path.stat().st_size <= MAX_SOR_BYTES else b"")
 
 
 def _read_or_refuse(name: str, data: bytes, context: ReadContext) -> ParsedFile | Refusal:
@@ -176,7 +209,7 @@ def _unpack(name: str, data: bytes) -> Document:
     if is_packed := data.startswith(_GZIP):
         try:
             data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(MAX_FILE_BYTES + 1)
-        except (OSError, EOFError, zlib.error) as error:
+        except _GZIP_DAMAGE as error:
             raise InputError(f"a damaged gzip file: {error}") from None
     check_size(name, len(data), MAX_FILE_BYTES)
     if not data:

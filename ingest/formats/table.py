@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from detector.model.errors import InputError
 from ingest.files.sheets.cells import SheetOptions
 from ingest.files.sheets.grids import is_workbook, open_grids
-from ingest.files.sheets.reader import headers_found
+from ingest.files.sheets.headers import headers_found
 from ingest.formats.base.parallel_shell import without_labels
 from ingest.formats.base.reading import Document, ParsedFile, ReadContext
 from ingest.formats.cable_map import map_file

@@ -1,12 +1,11 @@
-"""Cell types. Each parses a whole column, because other cells can show the decimal mark or the date order."""
+"""Cell types. Each sees the whole column, because other cells can show the decimal mark or the date order."""
 
-import codecs
 import re
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, time, tzinfo
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 from unicodedata import normalize
 
 from detector.model.errors import InputError
@@ -16,8 +15,7 @@ BLANKS = frozenset(("-", "--", "–", "—", "n/a", "#n/a", "n.a.", "tbd", "null
 _EXCEL_ERRORS = frozenset(("#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!"))
 _NOT_A_WORD = re.compile(r"[\W_]+")
 
-Parser = Callable[[Any], Any]
-"""Takes a cell that is not empty. Raises ValueError with the cause, worded to follow the quoted cell."""
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -36,31 +34,48 @@ class SheetOptions:
 
     def __post_init__(self) -> None:
         try:
-            codecs.lookup(self.encoding or "utf-8")
-        except LookupError:
+            "a".encode(self.encoding or "utf-8")
+        except (LookupError, ValueError):
             raise InputError(f"{self.encoding!r} is not an encoding, such as cp1251 or shift_jis") from None
+
+    @property
+    def decimal_mark(self) -> str | None:
+        return {"point": ".", "comma": ","}.get(self.decimal or "")
 
 
 @dataclass(frozen=True)
 class ColumnContext:
-    cells: Collection[object]
+    cells: Collection[object] = ()
     """The column's distinct cells."""
-    options: SheetOptions
+    options: SheetOptions = SheetOptions()
     unit: str | None = None
     """The one that the header or a column of units states. A time's unit is its zone."""
-    decimal_hint: str | None = None
+    mark: str | None = None
+    """The decimal mark, where it is known."""
+    likely_mark: str | None = None
     """The decimal mark of the rest of the sheet."""
+    _shown: dict[object, Any] = field(default_factory=dict, init=False)
+
+    def shown(self, find: Callable[[Collection[object]], T]) -> T:
+        """What `find` makes of the column's cells. It is worked out once, and only if a cell needs it."""
+        if find not in self._shown:
+            self._shown[find] = find(self.cells)
+        result: T = self._shown[find]
+        return result
+
+
+ALONE = ColumnContext()
+"""For a value that stands in no column."""
 
 
 class CellType:
-    @property
-    def unit_names(self) -> Collection[str]:
-        return ()
+    units: Mapping[str, Any] = {}
 
     def is_unit(self, text: str) -> bool:
-        return fold(text) in map(fold, self.unit_names)
+        return fold(text) in map(fold, self.units)
 
-    def parser(self, column: ColumnContext) -> Parser:
+    def parse(self, cell: object, column: ColumnContext = ALONE) -> Any:
+        """Takes a cell that is not blank. Raises ValueError with the cause, worded to follow the quoted cell."""
         raise NotImplementedError
 
     def is_blank(self, cell: object) -> bool:
@@ -80,14 +95,16 @@ def as_text(cell: object) -> str:
     return str(cell)
 
 
+def quoted(cell: object) -> str:
+    """For a message."""
+    return repr(as_text(cell)[:60])
+
+
 @dataclass(frozen=True)
 class Text(CellType):
     max_chars: int = 1000
 
-    def parser(self, column: ColumnContext) -> Parser:
-        return self.parse
-
-    def parse(self, cell: object) -> str:
+    def parse(self, cell: object, column: ColumnContext = ALONE) -> str:
         text = as_text(cell)
         if text in _EXCEL_ERRORS:
             raise ValueError("is a formula's error")
@@ -98,7 +115,7 @@ class Text(CellType):
         return text
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class OneOf(CellType):
     spellings: Mapping[Any, Sequence[str]]
     """Each value's spellings. A value that is text is one of its own."""
@@ -111,10 +128,7 @@ class OneOf(CellType):
     def is_blank(self, cell: object) -> bool:
         return super().is_blank(cell) and fold(str(cell)) not in self._values
 
-    def parser(self, column: ColumnContext) -> Parser:
-        return self.parse
-
-    def parse(self, cell: object) -> Any:
+    def parse(self, cell: object, column: ColumnContext = ALONE) -> Any:
         if isinstance(cell, date) or (key := fold(as_text(cell))) not in self._values:
             names = (value if isinstance(value, str) else each[0] for value, each in self.spellings.items())
             raise ValueError(f"is not one of {', '.join(names)}")

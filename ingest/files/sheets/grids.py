@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from openpyxl.worksheet._read_only import ReadOnlyWorksheet
 
 MAX_SHEET_BYTES = 512 * 2**20
+MAX_STREAMED_BYTES = 32 * 2**30
+"""Of text that is never whole in memory. A month of hourly readings from a 100,000-GPU site is about 30 GB."""
 MAX_WORKBOOK_BYTES = 4 * FREE_EXPANSION_BYTES
 """The most that a workbook may unpack to."""
 FREE_WORKBOOK_BYTES = 2**20
@@ -41,11 +43,15 @@ _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t]*(?=[\r\n])', re.IGNORECASE)
 _END_OF_TEXT = "\ud800"
 """A marker that no decoded text holds. If it ends up inside a cell, a quote was never closed."""
 _BLOCK_BYTES = 2**20
+_MAX_LINE_CHARS = 2**22
+_NOT_ASCII = bytes(range(128, 256))
 _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 _MERGED = re.compile(rb'mergeCell ref="([A-Z]{1,3})(\d{1,7}):[A-Z]{1,3}(\d{1,7})" ?/>')
 _INVISIBLE = re.compile("[\0\u200b\u200e\u200f\u2060\ufeff]")
 
 Rows = Iterator[Sequence[object]]
+Opener = Callable[[], IO[bytes]]
+"""Opens a text file at its start, as often as it is called."""
 
 
 @dataclass(frozen=True)
@@ -62,6 +68,10 @@ class TooManyRows(InputError):
     """No reader can take the sheet, whatever its headers."""
 
 
+class BadQuote(InputError):
+    """With this separator, the text has a quote that is never closed."""
+
+
 def read_sheet_file(path: Path) -> bytes:
     """Text that is past the row limit is refused before it is loaded."""
     # Any fault in reading is reported below.
@@ -75,28 +85,27 @@ def read_sheet_file(path: Path) -> bytes:
 
 def is_workbook(data: bytes) -> bool:
     try:
-        if not is_zip(data[:4]):
-            return False
-        with open_zip("", data) as archive:
-            return "xl/workbook.xml" in archive.namelist()
+        return is_zip(data) and "xl/workbook.xml" in open_zip("", data).namelist()
     except InputError:
         return False
 
 
 @contextmanager
-def open_grids(name: str, data: bytes, encoding: str | None) -> Iterator[list[Grid]]:
-    check_size(name, len(data), MAX_SHEET_BYTES)
-    if data.startswith(_OLD_EXCEL):
-        raise InputError(f"{name}: an .xls workbook, or one with a password: save it as plain .xlsx or as CSV")
-    if is_zip(data[:4]):
-        with _worksheets(name, data) as grids:
-            yield grids
-        return
-    _check_rows(name, _count_lines(io.BytesIO(data)), MAX_ROWS)
-    text = _decode(name, data, encoding)
-    declared = _SEPARATOR_LINE.match(text)
+def open_grids(name: str, source: bytes | Opener, encoding: str | None) -> Iterator[list[Grid]]:
+    if isinstance(source, bytes):
+        check_size(name, len(source), MAX_SHEET_BYTES)
+        if source.startswith(_OLD_EXCEL):
+            raise InputError(f"{name}: an .xls workbook, or one with a password: save it as plain .xlsx or as CSV")
+        if is_zip(source):
+            with _worksheets(name, source) as grids:
+                yield grids
+            return
+        _check_rows(name, _count_lines(io.BytesIO(source)), MAX_ROWS)
+        source = partial(io.BytesIO, source)
+    lines = partial(_lines, name, source, encoding or _encoding(name, source))
+    declared = _SEPARATOR_LINE.match(next(lines(), ""))
     separators = declared[1] if declared else _SEPARATORS
-    yield [Grid(partial(_text_rows, name, text, separator), separator=separator) for separator in separators]
+    yield [Grid(partial(_text_rows, name, lines, separator), separator=separator) for separator in separators]
 
 
 def clean(cell: object) -> object:
@@ -139,32 +148,47 @@ def _check_worksheet_rows(name: str, archive: ZipFile) -> None:
             _check_rows(name, total := total + rows, MAX_ROWS)
 
 
-def _decode(name: str, data: bytes, encoding: str | None) -> str:
+def _encoding(name: str, opener: Opener) -> str:
+    """That of the first block that is not plain ASCII."""
     from charset_normalizer import from_bytes
 
-    readings = from_bytes(data, cp_isolation=[encoding] if encoding else _ENCODINGS, threshold=100)
-    if not readings:
-        raise InputError(f"{name}: not {encoding or 'UTF-8, UTF-16 or Western'} text: save it as CSV UTF-8")
+    sample = b""
+    with opener() as stream:
+        while block := stream.read(_BLOCK_BYTES):
+            check_size(name, stream.tell(), MAX_STREAMED_BYTES)
+            if not sample and not block.isascii():
+                # A full block may end in the middle of a character.
+                sample = block.rstrip(_NOT_ASCII) if len(block) == _BLOCK_BYTES else block
+    found = [each.encoding for each in from_bytes(sample, cp_isolation=_ENCODINGS, threshold=100)]
+    if not found:
+        raise InputError(f"{name}: not UTF-8, UTF-16 or Western text: save it as CSV UTF-8")
     # The library ranks by how much a text looks like prose, which a sheet never does.
-    return str(min(readings, key=lambda reading: not reading.encoding.startswith("utf")))
+    return min(found, key=lambda encoding: not encoding.startswith("utf"))
 
 
-def _text_rows(name: str, text: str, separator: str, _width: int) -> Rows:
-    lines = (line[0] for line in re.finditer(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+", text))
+def _lines(name: str, opener: Opener, encoding: str) -> Iterator[str]:
+    try:
+        with io.TextIOWrapper(opener(), encoding, newline="") as text:
+            yield text.readline(_MAX_LINE_CHARS).removeprefix("\ufeff")
+            yield from iter(partial(text.readline, _MAX_LINE_CHARS), "")
+    except UnicodeError:
+        raise InputError(f"{name}: not {encoding} text: save it as CSV UTF-8") from None
+
+
+def _text_rows(name: str, lines: Callable[[], Iterator[str]], separator: str, _width: int) -> Rows:
     number = 0
     try:
-        for row in csv.reader(chain(lines, [_END_OF_TEXT]), delimiter=separator, skipinitialspace=True):
+        for row in csv.reader(chain(lines(), [_END_OF_TEXT]), delimiter=separator, skipinitialspace=True):
             if row == [_END_OF_TEXT]:
                 return
             if row and row[-1].endswith(_END_OF_TEXT):
-                break
+                raise BadQuote(f"{name}: row {number + 1} has a quote that is never closed")
             number += 1
             yield row
     except csv.Error:
-        raise InputError(
+        raise BadQuote(
             f"{name}: row {number + 1} has a cell that is too long, or a quote that is never closed"
         ) from None
-    raise InputError(f"{name}: row {number + 1} has a quote that is never closed")
 
 
 @contextmanager

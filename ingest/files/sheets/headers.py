@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
 
-from detector.model.errors import InputError
-from ingest.files.sheets.cells import CellType, Text, as_text, fold
-from ingest.files.sheets.grids import MAX_COLUMNS, Grid, clean
+from detector.model.errors import InputError, Option
+from ingest.files.sheets.cells import CellType, SheetOptions, Text, as_text, fold
+from ingest.files.sheets.grids import MAX_COLUMNS, BadQuote, Grid, TooManyRows, clean, open_grids
 
 MAX_ROWS_ABOVE_HEADER = 100
 
@@ -65,20 +66,75 @@ def find_header(grid: Grid, columns: Sequence[Column], given: Mapping[str, str] 
     return max((header for header in headers if header.found), key=lambda header: header.fit(columns), default=None)
 
 
-def likely_headers(grids: Sequence[Grid]) -> list[str]:
+def choose_headers(
+    name: str, grids: list[Grid], columns: Sequence[Column], options: SheetOptions, notes: list[str]
+) -> list[tuple[Grid, HeaderRow]]:
+    """Text is read with the separator that fits best, and a workbook in each worksheet that has the columns."""
+    if options.worksheet and (titles := [grid.worksheet for grid in grids if grid.worksheet]):
+        grids = [grid for grid in grids if fold(grid.worksheet or "") == fold(options.worksheet)]
+        if not grids:
+            raise InputError(f"{name}: has no worksheet {options.worksheet}, only {', '.join(titles)}")
+    candidates = [(grid, header) for grid in grids if (header := find_header(grid, columns, options.columns))]
+    if not candidates:
+        wanted = [column.name for column in columns if column.required] or [column.name for column in columns]
+        cause = f"{name}: found no row of headers with {', '.join(wanted)}"
+        raise InputError(cause, *headers_and_option(_likely_headers(grids), wanted))
+    grid, best = max(candidates, key=lambda candidate: candidate[1].fit(columns))
+    for column in (each.name for each in columns if each.name in options.columns):
+        if column not in best.found or best.found[column].rank != _GIVEN:
+            cause = f"{name}: row {best.number} has no header {options.columns[column]!r}"
+            raise InputError(cause, *headers_and_option(_listed(best.cells), [column]))
+    if missing := best.missing(columns):
+        cause = f"{name}: row {best.number} has no column {', '.join(missing)}"
+        raise InputError(cause, *headers_and_option(_listed(best.cells), missing))
+    if not grid.worksheet:
+        return [(grid, best)]
+    chosen = [(grid, header) for grid, header in candidates if not header.missing(columns)]
+    if others := [grid.worksheet or "" for grid in grids if grid not in dict(chosen)]:
+        notes.append(f"{name}: left out the worksheets that lack the columns: {', '.join(others)}")
+    return chosen
+
+
+def column_option(missing: Sequence[str]) -> Option:
+    return Option("column", (" --column ".join(f"{name}=HEADER" for name in missing),), ": say which is which with {}")
+
+
+def headers_found(name: str, data: bytes, options: SheetOptions) -> str:
+    """For a refusal: the headers that a sheet of no known kind seems to have."""
+    try:
+        with open_grids(name, data, options.encoding) as grids:
+            return _likely_headers(grids)
+    except TooManyRows:
+        raise
+    except InputError:
+        return ""
+
+
+def _listed(headers: Sequence[str]) -> str:
+    """A header that stands twice is shown as `--column` takes it."""
+    shown = (
+        f"{each}#{headers[: index + 1].count(each)}" if headers.count(each) > 1 else each
+        for index, each in enumerate(headers)
+        if each and each.isprintable()
+    )
+    return ", ".join(shown)[:400]
+
+
+def headers_and_option(listed: str, missing: Sequence[str]) -> list[str | Option]:
+    return [f"; its headers are {listed}", column_option(missing)] if listed else []
+
+
+def _likely_headers(grids: Sequence[Grid]) -> str:
     """For a sheet with no known header: the first of its fullest rows."""
     rows = ([cell for cell in _texts(row) if cell] for grid in grids for row in _top_rows(grid))
-    return max(rows, key=len, default=[])
+    return _listed(max(rows, key=len, default=[]))
 
 
 def _top_rows(grid: Grid) -> list[Sequence[object]]:
     rows: list[Sequence[object]] = []
-    try:
+    # Read with a wrong separator, sound text may seem to have a bad quote. The right one meets it again later.
+    with suppress(BadQuote):
         rows.extend(islice(grid.rows(MAX_COLUMNS + 1), MAX_ROWS_ABOVE_HEADER + 1))
-    except InputError:
-        # Read with a wrong separator, sound text may seem to have a bad quote. The right one meets it again later.
-        if grid.worksheet:
-            raise
     return rows
 
 
@@ -176,7 +232,7 @@ def _match_header(cell: str, names: dict[str, tuple[Column, int]]) -> tuple[Colu
         return None
     unit = split_unit(cell, known[0].kind)[1]
     # Brackets in a number's header may hold an unknown unit or a wavelength, so they cannot be ignored.
-    is_remark = aside and (not known[0].kind.unit_names or fold(aside[2]) in ("optional", "required"))
+    is_remark = aside and (not known[0].kind.units or fold(aside[2]) in ("optional", "required"))
     return (*known, unit) if unit or is_remark else None
 
 

@@ -2,13 +2,12 @@
 
 import math
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import partial
 from unicodedata import normalize
 
 from detector.model.errors import InputError, Option
-from ingest.files.sheets.cells import CellType, ColumnContext, Parser, fold
+from ingest.files.sheets.cells import ALONE, CellType, ColumnContext, fold
 
 Units = Mapping[str, float | tuple[float, float]]
 """Each unit's factor, or its factor and offset."""
@@ -27,7 +26,6 @@ CELSIUS: Units = {
     **dict.fromkeys(("°F", "ºF", "degF", "degrees F", "fahrenheit", "degrees fahrenheit"), (5 / 9, -160 / 9)),
 }
 
-_MARKS = {"point": ".", "comma": ","}
 _NUMBER = re.compile(r"([-+−–]?) ?([.,]?\d(?:[\d.,]|[ '’](?=\d{3}))*)([eE][-+]?\d{1,3})? ?(\D*)")
 _EITHER_WAY = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 _WRITTEN_WITH = {
@@ -50,33 +48,24 @@ def decimal_mark(cells: Iterable[object]) -> str | None:
     return marks.pop() if len(marks) == 1 else None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Number(CellType):
     units: Units = field(default_factory=dict)
     low: float = -math.inf
     high: float = math.inf
 
-    @property
-    def unit_names(self) -> Collection[str]:
-        return self.units.keys()
-
     def are_alike(self, unit: str, other: str) -> bool:
         return self._converted(1, unit) == self._converted(1, other)
 
-    def parser(self, column: ColumnContext) -> Parser:
-        mark = _MARKS.get(column.options.decimal or "") or decimal_mark(column.cells)
-        return partial(self.parse, unit=column.unit, mark=mark, hint=column.decimal_hint)
-
-    def parse(self, cell: object, unit: str | None = None, mark: str | None = None, hint: str | None = None) -> float:
-        """`mark` is known to be the decimal mark, and `hint` is only likely to be."""
+    def parse(self, cell: object, column: ColumnContext = ALONE) -> float:
         if isinstance(cell, int | float) and not isinstance(cell, bool):
-            return self._checked(self._converted(cell, unit))
+            return self._checked(self._converted(cell, column.unit))
         match = _NUMBER.fullmatch(normalize("NFKC", cell)) if isinstance(cell, str) else None
         if not match:
             raise ValueError("is not a number")
         sign, digits, exponent, own_unit = match.groups("")
         readings = {
-            each: self._converted(_value(sign, digits, exponent, each), own_unit or unit)
+            each: self._converted(_value(sign, digits, exponent, each), own_unit or column.unit)
             for each, shape in _WRITTEN_WITH.items()
             if shape.fullmatch(digits)
         }
@@ -85,6 +74,7 @@ class Number(CellType):
         if not _EITHER_WAY.fullmatch(digits):
             return self._checked(next(iter(readings.values())))
         possible = [each for each, value in readings.items() if self._allows(value)]
+        mark, hint = column.mark or column.shown(decimal_mark), column.likely_mark
         # A comma in a comma-separated file was quoted, which programs do for either use of it.
         if not mark and len(possible) == 2 and not (hint and (hint in digits or hint == ",")):
             raise InputError(f"may be {readings['.']:g} or {readings[',']:g}", Option("decimal", ("point", "comma")))
@@ -109,14 +99,12 @@ class Number(CellType):
         raise ValueError(f"is below {self.low:g}" if value < self.low else f"is above {self.high:g}")
 
 
-@dataclass(frozen=True)
 class SensorValue(Number):
     def is_blank(self, cell: object) -> bool:
         """Loggers write NaN for a reading that they missed."""
         return super().is_blank(cell) or str(cell).casefold() == "nan"
 
 
-@dataclass(frozen=True)
 class Whole(Number):
     def _allows(self, value: float) -> bool:
         return super()._allows(value) and value.is_integer()

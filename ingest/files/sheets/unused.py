@@ -1,7 +1,9 @@
 """Finds rows that differ only in a column that was not read, where one would silently replace the other."""
 
 import re
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import NamedTuple
 
 from ingest.files.sheets.cells import as_text, fold
 
@@ -13,6 +15,7 @@ _REMARK = re.compile(
 """Headers of people, notes and further measurements, which may differ between two tests of the same fiber."""
 
 
+@lru_cache(maxsize=256)
 def may_identify(header: str) -> bool:
     """
     >>> [may_identify(each) for each in ("Tube", "Operator name", "Delay (ns)")]
@@ -21,13 +24,27 @@ def may_identify(header: str) -> bool:
     return not _REMARK.search(header.casefold().replace("_", " "))
 
 
-def clashes(
-    subjects: Iterable[Hashable | None], columns: Mapping[str, Sequence[object]]
-) -> Iterator[tuple[int, int, list[str]]]:
-    """The indexes of two rows with one subject, and the headers of the `columns` in which they differ."""
-    first: dict[Hashable, int] = {}
-    for index, subject in enumerate(subjects):
-        if subject is not None and (earlier := first.setdefault(subject, index)) != index:
-            pairs = {header: (cells[earlier], cells[index]) for header, cells in columns.items()}
-            if differing := [header for header, pair in pairs.items() if len({fold(as_text(c)) for c in pair}) > 1]:
-                yield earlier, index, differing
+class UnreadCells(NamedTuple):
+    """What a row has under the headers that were not read and may identify it."""
+
+    texts: dict[str, str]
+    worksheet: str
+    row_number: int
+
+    @classmethod
+    def of(cls, cells: Mapping[str, object], worksheet: str, row_number: int) -> "UnreadCells":
+        texts = {header: fold(as_text(cell)) for header, cell in cells.items() if may_identify(header)}
+        return cls(texts, worksheet, row_number)
+
+
+def describe_clash(one: UnreadCells, other: UnreadCells) -> str | None:
+    """For two rows about one thing. None where the later one is a plain repeat."""
+    headers = [header for header, text in one.texts.items() if other.texts.get(header, text) != text]
+    if not headers or one.worksheet != other.worksheet:
+        return None
+    first, second = sorted((one.row_number, other.row_number))
+    return (
+        f"{one.worksheet}: rows {first} and {second} are told apart only by the column{'s' * (len(headers) > 1)} "
+        f"{', '.join(headers)}, which fiberdrift does not use: give it a header that is read, or remove it if the "
+        "later row replaces the earlier"
+    )

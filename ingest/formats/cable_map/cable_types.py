@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from detector.model.cabling import Connector
 from detector.model.links import Medium, Stage
-from ingest.files.sheets.cells import CellType, ColumnContext, Parser, as_text, fold
+from ingest.files.sheets.cells import ALONE, CellType, ColumnContext, as_text, fold
 
 _GRADE = re.compile(r"(?<![A-Z])(OM ?-? ?[1-5]|OS ?-? ?[12])(?!\d)")
 _SINGLE_MODE = re.compile(r"(?<![A-Z])(SMF?(?![A-Z])|SINGLE[- ]?MODE|G\.?65[27]|9/125)")
@@ -87,10 +87,7 @@ def cable_type(text: str) -> CableType | None:
 
 
 class CableTypeCell(CellType):
-    def parser(self, column: ColumnContext) -> Parser:
-        return self.parse
-
-    def parse(self, cell: object) -> CableType:
+    def parse(self, cell: object, column: ColumnContext = ALONE) -> CableType:
         if found := cable_type(as_text(cell)):
             return found
         raise ValueError("is not one of OM1 to OM5, OS1, OS2, MMF, SMF, copper or AOC")

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import Any
 
 from detector.model.cabling import SPLITTER_LEGS, Cable, Cabling, Leg, Mating, Polarity
-from ingest.files.sheets.cells import CellType, ColumnContext, Parser, Text
+from ingest.files.sheets.cells import ALONE, CellType, ColumnContext, Text
 from ingest.formats.cable_map.values import LENGTH, NAME
 
 _PATH_TEXT = Text(4000)
@@ -50,9 +50,8 @@ _EXAMPLES = {
 
 
 class PathCell(CellType):
-    def parser(self, column: ColumnContext) -> Parser:
-        mark = {"point": ".", "comma": ","}.get(column.options.decimal or "")
-        return partial(parse_path, mark=mark, hint=column.decimal_hint)
+    def parse(self, cell: object, column: ColumnContext = ALONE) -> Cabling:
+        return parse_path(cell, column.mark, column.likely_mark)
 
 
 def parse_path(cell: object, mark: str | None = None, hint: str | None = None) -> Cabling:
@@ -111,7 +110,7 @@ def _detail(text: str, kind: str, mark: str | None, hint: str | None) -> tuple[s
         if match := re.fullmatch(pattern, text, re.IGNORECASE):
             if key.endswith("_m"):
                 # A length to the micrometer is exported as it was read.
-                return key, round(LENGTH.parse(match[1], mark=mark, hint=hint) or 0, 6) or None
+                return key, round(LENGTH.parse(match[1], ColumnContext(mark=mark, likely_mark=hint)), 6) or None
             return key, _READERS.get(key, _unquoted)(match[1])
     return None, None
 

@@ -9,11 +9,11 @@ from detector.model.cabling import Cable, Cabling
 from detector.model.errors import InputError
 from detector.model.limits import Limits
 from detector.model.links import End, Landmark, Link, Medium, Origin, Stage
-from ingest.files.sheets.cells import YES_NO, OneOf, SheetOptions, Text, fold
+from ingest.files.sheets.cells import YES_NO, ColumnContext, OneOf, SheetOptions, Text, fold
 from ingest.files.sheets.dates import Time
 from ingest.files.sheets.headers import Column
 from ingest.files.sheets.numbers import DECIBELS, Number, Whole
-from ingest.files.sheets.reader import Row, Sheet, read_sheet, refuse
+from ingest.files.sheets.reader import Row, Sheet, read_sheet
 from ingest.formats.cable_map import values
 from ingest.formats.cable_map.cable_types import (
     CableType,
@@ -130,27 +130,14 @@ COLUMNS = (
 def read_plan(name: str, data: bytes, limits: Limits, options: SheetOptions) -> Plan:
     sheet = read_sheet(name, data, COLUMNS, options)
     reader = _RowReader(limits, sheet)
-    # A label beside the link's name is the cable's own.
-    label_header = next((header for header in sheet.other_headers if fold(header) in _LABEL_HEADERS), None)
-    labels = sheet.other(label_header, NAME) if label_header else [None] * len(sheet)
-    rows, errors = [], []
-    left_out: Counter[str] = Counter()
-    for row, label in zip(sheet, labels, strict=True):
-        try:
-            if why := _why_no_link(row):
-                left_out[why] += 1
-            else:
-                rows.append(reader.read(row, label))
-        except InputError as error:
-            errors.append(str(error))
-    refuse(errors)
+    rows = [planned for planned in sheet.read_rows(reader.read) if planned]
     notes = [
         f"{name}: the application {unknown!r} is not in `fiberdrift limits`, so it gives no lit fibers and no "
         f"budget (links: {count:,}): add it to the limits, or give budget_db"
         for unknown, count in reader.unknown.items()
     ]
     notes += (f"{name}: took {typed!r} on {fiber} for {found}" for (typed, fiber), found in reader.assumed.items())
-    notes += (f"{name}: left out {why}: {count:,}" for why, count in left_out.items())
+    notes += (f"{name}: left out {why}: {count:,}" for why, count in reader.left_out.items())
     notes += (f"{name}: passed over the {column} {word!r}" for column, word in islice(reader.passed_over, 10))
     ends = (end for row in rows for end in (row.link.a, row.link.b) if end and end.device in reader.hosts)
     if numbered := next(ends, None):
@@ -207,9 +194,16 @@ class _RowReader:
         self.assumed: dict[tuple[str, str], str] = {}
         self._stated: dict[frozenset[str], frozenset[str]] = {}
         self.unknown: Counter[str] = Counter()
+        self.left_out: Counter[str] = Counter()
+        # A label beside the link's name is the cable's own.
+        label_header = next((header for header in sheet.other_headers if fold(header) in _LABEL_HEADERS), None)
+        self._label = sheet.read_other(label_header, NAME) if label_header else ""
 
-    def read(self, row: Row, label: str | None) -> PlannedLink:
-        kind = _cable_type(row)
+    def read(self, row: Row) -> PlannedLink | None:
+        if why := _why_no_link(row):
+            self.left_out[why] += 1
+            return None
+        kind, label = _cable_type(row), row[self._label]
         named_medium = kind.medium if kind.medium in (Medium.COPPER, Medium.AOC) else medium_named(row["application"])
         status = stage_of_status(row["status"]) if row["status"] and not row["stage"] else None
         for column, is_known in (("type", kind.medium), ("status", status or row["stage"])):
@@ -325,7 +319,7 @@ def _landmarks(row: Row) -> tuple[Landmark, ...]:
             found.append(Landmark(name, distance_m))
         elif name:
             try:
-                found += values.Landmarks().parse(name, hint=".")
+                found += values.Landmarks().parse(name, ColumnContext(likely_mark="."))
             except ValueError:
                 raise row.error(column, f"{name!r} has no distance: give it in `{column} distance`") from None
     return values.in_order(found)

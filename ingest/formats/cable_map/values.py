@@ -1,16 +1,15 @@
 """The kinds of cell that only a cable map has."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from functools import partial
 from unicodedata import normalize
 
 from detector.model.bounds import MAX_NAME_CHARS
 from detector.model.links import Landmark, Medium, Stage
-from ingest.files.sheets.cells import CellType, ColumnContext, OneOf, Parser, Text, as_text
-from ingest.files.sheets.dates import PortName
+from ingest.files.sheets.cells import ALONE, CellType, ColumnContext, OneOf, Text, as_text
 from ingest.files.sheets.numbers import METERS, Number, decimal_mark
+from ingest.files.sheets.port_names import PortName
 
 NAME = Text(MAX_NAME_CHARS)
 PORT = PortName(MAX_NAME_CHARS)
@@ -41,7 +40,7 @@ _LANDMARK = re.compile(
 class RackUnit(Text):
     """`U22`, `RU 22` and `22.0` are unit 22. Anything else, such as `22-29`, stays as it is written."""
 
-    def parse(self, cell: object) -> str:
+    def parse(self, cell: object, column: ColumnContext = ALONE) -> str:
         text = NAME.parse(cell)
         number = re.fullmatch(r"(?:R?U ?)?(\d{1,3}(?:[.,]\d+)?(?:E\+?0?\d)?)", normalize("NFKC", text), re.IGNORECASE)
         return f"{float(number[1].replace(',', '.')):g}" if number else text
@@ -53,10 +52,7 @@ class PerSegment(CellType):
 
     choice: OneOf
 
-    def parser(self, column: ColumnContext) -> Parser:
-        return self.parse
-
-    def parse(self, cell: object) -> str:
+    def parse(self, cell: object, column: ColumnContext = ALONE) -> str:
         try:
             return str(self.choice.parse(cell))
         except ValueError:
@@ -79,16 +75,16 @@ POLISH = PerSegment(OneOf({"UPC": ("PC", "flat"), "APC": ("angled",)}))
 class Landmarks(CellType):
     """Names and their distances from end A, as in `PP-1 @ 3 m; PP-3 @ 42.3 m`."""
 
-    def parser(self, column: ColumnContext) -> Parser:
-        distances = (match[2] for cell in column.cells for match in _matches(cell))
-        mark = {"point": ".", "comma": ","}.get(column.options.decimal or "") or decimal_mark(distances)
-        return partial(self.parse, mark=mark, hint=column.decimal_hint)
-
-    def parse(self, cell: object, mark: str | None = None, hint: str | None = None) -> tuple[Landmark, ...]:
+    def parse(self, cell: object, column: ColumnContext = ALONE) -> tuple[Landmark, ...]:
         text, matches = Text().parse(cell), _matches(cell)
         if not matches or matches[-1].end() < len(text) or any(";" in match[1] for match in matches):
             raise ValueError("is not a list of landmarks: write it like PP-1 @ 3 m; PP-3 @ 42.3 m")
-        return in_order([Landmark(match[1], LENGTH.parse(match[2], mark=mark, hint=hint)) for match in matches])
+        distances = ColumnContext(mark=column.mark or column.shown(_decimal_mark), likely_mark=column.likely_mark)
+        return in_order([Landmark(match[1], LENGTH.parse(match[2], distances)) for match in matches])
+
+
+def _decimal_mark(cells: Collection[object]) -> str | None:
+    return decimal_mark(match[2] for cell in cells for match in _matches(cell))
 
 
 def _matches(cell: object) -> list[re.Match[str]]:

@@ -1,20 +1,27 @@
-"""A sheet of modules' readings, with a row for each port and time."""
+"""A sheet of modules' readings, with a row for each port and time. It may be far larger than the memory."""
 
-from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
-from datetime import datetime
+import sqlite3
+import weakref
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+from gzip import BadGzipFile
+from itertools import repeat
 from typing import Any
 
+from msgspec import msgpack
+
 from detector.model.bounds import MAX_NAME_CHARS
-from detector.model.errors import InputError
+from detector.model.errors import InputError, ServiceError
 from detector.model.samples import MAX_BIAS_MA, MAX_MODULE_C, NO_LIGHT_DBM, PortSample
 from detector.model.wording import counted
-from ingest.files.sheets.cells import Text
-from ingest.files.sheets.dates import PortName, Time
+from ingest.files.sheets.cells import ALONE, ColumnContext, Text
+from ingest.files.sheets.dates import Time
+from ingest.files.sheets.grids import Opener
 from ingest.files.sheets.headers import Column
 from ingest.files.sheets.numbers import CELSIUS, SensorValue
-from ingest.files.sheets.reader import Sheet, is_sheet, read_sheet, refuse
+from ingest.files.sheets.port_names import PortName
+from ingest.files.sheets.reader import Sheet, is_sheet, read_in_pieces, refuse
+from ingest.files.sheets.unused import UnreadCells, describe_clash, may_identify
 from ingest.formats.base.reading import Document, ParsedFile, ReadContext
 from ingest.formats.base.values import parse_serial
 from ingest.formats.ports.polls import MAX_PORTS_A_MESSAGE
@@ -24,13 +31,12 @@ SOURCE = "readings"
 _MOST_LANES = 16
 
 
-@dataclass(frozen=True)
 class _LightLevel(SensorValue):
-    def parse(self, cell: object, unit: str | None = None, mark: str | None = None, hint: str | None = None) -> float:
+    def parse(self, cell: object, column: ColumnContext = ALONE) -> float:
         """Tools write no light as -inf, or as any level under the monitor's floor."""
         if str(cell).casefold().replace("−", "-") in ("-inf", "-infinity", "-∞"):
             return NO_LIGHT_DBM
-        return max(super().parse(cell, unit, mark, hint), NO_LIGHT_DBM)
+        return max(super().parse(cell, column), NO_LIGHT_DBM)
 
 
 _DBM = _LightLevel({"dBm": 1.0}, -100, -NO_LIGHT_DBM)
@@ -52,50 +58,59 @@ _KEYS = (
     Column("port", PortName(MAX_NAME_CHARS), ("interface", "port name"), required=True),
 )
 _VALUES = (
+    Column("serial", Text(MAX_NAME_CHARS), ("module serial", "serial number", "vendor sn", "sn")),
     Column("module_c", SensorValue(CELSIUS, -MAX_MODULE_C, MAX_MODULE_C), ("module temperature", "module temp")),
     Column("raw_ber", SensorValue(low=0, high=1), ("pre-FEC BER",)),
     *(_lane_column(name, lane) for name in _BY_LANE for lane in range(_MOST_LANES + 1)),
 )
-_SERIAL = Column("serial", Text(MAX_NAME_CHARS), ("module serial", "serial number", "vendor sn", "sn"))
 
 
-class _Polls(Sequence[Message]):
-    """Makes each poll as it is asked for. Together, they would take many times the memory of the sheet's columns."""
+class _SortedPolls(Sequence[Message]):
+    """Rows in any order become polls in order of time. They wait on disk, in a temporary database."""
 
-    def __init__(self, sheet: Sheet) -> None:
-        self._ports, self._serials = sheet.column("port"), sheet.column("serial")
-        self._module_c, self._raw_ber = sheet.column("module_c"), sheet.column("raw_ber")
-        self._rx, self._tx, self._bias = (_lanes(sheet, name) for name in _BY_LANE)
-        sweeps: dict[tuple[datetime, str], list[int]] = defaultdict(list)
-        for row, key in enumerate(zip(sheet.column("date"), sheet.column("device"), strict=True)):
-            sweeps[key].append(row)
-        self._polls: list[tuple[datetime, str, list[int]]] = []
-        self.repeats = len(sheet)
-        for at, device in sorted(sweeps):
-            rows = list({self._ports[row]: row for row in sweeps.pop((at, device))}.values())
-            self.repeats -= len(rows)
-            for start in range(0, len(rows), MAX_PORTS_A_MESSAGE):
-                self._polls.append((at, device, rows[start : start + MAX_PORTS_A_MESSAGE]))
+    def __init__(self) -> None:
+        self._database = sqlite3.connect("", check_same_thread=False)
+        weakref.finalize(self, self._database.close)
+        self._database.execute("CREATE TABLE rows (at, device, port, readings, unread)")
+
+    def add(self, piece: Sheet) -> None:
+        keys = (at.timestamp() for at in piece.column("date")), piece.column("device"), piece.column("port")
+        singles = map(piece.column, ("serial", "module_c", "raw_ber"))
+        readings = map(msgpack.encode, zip(*singles, *(_lanes(piece, name) for name in _BY_LANE), strict=False))
+        may_clash = any(map(may_identify, piece.other_headers))
+        unread = (msgpack.encode(row.unread) for row in piece) if may_clash else repeat(None)
+        self._database.executemany(
+            "INSERT INTO rows VALUES (?, ?, ?, ?, ?)", zip(*keys, readings, unread, strict=False)
+        )
+
+    def sort(self) -> int:
+        """Returns how many rows a later one replaces. Raises InputError if they differ in a column that is not read."""
+        run = self._database.execute
+        run("CREATE INDEX by_poll ON rows (at, device, port, unread)")
+        # The texts come first in `unread`, so if any two rows differ in them, the least and the greatest do.
+        pairs = run("SELECT min(unread), max(unread) FROM rows GROUP BY at, device, port HAVING count(unread) > 1")
+        refuse(
+            filter(None, (describe_clash(*(msgpack.decode(each, type=UnreadCells) for each in two)) for two in pairs))
+        )
+        run("CREATE TABLE polls (at, device, first_port)")
+        replaced = 0
+        for at, device, rows, ports in run("SELECT at, device, count(*), count(DISTINCT port) FROM rows GROUP BY 1, 2"):
+            replaced += rows - ports
+            for first_port in range(0, ports, MAX_PORTS_A_MESSAGE):
+                run("INSERT INTO polls VALUES (?, ?, ?)", (at, device, first_port))
+        return replaced
 
     def __len__(self) -> int:
-        return len(self._polls)
+        return int(self._database.execute("SELECT max(rowid) FROM polls").fetchone()[0])
 
     def __getitem__(self, index: Any) -> Any:
         if isinstance(index, slice):
             return [self[each] for each in range(len(self))[index]]
-        at, device, rows = self._polls[index]
-        return PortPoll(device=device, source=SOURCE, at=at, ports=tuple(map(self._sample, rows)), backfill=True)
-
-    def _sample(self, row: int) -> PortSample:
-        return PortSample(
-            port=self._ports[row],
-            module_serial=self._serials[row] and parse_serial(self._serials[row]),
-            module_c=self._module_c[row],
-            raw_ber=self._raw_ber[row],
-            rx_dbm=_of_row(self._rx, row),
-            tx_dbm=_of_row(self._tx, row),
-            bias_ma=_of_row(self._bias, row),
-        )
+        run = self._database.execute
+        at, device, first = run("SELECT * FROM polls WHERE rowid = ?", (range(len(self))[index] + 1,)).fetchone()
+        latest = dict(run("SELECT port, readings FROM rows WHERE at = ? AND device = ? ORDER BY rowid", (at, device)))
+        ports = tuple(_sample(*each) for each in list(latest.items())[first : first + MAX_PORTS_A_MESSAGE])
+        return PortPoll(device=device, source=SOURCE, at=datetime.fromtimestamp(at, UTC), ports=ports, backfill=True)
 
 
 def is_readings(document: Document) -> bool:
@@ -103,27 +118,50 @@ def is_readings(document: Document) -> bool:
 
 
 def read_readings(document: Document, context: ReadContext) -> ParsedFile:
-    sheet = read_sheet(document.name, document.data, (*_KEYS, _SERIAL, *_VALUES), context.sheet_options)
-    if None in sheet.column("date"):
-        refuse([f"{row.place} has no time of day" for row in sheet if row["date"] is None])
-    sheet.account_for_unused(lambda row: (row["date"], row["device"], row["port"]))
-    if not any(value is not None for each in (_SERIAL, *_VALUES) for value in sheet.column(each.name)):
+    return stream_readings(document.name, document.data, context)
+
+
+def stream_readings(name: str, source: bytes | Opener, context: ReadContext) -> ParsedFile:
+    """The sheet is checked whole before any poll is given, so a refused one sends nothing."""
+    polls, has_values = _SortedPolls(), False
+    notes: list[str] = []
+    unused: dict[str, None] = {}
+    try:
+        for piece in read_in_pieces(name, source, (*_KEYS, *_VALUES), context.sheet_options, notes):
+            if None in piece.column("date"):
+                refuse(f"{row.place} has no time of day" for row in piece if row["date"] is None)
+            has_values = has_values or any(value is not None for each in _VALUES for value in piece.column(each.name))
+            unused |= dict.fromkeys(piece.other_headers)
+            polls.add(piece)
+        replaced = polls.sort()
+    except BadGzipFile:
+        raise
+    except (sqlite3.OperationalError, OSError) as error:
+        raise ServiceError(f"{name}: its rows cannot be kept in the temporary folder, TMPDIR: {error}") from error
+    if not has_values:
         raise InputError("holds no readings under serial, module_c, raw_ber, rx_dbm_1, tx_dbm_1 or bias_ma_1")
-    polls = _Polls(sheet)
-    if repeats := polls.repeats:
-        sheet.notes.append(f"{document.name}: left out {counted(repeats, 'row')} whose port and time a later row has")
-    return ParsedFile(document.name, SOURCE, polls, tuple(sheet.notes))
+    if unused:
+        notes.append(f"{name}: did not use the columns {', '.join(unused)}")
+    if replaced:
+        notes.append(f"{name}: left out {counted(replaced, 'row')} whose port and time a later row has")
+    return ParsedFile(name, SOURCE, polls, tuple(notes))
 
 
-def _lanes(sheet: Sheet, name: str) -> list[list[Any]]:
-    """A sheet that has a lane 0 counts all its lanes from there."""
+def _lanes(sheet: Sheet, name: str) -> Iterator[tuple[float | None, ...]]:
+    """Each row's. A sheet that has a lane 0 counts all its lanes from there."""
     first = 0 if any(sheet.has(f"{each}_0") for each in _BY_LANE) else 1
     last = max((lane for lane in range(_MOST_LANES + 1) if sheet.has(f"{name}_{lane}")), default=-1)
-    return [sheet.column(f"{name}_{lane}") for lane in range(first, last + 1)]
+    lanes = [sheet.column(f"{name}_{lane}") for lane in range(first, last + 1)]
+    return zip(*lanes, strict=True) if lanes else repeat(())
 
 
-def _of_row(lanes: Sequence[Sequence[float | None]], row: int) -> tuple[float | None, ...]:
-    values = [lane[row] for lane in lanes]
-    while values and values[-1] is None:
-        values.pop()
-    return tuple(values)
+def _sample(port: str, readings: bytes) -> PortSample:
+    serial, module_c, raw_ber, *by_lane = msgpack.decode(readings)
+    for levels in by_lane:
+        while levels and levels[-1] is None:
+            levels.pop()
+    rx, tx, bias = map(tuple, by_lane)
+    serial = serial and parse_serial(serial)
+    return PortSample(
+        port=port, module_serial=serial, module_c=module_c, raw_ber=raw_ber, rx_dbm=rx, tx_dbm=tx, bias_ma=bias
+    )

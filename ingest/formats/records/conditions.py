@@ -9,6 +9,7 @@ from ingest.files.sheets.dates import Time
 from ingest.files.sheets.headers import Column
 from ingest.files.sheets.numbers import CELSIUS, Number
 from ingest.files.sheets.reader import Row
+from ingest.formats.base.reading import ReadContext
 
 DATE = Column(
     "date",
@@ -69,10 +70,10 @@ def conditions_of(row: Row, zone: tzinfo) -> Conditions:
     )
 
 
-def time_of(row: Row, default: datetime, now: datetime) -> datetime:
+def time_of(row: Row, context: ReadContext) -> datetime:
     """A record dated in the future would outrank every later one."""
-    at: datetime = row["date"] or default
-    if row["date"] and (at - now).days >= 1:
+    at: datetime = row["date"] or context.time
+    if row["date"] and (at - context.now).days >= 1:
         raise row.error(
             "date", f"{at:%Y-%m-%d} is in the future: check it", Option("date_order", clause=", or give {}")
         )

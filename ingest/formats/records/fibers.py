@@ -3,27 +3,18 @@
 import re
 from collections.abc import Hashable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from typing import Any, NamedTuple
 
 from detector.model.bounds import MAX_FIBER, MAX_NAME_CHARS
 from detector.model.errors import InputError
 from detector.model.records import Conditions, FiberRecord, Inspection, LossTest, PolarityTest
-from ingest.files.sheets.cells import (
-    PASS_FAIL,
-    CellType,
-    ColumnContext,
-    OneOf,
-    Parser,
-    SheetOptions,
-    Text,
-    as_text,
-    fold,
-)
-from ingest.files.sheets.headers import Column
+from ingest.files.sheets.cells import ALONE, PASS_FAIL, CellType, ColumnContext, OneOf, Text, as_text, fold, quoted
+from ingest.files.sheets.headers import Column, column_option
 from ingest.files.sheets.numbers import Whole
-from ingest.files.sheets.reader import Row, Sheet, column_option, read_sheet, refuse
+from ingest.files.sheets.reader import Row, Sheet
+from ingest.formats.base.reading import ReadContext
 from ingest.formats.cable_map.values import POLARITY_TYPES
 from ingest.formats.records.conditions import CONDITION_COLUMNS, conditions_of, time_of
 from ingest.formats.records.losses import (
@@ -58,10 +49,7 @@ class Fibers(CellType):
     def is_blank(self, cell: object) -> bool:
         return super().is_blank(cell) or fold(as_text(cell)) in ("all", "*")
 
-    def parser(self, column: ColumnContext) -> Parser:
-        return self.parse
-
-    def parse(self, cell: object) -> tuple[int, ...]:
+    def parse(self, cell: object, column: ColumnContext = ALONE) -> tuple[int, ...]:
         with suppress(ValueError):
             return (int(_ONE_FIBER.parse(cell)),)
         numbers: list[int] = []
@@ -121,59 +109,6 @@ class RecordRow(NamedTuple):
     record: FiberRecord
 
 
-@dataclass(frozen=True)
-class FiberSheet:
-    records: list[RecordRow]
-    notes: list[str]
-
-
-def read_fiber_sheet(name: str, data: bytes, options: SheetOptions, undated_at: datetime, now: datetime) -> FiberSheet:
-    sheet = read_sheet(name, data, COLUMNS, options)
-    losses = LossReader(sheet)
-    _check_kind(sheet, losses)
-    records: list[RecordRow] = []
-    errors: list[InputError] = []
-    empty: list[int] = []
-    tested: list[_TestedRow] = []
-    for index, row in enumerate(sheet):
-        try:
-            tested.append(_read_row(index, row, losses, time_of(row, undated_at, now), options))
-        except InputError as error:
-            errors.append(error)
-    refuse(errors)
-    # A summary verdict is for the whole cable, so the rows of its good fibers repeat the FAIL.
-    failed = {(each.link, each.at) for each in tested if each.has_failed} if sheet.has("summary") else set()
-    has_unused = bool(sheet.other_headers)
-    subjects: dict[str, Hashable] = {}
-    for each in tested:
-        if verdict_of(each.row["summary"]) is False and (each.link, each.at) not in failed:
-            each = each._replace(losses=with_verdict(each.losses, False, ColumnScope()))
-        if own := [*each.losses, *each.others]:
-            records += (RecordRow(each.link, each.row, record) for record in own)
-            if not has_unused:
-                continue
-            # With no fiber named, readings minutes apart are as likely to be of several fibers as of one.
-            when = each.at if each.row["fiber"] else each.at.astimezone(options.zone).date()
-            subjects[each.row.place] = (each.link.casefold(), when, *map(_subject, own))
-        elif not _is_plan(each.row):
-            empty.append(each.row.number)
-    sheet.account_for_unused(lambda row: subjects.get(row.place))
-    if losses.is_negated:
-        sheet.notes.append(f"{name}: the losses are negative, as a power meter shows them, so signs are turned")
-    words = {each.row["result"] for each in tested if each.losses} - {None}
-    if unknown := sorted(word for word in words if verdict_of(word) is None):
-        sheet.notes.append(f"{name}: took these results for neither a pass nor a fail: {', '.join(unknown[:10])}")
-    if dark := [
-        row.number for _, row, test in records if isinstance(test, LossTest) and test.insertion_loss_db == MAX_LOSS_DB
-    ]:
-        sheet.notes.append(
-            f"{name}: took {len(dark):,} readings for no light ({MAX_LOSS_DB:g} dB), the first in row {dark[0]}"
-        )
-    if empty:
-        sheet.notes.append(f"{name}: left out {len(empty):,} rows with no result, the first being row {empty[0]}")
-    return FiberSheet(records, sheet.notes)
-
-
 class _TestedRow(NamedTuple):
     row: Row
     link: str
@@ -181,35 +116,57 @@ class _TestedRow(NamedTuple):
     losses: list[LossTest]
     others: list[FiberRecord]
 
-    @property
-    def has_failed(self) -> bool:
-        return any(loss.fails_by_tester for loss in self.losses) or any(map(_is_failure, self.others))
+
+def read_fiber_sheet(sheet: Sheet, context: ReadContext) -> list[RecordRow]:
+    """Takes a sheet that was read with `COLUMNS`, and adds to its notes."""
+    reader = LossReader(sheet)
+    _check_kind(sheet, reader)
+    tested = sheet.read_rows(partial(_read_row, reader=reader, context=context))
+    if sheet.has("summary"):
+        _apply_summaries(tested)
+    by_place = {each.row.place: each for each in tested} if sheet.other_headers else {}
+    sheet.account_for_unused(lambda row: _subject(by_place[row.place], context))
+    if reader.is_negated:
+        sheet.note("the losses are negative, as a power meter shows them, so signs are turned")
+    words = {each.row["result"] for each in tested if each.losses} - {None}
+    if unknown := sorted(word for word in words if verdict_of(word) is None):
+        sheet.note(f"took these results for neither a pass nor a fail: {', '.join(unknown[:10])}")
+    if dark := [each.row.number for each in tested for test in each.losses if test.insertion_loss_db == MAX_LOSS_DB]:
+        sheet.note(f"took {len(dark):,} readings for no light ({MAX_LOSS_DB:g} dB), the first in row {dark[0]}")
+    if empty := [each.row.number for each in tested if not (each.losses or each.others or _is_plan(each.row))]:
+        sheet.note(f"left out {len(empty):,} rows with no result, the first being row {empty[0]}")
+    return [RecordRow(each.link, each.row, record) for each in tested for record in (*each.losses, *each.others)]
 
 
-def _read_row(index: int, row: Row, reader: LossReader, at: datetime, options: SheetOptions) -> _TestedRow:
+def _read_row(row: Row, reader: LossReader, context: ReadContext) -> _TestedRow:
     link, fibers = _link_and_fibers(row)
-    conditions = conditions_of(row, options.zone)
-    measured = reader.measured(index, row)
-    has_others = not measured or not _OTHER_TEST_COLUMNS.isdisjoint(row.columns)
-    others = list(_other_tests(row, fibers, at, conditions, result_is_free=not measured)) if has_others else []
-    if not measured and reader.has_losses and reader.says_fail(index, row) and not any(map(_is_failure, others)):
-        measured = reader.all_dark(index, row)
-    if len(fibers) != 1 and (fibers or row.has("fiber")) and any(fiber is None for fiber, _, _ in measured):
-        raise row.error("fiber", "a loss reading is of one fiber: give its number")
-    losses = reader.tests(index, row, measured, fibers[0] if fibers else 1, at, conditions)
-    return _TestedRow(row, link, at, reader.with_verdicts(index, row, losses), others)
+    at, conditions = time_of(row, context), conditions_of(row, context.zone)
+    result_is_free = not reader.has_figures(row)
+    has_others = result_is_free or not _OTHER_TEST_COLUMNS.isdisjoint(row.columns)
+    others = list(_other_tests(row, fibers, at, conditions, result_is_free)) if has_others else []
+    return _TestedRow(row, link, at, reader.read(row, fibers, at, conditions, any(map(_is_failure, others))), others)
+
+
+def _apply_summaries(tested: list[_TestedRow]) -> None:
+    """A summary verdict is for the whole cable, so its FAIL counts only where no row of the cable fails by itself."""
+    failed = {(each.link, each.at) for each in tested if any(map(_is_failure, (*each.losses, *each.others)))}
+    for each in tested:
+        if verdict_of(each.row["summary"]) is False and (each.link, each.at) not in failed:
+            each.losses[:] = with_verdict(each.losses, False, ColumnScope())
 
 
 def _is_failure(record: FiberRecord) -> bool:
     if isinstance(record, PolarityTest):
         return False in (record.polarity_ok, record.continuity_ok)
-    return isinstance(record, Inspection) and not record.passed
+    return record.fails_by_tester if isinstance(record, LossTest) else not record.passed
 
 
-def _subject(record: FiberRecord) -> Hashable:
-    if isinstance(record, LossTest):
-        return record.strand
-    return record.fiber, record.end.casefold() if isinstance(record, Inspection) else None
+def _subject(tested: _TestedRow, context: ReadContext) -> Hashable | None:
+    ends = [(each.fiber, each.end.casefold() if isinstance(each, Inspection) else None) for each in tested.others]
+    parts = (*(each.strand for each in tested.losses), *ends)
+    # With no fiber named, readings minutes apart are as likely to be of several fibers as of one.
+    when = tested.at if tested.row["fiber"] else tested.at.astimezone(context.zone).date()
+    return (tested.link.casefold(), when, parts) if parts else None
 
 
 def _check_kind(sheet: Sheet, losses: LossReader) -> None:
@@ -272,4 +229,4 @@ def _choose(row: Row, column: str, choice: OneOf) -> Any:
     try:
         return choice.parse(row[column])
     except ValueError as error:
-        raise row.error(column, f"{row[column][:60]!r} {error}") from None
+        raise row.error(column, f"{quoted(row[column])} {error}") from None

@@ -10,7 +10,7 @@ from detector.model.records import LossTest
 from ingest.files.sheets.cells import Text
 from ingest.files.sheets.reader import is_sheet, read_sheet, refuse
 from ingest.formats.base.reading import Document, ParsedFile, ReadContext
-from ingest.formats.records.fibers import LINK, read_fiber_sheet
+from ingest.formats.records.fibers import COLUMNS, LINK, read_fiber_sheet
 from ingest.formats.records.losses import INSERTION_LOSS, WAVELENGTH, wide_headers
 from ingest.wire.messages import LossReadings, MeasuredLoss, Message
 
@@ -34,32 +34,29 @@ def is_loss_sheet(document: Document) -> bool:
 
 def read_loss_sheet(document: Document, context: ReadContext) -> ParsedFile:
     """`--at` overrides the sheet's dates, as it does an instrument's clock."""
-    sheet = read_fiber_sheet(document.name, document.data, context.sheet_options, context.time, context.now)
+    sheet = read_sheet(document.name, document.data, COLUMNS, context.sheet_options)
+    records = read_fiber_sheet(sheet, context)
+    losses = [(name, row, record) for name, row, record in records if isinstance(record, LossTest)]
     refuse(
-        [
-            f"{row.place}: shows a gain of {-record.insertion_loss_db:.2f} dB: give every loss the same sign"
-            for _, row, record in sheet.records
-            if isinstance(record, LossTest) and record.insertion_loss_db < -_MOST_GAIN_DB
-        ]
+        f"{row.place}: shows a gain of {-record.insertion_loss_db:.2f} dB: give every loss the same sign"
+        for _, row, record in losses
+        if record.insertion_loss_db < -_MOST_GAIN_DB
     )
     by_link: defaultdict[str, list[MeasuredLoss]] = defaultdict(list)
-    for name, _, record in sheet.records:
-        if isinstance(record, LossTest):
-            reading = MeasuredLoss(
-                fiber=record.fiber,
-                direction=record.direction,
-                wavelength_nm=record.wavelength_nm,
-                insertion_loss_db=record.insertion_loss_db,
-                return_loss_db=record.return_loss_db,
-                at=context.at or record.at,
-                tester_limit_db=UNSET if record.tester_limit_db is None else record.tester_limit_db,
-                tester_passed=UNSET if record.tester_passed is None else record.tester_passed,
-            )
-            by_link[name].append(reading)
-    if others := sum(not isinstance(record, LossTest) for _, _, record in sheet.records):
-        sheet.notes.append(
-            f"{document.name}: left out {others:,} polarity, continuity or inspection results: use `records import`"
+    for name, _, record in losses:
+        reading = MeasuredLoss(
+            fiber=record.fiber,
+            direction=record.direction,
+            wavelength_nm=record.wavelength_nm,
+            insertion_loss_db=record.insertion_loss_db,
+            return_loss_db=record.return_loss_db,
+            at=context.at or record.at,
+            tester_limit_db=UNSET if record.tester_limit_db is None else record.tester_limit_db,
+            tester_passed=UNSET if record.tester_passed is None else record.tester_passed,
         )
+        by_link[name].append(reading)
+    if others := len(records) - len(losses):
+        sheet.note(f"left out {others:,} polarity, continuity or inspection results: use `records import`")
     if not by_link:
         raise InputError("holds no loss reading")
     messages: list[Message] = [

@@ -7,14 +7,14 @@ from contextlib import suppress
 from datetime import datetime
 from enum import Enum, auto
 from functools import cached_property, lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from detector.model.errors import InputError
 from detector.model.links import Direction
 from detector.model.records import Conditions, LossTest
-from ingest.files.sheets.cells import PASS_FAIL, CellType, ColumnContext, OneOf, Parser, Text, as_text, fold
+from ingest.files.sheets.cells import ALONE, PASS_FAIL, CellType, ColumnContext, OneOf, Text, as_text, fold
 from ingest.files.sheets.headers import Column
 from ingest.files.sheets.numbers import DECIBELS, Number, Whole
 from ingest.files.sheets.reader import Row, Sheet
@@ -41,8 +41,8 @@ class _Figure(Enum):
 class _Limit(Number):
     """Testers also put the name of a standard under `Limit`, which is no figure."""
 
-    def parse(self, cell: object, unit: str | None = None, mark: str | None = None, hint: str | None = None) -> float:
-        return super().parse(_limit_text(cell) if isinstance(cell, str) else cell, unit, mark, hint)
+    def parse(self, cell: object, column: ColumnContext = ALONE) -> float:
+        return super().parse(_limit_text(cell) if isinstance(cell, str) else cell, column)
 
     def is_blank(self, cell: object) -> bool:
         return not re.fullmatch(r"[-+−]? ?[\d.,]+ ?(?:db)?", _limit_text(as_text(cell)), re.IGNORECASE)
@@ -55,20 +55,20 @@ def _limit_text(text: str) -> str:
 class _InsertionLoss(Number):
     """Where no light arrives, a tester prints a word or the end of its range, such as `>60`."""
 
-    def parse(self, cell: object, unit: str | None = None, mark: str | None = None, hint: str | None = None) -> float:
-        return _DARK if isinstance(cell, str) and _NO_LIGHT.fullmatch(cell) else super().parse(cell, unit, mark, hint)
+    def parse(self, cell: object, column: ColumnContext = ALONE) -> float:
+        return _DARK if isinstance(cell, str) and _NO_LIGHT.fullmatch(cell) else super().parse(cell, column)
 
 
 class _ReturnLoss(Number):
     """`>60` is better than the tester can measure."""
 
-    def parse(self, cell: object, unit: str | None = None, mark: str | None = None, hint: str | None = None) -> float:
-        return super().parse(cell.lstrip(">≥= ") if isinstance(cell, str) else cell, unit, mark, hint)
+    def parse(self, cell: object, column: ColumnContext = ALONE) -> float:
+        return super().parse(cell.lstrip(">≥= ") if isinstance(cell, str) else cell, column)
 
 
 class _Verdict(CellType):
-    def parser(self, column: ColumnContext) -> Parser:
-        return lambda cell: verdict_of(as_text(cell))
+    def parse(self, cell: object, column: ColumnContext = ALONE) -> bool | None:
+        return verdict_of(as_text(cell))
 
 
 _LIMIT = _Limit(DECIBELS, -MAX_LOSS_DB, MAX_LOSS_DB)
@@ -77,7 +77,6 @@ _KINDS: dict[_Figure, CellType] = {
     _Figure.RETURN: _ReturnLoss(DECIBELS, -MAX_LOSS_DB, MAX_LOSS_DB),
     _Figure.LIMIT: _LIMIT,
     _Figure.MARGIN: _LIMIT,
-    _Figure.VERDICT: _Verdict(),
 }
 _HEADERS = {
     _Figure.INSERTION: (
@@ -117,6 +116,10 @@ LOSS_COLUMNS = (
 )
 
 
+_Strand = tuple[int | None, Direction, int]
+"""A fiber, a direction and a wavelength. The fiber is None where it is the row's own."""
+
+
 class ColumnScope(NamedTuple):
     """The readings that a column applies to. A field is None where the header does not name it."""
 
@@ -124,7 +127,7 @@ class ColumnScope(NamedTuple):
     direction: Direction | None = None
     wavelength_nm: int | None = None
 
-    def covers(self, other: tuple[int | None, Direction, int]) -> bool:
+    def covers(self, other: _Strand) -> bool:
         return all(own in (None, theirs) for own, theirs in zip(self, other, strict=True))
 
 
@@ -149,9 +152,8 @@ def _split_header(header: str) -> tuple[str, ColumnScope]:
     words = _REST_OF_HEADER.fullmatch("".join(filter(str.isalnum, _FIBER_IN_HEADER.sub("", text, 1))))
     way = words and (words[1] or words[3])
     direction = _WAYS_IN_HEADER.get(way) or _WAYS_IN_HEADER[f"end{way}"] if way else None
-    return words[2] if words else header, ColumnScope(
-        int(fiber[1]) if fiber else None, direction, int(nm[1]) if nm else None
-    )
+    scope = ColumnScope(int(fiber[1]) if fiber else None, direction, int(nm[1]) if nm else None)
+    return words[2] if words else header, scope
 
 
 def wide_headers(sheet: Sheet) -> Iterator[tuple[str, _Figure, ColumnScope]]:
@@ -161,11 +163,8 @@ def wide_headers(sheet: Sheet) -> Iterator[tuple[str, _Figure, ColumnScope]]:
         word, scope = _split_header(header)
         if header.isdecimal() and len(header) < 3 and has_wavelength and not sheet.has(INSERTION_LOSS.name):
             word, scope = "", ColumnScope(int(header))
-        if (
-            word not in _FIGURES
-            or scope.fiber == 0
-            or not (scope.fiber or scope.wavelength_nm or (word and scope.direction))
-        ):
+        has_scope = scope.fiber or scope.wavelength_nm or (word and scope.direction)
+        if word not in _FIGURES or scope.fiber == 0 or not has_scope:
             continue
         if not word and scope.fiber:
             # Under `Fiber 3`, a polarity sheet has a verdict or the position at the far end.
@@ -180,138 +179,109 @@ def _are_verdicts(texts: set[str]) -> bool:
     return bool(texts) and {fold(text) for text in texts} <= {"pass", "passed", "fail", "failed", "marginal", "ok"}
 
 
-class _WideColumn(NamedTuple):
-    header: str
-    figure: _Figure
-    scope: ColumnScope
-    values: list[Any]
-
-
-_Figures = dict[tuple[int | None, Direction, int], float]
-"""By fiber, direction and wavelength. The fiber is None where it is the row's own."""
-
-
 class LossReader:
     def __init__(self, sheet: Sheet) -> None:
+        self._sheet = sheet
+        # Each figure's columns, by the name that rows give their values by. A later one overrides an earlier.
+        self._columns: dict[_Figure, dict[str, ColumnScope]] = {figure: {} for figure in _Figure}
+        for figure, name in ((_Figure.INSERTION, INSERTION_LOSS.name), (_Figure.RETURN, "return_loss_db")):
+            if sheet.has(name):
+                self._columns[figure][name] = ColumnScope()
         headers: dict[tuple[_Figure, ColumnScope], str] = {}
         for header, figure, scope in wide_headers(sheet):
             if (other := headers.setdefault((figure, scope), header)) != header:
                 raise InputError(f"{sheet.name}: the columns {other} and {header} say the same: keep one")
-        found = [(header, *key) for key, header in headers.items()]
-        if found or sheet.has(INSERTION_LOSS.name):
+            self._columns[figure][sheet.read_other(header, _KINDS[figure])] = scope
+        if headers or sheet.has(INSERTION_LOSS.name):
             # Whatever its header, a column of passes and fails beside losses is a verdict of the tester's.
-            verdicts = (header for header in sheet.other_headers if _are_verdicts(sheet.peek(header)))
-            found += ((header, _Figure.VERDICT, _split_header(header)[1]) for header in verdicts)
-        columns = [_WideColumn(*each, sheet.other(each[0], _KINDS[each[1]])) for each in found]
-        for figure, name in ((_Figure.INSERTION, INSERTION_LOSS.name), (_Figure.RETURN, "return_loss_db")):
-            if sheet.has(name):
-                columns.insert(0, _WideColumn(name, figure, ColumnScope(), [row[name] for row in sheet]))
-        self._sheet = sheet
-        self._insertion, self._return, self._verdicts = (
-            [column for column in columns if column.figure is figure]
-            for figure in (_Figure.INSERTION, _Figure.RETURN, _Figure.VERDICT)
-        )
-        self._limits = [column for column in columns if column.figure in (_Figure.LIMIT, _Figure.MARGIN)]
-        self.has_losses = bool(self._insertion or self._return)
-        losses = [each for column in self._insertion for each in column.values if each and each != _DARK]
+            for header in (header for header in sheet.other_headers if _are_verdicts(sheet.peek(header))):
+                self._columns[_Figure.VERDICT][sheet.read_other(header, _Verdict())] = _split_header(header)[1]
+        self._insertion = self._columns[_Figure.INSERTION]
+        self.has_losses = bool(self._insertion or self._columns[_Figure.RETURN])
+        losses = [each for name in self._insertion for each in sheet.column(name) if each and each != _DARK]
         # A power meter shows loss as a negative level. The sum decides, since a short fiber may read just over 0.
         self.is_negated = sum(losses) < 0 and min(losses) < -_NEAR_ZERO_DB
 
-    def says_fail(self, index: int, row: Row) -> bool:
-        return False in (verdict_of(row["result"]), *(column.values[index] for column in self._verdicts))
+    def has_figures(self, row: Row) -> bool:
+        return any(row[name] is not None for name in self._insertion)
 
-    def measured(self, index: int, row: Row) -> _Figures:
-        """The row's insertion losses."""
-        return _figures(index, row, self._insertion)
-
-    def all_dark(self, index: int, row: Row) -> _Figures:
-        """For a FAIL with no figure, which is how a tester reports a fiber that passes no light."""
-        # A sheet may have columns for wavelengths or fibers that this link is not tested at.
-        in_use = [column for column in self._insertion if row["link"] in self._links_measured[column.header]]
-        return {_strand(row, column): _DARK for column in in_use or self._insertion}
-
-    @cached_property
-    def _links_measured(self) -> dict[str, set[str]]:
-        links = [row["link"] for row in self._sheet]
-        return {
-            column.header: {link for link, value in zip(links, column.values, strict=True) if value is not None}
-            for column in self._insertion
-        }
-
-    def tests(
-        self, index: int, row: Row, insertion: _Figures, fiber: int, at: datetime, conditions: Conditions
+    def read(
+        self, row: Row, fibers: tuple[int, ...], at: datetime, conditions: Conditions, other_test_failed: bool
     ) -> list[LossTest]:
-        """With the tester's limits, and without its verdicts. `fiber` is the row's own."""
-        returned = self._return_losses(index, row, insertion) if self._return else {}
-        tests = []
-        for key, figure_db in insertion.items():
-            own_fiber, direction, nm = key
+        """Another test that failed in the row accounts for a FAIL that is given for the whole row."""
+        verdicts = [(scope, row[name]) for name, scope in self._columns[_Figure.VERDICT].items()]
+        verdicts.append((ColumnScope(), verdict_of(row["result"])))
+        says_fail = any(passed is False for _, passed in verdicts)
+        insertion = _figures(row, self._insertion)
+        if not insertion and says_fail and not other_test_failed:
+            insertion = self._all_dark(row)
+        if len(fibers) != 1 and (fibers or row.has("fiber")) and any(fiber is None for fiber, _, _ in insertion):
+            raise row.error("fiber", "a loss reading is of one fiber: give its number")
+        returned, tests = self._return_losses(row, insertion, says_fail), []
+        for strand, figure_db in insertion.items():
             is_dark = figure_db == _DARK
             loss_db = MAX_LOSS_DB if is_dark else (-figure_db if self.is_negated else figure_db) + 0.0
             test = LossTest(
                 at=at,
                 conditions=conditions,
-                fiber=own_fiber or fiber,
-                direction=direction,
-                wavelength_nm=nm,
+                fiber=strand[0] or (fibers[0] if fibers else 1),
+                direction=strand[1],
+                wavelength_nm=strand[2],
                 insertion_loss_db=loss_db,
-                return_loss_db=abs(returned[key]) if key in returned else None,
-                tester_limit_db=None if is_dark else self._limit_db(index, row, key, loss_db, len(insertion) == 1),
+                return_loss_db=abs(returned[strand]) if strand in returned else None,
+                tester_limit_db=None if is_dark else self._limit_db(row, strand, loss_db, len(insertion) == 1),
                 tester_passed=False if is_dark else None,
             )
             tests.append(test)
-        return tests
-
-    def with_verdicts(self, index: int, row: Row, tests: list[LossTest]) -> list[LossTest]:
-        verdicts = [(each.scope, each.values[index]) for each in self._verdicts if each.values[index] is not None]
-        if (result := row["result"]) and (passed := verdict_of(result)) is not None:
-            verdicts.append((ColumnScope(), passed))
-        if not verdicts:
-            return tests
-        # Another test in the row may account for a FAIL that is given for the whole row.
-        has_other_failure = verdict_of(row["polarity"]) is False or any(
-            row[name] is False for name in ("polarity_result", "continuity", "inspection")
-        )
+        # Passes come first and then the narrowest FAIL, so that a wider FAIL can go to the readings known to fail.
         for scope, passed in sorted(verdicts, key=lambda verdict: (verdict[1] is False, verdict[0].count(None))):
-            if passed or scope != ColumnScope() or not has_other_failure:
+            if passed or (passed is False and (any(scope) or not other_test_failed)):
                 tests = with_verdict(tests, passed, scope)
         return tests
 
-    def _return_losses(self, index: int, row: Row, insertion: _Figures) -> _Figures:
-        returned = _figures(index, row, self._return)
+    def _all_dark(self, row: Row) -> dict[_Strand, float]:
+        """For a FAIL with no figure, which is how a tester reports a fiber that passes no light."""
+        # A sheet may have columns for wavelengths or fibers that this link is not tested at.
+        in_use = [name for name in self._insertion if (row["link"], name) in self._measured]
+        return {_strand(row, name, self._insertion[name]): _DARK for name in in_use or self._insertion}
+
+    @cached_property
+    def _measured(self) -> set[tuple[str, str]]:
+        return {(row["link"], name) for row in self._sheet for name in self._insertion if row[name] is not None}
+
+    def _return_losses(self, row: Row, insertion: dict[_Strand, float], says_fail: bool) -> dict[_Strand, float]:
+        returned = _figures(row, self._columns[_Figure.RETURN])
         for fiber, way, nm in returned.keys() - insertion.keys():
             # A return loss that names no direction goes with a loss that names one.
             other = (fiber, Direction.BA if way is Direction.AB else Direction.AB, nm)
             if other in insertion:
                 returned[other] = min(abs(returned[fiber, way, nm]), abs(returned.get(other, MAX_LOSS_DB)))
-            elif not self.says_fail(index, row):
+            elif not says_fail:
                 raise InputError(f"{row.place}: has a return loss at {nm} nm and no insertion loss beside it")
             elif insertion:
                 raise InputError(f"{row.place}: has no insertion loss at {nm} nm: give the figure, or 'no light'")
         return returned
 
-    def _limit_db(
-        self, index: int, row: Row, key: tuple[int | None, Direction, int], loss_db: float, is_alone: bool
-    ) -> float | None:
+    def _limit_db(self, row: Row, strand: _Strand, loss_db: float, is_alone: bool) -> float | None:
         """As it is stated, or else from the margin. A margin for a whole row does not say which reading has it."""
-        limit_db, margin_db = row["limit_db"], row["margin_db"] if is_alone else None
-        if self._limits:
-            own = {each.figure: each.values[index] for each in self._limits if each.scope.covers(key)}
-            limit_db, margin_db = own.get(_Figure.LIMIT) or limit_db, own.get(_Figure.MARGIN, margin_db)
-        if limit_db:
+        limits, margins = (
+            [row[name] for name, scope in self._columns[figure].items() if scope.covers(strand)]
+            for figure in (_Figure.LIMIT, _Figure.MARGIN)
+        )
+        if limit_db := (limits and limits[-1]) or row["limit_db"]:
             return abs(float(limit_db))
+        margin_db = margins[-1] if margins else row["margin_db"] if is_alone else None
         return None if margin_db is None else min(max(round(loss_db + float(margin_db), 3), 0.001), MAX_LOSS_DB)
 
 
-def _figures(index: int, row: Row, columns: list[_WideColumn]) -> _Figures:
-    return {_strand(row, column): value for column in columns if (value := column.values[index]) is not None}
+def _figures(row: Row, columns: dict[str, ColumnScope]) -> dict[_Strand, float]:
+    return {_strand(row, name, scope): value for name, scope in columns.items() if (value := row[name]) is not None}
 
 
-def _strand(row: Row, column: _WideColumn) -> tuple[int | None, Direction, int]:
-    fiber, direction, nm = column.scope
-    if (nm := nm or row[WAVELENGTH.name]) is None:
-        raise row.error(column.header, "needs a wavelength: give it in a column wavelength_nm, or as in 'IL 850'")
-    return fiber, direction or row["direction"] or Direction.AB, _nominal_nm(nm)
+def _strand(row: Row, column: str, scope: ColumnScope) -> _Strand:
+    if (nm := scope.wavelength_nm or row[WAVELENGTH.name]) is None:
+        raise row.error(column, "needs a wavelength: give it in a column wavelength_nm, or as in 'IL 850'")
+    return scope.fiber, scope.direction or row["direction"] or Direction.AB, _nominal_nm(nm)
 
 
 def with_verdict(tests: list[LossTest], passed: bool, scope: ColumnScope) -> list[LossTest]:

@@ -1,11 +1,8 @@
 """A walkdown sheet, with a row for each rack and check, or a row for each rack and a column for each check."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from datetime import datetime
 from functools import cache, partial
 from typing import NamedTuple
 
@@ -15,10 +12,20 @@ from detector.model.bounds import MAX_NAME_CHARS
 from detector.model.errors import InputError
 from detector.model.limits import WalkdownCheck
 from detector.model.records import SignOff
-from ingest.files.sheets.cells import PASS_FAIL, CellType, ColumnContext, Parser, SheetOptions, Text, as_text, fold
+from ingest.files.sheets.cells import (
+    ALONE,
+    PASS_FAIL,
+    CellType,
+    ColumnContext,
+    Text,
+    as_text,
+    fold,
+    quoted,
+)
 from ingest.files.sheets.headers import Column
 from ingest.files.sheets.numbers import Number, Units, decimal_mark
-from ingest.files.sheets.reader import Row, Sheet, read_sheet, refuse
+from ingest.files.sheets.reader import Row, Sheet
+from ingest.formats.base.reading import ReadContext
 from ingest.formats.records.conditions import CONDITION_COLUMNS, conditions_of, time_of
 
 _UNITS: dict[str, Units] = {
@@ -45,13 +52,12 @@ class _Cell(NamedTuple):
 class _Mixed(CellType):
     """A column of verdicts and readings. Its cells are parsed later, once each row's check gives the unit."""
 
-    def parser(self, column: ColumnContext) -> Parser:
-        mark = {"point": ".", "comma": ","}.get(column.options.decimal or "") or decimal_mark(column.cells)
-        return partial(_Cell, mark=mark, hint=column.decimal_hint)
+    def parse(self, cell: object, column: ColumnContext = ALONE) -> _Cell:
+        return _Cell(cell, column.mark or column.shown(decimal_mark), column.likely_mark)
 
 
 RACK = Column("rack", Text(MAX_NAME_CHARS), ("rack name", "rack id", "cabinet"), required=True)
-_COLUMNS = (
+WALKDOWN_COLUMNS = (
     RACK,
     Column("check", Text(200), ("check name", "item", "checklist item", "test", "description")),
     Column("result", _Mixed(), ("pass/fail", "status", "verdict", "outcome")),
@@ -63,50 +69,29 @@ _COLUMNS = (
 )
 
 
-@dataclass(frozen=True)
-class Walkdown:
-    entries: list[tuple[Row, SignOff]]
-    notes: list[str]
-
-
-def read_walkdown(
-    name: str, data: bytes, options: SheetOptions, checks: Sequence[WalkdownCheck], undated_at: datetime, now: datetime
-) -> Walkdown:
-    sheet = read_sheet(name, data, _COLUMNS, options)
+def read_walkdown(sheet: Sheet, checks: Sequence[WalkdownCheck], context: ReadContext) -> list[tuple[Row, SignOff]]:
+    """Takes a sheet that was read with `WALKDOWN_COLUMNS`, and adds to its notes."""
     match = cache(partial(match_checks, checks=checks))
     headers = [] if sheet.has("check") else filter(match, sheet.other_headers)
-    wide = {header: sheet.other(header, _Mixed()) for header in headers}
-    entries: list[tuple[Row, SignOff]] = []
-    errors: list[str] = []
-    for index, row in enumerate(sheet):
+    wide = {header: sheet.read_other(header, _Mixed()) for header in headers}
+
+    def read(row: Row) -> list[SignOff]:
         said = [(row["check"], [row["result"], row["reading"]])] if row["check"] else []
-        said += ((header, [cells[index]]) for header, cells in wide.items())
-        try:
-            blank = SignOff(
-                at=time_of(row, undated_at, now),
-                conditions=conditions_of(row, options.zone),
-                rack=row["rack"],
-                check="",
-            )
-            for label, cells in said:
-                entries += ((row, each) for each in _sign_offs(blank, row, label, match(label), cells))
-        except InputError as error:
-            errors.append(str(error))
-    refuse(errors)
-    signed: defaultdict[str, list[str]] = defaultdict(list)
-    for row, entry in entries:
-        signed[row.place].append(entry.label or entry.check)
-    sheet.account_for_unused(
-        lambda row: (row["rack"].casefold(), row["date"], *signed[row.place]) if row.place in signed else None
-    )
-    return Walkdown(entries, _notes(sheet, [entry for _, entry in entries], checks))
+        said += ((header, [row[name]]) for header, name in wide.items())
+        blank = SignOff(
+            at=time_of(row, context), conditions=conditions_of(row, context.zone), rack=row["rack"], check=""
+        )
+        return [each for label, cells in said for each in _sign_offs(blank, row, label, match(label), cells)]
 
+    def subject(row: Row) -> Hashable | None:
+        signed = [each.label or each.check for each in read(row)]
+        return (row["rack"].casefold(), row["date"], *signed) if signed else None
 
-def _notes(sheet: Sheet, entries: list[SignOff], checks: Sequence[WalkdownCheck]) -> list[str]:
-    notes = list(sheet.notes)
-    if extra := sorted({each.check for each in entries} - {check.name for check in checks}):
-        notes.append(f"{sheet.name}: not on the walkdown list, so only a fail counts: {', '.join(extra[:20])}")
-    return notes
+    entries = [(row, each) for row, own in zip(sheet, sheet.read_rows(read), strict=True) for each in own]
+    sheet.account_for_unused(subject)
+    if extra := sorted({each.check for _, each in entries} - {check.name for check in checks}):
+        sheet.note(f"not on the walkdown list, so only a fail counts: {', '.join(extra[:20])}")
+    return entries
 
 
 def match_checks(label: str, checks: Sequence[WalkdownCheck]) -> list[WalkdownCheck]:
@@ -140,7 +125,7 @@ def _sign_offs(
         # In a column's header, the last word may be the unit.
         last_word = (_WORD.findall(label) or [""])[-1]
         unit = row["unit"] or (last_word if not row["check"] and fold(last_word) in map(fold, units) else None)
-        number = partial(_number, row=row, label=label, kind=Number(units), unit=unit)
+        number = partial(_number, row=row, label=label, kind=Number(units, low=0), unit=unit)
         passed, reading = None, None
         for cell in filter(None, cells):
             is_figure = bool(check.unit) and any(each.isdigit() for each in as_text(cell.value))
@@ -150,7 +135,7 @@ def _sign_offs(
             elif verdict is not None:
                 passed = verdict and passed is not False
             elif cell is cells[0] or cells[0] is None:
-                raise InputError(f"{row.place}: {label}: {as_text(cell.value)[:60]!r} is not a pass or a fail")
+                raise InputError(f"{row.place}: {label}: {quoted(cell.value)} is not a pass or a fail")
         if passed is not None or reading is not None:
             at_least, at_most = (
                 number(row[end]) if row[end] and reading is not None else None for end in ("min", "max")
@@ -174,6 +159,6 @@ def _verdict(cell: _Cell) -> bool | None:
 
 def _number(cell: _Cell, row: Row, label: str, kind: Number, unit: str | None) -> float:
     try:
-        return replace(kind, low=0).parse(cell.value, unit, cell.mark, cell.hint)
+        return kind.parse(cell.value, ColumnContext(unit=unit, mark=cell.mark, likely_mark=cell.hint))
     except ValueError as error:
-        raise InputError(f"{row.place}: {label}: {as_text(cell.value)[:60]!r} {error}") from None
+        raise InputError(f"{row.place}: {label}: {quoted(cell.value)} ", error) from None

@@ -11,9 +11,10 @@ from hypothesis import strategies as st
 from detector.model.errors import InputError
 from ingest.files.sheets import grids
 from ingest.files.sheets.cells import PASS_FAIL, SheetOptions
-from ingest.files.sheets.dates import PortName, Time
+from ingest.files.sheets.dates import Time
 from ingest.files.sheets.headers import Column
 from ingest.files.sheets.numbers import CELSIUS, DECIBELS, METERS, Number, Whole
+from ingest.files.sheets.port_names import PortName
 from ingest.files.sheets.reader import is_sheet, read_sheet
 from ingest.files.sheets.writer import write_csv
 

@@ -11,6 +11,7 @@ from detector.model.errors import InputError
 from detector.model.limits import Limits
 from detector.model.links import End, Link, Medium, Origin, Stage
 from detector.model.port_names import leg_label
+from ingest.files.sheets.cells import ColumnContext
 from ingest.files.sheets.grids import clean
 from ingest.formats.cable_map.cable_types import CableType, cable_type, stage_of_status
 from ingest.formats.cable_map.netbox.objects import (
@@ -176,7 +177,11 @@ class _LinkBuilder:
             name = _text(f"{name or 'cable'} #{cable.id}")
         if name and is_trunk:
             self.labels[f"cable #{cable.id}"] = name
-        length_m = LENGTH.parse(cable.length, cable.length_unit.value) if cable.length and cable.length_unit else None
+        length_m = (
+            cable.length
+            and cable.length_unit
+            and LENGTH.parse(cable.length, ColumnContext(unit=cable.length_unit.value))
+        )
         first_strand = self._first_strand(path, index) if is_trunk else None
         return Cable(name=name, length_m=length_m or None, first_strand=first_strand, leg=leg)
 

@@ -1,13 +1,16 @@
 """Sheets of modules' readings, and UFM's CSV."""
 
 import gzip
+import tracemalloc
 from datetime import UTC, datetime
 
 import pytest
 
 from detector.model.errors import InputError
 from detector.model.samples import Counter
-from tests.support.inputs import READINGS, UFM_CSV, only_port, ports, read
+from ingest.files.sheets import grids, table
+from ingest.formats import reader
+from tests.support.inputs import READINGS, UFM_CSV, context, only_port, ports, read
 
 
 def test_rows_become_a_poll_for_each_device_and_time_oldest_first():
@@ -92,3 +95,66 @@ def test_appended_pages_of_ufms_csv_are_polls_of_their_own():
 
 def test_ufms_csv_of_one_nameless_node_takes_the_senders_name():
     assert only_port("Node_GUID,Port_Number,Symbol_Errors\n0x2c9,7,4\n").counters == {Counter.SYMBOL_ERRORS: 4}
+
+
+@pytest.fixture
+def small_pieces(monkeypatch):
+    monkeypatch.setattr(table, "ROWS_A_PIECE", 50)
+    monkeypatch.setattr(reader, "_STREAMED_FROM_BYTES", 200)
+
+
+def from_file(tmp_path, text, pack=bytes):
+    (tmp_path / "readings").write_bytes(pack(text.encode() if isinstance(text, str) else text))
+    (result,) = reader.read_paths([tmp_path / "readings"], context())
+    return result
+
+
+def port_by_port(days, ports=4):
+    rows = (
+        f"{day:02}/01/2026;{hour}:00;leaf-08;{port};-{port},{hour:02}\n"
+        for port in range(1, ports + 1)
+        for day in range(1, days + 1)
+        for hour in range(24)
+    )
+    return "date;time;device;port;rx_dbm\n" + "".join(rows)
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_a_sheet_past_the_file_limit_is_read_in_pieces_as_one(small_pieces, monkeypatch, tmp_path, pack):
+    """Only the last rows of each port show that the day comes first."""
+    monkeypatch.setattr(reader, "MAX_FILE_BYTES", 1000)
+    polls = from_file(tmp_path, port_by_port(days=13), pack).messages
+    assert [poll.at for poll in polls] == [datetime(2026, 1, 1 + n // 24, n % 24, tzinfo=UTC) for n in range(13 * 24)]
+    assert [sample.rx_dbm for sample in polls[-1].ports] == [(-1.23,), (-2.23,), (-3.23,), (-4.23,)]
+
+
+def test_a_longer_sheet_takes_no_more_memory(small_pieces, monkeypatch, tmp_path):
+    monkeypatch.setattr(grids, "_BLOCK_BYTES", 4096)
+
+    def peak_bytes(ports):
+        (tmp_path / "readings").write_text(port_by_port(days=13, ports=ports))
+        tracemalloc.start()
+        try:
+            (parsed,) = reader.read_paths([tmp_path / "readings"], context())
+            assert sum(len(poll.ports) for poll in parsed.messages) == 13 * 24 * ports
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    peak_bytes(1)
+    assert peak_bytes(24) - peak_bytes(4) < len(port_by_port(days=13, ports=20))
+
+
+def test_a_fault_in_the_last_piece_refuses_the_whole_sheet(small_pieces, tmp_path):
+    sound = port_by_port(days=13)
+    assert "row 1250, column rx_dbm: 'low'" in from_file(tmp_path, f"{sound}13/01/2026;1:00;h;1;low\n").reason
+    assert "damaged gzip" in from_file(tmp_path, sound, lambda data: gzip.compress(data)[:-20]).reason
+    assert "damaged gzip" in from_file(tmp_path, sound, lambda data: gzip.compress(data)[:-8] + bytes(8)).reason
+    with_lanes = sound.replace("\n", ";1\n").replace("dbm;1", "dbm;lane") + "01/01/2026;0:00;leaf-08;1;-3;2\n"
+    assert "rows 2 and 1250 are told apart only by the column lane" in from_file(tmp_path, with_lanes).reason
+
+
+def test_the_encoding_may_show_only_at_the_end(small_pieces, monkeypatch, tmp_path):
+    monkeypatch.setattr(grids, "_BLOCK_BYTES", 4096)
+    text = f"{port_by_port(days=13)}14/01/2026;1:00;Büro;1;0\n"
+    assert from_file(tmp_path, text.encode("cp1252")).messages[-1].device == "Büro"
