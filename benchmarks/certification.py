@@ -19,7 +19,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from baseline_store.plant.links import select_links
-from baseline_store.traces.baselines import add_baselines
+from baseline_store.traces.baselines import NewBaseline, add_baselines
 from baseline_store.traces.files import store_files
 from detector.certify import FiberResult, Rules, Subject, SurveyedTrace, certify_link
 from detector.model.links import Direction, Link, Strand
@@ -85,7 +85,7 @@ def store_event_tables() -> None:
         (digest,) = store_files(batch.connection, [b"trace"])
         for link in select_links(batch.connection):
             revisions = [
-                (
+                NewBaseline(
                     Baseline(
                         path_id=link.path_id,
                         fiber=fiber,

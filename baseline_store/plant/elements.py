@@ -11,7 +11,8 @@ from baseline_store.db.bulk import chunked, insert_tuples, rows_in, update_by_id
 from baseline_store.plant.links import links_by_id, name_key
 from baseline_store.plant.tables import link_elements
 from detector.model.elements import Element, ElementKind, shared_elements
-from detector.model.links import Link, Side, Stage
+from detector.model.grouping import grouped
+from detector.model.links import Link, Side
 
 _CURRENT = select(link_elements).where(link_elements.c.until.is_(None)).order_by(link_elements.c.id)
 _IS_MODULE = link_elements.c.kind == ElementKind.MODULE.value
@@ -37,7 +38,7 @@ def element_key(element: Element) -> tuple[ElementKind, str, str]:
 def record_cabling(connection: Connection, changes: Iterable[tuple[Link, datetime]]) -> None:
     """Takes links whose cable map changed, each with the time of that. A retired link leaves its modules too."""
     for chunk in chunked(changes):
-        live = {link.id: (link, at) for link, at in chunk if link.stage is not Stage.RETIRED}
+        live = {link.id: (link, at) for link, at in chunk if link.is_live}
         retired = {link.id: at for link, at in chunk if link.id not in live}
         wanted = {(id_, each): at for id_, (link, at) in live.items() for each in shared_elements(link)}
         ended = {}
@@ -66,10 +67,8 @@ def record_modules(connection: Connection, seen: Mapping[tuple[int, Side], tuple
 
 def elements_of_links(connection: Connection, link_ids: Iterable[int]) -> defaultdict[int, list[ElementUse]]:
     """By link id, what each runs through now."""
-    found: defaultdict[int, list[ElementUse]] = defaultdict(list)
-    for row in rows_in(connection, _CURRENT, link_elements.c.link_id, link_ids):
-        found[row.link_id].append(use_from_row(row))
-    return found
+    rows = rows_in(connection, _CURRENT, link_elements.c.link_id, link_ids)
+    return grouped((row.link_id, use_from_row(row)) for row in rows)
 
 
 def uses_by_name(connection: Connection, kinds: Collection[ElementKind], names: Iterable[str]) -> list[ElementUse]:

@@ -8,6 +8,7 @@ from sqlalchemy import Connection, select
 
 from baseline_store.db.bulk import as_record, chunked, insert_tuples, rows_in
 from baseline_store.plant.tables import link_history
+from detector.model.grouping import grouped
 from detector.model.stored import Action, LinkEvent
 
 _IN_ORDER = select(link_history).order_by(link_history.c.at, link_history.c.id)
@@ -23,7 +24,5 @@ def link_events(
 ) -> defaultdict[int, list[LinkEvent]]:
     """By link, oldest first."""
     query = _IN_ORDER.where(link_history.c.action == action.value) if action else _IN_ORDER
-    found: defaultdict[int, list[LinkEvent]] = defaultdict(list)
-    for row in rows_in(connection, query, link_history.c.link_id, link_ids):
-        found[row.link_id].append(as_record(row, LinkEvent))
-    return found
+    rows = rows_in(connection, query, link_history.c.link_id, link_ids)
+    return grouped((row.link_id, as_record(row, LinkEvent)) for row in rows)

@@ -7,6 +7,7 @@ from sqlalchemy import Connection, insert, select, update
 
 from baseline_store.db.bulk import as_new_row, as_record, rows_in
 from baseline_store.plant.tables import repairs
+from detector.model.grouping import grouped
 from detector.model.optics import PAPERWORK_WITHIN, Withdrawal
 from detector.model.stored import StoredRepair
 
@@ -48,11 +49,9 @@ def repairs_of_paths(connection: Connection, path_ids: Iterable[int]) -> default
 
 
 def recorded_repairs(connection: Connection, path_ids: Iterable[int]) -> defaultdict[int, list[StoredRepair]]:
-    """Those whose time was corrected too."""
-    found: defaultdict[int, list[StoredRepair]] = defaultdict(list)
-    for row in rows_in(connection, _STANDING, repairs.c.path_id, path_ids):
-        found[row.path_id].append(as_record(row, StoredRepair))
-    return found
+    """As `repairs_of_paths`, but with the records whose time a later record corrected."""
+    rows = rows_in(connection, _STANDING, repairs.c.path_id, path_ids)
+    return grouped((row.path_id, as_record(row, StoredRepair)) for row in rows)
 
 
 def without_corrected(repairs: Sequence[StoredRepair]) -> list[StoredRepair]:

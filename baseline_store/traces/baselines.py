@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 from sqlalchemy import Connection, Row, delete, exists, func, insert, select, update
@@ -11,6 +11,7 @@ from baseline_store.db.bulk import as_new_row, rows_in, update_by_id
 from baseline_store.plant.tables import links, paths
 from baseline_store.traces.tables import STRAND, baselines, comparisons
 from detector.model.events import EventTable
+from detector.model.findings import Finding
 from detector.model.links import Strand
 from detector.model.stored import Baseline
 
@@ -65,13 +66,15 @@ def event_tables(connection: Connection, baseline_ids: Iterable[int]) -> dict[in
     return {row.id: row.events for row in rows_in(connection, query, baselines.c.id, baseline_ids)}
 
 
-def add_baselines(
-    connection: Connection,
-    revisions: Sequence[tuple[Baseline, EventTable]],
-    fits: Mapping[str, bytes | None] | None = None,
-) -> None:
-    """`fits` is by the digest of the file."""
-    rows = [as_new_row(each) | {"events": events, "fit": (fits or {}).get(each.sha256)} for each, events in revisions]
+class NewBaseline(NamedTuple):
+    baseline: Baseline
+    events: EventTable
+    fit: bytes | None = None
+    kept_findings: tuple[Finding, ...] | None = None
+
+
+def add_baselines(connection: Connection, new: Sequence[NewBaseline]) -> None:
+    rows = [as_new_row(each) | {"events": events, "fit": fit, "kept_findings": kept} for each, events, fit, kept in new]
     if rows:
         connection.execute(insert(baselines), rows)
 

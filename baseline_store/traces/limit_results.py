@@ -1,8 +1,8 @@
 """Traces' results against the limits. They are worked out from the traces, and again when the limits change."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 
-from sqlalchemy import Connection, select, update
+from sqlalchemy import Connection, select
 
 from baseline_store.db.bulk import rows_in, update_by_id
 from baseline_store.traces.tables import baselines, retests
@@ -35,7 +35,3 @@ def kept_findings(connection: Connection, path_ids: Iterable[int]) -> dict[int, 
     """By baseline id, the findings that stayed open when it was accepted."""
     query = select(baselines.c.id, baselines.c.kept_findings).where(baselines.c.kept_findings.is_not(None))
     return {row.id: row.kept_findings for row in rows_in(connection, query, baselines.c.path_id, path_ids)}
-
-
-def keep_findings(connection: Connection, baseline_id: int, findings: Sequence[Finding]) -> None:
-    connection.execute(update(baselines).where(baselines.c.id == baseline_id).values(kept_findings=tuple(findings)))

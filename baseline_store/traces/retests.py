@@ -2,8 +2,10 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
+from typing import Any
 
-from sqlalchemy import Connection, delete, exists, func, select, update
+from msgspec.structs import asdict
+from sqlalchemy import Connection, Row, delete, func, select, update
 
 from baseline_store.db.bulk import as_new_row, as_record, chunked, insert_into, is_in, rows_in, update_by_id, upsert
 from baseline_store.traces.tables import STRAND, baselines, comparisons, retests
@@ -28,6 +30,7 @@ _RECORDED = (
 )
 _COMPARED = _RECORDED.where(COUNTS)
 _WITHDRAWN = _RECORDED.where(~COUNTS)
+_WAITING = _COMPARED.where(_ITS_BASELINE.c.path_id.is_distinct_from(retests.c.path_id))
 _AGE = (
     func.row_number()
     .over(
@@ -49,14 +52,12 @@ def add_retests(connection: Connection, new: Sequence[StoredRetest]) -> list[Sto
 
 def retests_of_paths(connection: Connection, path_ids: Iterable[int]) -> list[ComparedRetest]:
     """Each path's re-tests, oldest first."""
-    rows = rows_in(connection, _COMPARED, retests.c.path_id, path_ids)
-    return [as_record(row, ComparedRetest) for row in rows]
+    return _compared(rows_in(connection, _COMPARED, retests.c.path_id, path_ids))
 
 
 def withdrawn_retests(connection: Connection, path_ids: Iterable[int]) -> list[ComparedRetest]:
     """The other readers of paths leave these out."""
-    rows = rows_in(connection, _WITHDRAWN, retests.c.path_id, path_ids)
-    return [as_record(row, ComparedRetest) for row in rows]
+    return _compared(rows_in(connection, _WITHDRAWN, retests.c.path_id, path_ids))
 
 
 def retests_with_acquisitions(
@@ -64,7 +65,7 @@ def retests_with_acquisitions(
 ) -> list[ComparedRetest]:
     """Withdrawn re-tests are included."""
     query = _RECORDED.where(retests.c.link_id.in_(set(link_ids)))
-    return [as_record(row, ComparedRetest) for row in rows_in(connection, query, retests.c.acquisition, acquisitions)]
+    return _compared(rows_in(connection, query, retests.c.acquisition, acquisitions))
 
 
 def unidentified_retests(connection: Connection, link_ids: Iterable[int]) -> list[StoredRetest]:
@@ -83,17 +84,13 @@ def latest_retests(connection: Connection, path_ids: Iterable[int], per_strand: 
     for chunk in chunked(sorted(set(path_ids))):
         ranked = select(retests.c.id, _AGE).where(is_in(connection, retests.c.path_id, chunk), COUNTS).subquery()
         query = _COMPARED.where(retests.c.id.in_(select(ranked.c.id).where(ranked.c.age <= per_strand)))
-        found += [as_record(row, ComparedRetest) for row in connection.execute(query)]
+        found += _compared(connection.execute(query))
     return found
 
 
 def waiting_retests(connection: Connection, path_ids: Iterable[int]) -> list[ComparedRetest]:
     """The re-tests that have had no baseline of their own path to be compared with."""
-    own = exists().where(baselines.c.id == comparisons.c.baseline_id, baselines.c.path_id == retests.c.path_id)
-    return [
-        as_record(row, ComparedRetest)
-        for row in rows_in(connection, _COMPARED.where(~own), retests.c.path_id, path_ids)
-    ]
+    return _compared(rows_in(connection, _WAITING, retests.c.path_id, path_ids))
 
 
 def links_with_offers(connection: Connection) -> list[int]:
@@ -141,14 +138,14 @@ def save_comparisons(
 
 
 def retest_by_id(connection: Connection, retest_id: int) -> ComparedRetest | None:
-    return _one_retest(connection, id=retest_id)
+    return next(iter(_compared(rows_in(connection, _RECORDED, retests.c.id, [retest_id]))), None)
 
 
 def find_retest(connection: Connection, link_id: int, strand: Strand, sha256: str) -> ComparedRetest | None:
-    of_strand = {"fiber": strand.fiber, "direction": strand.direction, "wavelength_nm": strand.wavelength_nm}
-    return _one_retest(connection, link_id=link_id, sha256=sha256, **of_strand)
+    equal = {"link_id": link_id, "sha256": sha256, **asdict(strand)}
+    query = _RECORDED.where(*(retests.c[name] == value for name, value in equal.items()))
+    return next(iter(_compared(connection.execute(query))), None)
 
 
-def _one_retest(connection: Connection, **equal: object) -> ComparedRetest | None:
-    row = connection.execute(_RECORDED.where(*(retests.c[name] == value for name, value in equal.items()))).first()
-    return as_record(row, ComparedRetest) if row else None
+def _compared(rows: Iterable[Row[*tuple[Any, ...]]]) -> list[ComparedRetest]:
+    return [as_record(row, ComparedRetest) for row in rows]

@@ -35,9 +35,8 @@ def against_limits(
     link: Link,
     rules: Rules,
     settings: DetectorSettings,
-    *,
-    other_end: EventTable | None = None,
-    is_rebuilt: bool = False,
+    other_end: EventTable | None,
+    is_rebuilt: bool,
 ) -> Comparison:
     """Distances are from the trace's own start.
 

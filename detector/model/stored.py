@@ -1,12 +1,13 @@
 """A link's baselines, re-tests, repairs and history, as the store keeps them and the front ends show them."""
 
+from collections.abc import Iterable
 from datetime import datetime
 from enum import StrEnum
 
 from msgspec import Struct
 
 from detector.model.findings import Comparison, Finding, Verdict
-from detector.model.links import Direction, FieldChange, Strand
+from detector.model.links import Direction, FieldChange, Link, Strand
 from detector.model.optics import Repair, Withdrawal
 from detector.model.setups import Setup
 
@@ -113,7 +114,7 @@ class Action(StrEnum):
     """Its traces' files spell its name in another way."""
 
 
-class LinkEvent(Struct, frozen=True, kw_only=True):
+class LinkEvent(Struct, frozen=True):
     link_id: int
     path_id: int
     at: datetime
@@ -123,6 +124,12 @@ class LinkEvent(Struct, frozen=True, kw_only=True):
     reason: str = ""
     former_path_id: int | None = None
     former_key: str | None = None
+
+    @classmethod
+    def of(
+        cls, link: Link, action: Action, changes: Iterable[FieldChange], at: datetime, by: str, reason: str = ""
+    ) -> "LinkEvent":
+        return cls(link.id, link.path_id, at, action, tuple(changes), by, reason)
 
 
 class Copy(Struct, frozen=True):

@@ -9,7 +9,8 @@ from pathlib import Path
 
 from fiberdrift.pipeline.intake.embedded import handle_messages
 from fiberdrift.runtime.monitor import Monitor
-from fiberdrift.services.baselines.importing import ImportOptions, import_baselines
+from fiberdrift.services.baselines.importing import import_baselines
+from fiberdrift.services.baselines.storing import ImportOptions
 from fiberdrift.services.campaigns.reporting.summaries import list_campaigns
 from fiberdrift.services.campaigns.running.actions import drain_hosts, end_wave, start_wave, undrain_hosts
 from fiberdrift.services.campaigns.running.lifecycle import tick

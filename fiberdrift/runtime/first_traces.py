@@ -4,9 +4,9 @@ It is done as a link is assessed, so it follows a new cable map or profile, and 
 """
 
 import hashlib
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
+from statistics import median_high
 from typing import NamedTuple
 
 import msgspec
@@ -31,9 +31,10 @@ from detector.certify import SurveyedTrace
 from detector.certify.over_limits import against_limits
 from detector.model.events import EventTable
 from detector.model.findings import Comparison, Finding, FindingKind, Verdict
-from detector.model.links import Link, Medium, Strand
+from detector.model.grouping import grouped
+from detector.model.links import Link, Medium
 from detector.model.optics import OpticalEvidence, Repair
-from detector.model.stored import Baseline
+from detector.model.stored import Baseline, StoredTrace
 from detector.otdr import event_table
 from fiberdrift.runtime.rules import rules_of
 from fiberdrift.runtime.settings import Settings
@@ -43,10 +44,10 @@ _LINKS_AT_ONCE = 100
 
 
 class _FirstTrace(NamedTuple):
-    id: int
-    strand: Strand
+    stored: StoredTrace
     at: datetime
-    surveyed: SurveyedTrace
+    table: EventTable
+    header_nm: int
 
 
 def judge_baselines(connection: Connection, links: Sequence[Link], settings: Settings) -> None:
@@ -60,20 +61,13 @@ def judge_baselines(connection: Connection, links: Sequence[Link], settings: Set
         revisions = baseline_revisions(connection, path_ids)
         tables = event_tables(connection, (each.id for each in revisions))
         repairs, kept = repairs_of_paths(connection, path_ids), kept_findings(connection, path_ids)
-        traces: defaultdict[int, list[_FirstTrace]] = defaultdict(list)
-        for each in revisions:
-            surveyed = SurveyedTrace.alone(tables[each.id], each.direction, each.header_nm or each.wavelength_nm)
-            traces[each.path_id].append(_FirstTrace(each.id, each.strand, taken_at(each), surveyed))
-        results: dict[int, Comparison] = {}
-        for path_id, own in traces.items():
-            results |= _judge(by_path[path_id], own, repairs[path_id], settings, digest_of(by_path[path_id]))
-        save_baseline_results(
-            connection,
-            {
-                each.id: (digest_of(by_path[each.path_id]), _to_keep(each, results[each.id], kept.get(each.id, ())))
-                for each in revisions
-            },
-        )
+        results = {}
+        for path_id, own in grouped((each.path_id, each) for each in revisions).items():
+            traces = [_FirstTrace(b, taken_at(b), tables[b.id], b.header_nm or b.wavelength_nm) for b in own]
+            digest = digest_of(by_path[path_id])
+            found = _judge(by_path[path_id], traces, repairs[path_id], settings, digest)
+            results |= {each.id: (digest, _to_keep(each, found[each.id], kept.get(each.id, ()))) for each in own}
+        save_baseline_results(connection, results)
 
 
 def judge_waiting_retests(
@@ -111,49 +105,40 @@ def _judge_retests(
         if retest.id in ids:
             trace = read_sor(load_files(connection, [retest.sha256])[retest.sha256])
             table = event_table(trace, launch_m=retest.launch_m, length_m=link.length_m)
-            surveyed = SurveyedTrace.alone(table, retest.direction, trace.wavelength_nm)
-            traces.append(_FirstTrace(retest.id, retest.strand, retest.at, surveyed))
+            traces.append(_FirstTrace(retest, retest.at, table, trace.wavelength_nm))
     save_retest_results(connection, _judge(link, traces, repairs, settings, digest))
 
 
 def _traced_length_m(connection: Connection, link: Link) -> float | None:
     """With no cable map, the link's other baselines say how long it is."""
     tables = event_tables(connection, (each.id for each in current_baselines(connection, [link.path_id]).values()))
-    lengths_m = sorted(table.length_m for table in tables.values() if table.length_m)
-    return lengths_m[len(lengths_m) // 2] if lengths_m else None
+    lengths_m = [table.length_m for table in tables.values() if table.length_m]
+    return median_high(lengths_m) if lengths_m else None
 
 
 def _judge(
     link: Link, traces: Sequence[_FirstTrace], repairs: Sequence[Repair], settings: Settings, digest: str
 ) -> dict[int, Comparison]:
     rules, is_rebuilt = rules_of(settings), last_replaced_at(repairs) is not None
-    by_fiber: defaultdict[int, list[_FirstTrace]] = defaultdict(list)
+    by_fiber, results = grouped((each.stored.fiber, each) for each in traces), {}
     for trace in traces:
-        by_fiber[trace.strand.fiber].append(trace)
-    results = {}
-    for trace in traces:
-        other_end = _other_end(trace, by_fiber[trace.strand.fiber], repairs)
-        result = against_limits(
-            trace.surveyed, link, rules, settings.detector, other_end=other_end, is_rebuilt=is_rebuilt
-        )
-        results[trace.id] = replace(result, limits_digest=digest)
+        others = (each for each in by_fiber[trace.stored.fiber] if _is_other_end(trace, each, repairs))
+        other_end = min(others, key=lambda other: abs(other.at - trace.at), default=None)
+        surveyed = SurveyedTrace.alone(trace.table, trace.stored.direction, trace.header_nm)
+        result = against_limits(surveyed, link, rules, settings.detector, other_end and other_end.table, is_rebuilt)
+        results[trace.stored.id] = replace(result, limits_digest=digest)
     return results
 
 
-def _other_end(trace: _FirstTrace, of_its_fiber: Iterable[_FirstTrace], repairs: Sequence[Repair]) -> EventTable | None:
-    """The trace from the far end that shows the glass in the same state."""
-
-    def is_other_end(other: _FirstTrace) -> bool:
-        first, last = sorted((trace.at, other.at))
-        return (
-            other.strand.direction != trace.strand.direction
-            and other.strand.wavelength_nm == trace.strand.wavelength_nm
-            and last - first <= VISIT
-            and not any(first < each.at <= last for each in repairs if each.action in WORK_ON_GLASS)
-        )
-
-    nearest = min(filter(is_other_end, of_its_fiber), key=lambda other: abs(other.at - trace.at), default=None)
-    return nearest.surveyed.table if nearest else None
+def _is_other_end(trace: _FirstTrace, other: _FirstTrace, repairs: Sequence[Repair]) -> bool:
+    """Whether it shows the same fiber from the far end, with the glass in the same state."""
+    first, last = sorted((trace.at, other.at))
+    return (
+        other.stored.direction != trace.stored.direction
+        and other.stored.wavelength_nm == trace.stored.wavelength_nm
+        and last - first <= VISIT
+        and not any(first < each.at <= last for each in repairs if each.action in WORK_ON_GLASS)
+    )
 
 
 def _to_keep(baseline: Baseline, result: Comparison, kept: Sequence[Finding]) -> Comparison | None:

@@ -21,7 +21,8 @@ from fiberdrift.cli.common.output import (
 from fiberdrift.runtime.monitor import open_monitor
 from fiberdrift.services.baselines.accept import accept_retests, pending_offers
 from fiberdrift.services.baselines.history import revision_history
-from fiberdrift.services.baselines.importing import ImportOptions, import_baselines, kept_files, unplaced_traces
+from fiberdrift.services.baselines.importing import import_baselines, kept_files, unplaced_traces
+from fiberdrift.services.baselines.storing import ImportOptions
 from fiberdrift.services.baselines.withdraw import withdraw_baseline
 from fiberdrift.services.compare.pool import usable_cores
 from fiberdrift.views.baselines import (

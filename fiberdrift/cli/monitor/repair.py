@@ -13,7 +13,8 @@ from detector.model.wording import counted
 from fiberdrift.cli.common.options import ByOption, WhenOption, who
 from fiberdrift.cli.common.output import JsonOption, print_json
 from fiberdrift.runtime.monitor import open_monitor
-from fiberdrift.services.repairs.record import preview_replacement, report_repair
+from fiberdrift.services.repairs.places import RepairReport
+from fiberdrift.services.repairs.record import SharedReplacement, preview_replacement, record_repair
 from fiberdrift.views.repairs import describe_next_step, describe_recorded_repair
 from ingest.files.sheets.cells import OneOf
 from ingest.files.times import parse_time
@@ -43,14 +44,14 @@ def repair(
         done = OneOf(_SPELLINGS).parse(action)
     except ValueError as error:
         raise InputError(f"{action!r} {error}") from None
-    if not (yes or as_json) and _is_at_a_terminal():
-        _confirm_shared(link, done, end, at_m, part)
     with open_monitor() as monitor:
         stated = parse_time(at, monitor.settings.zone, monitor.clock()) if at else None
-        repairs, links, step = report_repair(
-            monitor, link, done, at=stated, by=who(by), note=note, end=end, at_m=at_m, part=part
-        )
-        advice = describe_next_step(step)
+        said = RepairReport(done, stated, who(by), note, end, at_m, part)
+        # The question comes before the write begins, so that no lock waits for the answer.
+        if not (yes or as_json) and _is_at_a_terminal() and (shared := preview_replacement(monitor, link, said)):
+            _confirm(shared)
+        repairs, links, step = record_repair(monitor, link, said)
+    advice = describe_next_step(step)
     if as_json:
         for each in repairs:
             fields = {name: value for name, value in asdict(each).items() if not name.endswith("_id")}
@@ -68,12 +69,7 @@ def _is_at_a_terminal() -> bool:
     return sys.stdin.isatty() and sys.stdout.isatty()
 
 
-def _confirm_shared(name: str, action: RepairAction, end: Side | None, at_m: float | None, part: str | None) -> None:
-    """Asks before the write begins, so that no lock waits for the answer."""
-    with open_monitor() as monitor:
-        shared = preview_replacement(monitor, name, action, end=end, at_m=at_m, part=part)
-    if not shared:
-        return
+def _confirm(shared: SharedReplacement) -> None:
     cable, link, names = shared
     changes = f"also changes {counted(len(names), 'other link')}" if link else f"changes {counted(len(names), 'link')}"
     lead = f"Replacing {cable.kind} {cable.name} {changes}"

@@ -11,7 +11,7 @@ from sqlalchemy import Connection
 
 from baseline_store.plant.repairs import repairs_of_paths
 from baseline_store.status.assessments import assessments_by_id
-from baseline_store.traces.baselines import current_baselines, event_tables
+from baseline_store.traces.baselines import event_tables
 from baseline_store.traces.evidence import load_optical_evidence
 from baseline_store.traces.references import replaced_cables
 from detector.assess.optics.baseline_faults import judged_traces
@@ -24,7 +24,7 @@ from detector.model.optics import LinkFinding
 from detector.model.places import is_same_place
 from detector.model.segments import kept_cables
 from detector.model.settings import DetectorSettings
-from detector.model.stored import Baseline, ComparedRetest
+from detector.model.stored import Baseline, ComparedRetest, StoredRepair
 from fiberdrift.runtime.batch import Batch
 from fiberdrift.services.retests.comparing import compare_with_baseline
 
@@ -51,11 +51,11 @@ def open_findings(
     for trace in traces:
         if trace.comparison:
             result.kept[trace.id] = [each for each in trace.comparison.findings if not each.over_limit]
-    looks = observations_by_fiber(link, traces)
+    observed = observations_by_fiber(link, traces)
 
     def stays(finding: LinkFinding, fiber: int) -> bool:
         all_show_new_glass = all(each.id in offers for each in chosen if each.fiber == fiber)
-        changes = (change for look in looks.get(fiber, ()) for change in look.changes if not change.over_limit)
+        changes = (change for each in observed.get(fiber, ()) for change in each.changes if not change.over_limit)
         return all_show_new_glass and any(is_same_place(finding, change) for change in changes)
 
     for finding in assessment.optics.findings:
@@ -80,13 +80,8 @@ def absorbed_by_import(batch: Batch, link: Link, old: Baseline, new: LaunchedTra
 
 
 def kept_in_baseline(
-    connection: Connection, retest: ComparedRetest, events: EventTable, findings: list[Finding]
+    connection: Connection, old: Baseline, repairs: Sequence[StoredRepair], events: EventTable, findings: list[Finding]
 ) -> list[Finding]:
     """A comparison gives the old baseline's distances, which a new cable of another length has moved."""
-    if not findings or not (
-        old := current_baselines(connection, [retest.path_id]).get((retest.path_id, retest.strand))
-    ):
-        return findings
-    replaced = replaced_cables(old, repairs_of_paths(connection, [retest.path_id])[retest.path_id])
     table = event_tables(connection, [old.id])[old.id]
-    return on_own_scale(findings, kept_cables(table, retest.direction, replaced), table, events)
+    return on_own_scale(findings, kept_cables(table, old.direction, replaced_cables(old, repairs)), table, events)

@@ -1,17 +1,14 @@
 """Making re-tests the new baselines. Nothing does that by itself, since it would hide slow drift."""
 
-import dataclasses
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import asdict, dataclass
 from typing import NamedTuple
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from baseline_store.plant.links import links_by_id, lock_links
 from baseline_store.plant.repairs import repairs_of_paths
-from baseline_store.traces.baselines import add_baselines, baseline_revisions, current_baselines
+from baseline_store.traces.baselines import NewBaseline, add_baselines, baseline_revisions
 from baseline_store.traces.evidence import is_current
-from baseline_store.traces.limit_results import keep_findings
 from baseline_store.traces.references import References
 from baseline_store.traces.retests import latest_retests, links_with_offers, retests_of_paths
 from detector.assess.optics.visits import is_of_old_glass
@@ -22,8 +19,8 @@ from detector.model.errors import InputError, Option
 from detector.model.events import EventTable
 from detector.model.findings import Finding, Verdict
 from detector.model.limits import mode_mismatch
-from detector.model.links import Link, Stage
-from detector.model.optics import LinkFinding
+from detector.model.links import Link
+from detector.model.optics import LinkFinding, Repair
 from detector.model.stored import Baseline, ComparedRetest
 from detector.model.wording import describe_finding
 from detector.otdr import event_table
@@ -46,8 +43,7 @@ _UNFIT = {
 }
 
 
-@dataclass(frozen=True)
-class Accepted:
+class Accepted(NamedTuple):
     baseline: Baseline
     events: EventTable
     grade: Grade
@@ -73,76 +69,51 @@ def accept_retests(
     fibers: Collection[int] = (),
     dry_run: bool = False,
 ) -> list[tuple[Link, list[Accepted]]]:
-    """Makes the last re-tests of these links their baselines: for all of the links, or for none."""
-    with monitor.batch(dry_run) as batch:
-        by_id = {link.id: link for link in (one_link(batch.connection, each) for each in links)}
-        return [
-            (link, accept_baselines(batch, link, by=by, reason=reason, force=force, fibers=fibers))
-            for _, link in sorted(by_id.items())
-        ]
+    """Makes each strand's last re-test its baseline: for all of the links, or for none.
 
-
-def accept_baselines(
-    batch: Batch,
-    link: Link,
-    *,
-    by: str,
-    reason: str,
-    force: bool = False,
-    fibers: Collection[int] = (),
-) -> list[Accepted]:
-    """Makes each strand's last re-test its baseline.
-
-    Without `force`, it raises InputError and takes none where any fails its limits or would absorb an open finding.
+    Without `force`, it raises InputError where any of them fails its limits or would absorb an open finding.
     """
-    if not checked_note(reason).strip() or not checked_note(by).strip():
-        raise InputError("say who accepts it and why: both go into the baseline's history")
+    with monitor.batch(dry_run) as batch:
+        locked = lock_links(batch.connection, [one_link(batch.connection, each).id for each in links])
+        if not checked_note(reason).strip() or not checked_note(by).strip():
+            raise InputError("say who accepts it and why: both go into the baseline's history")
+        return [(link, _accept(batch, link, fibers, by, reason, force)) for link in locked]
+
+
+def _accept(batch: Batch, link: Link, fibers: Collection[int], by: str, reason: str, force: bool) -> list[Accepted]:
     connection = batch.connection
-    (link,) = lock_links(connection, [link.id])
     retests = retests_of_paths(connection, [link.path_id])
-    revisions = baseline_revisions(connection, [link.path_id])
-    chosen = _choose(link, retests, revisions, fibers)
+    current = {each.strand: each for each in baseline_revisions(connection, [link.path_id])}
     repairs = repairs_of_paths(connection, [link.path_id])[link.path_id]
-    of_present_glass = [each for each in chosen if not is_of_old_glass(each.at, repairs)]
-    if not (of_present_glass or force):
-        raise InputError(
-            f"the last re-test of {link.name} came before its replacement: send a trace of the new glass",
-            _OR_FORCE,
-            " if this is one",
-        )
-    chosen = of_present_glass or chosen
-    # A new cord or trunk need not be as long as the one in the plan.
-    any_length = any(repair.cables for repair in repairs)
-    rules, accepted = rules_of(batch.settings), []
+    wanted = (each for each in retests if not fibers or each.fiber in fibers)
+    if not (last := last_of_each_strand(wanted, current.values())):
+        which = "of those fibers " if fibers else ""
+        raise InputError(f"{link.name} has no re-test {which}that is newer than its baseline")
+    chosen = _choose(link, last, repairs, force)
     findings = open_findings(connection, link, chosen, batch.settings.detector)
+    # A new cord or trunk need not be as long as the one in the plan.
+    planned = replace(link, length_m=None) if any(repair.cables for repair in repairs) else link
+    accepted = []
     for retest in chosen:
-        if retest.result and retest.result.from_other_end:
-            raise InputError(
-                f"the last re-test of {link.name} {retest.strand} was shot from the other end, "
-                "so it cannot be the baseline of this one. Shoot it again from the baseline's end"
-            )
-        trace = read_trace(connection, retest)
+        trace, old = read_trace(connection, retest), current.get(retest.strand)
         events = event_table(trace, launch_m=retest.launch_m, length_m=link.length_m)
-        grade, problem = _judge(
-            retest, events, trace.wavelength_nm, replace(link, length_m=None) if any_length else link, rules
-        )
+        grade, problem = _judge(retest, events, trace.wavelength_nm, planned, rules_of(batch.settings))
         baseline = Baseline(
             path_id=link.path_id,
-            fiber=retest.fiber,
-            direction=retest.direction,
-            wavelength_nm=retest.wavelength_nm,
+            **asdict(retest.strand),
             sha256=retest.sha256,
             file_name=retest.file_name,
             launch_m=retest.launch_m,
-            revision=1 + max((each.revision for each in revisions if each.strand == retest.strand), default=0),
+            revision=old.revision + 1 if old else 1,
             stored_at=batch.now,
             effective_at=retest.at,
             stored_by=by,
             reason=reason,
             forced=grade is Grade.FAIL,
-            **asdict(dataclasses.replace(Header.of(trace), instrument_at=retest.instrument_at)),
+            **Header.of(trace)._replace(instrument_at=retest.instrument_at)._asdict(),
         )
-        kept = [] if force else kept_in_baseline(connection, retest, events, findings.kept.get(retest.id, []))
+        kept = [] if force else findings.kept.get(retest.id, [])
+        kept = kept_in_baseline(connection, old, repairs, events, kept) if old and kept else kept
         absorbed = [each for each in (*findings.absorbed, *findings.staying) if force and retest.fiber in each.fibers]
         accepted.append(Accepted(baseline, events, grade, problem, kept, absorbed))
     if not force:
@@ -151,11 +122,9 @@ def accept_baselines(
             for each in findings.absorbed
         ]
         refuse([InputError(f"{link.name} {fault}. Mend it", _OR_FORCE) for fault in faults])
-    add_baselines(connection, [(each.baseline, each.events) for each in accepted])
-    stored = current_baselines(connection, [link.path_id])
-    for each in accepted:
-        if each.kept:
-            keep_findings(connection, stored[link.path_id, each.baseline.strand].id, each.kept)
+    add_baselines(
+        connection, [NewBaseline(a.baseline, a.events, kept_findings=tuple(a.kept) or None) for a in accepted]
+    )
     taken = {retest.strand: retest for retest in chosen}
     compare_again(batch, link, [each for each in retests if each.strand in taken and _is_due(each, taken[each.strand])])
     return accepted
@@ -164,40 +133,37 @@ def accept_baselines(
 def pending_offers(monitor: Monitor) -> list[PendingOffer]:
     """The re-tests of new glass that nobody has accepted yet."""
     with monitor.database.read() as connection:
-        links = [
-            link
-            for link in links_by_id(connection, links_with_offers(connection)).values()
-            if link.stage is not Stage.RETIRED
-        ]
+        links = [link for link in links_by_id(connection, links_with_offers(connection)).values() if link.is_live]
         by_path, references = {link.path_id: link for link in links}, References(connection, links)
         offers = [(by_path[each.path_id], each) for each in latest_retests(connection, by_path, 1) if each.offer]
-        return sorted(
-            (
-                PendingOffer(link, each)
-                for link, each in offers
-                if is_current(each, references.baseline(link, each.path_id, each.strand, each.at))
-                and not is_of_old_glass(each.at, references.repairs[each.path_id])
-            ),
-            key=lambda offer: (offer.link.name, offer.retest.strand),
-        )
+    return [
+        PendingOffer(link, each)
+        for link, each in sorted(offers, key=lambda offer: (offer[0].name, offer[1].strand))
+        if is_current(each, references.baseline(link, each.path_id, each.strand, each.at))
+        and not is_of_old_glass(each.at, references.repairs[each.path_id])
+    ]
 
 
 def _is_due(retest: ComparedRetest, accepted: ComparedRetest) -> bool:
     return retest.result is None or (retest.at, retest.id) > (accepted.at, accepted.id)
 
 
-def _choose(
-    link: Link, retests: Sequence[ComparedRetest], revisions: Sequence[Baseline], fibers: Collection[int]
-) -> list[ComparedRetest]:
-    wanted = (each for each in retests if not fibers or each.fiber in fibers)
-    if not (chosen := last_of_each_strand(wanted, revisions)):
-        raise InputError(
-            f"{link.name} has no re-test {'of those fibers ' * bool(fibers)}that is newer than its baseline"
-        )
-    return chosen
+def _choose(link: Link, last: list[ComparedRetest], repairs: Sequence[Repair], force: bool) -> list[ComparedRetest]:
+    """Leaves out the re-tests of glass that has been replaced, unless there are no others."""
+    chosen = [each for each in last if not is_of_old_glass(each.at, repairs)]
+    if not (chosen or force):
+        problem = f"the last re-test of {link.name} came before its replacement: send a trace of the new glass"
+        raise InputError(problem, _OR_FORCE, " if this is one")
+    for retest in chosen or last:
+        if retest.result and retest.result.from_other_end:
+            raise InputError(
+                f"the last re-test of {link.name} {retest.strand} was shot from the other end, "
+                "so it cannot be the baseline of this one. Shoot it again from the baseline's end"
+            )
+    return chosen or last
 
 
-def last_of_each_strand(retests: Iterable[ComparedRetest], revisions: Sequence[Baseline]) -> list[ComparedRetest]:
+def last_of_each_strand(retests: Iterable[ComparedRetest], revisions: Iterable[Baseline]) -> list[ComparedRetest]:
     """Each strand's last re-test, where that is newer than its baseline."""
     current = {each.strand: each for each in revisions}
     last = sorted({each.strand: each for each in retests}.items())

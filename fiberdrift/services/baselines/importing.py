@@ -2,7 +2,6 @@
 
 import pickle
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from itertools import chain
 from tempfile import TemporaryFile
 from typing import IO
@@ -14,8 +13,8 @@ from baseline_store.traces.files import KeptTrace, list_kept_traces, load_files
 from detector.model.errors import InputError
 from fiberdrift.runtime.monitor import Monitor
 from fiberdrift.runtime.progress import ProgressTracker, untracked
-from fiberdrift.services.baselines.measuring import MeasuredTrace, measure_traces
-from fiberdrift.services.baselines.storing import BaselineWriter, ImportReport, RevisionOptions
+from fiberdrift.services.baselines.measuring import MeasuredTrace, PlacedTrace, measure_traces
+from fiberdrift.services.baselines.storing import BaselineWriter, ImportOptions, ImportReport
 from fiberdrift.services.certify.certify import Summarize, import_batch
 from fiberdrift.services.lookup.matching import Matcher
 from fiberdrift.services.plant.link_edits import PLANT
@@ -24,17 +23,6 @@ from ingest.formats.sor.handover import is_trace_name
 from ingest.formats.sor.names import compile_name_pattern
 
 _FILES_AT_ONCE = 200
-
-
-@dataclass(frozen=True)
-class ImportOptions(RevisionOptions):
-    name_pattern: str | None = None
-    as_trunks: bool = False
-    """The names are trunks', tested panel to panel."""
-    new_links: bool = False
-    """A name that is not in the cable map becomes a link."""
-    dry_run: bool = False
-    jobs: int = 1
 
 
 def import_baselines(
@@ -47,24 +35,24 @@ def import_baselines(
 ) -> ImportReport:
     """`summarize` is given the certification that results, even in a dry run."""
     options = options or ImportOptions()
-    matcher = _matcher(monitor, options)
-    report = ImportReport()
+    matcher, report = _matcher(monitor, options), ImportReport()
     with TemporaryFile() as named, TemporaryFile() as guessed:
         names: dict[tuple[str, bool], None] = {}
         total = 0
         for trace in measure_traces(_traces(files, report), matcher, options.launch_m, options.jobs):
+            place = trace.place if isinstance(trace, PlacedTrace) else None
             # A header is often wrong, so a file that names the same strand comes first.
-            pickle.dump(trace, guessed if trace.place and trace.place.by_header else named)
+            pickle.dump(trace, guessed if place and place.by_header else named)
             total += 1
-            if trace.place:
-                names[trace.place.name, trace.place.is_trunk] = None
+            if place:
+                names[place.name, place.is_trunk] = None
         with import_batch(monitor, options.dry_run, summarize) as (batch, path_ids):
             claim(batch.connection, PLANT)
             writer = BaselineWriter(batch, options, report, names)
             for traces in chunked(track(chain(_spooled(named), _spooled(guessed)), "Storing", total), _FILES_AT_ONCE):
-                writer.file(traces)
+                writer.store(traces)
             writer.finish()
-            path_ids.update(report.path_ids)
+            path_ids.update(report.link_path_ids, report.trunk_path_ids)
     return report
 
 

@@ -7,9 +7,9 @@ import threading
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
-from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import chain, islice
+from typing import NamedTuple
 
 from baseline_store.db.bulk import chunked
 from detector.model.errors import InputError
@@ -24,8 +24,7 @@ _TRACES_PER_TASK = 24
 _TASKS_WORTH_A_POOL = 4
 
 
-@dataclass(frozen=True)
-class Header:
+class Header(NamedTuple):
     """What a baseline keeps of its trace, beside the file."""
 
     acquisition: str | None
@@ -36,27 +35,27 @@ class Header:
 
     @classmethod
     def of(cls, trace: Trace) -> "Header":
-        maker = trace.instrument
-        return cls(
-            acquisition_digest(trace),
-            trace.wavelength_nm,
-            trace.acquired_at,
-            trace.labels.operator,
-            " ".join(part for part in (maker.maker, maker.model, maker.serial) if part),
-        )
+        instrument = " ".join(filter(None, (trace.instrument.maker, trace.instrument.model, trace.instrument.serial)))
+        return cls(acquisition_digest(trace), trace.wavelength_nm, trace.acquired_at, trace.labels.operator, instrument)
 
 
-@dataclass(frozen=True)
-class MeasuredTrace:
+class PlacedTrace(NamedTuple):
     name: str
     data: bytes
-    header: Header | None = None
-    """None where the file could not be read."""
-    place: MatchedStrand | None = None
-    problem: str = ""
-    """Why it could not be matched to a strand."""
+    header: Header
+    place: MatchedStrand
     events: EventTable = EventTable()
     fit: bytes | None = None
+
+
+class UnplacedTrace(NamedTuple):
+    name: str
+    data: bytes
+    problem: str
+    is_readable: bool = False
+
+
+MeasuredTrace = PlacedTrace | UnplacedTrace
 
 
 def measure_traces(
@@ -84,23 +83,22 @@ def measure_traces(
 
 def _place(file: InputFile, matcher: Matcher) -> MeasuredTrace:
     if file.error:
-        return MeasuredTrace(file.name, b"", problem=file.error)
-    header = None
+        return UnplacedTrace(file.name, b"", file.error)
+    trace = None
     try:
         trace = read_sor(file.data, file.name)
-        header = Header.of(trace)
-        return MeasuredTrace(file.name, file.data, header, matcher.place(file.name, trace))
+        return PlacedTrace(file.name, file.data, Header.of(trace), matcher.place(file.name, trace))
     except InputError as error:
-        return MeasuredTrace(file.name, file.data, header, problem=str(error))
+        return UnplacedTrace(file.name, file.data, str(error), is_readable=trace is not None)
 
 
 def _measure(task: list[MeasuredTrace], launch_m: float | None) -> list[MeasuredTrace]:
-    return [_fitted(each, launch_m, each.place.length_m) if each.place else each for each in task]
+    return [_fitted(each, launch_m) if isinstance(each, PlacedTrace) else each for each in task]
 
 
-def _fitted(trace: MeasuredTrace, launch_m: float | None, length_m: float | None) -> MeasuredTrace:
-    fit = fit_trace(read_sor(trace.data), TraceSetup(launch_m=launch_m, length_m=length_m))
-    return replace(trace, events=events_of(fit), fit=fit.pack() if isinstance(fit, TraceFit) else None)
+def _fitted(trace: PlacedTrace, launch_m: float | None) -> PlacedTrace:
+    fit = fit_trace(read_sor(trace.data), TraceSetup(launch_m=launch_m, length_m=trace.place.length_m))
+    return trace._replace(events=events_of(fit), fit=fit.pack() if isinstance(fit, TraceFit) else None)
 
 
 def _serve_parent() -> None:

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from baseline_store.plant.link_history import add_link_events
 from baseline_store.plant.links import lock_links, new_paths
 from baseline_store.traces.baselines import baseline_revisions, refile_baselines
@@ -37,15 +39,7 @@ def set_baselines_aside(batch: Batch, link: Link, chosen: Sequence[Baseline], *,
     """Moves the baselines to a path that no link is on. The caller holds the link's lock."""
     (aside,) = new_paths(batch.connection, 1, batch.now)
     refile_baselines(batch.connection, [each.id for each in chosen], aside)
-    event = LinkEvent(
-        link_id=link.id,
-        path_id=link.path_id,
-        at=batch.now,
-        action=Action.WITHDRAWN,
-        changes=tuple(FieldChange(str(each.strand), each.file_name, "") for each in chosen),
-        by=by,
-        reason=reason,
-        former_path_id=aside,
-    )
-    add_link_events(batch.connection, [event])
+    changes = (FieldChange(str(each.strand), each.file_name, "") for each in chosen)
+    event = LinkEvent.of(link, Action.WITHDRAWN, changes, batch.now, by, reason)
+    add_link_events(batch.connection, [replace(event, former_path_id=aside)])
     compare_waiting(batch, [link])

@@ -1,6 +1,7 @@
 """Where on a link's path a repair was made, from an end, a distance or the name of a cable or panel."""
 
 from collections.abc import Callable, Sequence
+from datetime import datetime
 from typing import NamedTuple
 
 from baseline_store.plant.links import name_key
@@ -15,16 +16,22 @@ from detector.model.segments import CORD_A, CORD_B, TRUNK, CableRange, SpanM
 from detector.model.wording import listed
 
 _CORDS = {Side.A: CORD_A, Side.B: CORD_B}
+_LONGEST_LINK_M = 200_000.0
 _LENGTH_SLACK = 1.1
 """A planned length is rounded, and a new cord may be longer than the old one."""
 
 
-class Whereabouts(NamedTuple):
-    """What the technician said, which may be nothing."""
+class RepairReport(NamedTuple):
+    """What the technician says was done. Only the action is needed."""
 
+    action: RepairAction
+    at: datetime | None = None
+    by: str = ""
+    note: str = ""
     end: Side | None = None
     at_m: float | None = None
     part: str | None = None
+    """A cable or a panel, by its name."""
 
 
 class RepairPlace(NamedTuple):
@@ -36,17 +43,19 @@ class RepairPlace(NamedTuple):
 
 
 def place_repair(
-    link: Link, path: BuiltPath, action: RepairAction, said: Whereabouts, findings_m: Callable[[], Sequence[float]]
+    link: Link, path: BuiltPath, said: RepairReport, findings_m: Callable[[], Sequence[float]]
 ) -> RepairPlace:
     """`findings_m` gives the places of the link's findings, which tell a replaced cord where nothing else does."""
-    end, at_m, part = said
+    action, end, at_m = said.action, said.end, said.at_m
+    if at_m is not None and not 0 <= at_m <= _LONGEST_LINK_M:
+        raise InputError(f"{at_m:g} m is not a place on {link.name}")
     if at_m is not None and path.length_m and at_m > path.length_m * _LENGTH_SLACK + SAME_PLACE_ON_MAP_M:
         raise InputError(
             f"{link.name} is {path.length_m:,.0f} m long, so {at_m:,g} m is not on it: "
             "give the metres from end A, without the launch cord"
         )
-    if part:
-        return _at_part(link, path, action, part)
+    if said.part:
+        return _at_part(link, path, action, said.part)
     index = _inner_cable_at(path, at_m)
     if action is RepairAction.TRUNK_REPLACED:
         return _of_cable(link, path, index) if index else _of_trunk(link, path)

@@ -1,5 +1,6 @@
 """Recording what was done to a link, and what the technician should do next."""
 
+from collections.abc import Iterator
 from datetime import datetime, timedelta
 from enum import StrEnum
 from typing import NamedTuple
@@ -19,7 +20,7 @@ from detector.assess.optics.visits import REPLACEMENTS
 from detector.model.elements import Element, ElementKind
 from detector.model.errors import InputError
 from detector.model.findings import Verdict
-from detector.model.links import Link, Side
+from detector.model.links import Link
 from detector.model.optics import RepairAction
 from detector.model.stored import StoredRepair
 from detector.model.times import describe_time
@@ -30,10 +31,9 @@ from fiberdrift.services.lookup.scope import one_link
 from fiberdrift.services.plant.link_edits import check_not_ahead, checked_note, hold_plant
 from fiberdrift.services.plant.measured_paths import measured_path
 from fiberdrift.services.repairs.late_replacements import last_mismatches, traces_of_new_glass
-from fiberdrift.services.repairs.places import RepairPlace, Whereabouts, place_repair
+from fiberdrift.services.repairs.places import RepairPlace, RepairReport, place_repair
 from fiberdrift.services.retests.comparing import compare_again
 
-_LONGEST_LINK_M = 200_000.0
 _BEFORE_ANY_RECORD = timedelta(days=365)
 """Rework may come before a link's first baseline, but a date long before that is a slip."""
 
@@ -60,120 +60,86 @@ class SharedReplacement(NamedTuple):
     other_links: list[str]
 
 
-def report_repair(
-    monitor: Monitor,
-    target: str | Link,
-    action: RepairAction,
-    *,
-    at: datetime | None = None,
-    by: str = "",
-    note: str = "",
-    end: Side | None = None,
-    at_m: float | None = None,
-    part: str | None = None,
-) -> RepairReceipt:
-    with monitor.batch() as batch:
-        repairs = record_repair(batch, target, action, at=at, by=by, note=note, end=end, at_m=at_m, part=part)
-        links = links_by_id(batch.connection, (each.link_id for each in repairs))
-        return RepairReceipt(repairs, links, _next_step(batch, action, repairs, links, time_was_given=bool(at)))
-
-
-def record_repair(
-    batch: Batch,
-    target: str | Link,
-    action: RepairAction,
-    *,
-    at: datetime | None = None,
-    by: str = "",
-    note: str = "",
-    end: Side | None = None,
-    at_m: float | None = None,
-    part: str | None = None,
-) -> list[StoredRepair]:
+def record_repair(monitor: Monitor, target: str | Link, said: RepairReport) -> RepairReceipt:
     """The target is a link, or the name of a trunk or a splitter, which is replaced for every link in it."""
-    check_not_ahead(at or batch.now, batch.now)
-    checked_note(by + note)
-    connection, settings = batch.connection, batch.settings
-    link, place = _locate(connection, settings, target, action, Whereabouts(end, at_m, part))
-    if cable := _shared_cable(action, place):
-        hold_plant(batch)
-        links = lock_links(connection, (each.id for each in links_through(connection, cable)))
-        is_trunk = cable.kind is ElementKind.TRUNK
-        for trunk in trunks_by_name(connection, [cable.name] if is_trunk else []).values():
-            replace_trunk(connection, trunk, batch.now)
-        action = RepairAction.TRUNK_REPLACED if is_trunk else RepairAction.CORD_REPLACED
-        # A link's main trunk needs no name, and has no place among its cables where the cable map lists none.
-        parts = (None if name_key(cable.name) == name_key(each.trunk or "") else cable.name for each in links)
-        said = (Whereabouts(part=name) for name in parts)
-        places = [_place(connection, settings, each, action, own) for each, own in zip(links, said, strict=True)]
-    else:
-        links, places = lock_links(connection, [link.id] if link else []), [place]
-    repairs = []
-    for each, own in zip(links, places, strict=True):
-        repair = StoredRepair(
-            link_id=each.id,
-            path_id=each.path_id,
-            action=action,
-            segment=own.cables and own.cables.name,
-            end=own.end,
-            span_m=own.span_m,
-            element=own.element,
-            at=at or batch.now,
-            recorded_at=batch.now,
-            by=by,
-            note=note,
-        )
-        if at:
-            _check_not_long_past(batch, each, at)
-        repairs.append((None if at else _store_before_its_traces(batch, each, repair)) or _store(batch, each, repair))
-    return repairs
+    with monitor.batch() as batch:
+        check_not_ahead(said.at or batch.now, batch.now)
+        checked_note(said.by + said.note)
+        connection, settings, action = batch.connection, batch.settings, said.action
+        link, place = _locate(connection, settings, target, said)
+        if cable := _shared_cable(action, place):
+            action = RepairAction.TRUNK_REPLACED if cable.kind is ElementKind.TRUNK else RepairAction.CORD_REPLACED
+            places = list(_replace_shared(batch, cable, action))
+        else:
+            places = [(each, place) for each in lock_links(connection, [link.id] if link else [])]
+        repairs = []
+        for each, own in places:
+            repair = StoredRepair(
+                link_id=each.id,
+                path_id=each.path_id,
+                action=action,
+                segment=own.cables and own.cables.name,
+                end=own.end,
+                span_m=own.span_m,
+                element=own.element,
+                at=said.at or batch.now,
+                recorded_at=batch.now,
+                by=said.by,
+                note=said.note,
+            )
+            if said.at:
+                _check_not_long_past(batch, each, said.at)
+            backdated = None if said.at else _store_before_its_traces(batch, each, repair)
+            repairs.append(backdated or _store(batch, each, repair))
+        links = links_by_id(connection, (each.link_id for each in repairs))
+        return RepairReceipt(repairs, links, _next_step(batch, said, repairs, links))
 
 
-def preview_replacement(
-    monitor: Monitor,
-    target: str | Link,
-    action: RepairAction,
-    *,
-    end: Side | None = None,
-    at_m: float | None = None,
-    part: str | None = None,
-) -> SharedReplacement | None:
+def preview_replacement(monitor: Monitor, target: str | Link, said: RepairReport) -> SharedReplacement | None:
     """Says which other links a repair would change, so that a user can be asked before any lock is taken."""
-    if action not in REPLACEMENTS:
+    if said.action not in REPLACEMENTS:
         return None
     with monitor.database.read() as connection:
-        link, place = _locate(connection, monitor.settings, target, action, Whereabouts(end, at_m, part))
-        if not (cable := _shared_cable(action, place)):
+        link, place = _locate(connection, monitor.settings, target, said)
+        if not (cable := _shared_cable(said.action, place)):
             return None
         others = [each.name for each in links_through(connection, cable) if not link or each.id != link.id]
         return SharedReplacement(cable, link, others) if others or not link else None
 
 
+def _replace_shared(batch: Batch, cable: Element, action: RepairAction) -> Iterator[tuple[Link, RepairPlace]]:
+    """Gives each link in the cable, locked, with the cable's place on it. A trunk's own baselines are left behind."""
+    hold_plant(batch)
+    links = lock_links(batch.connection, (each.id for each in links_through(batch.connection, cable)))
+    for trunk in trunks_by_name(batch.connection, [cable.name] if cable.kind is ElementKind.TRUNK else []).values():
+        replace_trunk(batch.connection, trunk, batch.now)
+    for link in links:
+        # A link's main trunk needs no name, and has no place among its cables where the cable map lists none.
+        part = None if name_key(cable.name) == name_key(link.trunk or "") else cable.name
+        yield link, _place(batch.connection, batch.settings, link, RepairReport(action, part=part))
+
+
 def _locate(
-    connection: Connection, settings: Settings, target: str | Link, action: RepairAction, said: Whereabouts
+    connection: Connection, settings: Settings, target: str | Link, said: RepairReport
 ) -> tuple[Link | None, RepairPlace]:
     """There is no link where the target is a shared cable's own name."""
-    if isinstance(target, str) and action in REPLACEMENTS:
-        is_trunk = action is RepairAction.TRUNK_REPLACED
+    if isinstance(target, str) and said.action in REPLACEMENTS:
+        is_trunk = said.action is RepairAction.TRUNK_REPLACED
         if is_trunk and (trunk := trunks_by_name(connection, [target]).get(target)):
             return None, RepairPlace(element=Element(ElementKind.TRUNK, trunk.name))
         uses = uses_by_name(connection, [ElementKind.TRUNK if is_trunk else ElementKind.SPLITTER], [target])
         if uses and not links_by_name(connection, [target]):
             return None, RepairPlace(element=uses[0].element)
     link = one_link(connection, target)
-    if said.at_m is not None and not 0 <= said.at_m <= _LONGEST_LINK_M:
-        raise InputError(f"{said.at_m:g} m is not a place on {link.name}")
-    return link, _place(connection, settings, link, action, said)
+    return link, _place(connection, settings, link, said)
 
 
-def _place(
-    connection: Connection, settings: Settings, link: Link, action: RepairAction, said: Whereabouts
-) -> RepairPlace:
+def _place(connection: Connection, settings: Settings, link: Link, said: RepairReport) -> RepairPlace:
     def findings_m() -> list[float]:
         evidence = load_optical_evidence(connection, [link])[link.id]
         return [finding.distance_m for finding in judge_optics(link, evidence, settings.detector).findings]
 
-    return place_repair(link, measured_path(connection, link), action, said, findings_m)
+    return place_repair(link, measured_path(connection, link), said, findings_m)
 
 
 def _shared_cable(action: RepairAction, place: RepairPlace) -> Element | None:
@@ -211,12 +177,10 @@ def _store_before_its_traces(batch: Batch, link: Link, repair: StoredRepair) -> 
     return None
 
 
-def _next_step(
-    batch: Batch, action: RepairAction, repairs: list[StoredRepair], links: dict[int, Link], time_was_given: bool
-) -> NextStep:
-    if action not in REPLACEMENTS:
+def _next_step(batch: Batch, said: RepairReport, repairs: list[StoredRepair], links: dict[int, Link]) -> NextStep:
+    if (action := said.action) not in REPLACEMENTS:
         return NextStep.WATCH if action is RepairAction.MODULE_REPLACED else NextStep.RETEST
-    if time_was_given:
+    if said.at:
         return NextStep.TRACE
     if any(each.at < each.recorded_at for each in repairs):
         return NextStep.TRACED_ALREADY

@@ -5,7 +5,7 @@ from datetime import UTC
 from pathlib import PurePath
 
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 from sqlalchemy import Connection
 
 from alerts.incidents.withdrawn import drop_finding, unsettle_findings
@@ -81,14 +81,12 @@ def restore_retest(monitor: Monitor, retest_id: int, *, by: str, reason: str) ->
         if filed := next(iter(known.baselines_like(retest)), None) or next(counting, None):
             raise InputError(f"re-test {retest.id} cannot be restored: {describe_original(filed, link)}")
         set_withdrawal(batch.connection, retest.id, None)
-        name = f"re-test {retest.id}"
-        add_link_events(
-            batch.connection,
-            [
-                _event(link, Action.WITHDRAWN, FieldChange(name, retest.file_name, ""), retest.withdrawal),
-                _event(link, Action.RESTORED, FieldChange(name, "", retest.file_name), restoration),
-            ],
+        name, file_name = f"re-test {retest.id}", retest.file_name
+        events = (
+            LinkEvent.of(link, Action.WITHDRAWN, [FieldChange(name, file_name, "")], *astuple(retest.withdrawal)),
+            LinkEvent.of(link, Action.RESTORED, [FieldChange(name, "", file_name)], *astuple(restoration)),
         )
+        add_link_events(batch.connection, events)
         retest = replace(retest, withdrawal=None)
         # Baselines and repairs may have changed while it was left out.
         drop_comparisons(batch.connection, [retest.id])
@@ -230,15 +228,3 @@ def _judged_under(connection: Connection, link: Link, repair: StoredRepair) -> S
         if each.at >= repair.at or each.sent_at >= repair.recorded_at
         if not each.result or is_current(each, references.baseline(link, each.path_id, each.strand, each.at))
     ]
-
-
-def _event(link: Link, action: Action, change: FieldChange, signed: Withdrawal) -> LinkEvent:
-    return LinkEvent(
-        link_id=link.id,
-        path_id=link.path_id,
-        at=signed.at,
-        action=action,
-        changes=(change,),
-        by=signed.by,
-        reason=signed.reason,
-    )

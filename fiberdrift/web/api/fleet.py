@@ -23,7 +23,8 @@ from fiberdrift.services.fleet.link_record import LinkRecord
 from fiberdrift.services.fleet.status import link_statuses
 from fiberdrift.services.lookup import stored
 from fiberdrift.services.repairs import withdraw as withdrawing
-from fiberdrift.services.repairs.record import report_repair
+from fiberdrift.services.repairs.places import RepairReport
+from fiberdrift.services.repairs.record import record_repair
 from fiberdrift.views.fleet.fix_first import write_ranking_csv
 from fiberdrift.views.repairs import describe_next_step
 from fiberdrift.views.traces.retest import retest_figure_json
@@ -125,9 +126,8 @@ def add_repair(monitor: TheMonitor, body: NewRepair) -> list[RecordedRepair]:
     `at` is when it was done. If a new cord has been traced already, give a time before that trace.
     """
     link = stored.get_link(monitor, body.link)
-    receipt = report_repair(
-        monitor, link, body.action, at=body.at, by=body.by, note=body.note, end=body.end, at_m=body.at_m, part=body.part
-    )
+    said = RepairReport(body.action, body.at, body.by, body.note, body.end, body.at_m, body.part)
+    receipt = record_repair(monitor, link, said)
     advice = describe_next_step(receipt.next_step, as_parameter)
     return [RecordedRepair(**asdict(each), next_step=advice) for each in receipt.repairs]
 

@@ -14,7 +14,8 @@ from fiberdrift.pipeline.intake.uploads import UploadOverrides, take_retests
 from fiberdrift.services.baselines.accept import accept_retests
 from fiberdrift.services.incidents.maintenance import LONGEST_WINDOW, start_maintenance
 from fiberdrift.services.lookup.stored import get_link
-from fiberdrift.services.repairs.record import preview_replacement, report_repair
+from fiberdrift.services.repairs.places import RepairReport
+from fiberdrift.services.repairs.record import preview_replacement, record_repair
 from fiberdrift.views.repairs import describe_backdated
 from fiberdrift.web.common.dependencies import FormText, TheMonitor, uploaded_files
 from fiberdrift.web.common.fields import as_field
@@ -67,8 +68,8 @@ def repair(
 ) -> Response:
     found = get_link(monitor, link)
     stated = parse_time(at, monitor.settings.zone, monitor.clock()) if at.strip() else None
-    shared = None if confirmed else preview_replacement(monitor, found, action, end=end, at_m=at_m, part=part)
-    if shared:
+    said = RepairReport(action, stated, by, note, end, at_m, part)
+    if not confirmed and (shared := preview_replacement(monitor, found, said)):
         fields = {"link": link, "action": action, "by": by, "note": note, "at": at, "confirmed": "true"}
         fields |= {name: str(value) for name, value in {"end": end, "at_m": at_m, "part": part}.items() if value}
         return render(
@@ -79,7 +80,7 @@ def repair(
             others=shared.other_links,
             fields=fields,
         )
-    receipt = report_repair(monitor, found, action, at=stated, by=by, note=note, end=end, at_m=at_m, part=part)
+    receipt = record_repair(monitor, found, said)
     return redirect(link_url(link, done="repair", step=receipt.next_step))
 
 

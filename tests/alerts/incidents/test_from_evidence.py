@@ -9,8 +9,9 @@ from detector.model.links import End
 from detector.model.optics import RepairAction
 from detector.model.samples import Counter
 from fiberdrift.pipeline.intake.embedded import handle_messages
-from fiberdrift.services.baselines.accept import accept_baselines
+from fiberdrift.services.baselines.accept import accept_retests
 from fiberdrift.services.incidents.maintenance import maintenance_windows, start_maintenance
+from fiberdrift.services.repairs.places import RepairReport
 from fiberdrift.services.repairs.record import record_repair
 from fiberdrift.services.upkeep.sweep import sweep
 from fiberdrift.simulate import cut, dirty_connector
@@ -62,8 +63,7 @@ def test_an_accepted_baseline_resolves(live):
     live.send(retest(1, 11, DIRTY))
     live.run([1])
     live.monitor.clock.now = at(5)
-    with live.monitor.batch() as batch:
-        accept_baselines(batch, live.link(), by="day-shift", reason="a new panel", force=True)
+    accept_retests(live.monitor, [live.link()], by="day-shift", reason="a new panel", force=True)
     assert live.run([5]) == {5: "resolved 1 ticket drift"}
     assert live.line.notices()[-1].note == "A new baseline was accepted."
 
@@ -77,8 +77,7 @@ def test_a_cleaning_resolves_once_the_light_is_back(live):
     assert live.run(range(60, 120, 5), lambda m: light(m, rx=(-1, -2.5, -1, -1)), far_end) == {
         60: "opened 1 ticket drift"
     }
-    with live.monitor.batch() as batch:
-        record_repair(batch, live.link(), RepairAction.CLEANED, at_m=42.3)
+    record_repair(live.monitor, live.link(), RepairReport(RepairAction.CLEANED, at_m=42.3))
     assert live.run(range(120, 260, 10), lambda m: light(m, rx=(-1, -2.5, -1, -1)), far_end) == {}
     ((minute, told),) = live.run(range(260, 460, 5), light, far_end).items()
     assert (told, 385 <= minute <= 420) == ("resolved 1 ticket drift", True)
@@ -92,8 +91,7 @@ def test_light_too_slight_to_alarm_still_counts_as_recovered_after_a_cleaning(li
     live.run(range(0, 60, 5), light, far_end)
     live.send(retest(60, 11, DIRTY))
     live.run(range(60, 120, 5), lambda m: light(m, rx=(-1, -1.8, -1, -1)), far_end)
-    with live.monitor.batch() as batch:
-        record_repair(batch, live.link(), RepairAction.CLEANED, at_m=42.3)
+    record_repair(live.monitor, live.link(), RepairReport(RepairAction.CLEANED, at_m=42.3))
     assert list(live.run(range(120, 320, 5), light, far_end).values()) == ["resolved 1 ticket drift"]
 
 
@@ -163,8 +161,7 @@ def test_light_proves_a_new_cord_only_once_it_is_read_again_and_is_back(live):
     live.run(range(0, 60, 5), light, lambda minute: light(minute, LEAF))
     live.send(retest(56, 11, cut(ROUTE, 45)))
     live.monitor.clock.now = at(57)
-    with live.monitor.batch() as batch:
-        record_repair(batch, live.link(), RepairAction.CORD_REPLACED)
+    record_repair(live.monitor, live.link(), RepairReport(RepairAction.CORD_REPLACED))
     assert live.assessment().state == "unknown"
     # Fiber 11 feeds the host, so the leaf's light says nothing of it.
     assert live.send(light(58, LEAF)).assessment().state == "unknown"
@@ -175,8 +172,7 @@ def test_light_that_was_back_before_the_repair_was_recorded_proves_it_at_the_nex
     live.run(range(0, 60, 5), light, lambda minute: light(minute, LEAF))
     live.send(retest(56, 11, DIRTY))
     live.run([60], light)
-    with live.monitor.batch() as batch:
-        record_repair(batch, live.link(), RepairAction.CLEANED, at_m=42.3)
+    record_repair(live.monitor, live.link(), RepairReport(RepairAction.CLEANED, at_m=42.3))
     live.run([61])
     assert live.line.records()[0]["waiting_for"] == "a clean re-test, or light levels that have recovered"
     live.run([65], light)

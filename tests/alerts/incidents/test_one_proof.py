@@ -6,6 +6,7 @@ from msgspec.structs import replace
 from detector.model.links import Side
 from detector.model.optics import RepairAction
 from fiberdrift.services.baselines.importing import import_baselines
+from fiberdrift.services.repairs.places import RepairReport
 from fiberdrift.services.repairs.record import record_repair
 from fiberdrift.simulate import dirty_connector, shoot_sor
 from ingest.files.archives import InputFile
@@ -33,8 +34,7 @@ def test_light_at_its_reference_proves_a_new_cord_only_if_the_fault_came_later(m
     run(range(0, 60, 5))
     fabric.send(retest(60, 11, DIRTY))
     run([60, 65])
-    with monitor.batch() as batch:
-        record_repair(batch, fabric.link(), RepairAction.CORD_REPLACED, end=Side.B)
+    record_repair(monitor, fabric.link(), RepairReport(RepairAction.CORD_REPLACED, end=Side.B))
     assessment = run(range(70, 100, 5))
     (incident,) = line.incidents()
     assert (assessment.state, incident.members[0].wait.reason) == (state, wait)

@@ -22,6 +22,7 @@ from detector.model.samples import Counter, PortSample
 from fiberdrift.pipeline.intake.embedded import handle_messages
 from fiberdrift.runtime.monitor import open_monitor
 from fiberdrift.runtime.settings import Settings
+from fiberdrift.services.repairs.places import RepairReport
 from fiberdrift.services.repairs.record import record_repair
 from fiberdrift.services.upkeep.retention import apply_retention
 from fiberdrift.services.upkeep.sweep import sweep
@@ -240,8 +241,8 @@ def test_a_flapping_port_keeps_little_of_its_old_days_and_every_drop(any_monitor
 
 def test_thinning_spares_the_day_of_a_repair(fabric):
     fabric.send(poll(0), *(poll(minute, up=minute % 2 == 0, drops=minute) for minute in range(1, 31)))
+    record_repair(fabric.monitor, fabric.link(), RepairReport(RepairAction.CLEANED, at=at(15)))
     with fabric.monitor.batch() as batch:
-        record_repair(batch, fabric.link(), RepairAction.CLEANED, at=at(15))
         assert thin_history(batch.connection, at(60)) == 0
 
 

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 from detector.model.links import Link
 from detector.model.optics import RepairAction
 from fiberdrift.services.incidents import alerting
+from fiberdrift.services.repairs.places import RepairReport
 from fiberdrift.services.repairs.record import record_repair
 from fiberdrift.simulate import dirty_connector, shoot_sor
 from tests.support.fabric import LINK, ROUTE, Fabric, light, retest
@@ -60,8 +61,7 @@ def test_an_incident_that_a_wrong_repair_closed_comes_back(monitor, clock):
         return len(client.get("/api/v1/incidents").json())
 
     assert open_after(*map(light, range(0, 30, 3)), retest(30, 11, dirty_connector(ROUTE, 42.3, 0.6))) == 1
-    with monitor.batch() as batch:
-        record_repair(batch, fabric.link(), RepairAction.CLEANED)
+    record_repair(monitor, fabric.link(), RepairReport(RepairAction.CLEANED))
     assert [open_after(light(minute)) for minute in range(35, 200, 5)][-1] == 0
     client.post("/repairs/1/withdraw", data=SIGNED)
     assert open_after() == 1

@@ -12,6 +12,7 @@ from detector.model.assessment import Condition
 from detector.model.links import End, Medium, Side, Stage
 from detector.model.optics import RepairAction
 from detector.model.samples import Counter
+from fiberdrift.services.repairs.places import RepairReport
 from fiberdrift.services.repairs.record import record_repair
 from fiberdrift.simulate import cut, dirty_connector
 from tests.support.fabric import HOST, LEAF, LINK, LIT, ROUTE, Fabric, at, lanes, light, log, poll, retest, verdict
@@ -349,8 +350,9 @@ def test_a_small_loss_on_the_lane_that_has_the_errors_points_at_the_fiber(fabric
 
 def test_a_trace_of_new_glass_is_offered_as_the_baseline(monitor):
     fabric = Fabric(monitor).map(LINK)
-    with monitor.batch() as batch:
-        record_repair(batch, fabric.link(), RepairAction.CORD_REPLACED, at=at(0), by="night-shift", end=Side.B)
+    record_repair(
+        monitor, fabric.link(), RepairReport(RepairAction.CORD_REPLACED, at=at(0), by="night-shift", end=Side.B)
+    )
     result = fabric.send(retest(5, 11, ROUTE.with_segment_replaced(2, 7))).assessment()
     assert reason(result, (reasons.ReplacementPasses, reasons.ReplacementFails)).fibers == (11,)
     assert result.last_repair_at == at(0)

@@ -14,6 +14,7 @@ from detector.model.ranking import rank
 from fiberdrift.pipeline.intake.embedded import handle_messages
 from fiberdrift.services.fleet.lane_series import link_series
 from fiberdrift.services.fleet.link_detail import get_link_record
+from fiberdrift.services.repairs.places import RepairReport
 from fiberdrift.services.repairs.record import record_repair
 from fiberdrift.services.upkeep.sweep import sweep
 from fiberdrift.simulate import dirty_connector
@@ -52,8 +53,7 @@ def said(assessment):
 
 def repair(fabric, minute):
     fabric.monitor.clock.now = at(minute)
-    with fabric.monitor.batch() as batch:
-        record_repair(batch, fabric.link(), RepairAction.CLEANED, at=at(minute), by="night-shift")
+    record_repair(fabric.monitor, fabric.link(), RepairReport(RepairAction.CLEANED, at=at(minute), by="night-shift"))
 
 
 def test_creeping_dirt_is_watched_with_the_days_left(fabric):

@@ -9,8 +9,9 @@ from detector.model.findings import Verdict
 from detector.model.links import Side
 from detector.model.optics import RepairAction
 from detector.otdr import compare
-from fiberdrift.services.baselines.accept import accept_baselines
+from fiberdrift.services.baselines.accept import accept_retests
 from fiberdrift.services.baselines.importing import import_baselines
+from fiberdrift.services.repairs.places import RepairReport
 from fiberdrift.services.repairs.record import record_repair
 from fiberdrift.simulate import OM4, Otdr, dirty_connector, make_route, shoot_sor
 from fiberdrift.simulate.labelled import random_pair
@@ -98,12 +99,10 @@ class TestWithNoReceiveCordShowing:
     @pytest.mark.parametrize("loss_db", [0.6, 0], ids=["after a fault", "as a precaution"])
     def test_it_proves_no_new_far_cord(self, fabric, monitor, loss_db):
         fabric.send(retest(1, 11, dirty_connector(self.route, 47.3, loss_db, 0)), poll(2))
-        with monitor.batch() as batch:
-            record_repair(batch, fabric.link(), RepairAction.CORD_REPLACED, end=Side.B)
+        record_repair(monitor, fabric.link(), RepairReport(RepairAction.CORD_REPLACED, end=Side.B))
         renewed = self.route.with_segment_replaced(2, 7)
         assert "unproved_repair" in fabric.send(self.open_ended(5, route=renewed)).assessment().conditions
-        with monitor.batch() as batch:
-            accept_baselines(batch, fabric.link(), by="day-shift", reason="new cord")
+        accept_retests(monitor, [fabric.link()], by="day-shift", reason="new cord")
         assert "unproved_repair" in fabric.assessment().conditions
         assert fabric.send(retest(9, 11, renewed)).assessment().state == "healthy"
 

@@ -13,7 +13,8 @@ from baseline_store.traces.baselines import event_tables
 from detector.model.errors import InputError
 from detector.model.links import Direction
 from detector.model.trace import Labels
-from fiberdrift.services.baselines.importing import ImportOptions, import_baselines
+from fiberdrift.services.baselines.importing import import_baselines
+from fiberdrift.services.baselines.storing import ImportOptions
 from fiberdrift.simulate import OS2, Otdr, dirty_connector, make_route, shoot, shoot_sor
 from ingest.files import archives
 from ingest.files.archives import InputFile, read_zip

@@ -13,7 +13,8 @@ from detector.model.campaigns import CampaignScope
 from detector.model.errors import InputError
 from detector.model.links import End, Link, Medium
 from detector.model.optics import OpticalState
-from fiberdrift.services.baselines.importing import ImportOptions, import_baselines
+from fiberdrift.services.baselines.importing import import_baselines
+from fiberdrift.services.baselines.storing import ImportOptions
 from fiberdrift.services.campaigns.planning.selection import score_risk
 from fiberdrift.services.campaigns.planning.waves import Uplinks, WaveTask, WorkStatus, group_by_rack, pack_waves
 from fiberdrift.services.campaigns.reporting.report import closing_report

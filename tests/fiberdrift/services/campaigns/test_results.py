@@ -25,6 +25,7 @@ from fiberdrift.services.campaigns.running.actions import (
 )
 from fiberdrift.services.campaigns.running.lifecycle import tick
 from fiberdrift.services.incidents import alerting
+from fiberdrift.services.repairs.places import RepairReport
 from fiberdrift.services.repairs.record import record_repair
 from fiberdrift.simulate import Otdr, cut, dirty_connector, shifted_connector
 from fiberdrift.views.campaigns.wording import describe_work
@@ -126,8 +127,9 @@ def test_an_unusable_trace_puts_the_row_back_with_the_reason(hall, shot, verdict
 @pytest.mark.parametrize("recorded_first", [True, False])
 def test_a_recorded_replacement_explains_another_fiber(hall, recorded_first):
     def replace_trunk():
-        with hall.monitor.batch() as batch:
-            record_repair(batch, hall.links["u1-1"], RepairAction.TRUNK_REPLACED, at=began, by="day-shift")
+        record_repair(
+            hall.monitor, hall.links["u1-1"], RepairReport(RepairAction.TRUNK_REPLACED, at=began, by="day-shift")
+        )
 
     start_campaign(hall.monitor, TWO)
     began = hall.clock()
@@ -149,8 +151,7 @@ def test_a_replacement_that_is_recorded_after_its_trace_needs_no_time(any_monito
     hall.trace("u1-1", ROUTE.with_segment_replaced(segment, 55))
     assert row(hall, "u1-1").put_back
     hall.clock.advance(hours=2)
-    with hall.monitor.batch() as batch:
-        record_repair(batch, hall.links["u1-1"], action, end=Side.A)
+    record_repair(hall.monitor, hall.links["u1-1"], RepairReport(action, end=Side.A))
     assert row(hall, "u1-1").status == "done"
 
 
@@ -172,8 +173,7 @@ def test_a_replacement_explains_only_its_own_part_and_only_later_traces(hall):
     start_campaign(hall.monitor, TWO)
     hall.trace("u1-1", OTHER_ROUTE)
     hall.clock.advance(minutes=5)
-    with hall.monitor.batch() as batch:
-        record_repair(batch, hall.links["u1-1"], RepairAction.CORD_REPLACED, end=Side.A)
+    record_repair(hall.monitor, hall.links["u1-1"], RepairReport(RepairAction.CORD_REPLACED, end=Side.A))
     assert row(hall, "u1-1").note.endswith("dated after this trace, so shoot it again.")
     hall.clock.advance(minutes=5)
     hall.trace("u1-1", OTHER_ROUTE)
