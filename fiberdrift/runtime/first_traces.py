@@ -61,7 +61,7 @@ def judge_baselines(connection: Connection, links: Sequence[Link], settings: Set
         revisions = baseline_revisions(connection, path_ids)
         tables = event_tables(connection, (each.id for each in revisions))
         repairs, kept = repairs_of_paths(connection, path_ids), kept_findings(connection, path_ids)
-        results = {}
+        results: dict[int, tuple[str, Comparison | None]] = {}
         for path_id, own in grouped((each.path_id, each) for each in revisions).items():
             traces = [_FirstTrace(b, taken_at(b), tables[b.id], b.header_nm or b.wavelength_nm) for b in own]
             digest = digest_of(by_path[path_id])

@@ -23,7 +23,7 @@ from fiberdrift.cli.common.options import (
 from fiberdrift.cli.common.output import JsonOption, print_json, print_parts, print_result, print_results, progress
 from fiberdrift.runtime.monitor import open_monitor
 from fiberdrift.services.plant.cable_map import MapOptions
-from fiberdrift.services.plant.importing import import_cable_map, import_netbox
+from fiberdrift.services.plant.importing import MapFile, NetBox, import_cable_map
 from fiberdrift.services.plant.link_changes import Move, history_of_link, mapped_links, move_link, stage_links
 from fiberdrift.services.plant.link_fields import COLUMNS, Applications, export_row, fields_of
 from fiberdrift.views.layout import titled_list
@@ -39,7 +39,6 @@ from ingest.files.sheets.headers import parse_column_options
 from ingest.files.sheets.writer import write_csv
 from ingest.formats.cable_map import sheet
 from ingest.formats.cable_map.values import STAGE
-from ingest.formats.limits import load_limits
 
 app = typer.Typer(no_args_is_help=True)
 
@@ -79,13 +78,10 @@ def import_(
     columns = parse_column_options(column or (), sheet.COLUMNS)
     with open_monitor() as monitor:
         sheets = SheetOptions(monitor.settings.zone, date_order, decimal, encoding, worksheet, columns)
-        options = MapOptions(who(by), monitor.clock(), retire_missing, keep_baselines, shared_ports)
-        if file:
-            report, is_plan = import_cable_map(monitor, file, sheets, options, at=at, dry_run=dry_run, track=progress)
-        else:
-            report = import_netbox(monitor, str(netbox), site or (), options, at=at, dry_run=dry_run, track=progress)
-            is_plan = True
-    print_result(as_json, map_report_record(report, dry_run), *map_report_lines(report, is_plan, dry_run))
+        source = MapFile(file, sheets) if file else NetBox(str(netbox), site or ())
+        options = MapOptions(who(by), at, retire_missing, keep_baselines, shared_ports, dry_run)
+        report = import_cable_map(monitor, source, options, progress)
+    print_result(as_json, map_report_record(report, dry_run), *map_report_lines(report, dry_run))
 
 
 @app.command()
@@ -97,7 +93,7 @@ def export(as_json: JsonOption = False) -> None:
         for link in links:
             print_json(fields_of(link) | {"landmarks": link.landmarks, "lit_fibers": link.lit_fibers})
     else:
-        applications = Applications(load_limits(monitor.settings.commissioning.limits_dir))
+        applications = Applications.of(monitor.settings)
         write_csv(sys.stdout, COLUMNS, (export_row(link, applications) for link in links))
 
 
@@ -123,9 +119,9 @@ def move(
         raise InputError("say what changed: --a, --b, a rack, --name, --trunk or --new-glass")
     with open_monitor() as monitor:
         move = Move(a, b, a_rack, b_rack, name, trunk, first_strand, new_glass)
-        edited, recabled, notes = move_link(monitor, link, move, at=at, by=who(by), reason=reason)
-    print(describe_edit(edited))
-    print("Its old baselines stay with the old glass." if recabled else "It keeps its baselines.")
+        edit, notes = move_link(monitor, link, move, at=at, by=who(by), reason=reason)
+    print(describe_edit(edit))
+    print("Its old baselines stay with the old glass." if edit.new_glass else "It keeps its baselines.")
     for note in notes:
         print(f"Note: {note}")
 

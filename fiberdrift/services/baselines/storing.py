@@ -183,7 +183,7 @@ class BaselineWriter:
             # Re-tests that are named in the same way then find the link too.
             change, now = FieldChange("name in files", "", place.spelled), self._batch.now
             self._aliases[name_key(place.spelled)] = LinkEvent.of(link, Action.ALIASED, [change], now, self._options.by)
-        if mismatch := mode_mismatch(link and self._rules.fiber_type(link), baseline.header_nm):
+        if mismatch := mode_mismatch(self._rules.fiber_type(link) if link else None, baseline.header_nm):
             report.warnings.append(FileRemark(trace.name, f"{mismatch}: `baseline withdraw` takes it away"))
         elif baseline.header_nm != baseline.wavelength_nm:
             reason = f"named {baseline.wavelength_nm} nm, but taken at {baseline.header_nm} nm"

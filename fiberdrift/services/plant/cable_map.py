@@ -1,25 +1,23 @@
 """Importing a plan: what is new is added, what differs is changed, and what it leaves out stays."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
 
 from msgspec.structs import replace
 
 from baseline_store.plant.links import name_key, select_links
 from baseline_store.plant.trunks import name_as_trunks, trunks_by_name
 from detector.model.cabling import SPLITTER_LEGS, Cable, Cabling
+from detector.model.grouping import grouped
 from detector.model.links import End, Link, Origin, Stage
 from detector.model.port_names import end_key, leg_label, same_device
 from fiberdrift.runtime.batch import Batch
-from fiberdrift.services.plant.link_edits import Edit, Edited, apply_edits, hold_plant
+from fiberdrift.services.plant.link_edits import Edit, apply_edits, hold_plant, retirement, time_of_change
 from fiberdrift.services.plant.link_fields import COLUMNS, Applications, with_path_values, without_path_values
-from fiberdrift.services.plant.link_identity import exact_port, identify, is_live, new_name
+from fiberdrift.services.plant.link_identity import exact_port, identify, new_name
 from fiberdrift.services.plant.strand_plan import counts_at_odds, trunk_notes
 from ingest.files.sheets.reader import refuse
 from ingest.formats.cable_map.records import Plan, PlannedLink
-from ingest.formats.limits import load_limits
 
 _ADDED_TO_A_CABLE = ("polarity", "part_number", "strands", "first_strand", "base_8")
 _OWN_FIELDS = [name for name in COLUMNS if name in Link.__struct_fields__ and name not in ("budget_db", "origin")]
@@ -28,16 +26,20 @@ _OWN_FIELDS = [name for name in COLUMNS if name in Link.__struct_fields__ and na
 @dataclass(frozen=True)
 class MapOptions:
     by: str = ""
-    at: datetime | None = None
+    at: str | None = None
+    """When the changes were made, as the user typed it. The default is now."""
     retire_missing: bool = False
     keep_baselines: bool = False
     """A changed trunk or strand mends the record, and the glass is the same."""
     shared_ports: bool = False
+    dry_run: bool = False
 
 
 @dataclass
 class MapReport:
-    links: list[Edited] = field(default_factory=list)
+    is_plan: bool = True
+    """False for a topology that the fabric reported."""
+    links: list[Edit] = field(default_factory=list)
     missing: list[Link] = field(default_factory=list)
     """In the store, and not in the file."""
     miswires: list[str] = field(default_factory=list)
@@ -50,43 +52,39 @@ def import_links(batch: Batch, links: Iterable[Link], by: str = "") -> list[Link
     """Links that are described in full. Returns them as stored."""
     every_field = frozenset(COLUMNS)
     rows = [PlannedLink(replace(link, origin=Origin.PLAN), every_field, link.name) for link in links]
-    return [each.link for each in import_plan(batch, Plan(rows), MapOptions(by)).links[: len(rows)]]
+    return [each.after for each in import_plan(batch, Plan(rows), MapOptions(by)).links[: len(rows)]]
 
 
 def import_plan(batch: Batch, plan: Plan, options: MapOptions) -> MapReport:
     """Raises InputError where the plan contradicts itself or the store."""
     hold_plant(batch)
-    report, at = MapReport(notes=list(plan.notes)), options.at or batch.now
+    report, at = MapReport(notes=list(plan.notes)), time_of_change(options.at, batch)
     rows = _without_repeats(plan.rows, report)
     stored = select_links(batch.connection)
-    applications = Applications(load_limits(batch.settings.commissioning.limits_dir))
+    applications = Applications.of(batch.settings)
     found = identify([applications.with_aliases(row.link) for row in rows], stored)
     taken = {name_key(link.name) for link in (*stored, *(row.link for row in rows))}
     edits = []
     for row, before in zip(rows, found, strict=True):
         labelled = before and _with_labels(before, plan.labels)
         after = _merged(labelled, row, applications, taken)
-        new_glass = bool(
-            labelled and labelled != after and on_other_glass(labelled, after) and not options.keep_baselines
-        )
+        new_glass = on_other_glass(labelled, after) if labelled and not options.keep_baselines else False
         edits.append(Edit(before, after, min(row.since or at, batch.now), new_glass=new_glass))
 
     listed = {link.id for link in found if link}
-    others = [link for link in stored if link.id not in listed and is_live(link)]
+    others = [link for link in stored if link.id not in listed and link.is_live]
     retired = _make_way(batch, edits, others, options, report)
     report.missing = [link for link in others if link.a and link.id not in retired]
     clashes = _shared_ports(rows, edits, report.missing)
     if not (plan.shares_ports or options.shared_ports):
         refuse([f"{clash}: mend the row, retire the other link, or give --shared-ports" for clash in clashes])
-    placed = [(row.place, edit.after) for row, edit in zip(rows, edits, strict=True) if is_live(edit.after)]
+    placed = [(row.place, edit.after) for row, edit in zip(rows, edits, strict=True) if edit.after.is_live]
     refuse(list(counts_at_odds(placed, report.missing)))
     report.notes += (f"{clash}, so its counters will match neither" for clash in clashes)
-    edits += (
-        Edit(link, replace(link, stage=Stage.RETIRED), at, retired[link.id]) for link in others if link.id in retired
-    )
+    edits += (retirement(link, at, retired[link.id]) for link in others if link.id in retired)
     report.links = apply_edits(batch, edits, options.by)
-    report.notes += trunk_notes([*report.missing, *(each.link for each in report.links if is_live(each.link))])
-    report.notes += applications.notes_on_models(each.link for each in report.links if is_live(each.link))
+    live = [each.after for each in report.links if each.after.is_live]
+    report.notes += [*trunk_notes([*report.missing, *live]), *applications.notes_on_models(live)]
     return report
 
 
@@ -95,16 +93,14 @@ def _without_repeats(rows: Sequence[PlannedLink], report: MapReport) -> list[Pla
     errors = []
     for row in rows:
         link = row.link
-        key = name_key(link.name) or frozenset(exact_port(end) for end in (link.a, link.b) if end)
+        key = name_key(link.name) or frozenset(map(exact_port, link.ends))
         if (earlier := first.setdefault(key, row)) is row:
             continue
         if link in (earlier.link, replace(earlier.link, a=earlier.link.b, b=earlier.link.a)):
             report.notes.append(f"{row.place} repeats {_row_of(earlier)}, and was left out")
         else:
-            column = ", column link" * bool(link.name)
-            errors.append(
-                f"{row.place}{column}: {link.name or link.title} is in {_row_of(earlier)} too, with other values"
-            )
+            where = f"{row.place}, column link: {link.name}" if link.name else f"{row.place}: {link.title}"
+            errors.append(f"{where} is in {_row_of(earlier)} too, with other values")
     refuse(errors)
     return list(first.values())
 
@@ -209,18 +205,14 @@ def _same_port(one: End | None, other: End | None) -> bool:
 def _merged_end(before: End | None, new: End | None, side: str, stated: set[str]) -> End | None:
     if not before or not new or before.device.casefold() != new.device.casefold():
         return new or before
-    return replace(
-        new,
-        **{
-            part: getattr(before, part)
-            for part in ("rack", "is_host", "model", "unit")
-            if f"{side}_{part}" not in stated
-        },
-    )
+    unstated = (part for part in ("rack", "is_host", "model", "unit") if f"{side}_{part}" not in stated)
+    return replace(new, **{part: getattr(before, part) for part in unstated})
 
 
 def on_other_glass(before: Link, after: Link) -> bool:
     """Whether a trunk or a first strand takes another's place. One that is only added or left out mends the record."""
+    if before == after:
+        return False
     old, new = ({name_key(use.name): use.cable.first_strand for use in link.trunks} for link in (before, after))
     is_replaced = bool(old.keys() - new.keys() and new.keys() - old.keys())
     return is_replaced or any(old[name] and new[name] and old[name] != new[name] for name in old.keys() & new.keys())
@@ -232,9 +224,9 @@ def _make_way(
     """The links to retire, by id, each with the reason."""
     reasons = {link.id: "not in the cable map" for link in others if link.a and options.retire_missing}
     if discovered := [link for link in others if link.origin is Origin.DISCOVERED]:
-        planned = {end_key(end): e.after for e in edits if is_live(e.after) for end in _ends(e.after)}
+        planned = {end_key(end): e.after for e in edits if e.after.is_live for end in e.after.ends}
         for link in discovered:
-            owners = [owner for end in _ends(link) if (owner := planned.get(end_key(end)))]
+            owners = [owner for end in link.ends if (owner := planned.get(end_key(end)))]
             if owners:
                 reasons[link.id] = f"the plan gives its port to {owners[0].name}"
             if owners and (len(owners) == 1 or owners[0] is not owners[1]):
@@ -247,20 +239,13 @@ def _make_way(
     return reasons | {link.id: "it is a trunk, and keeps its baselines as one" for link in mistaken}
 
 
-def _ends(link: Link) -> list[End]:
-    return [end for end in (link.a, link.b) if end]
-
-
 def _shared_ports(rows: Sequence[PlannedLink], edits: Sequence[Edit], staying: Sequence[Link]) -> list[str]:
-    """Those that this import would bring about."""
-    users: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
-    for link in staying:
-        for end in _ends(link):
-            users[exact_port(end)].append(link.name)
+    """Describes each port that this import would give to a second link."""
+    users = grouped((exact_port(end), link.name) for link in staying for end in link.ends)
     arrivals = []
     for row, edit in zip(rows, edits, strict=True):
-        had = set(map(exact_port, _ends(edit.before))) if edit.before and is_live(edit.before) else set()
-        for side, end in zip("ab", _ends(edit.after) if is_live(edit.after) else (), strict=False):
+        had = set(map(exact_port, edit.before.ends)) if edit.before and edit.before.is_live else set()
+        for side, end in zip("ab", edit.after.ends if edit.after.is_live else (), strict=False):
             if (port := exact_port(end)) in had:
                 users[port].append(edit.after.name)
             else:

@@ -1,15 +1,14 @@
-"""Importing a cable map from a plan, or from a topology that the fabric reported."""
+"""Importing a cable map from a file or from NetBox."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from baseline_store.traces.records import add_sheet
 from detector.model.errors import InputError
 from fiberdrift.runtime.monitor import Monitor
 from fiberdrift.runtime.progress import ProgressTracker, untracked
 from fiberdrift.services.plant.cable_map import MapOptions, MapReport, import_plan
-from fiberdrift.services.plant.link_edits import time_of_change
 from fiberdrift.services.plant.topology import import_topology
 from ingest.files.folders import printable
 from ingest.files.sheets.cells import SheetOptions
@@ -21,58 +20,44 @@ from ingest.formats.cable_map.records import Plan
 from ingest.formats.limits import load_limits
 
 
+class MapFile(NamedTuple):
+    """A plan, or a topology that the fabric reported."""
+
+    path: Path
+    sheets: SheetOptions
+
+
+class NetBox(NamedTuple):
+    url: str
+    sites: Sequence[str]
+
+
 def import_cable_map(
-    monitor: Monitor,
-    file: Path,
-    sheets: SheetOptions,
-    options: MapOptions,
-    *,
-    at: str | None = None,
-    dry_run: bool = False,
-    track: ProgressTracker = untracked,
-) -> tuple[MapReport, bool]:
-    """Returns what changed, and whether the file was a plan."""
+    monitor: Monitor, source: MapFile | NetBox, options: MapOptions, track: ProgressTracker = untracked
+) -> MapReport:
+    """The source is read in full before the transaction opens, so a failure on the way changes nothing."""
     # Each step takes seconds on a whole site, and has no items to count.
     steps = track(range(3), "Importing links", 3)
     next(steps)
-    data = read_sheet_file(file)
-    content = read_cable_map(str(file), data, load_limits(monitor.settings.commissioning.limits_dir), sheets)
-    if not (content.rows if isinstance(content, Plan) else content.cables):
-        raise InputError(f"{file}: holds no links")
+    limits, token = load_limits(monitor.settings.commissioning.limits_dir), monitor.settings.netbox_token
+    if isinstance(source, MapFile):
+        data = read_sheet_file(source.path)
+        content = read_cable_map(str(source.path), data, limits, source.sheets)
+        if not (content.rows if isinstance(content, Plan) else content.cables):
+            raise InputError(f"{source.path}: holds no links")
+    else:
+        inventory = fetch_inventory(source.url, token.get_secret_value() if token else None, source.sites)
+        content = plan_of(inventory, limits)
+        if not content.rows:
+            raise InputError(". ".join((f"{source.url}: has no cables between interfaces", *content.notes)))
     next(steps)
-    with monitor.batch(dry_run) as batch:
-        options = replace(options, at=time_of_change(at, batch))
+    with monitor.batch(options.dry_run) as batch:
         if isinstance(content, Plan):
             report = import_plan(batch, content, options)
-            add_sheet(batch.connection, printable(file), data, batch.now)
+            if isinstance(source, MapFile):
+                add_sheet(batch.connection, printable(source.path), data, batch.now)
         else:
             report = import_topology(batch, content, options)
-        next(steps)
-    list(steps)
-    return report, isinstance(content, Plan)
-
-
-def import_netbox(
-    monitor: Monitor,
-    url: str,
-    sites: Sequence[str],
-    options: MapOptions,
-    *,
-    at: str | None = None,
-    dry_run: bool = False,
-    track: ProgressTracker = untracked,
-) -> MapReport:
-    """NetBox is read in full before the transaction opens, so a failure on the way changes nothing."""
-    steps = track(range(3), "Importing links", 3)
-    next(steps)
-    settings = monitor.settings
-    token = settings.netbox_token.get_secret_value() if settings.netbox_token else None
-    plan = plan_of(fetch_inventory(url, token, sites), load_limits(settings.commissioning.limits_dir))
-    if not plan.rows:
-        raise InputError(". ".join((f"{url}: has no cables between interfaces", *plan.notes)))
-    next(steps)
-    with monitor.batch(dry_run) as batch:
-        report = import_plan(batch, plan, replace(options, at=time_of_change(at, batch)))
         next(steps)
     list(steps)
     return report

@@ -1,7 +1,6 @@
 """Moving, renaming, retiring and staging links, one command at a time."""
 
 from collections.abc import Sequence
-from datetime import datetime
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -17,16 +16,13 @@ from detector.model.errors import InputError
 from detector.model.links import End, Link, Origin, Stage
 from detector.model.port_names import device_key, leg_label, same_device, spelling
 from detector.model.stored import LinkEvent
-from fiberdrift.runtime.batch import Batch
 from fiberdrift.runtime.monitor import Monitor
 from fiberdrift.services.lookup.scope import one_link, select_scope
 from fiberdrift.services.plant.cable_map import on_other_glass
-from fiberdrift.services.plant.link_edits import Edit, Edited, apply_edits, hold_plant, time_of_change
+from fiberdrift.services.plant.link_edits import Edit, apply_edits, hold_plant, time_of_change
 from fiberdrift.services.plant.link_fields import Applications, with_path_values
-from fiberdrift.services.plant.link_identity import is_live
 from fiberdrift.services.plant.strand_plan import overrun, trunk_notes
 from ingest.formats.cable_map.records import is_host_port
-from ingest.formats.limits import load_limits
 
 
 class Move(NamedTuple):
@@ -44,30 +40,34 @@ class Move(NamedTuple):
 
 def move_link(
     monitor: Monitor, link: str, move: Move, *, at: str | None = None, by: str, reason: str = ""
-) -> tuple[Edited, bool, list[str]]:
-    """Returns the edit, whether the link is on other glass now, and any notes on its trunk."""
-    a, b, a_rack, b_rack, name, trunk, first_strand, new_glass = move
+) -> tuple[Edit, list[str]]:
+    """Returns the edit, and any notes on the link's new trunk. It keeps its baselines unless it is on other glass."""
     with monitor.batch() as batch:
         hold_plant(batch)
-        before = one_link(batch.connection, link)
-        after = replace(
-            before,
-            name=checked_name(name) if name else before.name,
-            a=moved_end(before.a, a, a_rack),
-            b=moved_end(before.b, b, b_rack),
-            trunk=checked_name(trunk) if trunk else before.trunk,
-            trunk_first_strand=first_strand or (None if trunk else before.trunk_first_strand),
-            trunk_strands=None
-            if trunk and trunk.casefold() != (before.trunk or "").casefold()
-            else before.trunk_strands,
-        )
-        after = with_path_values(_on_named_leg(before, after))
-        recabled = new_glass or on_other_glass(before, after)
-        edited = change_link(
-            batch, before, after, at=time_of_change(at, batch), by=by, reason=reason, new_glass=recabled
-        )
-        moved_in = trunks_of(batch.connection, [edited.link] if trunk or first_strand else [])
-        return edited, recabled, trunk_notes(links_in_trunks(batch.connection, moved_in))
+        connection = batch.connection
+        before = one_link(connection, link)
+        after = Applications.of(batch.settings).with_aliases(_moved(before, move))
+        new_glass = move.new_glass or on_other_glass(before, after)
+        edit = Edit(before, after, time_of_change(at, batch), reason, new_glass)
+        _check_move(connection, before, after)
+        (edit,) = apply_edits(batch, [edit], by)
+        moved_in = trunks_of(connection, [edit.after] if move.trunk or move.first_strand else [])
+        return edit, trunk_notes(links_in_trunks(connection, moved_in))
+
+
+def _moved(before: Link, move: Move) -> Link:
+    keeps_trunk = not move.trunk or move.trunk.casefold() == (before.trunk or "").casefold()
+    after = replace(
+        before,
+        name=_checked_name(move.name) if move.name else before.name,
+        origin=Origin.PLAN if move.a and not before.a else before.origin,
+        a=_moved_end(before.a, move.a, move.a_rack),
+        b=_moved_end(before.b, move.b, move.b_rack),
+        trunk=_checked_name(move.trunk) if move.trunk else before.trunk,
+        trunk_first_strand=move.first_strand or (None if move.trunk else before.trunk_first_strand),
+        trunk_strands=before.trunk_strands if keeps_trunk else None,
+    )
+    return with_path_values(_on_named_leg(before, after))
 
 
 def _on_named_leg(before: Link, after: Link) -> Link:
@@ -86,7 +86,7 @@ def _on_named_leg(before: Link, after: Link) -> Link:
 
 def stage_links(
     monitor: Monitor, names: Sequence[str], stage: Stage, *, at: str | None = None, by: str, reason: str = ""
-) -> list[Edited]:
+) -> list[Edit]:
     with monitor.batch() as batch:
         hold_plant(batch)
         scope = select_scope(batch.connection, names)
@@ -107,59 +107,51 @@ def history_of_link(monitor: Monitor, name: str) -> tuple[Link, list[LinkEvent]]
         return link, link_events(connection, [link.id])[link.id]
 
 
-def checked_name(text: str) -> str:
+def _checked_name(text: str) -> str:
     name = " ".join(text.split())
     if not 0 < len(name) <= MAX_NAME_CHARS or not name.isprintable():
         raise InputError(f"a name has 1 to {MAX_NAME_CHARS} printable characters")
     return name
 
 
-def moved_end(before: End | None, typed: str | None, rack: str | None) -> End | None:
+def _moved_end(before: End | None, typed: str | None, rack: str | None) -> End | None:
     """`typed` is DEVICE:PORT. The rack stays only while the device does."""
     end = before
     if typed:
         device, _, port = typed.strip().partition(":" if ":" in typed else " ")
         if not device.strip() or not port.strip():
             raise InputError(f"{typed!r} is not an end: write it like leaf-08:1/23")
-        end = End(checked_name(device), checked_name(port), is_host=is_host_port(port.strip()))
+        end = End(_checked_name(device), _checked_name(port), is_host=is_host_port(port.strip()))
         if before and same_device(before.device, end.device):
             end = replace(before, port=end.port)
-    return replace(end, rack=checked_name(rack)) if end and rack else end
+    return replace(end, rack=_checked_name(rack)) if end and rack else end
 
 
-def change_link(
-    batch: Batch, before: Link, after: Link, *, at: datetime, by: str, reason: str = "", new_glass: bool = False
-) -> Edited:
-    """The caller holds the plant. The link keeps its baselines unless it is on new glass."""
+def _check_move(connection: Connection, before: Link, after: Link) -> None:
     if bool(after.a) != bool(after.b):
         raise InputError(f"{before.name} has no ends yet: give both --a and --b")
     if after.a and after.b and str(after.a).casefold() == str(after.b).casefold():
         raise InputError(f"both ends would be {after.a}")
-    other = links_by_name(batch.connection, [after.name]).get(after.name)
+    other = links_by_name(connection, [after.name]).get(after.name)
     if other and other.id != before.id:
         raise InputError(f"the name {after.name} is taken, by {other.title}")
-    if after.a and not before.a:
-        after = replace(after, origin=Origin.PLAN)
-    after = Applications(load_limits(batch.settings.commissioning.limits_dir)).with_aliases(after)
-    _check_ports_are_free(batch.connection, [(before, after)])
-    trunks = trunks_by_name(batch.connection, (use.name for use in after.trunks))
+    _check_ports_are_free(connection, [(before, after)])
+    trunks = trunks_by_name(connection, (use.name for use in after.trunks))
     for use in after.trunks:
         if use.name in trunks and use.cable.first_strand and (fault := overrun(use, trunks[use.name].strands)):
             raise InputError(fault)
-    return apply_edits(batch, [Edit(before, after, at, reason, new_glass)], by)[0]
 
 
 def _check_ports_are_free(connection: Connection, pairs: Sequence[tuple[Link, Link]]) -> None:
     wanted = {
         (device_key(end.device), spelling(end.port)): (end, after.id)
         for before, after in pairs
-        for end in (after.a, after.b)
-        if end and is_live(after) and not (is_live(before) and str(end) in (str(before.a), str(before.b)))
+        for end in after.ends
+        if after.is_live and not (before.is_live and str(end) in map(str, before.ends))
     }
     for port in mapped_ports(connection, {device for device, _ in wanted}):
         end, link_id = wanted.get((device_key(port.device), spelling(port.port)), (None, 0))
         if end and not port.retired and port.link_id != link_id and same_device(port.device, end.device):
             owner = links_by_id(connection, [port.link_id])[port.link_id]
-            raise InputError(
-                f"{end} is an end of {owner.name}: move or retire that first, or import both changes at once"
-            )
+            advice = "move or retire that first, or import both changes at once"
+            raise InputError(f"{end} is an end of {owner.name}: {advice}")

@@ -1,9 +1,10 @@
 """The one way in which the cable map is written: with its history, its trunks and its ports' names."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
+from functools import cached_property
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from baseline_store.db.bulk import claim
@@ -22,7 +23,6 @@ from fiberdrift.services.plant.link_fields import Applications, changes_between,
 from fiberdrift.services.plant.measured_paths import fit_event_tables
 from fiberdrift.services.retests.comparing import compare_waiting
 from ingest.files.times import parse_time
-from ingest.formats.limits import load_limits
 
 PLANT = "plant"
 """Claimed by whatever adds baselines or edits the cable map in bulk."""
@@ -30,8 +30,7 @@ _TRUNK_FIELDS = ("trunk", "trunk_first_strand")
 _END_FIELDS = ("a_device", "a_port", "b_device", "b_port")
 
 
-@dataclass(frozen=True, slots=True)
-class Edit:
+class Edit(Struct, frozen=True, dict=True):
     before: Link | None
     after: Link
     at: datetime
@@ -40,14 +39,28 @@ class Edit:
     aliases: tuple[tuple[Side, str, str], ...] = ()
     """Other devices and ports that its ends go by."""
 
+    @cached_property
+    def changes(self) -> tuple[FieldChange, ...]:
+        return changes_between(self.before, self.after) if self.before else ()
 
-@dataclass(frozen=True, slots=True)
-class Edited:
-    link: Link
-    action: Action | None
-    """None where nothing changed."""
-    changes: tuple[FieldChange, ...] = ()
-    reason: str = ""
+    @property
+    def action(self) -> Action | None:
+        """None where nothing changes."""
+        if not self.before or self.before == self.after:
+            return None if self.before else Action.ADDED
+        fields = {change.field for change in self.changes}
+        actions = (
+            (Action.RECABLED, self.new_glass),
+            (Action.RETIRED, "stage" in fields and not self.after.is_live),
+            (Action.RENAMED, "link" in fields),
+            (Action.MOVED, self.before.a and fields.intersection(_END_FIELDS)),
+            (Action.STAGED, "stage" in fields),
+        )
+        return next((action for action, holds in actions if holds), Action.CHANGED)
+
+
+def retirement(link: Link, at: datetime, reason: str) -> Edit:
+    return Edit(link, replace(link, stage=Stage.RETIRED), at, reason)
 
 
 def hold_plant(batch: Batch) -> None:
@@ -61,66 +74,60 @@ def check_not_ahead(at: datetime, now: datetime) -> None:
         raise InputError(f"{describe_time(at, UTC)} is still to come: record it once it has happened")
 
 
-def apply_edits(batch: Batch, edits: Sequence[Edit], by: str) -> list[Edited]:
-    """In the order given."""
+def apply_edits(batch: Batch, edits: Sequence[Edit], by: str) -> list[Edit]:
+    """Returns the edits in the order given, each with its link as it is stored."""
     connection = batch.connection
     trunks = ensure_trunks(connection, (use.name for edit in edits for use in edit.after.trunks), batch.now)
-    links = [_spelled(e.after, trunks[e.after.trunk]) if e.after.trunk else e.after for e in edits]
-    lock_links(
-        connection,
-        (e.before.id for e, link in zip(edits, links, strict=True) if e.before and (e.before != link or e.new_glass)),
-    )
-    _lay_new_glass(batch, edits, links)
-    update_links(connection, (link for e, link in zip(edits, links, strict=True) if e.before and e.before != link))
-    added = iter(add_links(connection, [link for e, link in zip(edits, links, strict=True) if not e.before], batch.now))
-    pairs = [(edit, link if edit.before else next(added)) for edit, link in zip(edits, links, strict=True)]
-    results = [_outcome(edit, link) for edit, link in pairs]
-    add_link_events(connection, (_event(e, r, r.action, by) for e, r in zip(edits, results, strict=True) if r.action))
-    changed = [(edit, link) for edit, link in pairs if edit.before != link]
-    record_cabling(connection, ((link, edit.at) for edit, link in changed))
+    edits = [_with_first_spelling(edit, trunks) for edit in edits]
+    lock_links(connection, (e.before.id for e in edits if e.before and (e.before != e.after or e.new_glass)))
+    paths = _paths_of_new_glass(batch, [edit for edit in edits if edit.new_glass])
+    edits = [replace(e, after=replace(e.after, path_id=next(paths))) if e.new_glass else e for e in edits]
+    update_links(connection, (edit.after for edit in edits if edit.before and edit.before != edit.after))
+    added = iter(add_links(connection, [edit.after for edit in edits if not edit.before], batch.now))
+    edits = [edit if edit.before else replace(edit, after=next(added)) for edit in edits]
+    changed = [edit for edit in edits if edit.before != edit.after]
+    add_link_events(connection, (_event(edit, action, by) for edit in changed if (action := edit.action)))
+    record_cabling(connection, ((edit.after, edit.at) for edit in changed))
     _keep_strand_counts(batch, changed, {name_key(name): trunk for name, trunk in trunks.items()})
 
-    aliases = (Alias(link.id, *alias) for edit, link in pairs for alias in edit.aliases)
-    renamed = [link for edit, link in pairs if edit.before != link or edit.aliases]
-    applications = Applications(load_limits(batch.settings.commissioning.limits_dir))
-    batch.touch(set_link_ports(connection, renamed, batch.now, aliases, applications.port_names))
-    batch.touch(link.id for _, link in changed)
-    fit_event_tables(connection, [link for e, link in changed if e.before and e.before.length_m != link.length_m])
-    compare_waiting(batch, (link for edit, link in changed if edit.before and link.trunk))
-    return results
+    aliases = (Alias(edit.after.id, *alias) for edit in edits for alias in edit.aliases)
+    renamed = [edit.after for edit in edits if edit.before != edit.after or edit.aliases]
+    batch.touch(set_link_ports(connection, renamed, batch.now, aliases, Applications.of(batch.settings).port_names))
+    batch.touch(edit.after.id for edit in changed)
+    fit_event_tables(connection, [e.after for e in changed if e.before and e.before.length_m != e.after.length_m])
+    compare_waiting(batch, (edit.after for edit in changed if edit.before and edit.after.trunk))
+    return edits
 
 
-def _spelled(link: Link, trunk: Trunk) -> Link:
+def _with_first_spelling(edit: Edit, trunks: Mapping[str, Trunk]) -> Edit:
     """A trunk keeps the spelling that it was first given."""
-    return link if link.trunk == trunk.name else with_path_values(replace(link, trunk=trunk.name))
+    if not (name := edit.after.trunk) or name == trunks[name].name:
+        return edit
+    return replace(edit, after=with_path_values(replace(edit.after, trunk=trunks[name].name)))
 
 
-def _keep_strand_counts(batch: Batch, pairs: Sequence[tuple[Edit, Link]], trunks: Mapping[str, Trunk]) -> None:
+def _keep_strand_counts(batch: Batch, edits: Sequence[Edit], trunks: Mapping[str, Trunk]) -> None:
     """A count stays with the trunk when the link that gave it leaves, and goes when its cell is emptied."""
 
     def given(link: Link) -> dict[str, int | None]:
         return {name_key(use.name): use.cable.strands for use in link.trunks}
 
-    edited = [(given(edit.before), given(link)) for edit, link in pairs if edit.before]
+    edited = [(given(edit.before), given(edit.after)) for edit in edits if edit.before]
     counts: dict[str, int | None] = {key: None for was, now in edited for key in now if was.get(key) and not now[key]}
-    for link in (*links_in_trunks(batch.connection, map(trunks.__getitem__, counts)), *(link for _, link in pairs)):
-        if link.stage is not Stage.RETIRED:
+    for link in (*links_in_trunks(batch.connection, map(trunks.__getitem__, counts)), *(e.after for e in edits)):
+        if link.is_live:
             counts |= {key: count for key, count in given(link).items() if count and key in trunks}
-    set_strand_counts(
-        batch.connection, {trunks[key].path_id: n for key, n in counts.items() if n != trunks[key].strands}
-    )
+    set_strand_counts(batch.connection, {trunks[k].path_id: n for k, n in counts.items() if n != trunks[k].strands})
 
 
-def _lay_new_glass(batch: Batch, edits: Sequence[Edit], links: list[Link]) -> None:
+def _paths_of_new_glass(batch: Batch, edits: Sequence[Edit]) -> Iterator[int]:
     """A link that goes back to the trunk that it has just left finds its baselines there."""
-    recabled = [(index, edit.before) for index, edit in enumerate(edits) if edit.new_glass and edit.before]
-    earlier = link_events(batch.connection, (before.id for _, before in recabled), Action.RECABLED)
-    fresh = new_paths(batch.connection, len(recabled), batch.now)
-    for (index, before), path_id in zip(recabled, fresh, strict=True):
-        last = earlier[before.id][-1] if earlier[before.id] else None
-        undone = {(field, was, now) for field, now, was in _glass_changes(changes_between(before, links[index]))}
+    earlier = link_events(batch.connection, (edit.after.id for edit in edits), Action.RECABLED)
+    for edit, fresh in zip(edits, new_paths(batch.connection, len(edits), batch.now), strict=True):
+        last = earlier[edit.after.id][-1] if earlier[edit.after.id] else None
+        undone = {(field, was, now) for field, now, was in _glass_changes(edit.changes)}
         goes_back = last and undone and undone == _glass_changes(last.changes)
-        links[index] = replace(links[index], path_id=last.former_path_id if last and goes_back else path_id)
+        yield (last.former_path_id if last and goes_back else None) or fresh
 
 
 def _glass_changes(changes: Iterable[FieldChange]) -> set[tuple[str, str, str]]:
@@ -129,36 +136,15 @@ def _glass_changes(changes: Iterable[FieldChange]) -> set[tuple[str, str, str]]:
     return {each for each in every if each[0] in _TRUNK_FIELDS} or {each for each in every if each[0] == "path"}
 
 
-def _outcome(edit: Edit, link: Link) -> Edited:
-    if not edit.before:
-        return Edited(link, Action.ADDED, (), edit.reason)
-    if edit.before == link:
-        return Edited(link, None)
-    changes = changes_between(edit.before, link)
-    fields = {change.field for change in changes}
-    actions = (
-        (Action.RECABLED, edit.new_glass),
-        (Action.RETIRED, "stage" in fields and link.stage is Stage.RETIRED),
-        (Action.RENAMED, "link" in fields),
-        (Action.MOVED, edit.before.a and fields.intersection(_END_FIELDS)),
-        (Action.STAGED, "stage" in fields),
-    )
-    return Edited(link, next((action for action, holds in actions if holds), Action.CHANGED), changes, edit.reason)
-
-
-def _event(edit: Edit, result: Edited, action: Action, by: str) -> LinkEvent:
-    before, link = edit.before, result.link
-    ends = (FieldChange("ends", "", link.title),) if link.a else ()
-    return LinkEvent(
-        link_id=link.id,
-        path_id=link.path_id,
-        at=edit.at,
-        action=action,
-        changes=result.changes if before else ends,
-        by=by,
-        reason=edit.reason,
-        former_path_id=before.path_id if before and edit.new_glass else None,
-        former_key=name_key(before.name) if before and name_key(before.name) != name_key(link.name) else None,
+def _event(edit: Edit, action: Action, by: str) -> LinkEvent:
+    before, link = edit.before, edit.after
+    if not before:
+        ends = [FieldChange("ends", "", link.title)] if link.a else []
+        return LinkEvent.of(link, action, ends, edit.at, by, edit.reason)
+    return replace(
+        LinkEvent.of(link, action, edit.changes, edit.at, by, edit.reason),
+        former_path_id=before.path_id if edit.new_glass else None,
+        former_key=name_key(before.name) if name_key(before.name) != name_key(link.name) else None,
     )
 
 

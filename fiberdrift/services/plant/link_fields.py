@@ -11,8 +11,10 @@ from detector.model.cabling import MPO_12, Cabling
 from detector.model.limits import Application, Limits
 from detector.model.links import End, FieldChange, Landmark, Link, Medium
 from detector.model.port_names import is_host_cage
+from fiberdrift.runtime.settings import Settings
 from ingest.formats.cable_map.path import format_path
 from ingest.formats.cable_map.values import in_order
+from ingest.formats.limits import load_limits
 
 COLUMNS = (
     *("link", "a_device", "a_port", "a_rack", "b_device", "b_port", "b_rack"),
@@ -57,6 +59,10 @@ class Applications:
     def __init__(self, limits: Limits) -> None:
         self._model, self._application = cache(limits.model), cache(limits.stored_application)
 
+    @classmethod
+    def of(cls, settings: Settings) -> "Applications":
+        return cls(load_limits(settings.commissioning.limits_dir))
+
     def complete(self, link: Link, own_budget_db: float | None) -> Link:
         link = self.with_aliases(link)
         if not (found := self._of(link)):
@@ -69,7 +75,7 @@ class Applications:
         return replace(link, a=link.a and self._with_alias(link.a), b=link.b and self._with_alias(link.b))
 
     def notes_on_models(self, links: Iterable[Link]) -> Iterator[str]:
-        ends = [end for link in links for end in (link.a, link.b) if end]
+        ends = [end for link in links for end in link.ends]
         for name, count in Counter(end.model for end in ends if not end.alias and is_host_cage(end.port)).items():
             why = f"`fiberdrift limits` has no such port for {name!r}" if name else "the device has no model"
             yield f"ports such as OSFP1P1 that name no adapter, since {why}: {count:,}"
@@ -148,6 +154,5 @@ def _with_own_trunk(cabling: Cabling, link: Link) -> Cabling:
         strands=link.trunk_strands or (old.strands if is_same else None),
         base_8=old.base_8 or link.base_8,
     )
-    return (
-        cabling if new == old else replace(cabling, cables=(*cabling.cables[:index], new, *cabling.cables[index + 1 :]))
-    )
+    cables = (*cabling.cables[:index], new, *cabling.cables[index + 1 :])
+    return cabling if new == old else replace(cabling, cables=cables)

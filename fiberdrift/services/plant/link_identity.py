@@ -1,12 +1,13 @@
 """Which link of the store each row of a plan is about."""
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from unicodedata import normalize
 
 from baseline_store.plant.links import name_key
-from detector.model.links import End, Link, Stage
+from detector.model.grouping import grouped
+from detector.model.links import End, Link
 from detector.model.port_names import end_key, full_device, spelling
 from fiberdrift.services.lookup.matching import loose_key
 
@@ -20,18 +21,14 @@ def exact_port(end: End) -> tuple[str, str]:
     return full_device(end.device), spelling(end.port)
 
 
-def is_live(link: Link) -> bool:
-    return link.stage is not Stage.RETIRED
-
-
 def identify(rows: Sequence[Link], stored: Collection[Link]) -> list[Link | None]:
     """The surest sign first, each over all rows, so that the order of the rows does not matter."""
     found: list[Link | None] = [None] * len(rows)
     if not stored:
         return found
-    live = [link for link in stored if is_live(link) and link.a]
+    live = [link for link in stored if link.is_live and link.a]
     bare = [link for link in stored if not link.a]
-    retired = [link for link in stored if not is_live(link)]
+    retired = [link for link in stored if not link.is_live]
     _claim(rows, found, stored, _name, _name)
     _claim(rows, found, live, _exact_ends, _exact_ends)
     _claim(rows, found, live, _usual_ends, _usual_ends)
@@ -47,10 +44,7 @@ def _claim(rows: Sequence[Link], found: list[Link | None], among: Iterable[Link]
     """Only where a key is of one row and of one link."""
     taken = {link.id for link in found if link}
     waiting = [index for index, link in enumerate(found) if not link]
-    free: defaultdict[Hashable, list[Link]] = defaultdict(list)
-    for link in among if waiting else ():
-        for key in of_link(link) if link.id not in taken else ():
-            free[key].append(link)
+    free = grouped((key, link) for link in among if link.id not in taken for key in of_link(link)) if waiting else {}
     keys = [(index, key) for index in waiting for key in dict.fromkeys(of_row(rows[index]))] if free else []
     uses = Counter(key for _, key in keys)
     for index, key in keys:
@@ -64,7 +58,7 @@ def _name(link: Link) -> list[str]:
 
 
 def _each_end(link: Link) -> list[tuple[str, str]]:
-    return [exact_port(end) for end in (link.a, link.b) if end]
+    return [exact_port(end) for end in link.ends]
 
 
 def _exact_ends(link: Link) -> list[Hashable]:
@@ -72,7 +66,7 @@ def _exact_ends(link: Link) -> list[Hashable]:
 
 
 def _usual_ends(link: Link) -> list[Hashable]:
-    return [frozenset(end_key(end) for end in (link.a, link.b) if end)] if link.a else []
+    return [frozenset(map(end_key, link.ends))] if link.a else []
 
 
 def _names_in_files(row: Link) -> list[str]:

@@ -1,10 +1,10 @@
 """Whether each strand of a trunk, and each leg of a splitter, exists and is given to one link."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from baseline_store.plant.links import name_key
+from detector.model.grouping import grouped
 from detector.model.links import Link, TrunkUse
 from detector.model.wording import counted
 
@@ -12,7 +12,10 @@ _BASE_8_HINT = "; for a trunk with 8 strands to an MPO, write Base-8 in the conn
 
 
 def counts_at_odds(placed: Sequence[tuple[str, Link]], staying: Sequence[Link]) -> Iterator[str]:
-    """Each link comes with its row. Any one of a trunk's links may give its count of strands."""
+    """Errors in trunks' counts of strands, for links that each come with their row's place.
+
+    Any one of a trunk's links may give its count.
+    """
     uses = [(place, use) for place, link in placed for use in link.trunks]
     givers: dict[str, TrunkUse] = {}
     for use in (*(use for link in staying for use in link.trunks), *(use for _, use in uses)):
@@ -37,10 +40,8 @@ def overrun(use: TrunkUse, strands: int | None) -> str | None:
 
 
 def trunk_notes(links: Sequence[Link]) -> list[str]:
-    """On links in use whose strands are in doubt."""
-    by_trunk: defaultdict[str, list[TrunkUse]] = defaultdict(list)
-    for use in (use for link in links for use in link.trunks):
-        by_trunk[name_key(use.name)].append(use)
+    """Warns of links that have no place in their trunk, or the same strand or leg as another."""
+    by_trunk = grouped((name_key(use.name), use) for link in links for use in link.trunks)
     shared, notes = [uses for uses in by_trunk.values() if len(uses) > 1], []
     if unplaced := {use.link.name for uses in shared for use in uses if not use.cable.first_strand}:
         notes.append(

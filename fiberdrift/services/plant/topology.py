@@ -4,13 +4,13 @@ from msgspec.structs import replace
 
 from baseline_store.plant.links import name_key, select_links
 from baseline_store.samples.port_names import mapped_ports
-from detector.model.links import End, Link, Medium, Origin, Side, Stage
+from detector.model.links import End, Link, Medium, Origin, Side
 from detector.model.port_names import device_key, same_device
 from fiberdrift.runtime.batch import Batch
 from fiberdrift.services.plant.cable_map import MapOptions, MapReport
-from fiberdrift.services.plant.link_edits import Edit, apply_edits, hold_plant
+from fiberdrift.services.plant.link_edits import Edit, apply_edits, hold_plant, retirement, time_of_change
 from fiberdrift.services.plant.link_fields import Applications
-from fiberdrift.services.plant.link_identity import identify, is_live, new_name
+from fiberdrift.services.plant.link_identity import identify, new_name
 from fiberdrift.services.plant.wiring import UncheckedPort, Wiring, names_of, swapped_rails
 from ingest.formats.cable_map.records import DiscoveredCable, DiscoveredEnd, Topology
 from ingest.formats.limits import load_limits
@@ -18,14 +18,14 @@ from ingest.formats.limits import load_limits
 
 def import_topology(batch: Batch, topology: Topology, options: MapOptions) -> MapReport:
     hold_plant(batch)
-    report = MapReport(notes=list(topology.notes))
+    report = MapReport(is_plan=False, notes=list(topology.notes))
     report.links = apply_edits(batch, _compare(batch, topology, options, report), options.by)
     return report
 
 
 def _compare(batch: Batch, topology: Topology, options: MapOptions, report: MapReport) -> list[Edit]:
     """Returns the edits to make, and adds what disagrees or is missing to the report."""
-    at = options.at or batch.now
+    at = time_of_change(options.at, batch)
     stored = {link.id: link for link in select_links(batch.connection)}
     seen_ends = [seen for cable in topology.cables for seen in (cable.a, cable.b)]
     devices = {device_key(device) for seen in seen_ends for device, _ in names_of(seen)}
@@ -72,18 +72,17 @@ def _compare(batch: Batch, topology: Topology, options: MapOptions, report: MapR
     for cable, row, before in zip(unplanned, rows, identify(rows, free), strict=True):
         if before:
             is_turned = (before.id, Side.A) in wiring.ends_at(cable.b) or (before.id, Side.B) in wiring.ends_at(cable.a)
-            edits[before.id] = edit(
-                before, replace(before, origin=Origin.DISCOVERED), cable.turned() if is_turned else cable
-            )
+            lying = cable.turned() if is_turned else cable
+            edits[before.id] = edit(before, replace(before, origin=Origin.DISCOVERED), lying)
         else:
             added.append(edit(None, replace(row, name=new_name(row, taken)), cable))
 
     for link in stored.values():
-        if link.id in edits or not (link.a and link.b and is_live(link)):
+        if link.id in edits or not (link.ends and link.is_live):
             continue
         if link.origin is Origin.DISCOVERED and (link.id in contested or options.retire_missing):
-            edits[link.id] = Edit(link, replace(link, stage=Stage.RETIRED), at, "no longer in the topology")
-        elif link.id not in contested and not devices.isdisjoint(device_key(end.device) for end in (link.a, link.b)):
+            edits[link.id] = retirement(link, at, "no longer in the topology")
+        elif link.id not in contested and not devices.isdisjoint(device_key(end.device) for end in link.ends):
             report.missing.append(link)
     return [*edits.values(), *added]
 

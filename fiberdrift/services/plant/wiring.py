@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from detector.model.grouping import grouped
 from detector.model.limits import Limits
 from detector.model.links import End, Link, Origin, Side
 from detector.model.port_names import device_key, is_guid, same_device, spelling
@@ -31,17 +32,11 @@ class Wiring:
         self, cables: Iterable[DiscoveredCable], mapped: Iterable[MappedPort], links: Mapping[int, Link], limits: Limits
     ) -> None:
         self._links, self._limits = links, limits
-        self._exact: defaultdict[tuple[str, str], list[MappedPort]] = defaultdict(list)
-        self._mapped: defaultdict[str, list[MappedPort]] = defaultdict(list)
-        for each in mapped:
-            if not each.retired:
-                self._exact[device_key(each.device), spelling(each.port)].append(each)
-                self._mapped[device_key(each.device)].append(each)
-        self._seen: defaultdict[str, list[DiscoveredEnd]] = defaultdict(list)
-        for cable in cables:
-            for seen in (cable.a, cable.b):
-                for device in dict.fromkeys((seen.end.device, seen.sockets[0][0])):
-                    self._seen[device].append(seen)
+        live = [each for each in mapped if not each.retired]
+        self._exact = grouped(((device_key(each.device), spelling(each.port)), each) for each in live)
+        self._mapped = grouped((device_key(each.device), each) for each in live)
+        ends = (seen for cable in cables for seen in (cable.a, cable.b))
+        self._seen = grouped((device, seen) for seen in ends for device in {seen.end.device, seen.sockets[0][0]})
         self._devices: dict[str, DevicePorts] = {}
 
     def ends_at(self, seen: DiscoveredEnd) -> LinkEnds:

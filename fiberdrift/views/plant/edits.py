@@ -9,17 +9,17 @@ from detector.model.stored import Action, LinkEvent
 from detector.model.times import describe_time
 from detector.model.wording import counted
 from fiberdrift.services.plant.cable_map import MapReport
-from fiberdrift.services.plant.link_edits import Edited
+from fiberdrift.services.plant.link_edits import Edit
 from fiberdrift.views.layout import Table, titled_list
 
 
-def describe_edit(edit: Edited) -> str:
+def describe_edit(edit: Edit) -> str:
     details = "; ".join([*map(str, edit.changes), *filter(None, [edit.reason])])
-    return f"{edit.link.name} {edit.action or 'unchanged'}" + (f" ({details})" if details else "")
+    return f"{edit.after.name} {edit.action or 'unchanged'}" + (f" ({details})" if details and edit.action else "")
 
 
 def map_report_record(report: MapReport, dry_run: bool) -> dict[str, object]:
-    changes = [{"link": each.link.name, "action": each.action, "changes": each.changes} for each in _changed(report)]
+    changes = [{"link": each.after.name, "action": each.action, "changes": each.changes} for each in _changed(report)]
     lists = {"changes": changes, "miswires": report.miswires, "missing": [link.name for link in report.missing]}
     return {
         "links": len(report.links),
@@ -31,7 +31,7 @@ def map_report_record(report: MapReport, dry_run: bool) -> dict[str, object]:
     }
 
 
-def map_report_lines(report: MapReport, is_plan: bool, dry_run: bool) -> Iterator[str]:
+def map_report_lines(report: MapReport, dry_run: bool) -> Iterator[str]:
     counts, changed = _counts(report), _changed(report)
     tally = ", ".join(f"{counts[word]:,} {word}" for word in (*Action, "unchanged") if counts[word])
     yield f"{'Dry run, nothing stored. ' * dry_run}{counted(len(report.links), 'link')}{': ' * bool(tally)}{tally}."
@@ -39,10 +39,10 @@ def map_report_lines(report: MapReport, is_plan: bool, dry_run: bool) -> Iterato
     if counts[Action.RECABLED]:
         yield "  A link in another trunk starts with no baselines. If the glass is the same, import the old sheet"
         yield "  to bring them back, and then this one with --keep-baselines."
-    added = [each.link for each in report.links if each.action is Action.ADDED]
+    added = [each.after for each in report.links if each.action is Action.ADDED]
     if len(added) < len(report.links) or report.miswires:
         yield from titled_list(
-            "Added" if is_plan else "Added, being in no plan",
+            "Added" if report.is_plan else "Added, being in no plan",
             [f"{link.name}  {link.title}" for link in added],
             rest="`links export` lists",
         )
@@ -51,7 +51,9 @@ def map_report_lines(report: MapReport, is_plan: bool, dry_run: bool) -> Iterato
         "Ports that could not be checked, since the plan names them in another way", report.unchecked
     )
     title = (
-        "Not in this file, and left alone unless you give --retire-missing" if is_plan else "In the map, but not seen"
+        "Not in this file, and left alone unless you give --retire-missing"
+        if report.is_plan
+        else "In the map, but not seen"
     )
     yield from titled_list(title, [f"{link.name}  {link.title}" for link in report.missing])
     yield from titled_list("Notes", report.notes)
@@ -79,5 +81,5 @@ def _counts(report: MapReport) -> Counter[str]:
     return Counter(str(each.action or "unchanged") for each in report.links)
 
 
-def _changed(report: MapReport) -> list[Edited]:
+def _changed(report: MapReport) -> list[Edit]:
     return [each for each in report.links if each.action not in (None, Action.ADDED)]
