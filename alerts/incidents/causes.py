@@ -5,15 +5,19 @@ best part takes its links, and the rest are scored again without them. Several p
 """
 
 import heapq
+import statistics
+from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from datetime import datetime, timedelta
+
+from msgspec.structs import replace
 
 from alerts.incidents.parts import cabling_of, equipment_of
-from alerts.incidents.trouble import MEANINGS
+from alerts.incidents.trouble import FAILURE_MODES
 from detector.model.assessment import Assessment, Condition
-from detector.model.incidents import FailureMode
+from detector.model.incidents import FailureMode, IncidentKind, Trouble
 from detector.model.links import Link
 from detector.model.places import SAME_PLACE_ACROSS_LINKS_M
 from detector.model.shared_parts import PartKey, PartKind, SharedPart
@@ -38,13 +42,12 @@ _ENOUGH_LINKS = {
 """The troubled links that make a part a suspect: where they are at least half of its links, and where they are not."""
 _RANKS = {kind: rank for rank, kind in enumerate(PartKind)}
 _SITE = SharedPart(PartKind.SITE)
+_SAME_ONSET = timedelta(hours=12)
+"""When a slow drift began is known only to about this."""
 
-
-class Failure(NamedTuple):
-    mode: FailureMode
-    parts: Sequence[SharedPart]
-    has_onset: bool = True
-    """False for a fault that an audit found. Links that share nothing but the time of one sweep are no storm."""
+Failures = Mapping[int, Trouble]
+"""By link."""
+LinksOn = Callable[[Collection[SharedPart]], Iterable[tuple[Link, Assessment]]]
 
 
 @dataclass
@@ -73,11 +76,9 @@ class _Hypothesis:
         return troubled * troubled / (troubled + self.healthy) if is_enough else 0.0
 
 
-LinksOn = Callable[[Collection[SharedPart]], Iterable[tuple[Link, Assessment]]]
-
-
-def find_causes(failures: Mapping[int, Failure], links_on: LinksOn) -> list[FailureGroup]:
-    """Puts each link in one group, the largest group first. `failures` are by link."""
+def find_causes(failures: Failures, links_on: LinksOn) -> list[FailureGroup]:
+    """Puts each link in one group, the largest group first."""
+    failures = _without_unrelated_equipment(failures)
     hypotheses = list(_hypotheses(failures))
     _count_healthy(hypotheses, failures, links_on)
     unexplained = set(failures)
@@ -96,11 +97,36 @@ def own_suspects(parts: Iterable[SharedPart]) -> tuple[SharedPart, ...]:
     return _best_named([part for part in parts if part.is_evidenced])
 
 
-def _hypotheses(failures: Mapping[int, Failure]) -> Iterator[_Hypothesis]:
+def _without_unrelated_equipment(failures: Failures) -> Failures:
+    """Equipment, or the site, is a suspect only for the drifts that began along with most of its others.
+
+    That is because one pass over the history finds at once drifts that began weeks apart.
+    """
+    drifts = {link_id: each for link_id, each in failures.items() if each.mode is FailureMode.DRIFT}
+    onsets: defaultdict[PartKey, list[datetime]] = defaultdict(list)
+    for each in sorted(drifts.values(), key=lambda each: each.since):
+        if keys := {part.key for part in each.parts if part.kind.is_equipment}:
+            for key in (*keys, _SITE.key):
+                onsets[key].append(each.since)
+
+    def began_with_most(part: SharedPart, since: datetime) -> bool:
+        times = onsets[part.key]
+        return bisect_right(times, since + _SAME_ONSET) - bisect_left(times, since - _SAME_ONSET) > max(
+            len(times) / 2, 1
+        )
+
+    for link_id, each in drifts.items():
+        if not began_with_most(_SITE, each.since):
+            related = (part for part in each.parts if not part.kind.is_equipment or began_with_most(part, each.since))
+            drifts[link_id] = replace(each, parts=tuple(related))
+    return {**failures, **drifts}
+
+
+def _hypotheses(failures: Failures) -> Iterator[_Hypothesis]:
     sharing: defaultdict[tuple[PartKey, FailureMode | None], list[tuple[int, SharedPart]]] = defaultdict(list)
-    for link_id, (mode, parts, _) in failures.items():
-        for part in parts:
-            sharing[part.key, mode if part.kind.is_equipment else None].append((link_id, part))
+    for link_id, failure in failures.items():
+        for part in failure.parts:
+            sharing[part.key, failure.mode if part.kind.is_equipment else None].append((link_id, part))
     for (_, shared_mode), on_it in sharing.items():
         # Traces that put faults at different places on one trunk have found different faults.
         for part in {part.along_m: part for _, part in on_it}.values():
@@ -113,7 +139,7 @@ def _may_be_one_place(one: SharedPart, other: SharedPart) -> bool:
     return one.along_m is None or other.along_m is None or abs(one.along_m - other.along_m) <= SAME_PLACE_ACROSS_LINKS_M
 
 
-def _count_healthy(hypotheses: Sequence[_Hypothesis], failures: Mapping[int, Failure], links_on: LinksOn) -> None:
+def _count_healthy(hypotheses: Sequence[_Hypothesis], failures: Failures, links_on: LinksOn) -> None:
     """Where evidence puts every fault at the part, or it has gone silent, its healthy links do not speak for it."""
     inferred = {part.key for failure in failures.values() for part in failure.parts if not part.is_evidenced}
     inferred -= {part.key for failure in failures.values() for part in failure.parts if part.is_silent}
@@ -134,7 +160,7 @@ def _seen_free_of(modes: Iterable[FailureMode | None], assessment: Assessment) -
     is_polled = assessment.has_counters or assessment.light_loss_db is not None
     if not is_polled or assessment.is_dark or Condition.STALE_FEED in assessment.conditions:
         return []
-    shown = {MEANINGS[condition].mode for condition in assessment.conditions if condition in MEANINGS}
+    shown = {FAILURE_MODES[condition] for condition in assessment.conditions if condition in FAILURE_MODES}
     past = {FailureMode.PAST} if assessment.past_trouble else set()
     return [mode for mode in modes if (not shown if mode is None else mode not in shown | past)]
 
@@ -153,9 +179,7 @@ def _without_outweighed_modules(hypotheses: Sequence[_Hypothesis], troubled: set
     ]
 
 
-def _storms_of_devices(
-    hypotheses: Sequence[_Hypothesis], failures: Mapping[int, Failure]
-) -> defaultdict[FailureMode, set[int]]:
+def _storms_of_devices(hypotheses: Sequence[_Hypothesis], failures: Failures) -> defaultdict[FailureMode, set[int]]:
     """Devices whose links have all failed go first, so that a half-dead switch takes in no fault of a link's own."""
     whole = [each for each in hypotheses if not each.healthy]
     on_dead_devices: defaultdict[FailureMode, set[int]] = defaultdict(set)
@@ -169,9 +193,7 @@ def _storms_of_devices(
     return on_dead_devices
 
 
-def _cover(
-    hypotheses: Sequence[_Hypothesis], link_ids: set[int], failures: Mapping[int, Failure]
-) -> Iterator[FailureGroup]:
+def _cover(hypotheses: Sequence[_Hypothesis], link_ids: set[int], failures: Failures) -> Iterator[FailureGroup]:
     unexplained = set(link_ids)
     # Scores only fall, so a part that is still the best when it is scored again is the best.
     queue = [(-each.score(unexplained), index) for index, each in enumerate(hypotheses)]
@@ -190,7 +212,7 @@ def _cover(
             if one_id in each.link_ids and each.score(unexplained) == score and taken <= each.link_ids
         ]
         unexplained -= taken
-        yield FailureGroup(_best_named(as_good), taken, _commonest_mode(taken, failures))
+        yield FailureGroup(_best_named(as_good), taken, statistics.mode(failures[each].mode for each in taken))
 
 
 def _best_named(parts: Sequence[SharedPart]) -> tuple[SharedPart, ...]:
@@ -204,14 +226,12 @@ def _best_named(parts: Sequence[SharedPart]) -> tuple[SharedPart, ...]:
     return tuple(placed or narrow or [each for each in ranked if each.kind is ranked[0].kind])
 
 
-def _lone_links(
-    link_ids: Iterable[int], groups: Iterable[FailureGroup], failures: Mapping[int, Failure]
-) -> list[FailureGroup]:
+def _lone_links(link_ids: Iterable[int], groups: Iterable[FailureGroup], failures: Failures) -> list[FailureGroup]:
     """A device that fails its links badly also explains one that it fails less badly, which joins its group."""
     devices = {part.key: group for group in groups for part in group.suspects if part.kind is PartKind.DEVICE}
     lone = []
     for link_id in link_ids:
-        mode, parts, _ = failures[link_id]
+        mode, parts = failures[link_id].mode, failures[link_id].parts
         group = next((devices[part.key] for part in parts if part.key in devices), None)
         if group and FailureMode.FLAPPING <= mode <= group.mode:
             group.link_ids.add(link_id)
@@ -224,7 +244,7 @@ def _gather_storms(
     groups: Iterable[FailureGroup],
     storms: defaultdict[FailureMode, set[int]],
     hypotheses: Sequence[_Hypothesis],
-    failures: Mapping[int, Failure],
+    failures: Failures,
 ) -> Iterator[FailureGroup]:
     """Only failures of one shape make a storm, so one link or one trunk amid dead hosts keeps a group of its own."""
     equipment: defaultdict[FailureMode, list[FailureGroup]] = defaultdict(list)
@@ -233,9 +253,9 @@ def _gather_storms(
     for group in groups:
         failure = failures[min(group.link_ids)]
         is_polled = any(part.kind.is_equipment for part in failure.parts)
-        if not (is_polled and (failure.has_onset or group.suspects)) or any(
-            each.is_evidenced for each in group.suspects
-        ):
+        # Links that share nothing but the time of one audit are no storm.
+        is_audit = failure.kind is IncidentKind.OUT_OF_SPEC and not group.suspects
+        if not is_polled or is_audit or any(each.is_evidenced for each in group.suspects):
             yield group
         else:
             (equipment if group.blames_equipment else cabling if group.suspects else lone)[group.mode].append(group)
@@ -259,7 +279,3 @@ def _merge_by_suspect(groups: Iterable[FailureGroup]) -> Iterator[FailureGroup]:
         else:
             yield group
     yield from by_suspect.values()
-
-
-def _commonest_mode(link_ids: Iterable[int], failures: Mapping[int, Failure]) -> FailureMode:
-    return Counter(failures[link_id].mode for link_id in link_ids).most_common(1)[0][0]

@@ -4,7 +4,6 @@ from datetime import datetime, timedelta
 
 from alerts.incidents.recurrence import may_be_same_fault, note_return, note_trouble, repaired_at
 from alerts.incidents.review import Review
-from alerts.incidents.stragglers import stragglers
 from alerts.incidents.transitions import MemberEvent
 from detector.model.incidents import (
     Exit,
@@ -20,6 +19,7 @@ from detector.model.incidents import (
 
 _SEEN_WITHIN = timedelta(minutes=2)
 """A link that is cut as its window ends is first seen down a poll later."""
+_MOSTLY_BACK = 0.75
 
 
 def confirm(review: Review) -> None:
@@ -40,6 +40,18 @@ def confirm(review: Review) -> None:
     review.must_regroup |= any(
         member.is_unconfirmed and member.confirm_at <= review.now for member in review.members.values()
     )
+
+
+def stragglers(incident: Incident, grace: timedelta) -> tuple[datetime | None, list[Member]]:
+    """The links that stay down after their switch, rack or site is back, and when that becomes a fault of their own."""
+    if not incident.blames_equipment or incident.mode is not FailureMode.DOWN:
+        return None, []
+    back_at = [member.improved_at for member in incident.members if member.improved_at]
+    if not back_at or len(back_at) < _MOSTLY_BACK * len(incident.members):
+        return None, []
+    last_back_at, firing = max(back_at), (each for each in incident.members if each.state is MemberState.FIRING)
+    left_behind = [each for each in firing if each.trouble.mode is FailureMode.DOWN and each.failed_at < last_back_at]
+    return last_back_at + grace if left_behind else None, left_behind
 
 
 def _follow(review: Review, member: Member, facts: LinkFacts, trouble: Trouble | None) -> None:
@@ -103,7 +115,9 @@ def _start_confirming(review: Review, member: Member, facts: LinkFacts, trouble:
     is_left_down = trouble.is_outage and ended_at is not None and trouble.since <= ended_at + _SEEN_WITHIN
     member.since, member.failed_at = trouble.since, review.now
     member.needs_page_since = ended_at if is_left_down else None
-    member.confirm_at = _after(facts, review, 0 if trouble.is_certain or is_left_down else review.settings.confirm_s)
+    member.confirm_at = min(facts.assessed_at, review.now)
+    if not (trouble.is_certain or is_left_down):
+        member.confirm_at += review.confirm_time
     review.must_regroup = True
 
 
@@ -119,13 +133,9 @@ def _reconfirm(
         is_repaired = last_repair_at and incident.told_at and last_repair_at >= incident.told_at
         if not (is_repaired or trouble.is_certain or incident.blames_equipment):
             # It may be the same fault coming and going, so it must stay down for longer this time.
-            member.confirm_at = _after(facts, review, max(review.together.total_seconds(), review.settings.confirm_s))
+            member.confirm_at = min(facts.assessed_at, review.now) + max(review.together, review.confirm_time)
     elif was is not MemberState.FIRING or trouble.kind is IncidentKind.BREAK:
         member.needs_page_since = last_repair_at
-
-
-def _after(facts: LinkFacts, review: Review, wait_s: float) -> datetime:
-    return min(facts.assessed_at, review.now) + timedelta(seconds=wait_s)
 
 
 def _new_member(review: Review, facts: LinkFacts, trouble: Trouble) -> Member:

@@ -1,13 +1,13 @@
 """The third stage: links that have just failed are grouped by cause, and each group is given its incident."""
 
-from bisect import bisect_left, bisect_right
+from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 
 from msgspec.structs import replace
 
-from alerts.incidents.causes import Failure, FailureGroup, find_causes
+from alerts.incidents.causes import FailureGroup, find_causes
 from alerts.incidents.recurrence import note_period
 from alerts.incidents.review import Review
 from detector.model.incidents import (
@@ -16,17 +16,15 @@ from detector.model.incidents import (
     FailureMode,
     Incident,
     IncidentChange,
-    IncidentKind,
     Member,
     MemberState,
+    Trouble,
 )
-from detector.model.shared_parts import PartKey, PartKind, SharedPart
+from detector.model.shared_parts import PartKind, SharedPart
 
 _ONE_SHIFT = timedelta(hours=8)
 """A technician takes hours over a panel, so what the traces put at one place within a shift is one ticket."""
 _MOST_CONFIRMS = 3
-_SAME_ONSET = timedelta(hours=12)
-"""When a slow drift began is known only to about this."""
 
 
 def group(review: Review) -> None:
@@ -37,8 +35,7 @@ def group(review: Review) -> None:
         review.index(incident)
     storms = [each for each in (*review.incidents, *others) if each.is_site_wide and _is_going_on(review, each)]
     taken: set[Incident] = set()
-    failures = dict(_concurrent_failures(review))
-    causes = find_causes(failures | _unrelated_drifts(failures, review.members), review.lookups.links_on)
+    causes = find_causes(dict(_concurrent_failures(review)), review.lookups.links_on)
     _wait_while_spreading(review, causes)
     for cause in causes:
         members = [review.members[link_id] for link_id in sorted(cause.link_ids)]
@@ -46,7 +43,7 @@ def group(review: Review) -> None:
             _place(review, cause, members, storms, taken)
 
 
-def _concurrent_failures(review: Review) -> Iterator[tuple[int, Failure]]:
+def _concurrent_failures(review: Review) -> Iterator[tuple[int, Trouble]]:
     """The links that are being confirmed, and those that failed near enough in time to have the same cause."""
     # Flapping dates from the first of up to a week's drops, which says nothing of why the link has dropped now.
     waiting = (member for member in review.members.values() if member.is_unconfirmed)
@@ -56,49 +53,14 @@ def _concurrent_failures(review: Review) -> Iterator[tuple[int, Failure]]:
             continue
         # One cause may be learned of twice, since a device that seems to restart is given time to come back.
         if member.is_unconfirmed or _is_recent(review, review.homes[link_id]) or _is_near(member, onsets, review):
-            has_onset = member.trouble.kind is not IncidentKind.OUT_OF_SPEC
-            yield link_id, Failure(member.trouble.mode, member.trouble.parts, has_onset)
+            yield link_id, replace(member.trouble, since=member.since)
         # An older page takes in no more links, since that would hide a new failure from on-call.
         elif not member.is_paging and (parts := _lasting_parts(member, review.now - review.homes[link_id].failed_at)):
-            yield link_id, Failure(member.trouble.mode, parts)
-
-
-def _unrelated_drifts(failures: Mapping[int, Failure], members: Mapping[int, Member]) -> dict[int, Failure]:
-    """Drifts without the equipment that cannot have caused them.
-
-    One pass over the history finds at once drifts that began weeks apart. Equipment, or the site, is a suspect only for
-    those that began along with most of its others.
-    """
-    drifts = {
-        link_id: failure
-        for link_id, failure in failures.items()
-        if failure.mode is FailureMode.DRIFT and any(part.kind.is_equipment for part in failure.parts)
-    }
-    in_site: list[datetime] = []
-    on_part: defaultdict[PartKey, list[datetime]] = defaultdict(list)
-    for link_id in sorted(drifts, key=lambda each: members[each].since):
-        in_site.append(members[link_id].since)
-        for key in {part.key for part in drifts[link_id].parts}:
-            on_part[key].append(members[link_id].since)
-
-    def may_be_cause(part: SharedPart, since: datetime) -> bool:
-        return not part.kind.is_equipment or _began_with_most(since, on_part[part.key])
-
-    return {
-        link_id: Failure(mode, [part for part in parts if may_be_cause(part, members[link_id].since)], has_onset)
-        for link_id, (mode, parts, has_onset) in drifts.items()
-        if not _began_with_most(members[link_id].since, in_site)
-    }
-
-
-def _began_with_most(since: datetime, onsets: Sequence[datetime]) -> bool:
-    """`onsets` are in order, and include its own."""
-    together = bisect_right(onsets, since + _SAME_ONSET) - bisect_left(onsets, since - _SAME_ONSET)
-    return together > max(len(onsets) / 2, 1)
+            yield link_id, replace(member.trouble, parts=parts)
 
 
 def _is_recent(review: Review, incident: Incident) -> bool:
-    return review.now - incident.failed_at < review.together + timedelta(seconds=review.settings.confirm_s)
+    return review.now - incident.failed_at < review.together + review.confirm_time
 
 
 def _is_going_on(review: Review, incident: Incident) -> bool:
@@ -110,12 +72,9 @@ def _is_near(member: Member, onsets: Sequence[datetime], review: Review) -> bool
     return index < len(onsets) and onsets[index] <= member.since + review.together
 
 
-def _lasting_parts(member: Member, age: timedelta) -> list[SharedPart]:
-    return [
-        part
-        for part in member.trouble.parts
-        if part.kind is PartKind.COOLING_CHANGE or (part.is_evidenced and age <= _ONE_SHIFT)
-    ]
+def _lasting_parts(member: Member, age: timedelta) -> tuple[SharedPart, ...]:
+    placed = (part for part in member.trouble.parts if part.is_evidenced)
+    return tuple(part for part in placed if part.kind is PartKind.COOLING_CHANGE or age <= _ONE_SHIFT)
 
 
 def _wait_while_spreading(review: Review, causes: Sequence[FailureGroup]) -> None:
@@ -125,11 +84,10 @@ def _wait_while_spreading(review: Review, causes: Sequence[FailureGroup]) -> Non
         if cause.blames_equipment and cause.suspects[0].kind is not PartKind.SITE:
             members = [review.members[link_id] for link_id in cause.link_ids]
             waiting[cause.mode] += [member for member in members if member.is_unconfirmed]
-    confirm = timedelta(seconds=review.settings.confirm_s)
     for members in filter(None, waiting.values()):
-        lull_at = max(member.confirm_at for member in members) - confirm / 2
+        lull_at = max(member.confirm_at for member in members) - review.confirm_time / 2
         for member in members:
-            review.postpone(member, min(lull_at, member.failed_at + _MOST_CONFIRMS * confirm))
+            review.postpone(member, min(lull_at, member.failed_at + _MOST_CONFIRMS * review.confirm_time))
 
 
 def _place(
@@ -154,11 +112,12 @@ def _place(
     ]
     if not movers:
         return
+    now, lead = review.now, movers[0]
     target = (
         min(told, key=lambda each: (not each.alert.is_page, each.id), default=None)
         or (_reopened(review, cause, members) if confirmed else None)
         or min(untold, key=lambda each: (not each.acknowledged_by, each.id), default=None)
-        or _opened(movers[0], review.now)
+        or Incident(opened_at=now, failed_at=now, alert=lead.trouble.alert, link=lead.link, mode=cause.mode, members=[])
     )
     taken.add(target)
     for member in movers:
@@ -208,17 +167,12 @@ def _reopened(review: Review, cause: FailureGroup, members: Sequence[Member]) ->
     if was_repaired or incident.mode is not cause.mode or 2 * count <= max(len(members), len(incident.link_names)):
         return None
     for member in members:
-        note_period(member, review.now - incident.resolved_at + timedelta(minutes=review.settings.soak_minutes))
+        note_period(member, review.now - incident.resolved_at + review.soak)
         # The incident that opens again was counted among the link's earlier ones.
         member.earlier_incidents = max(0, member.earlier_incidents - 1)
         member.repeat_offender = member.earlier_incidents + 1 >= review.settings.repeat_incidents
     incident.resolved_at = incident.told_at = incident.acknowledged_by = None
     return incident
-
-
-def _opened(lead: Member, now: datetime) -> Incident:
-    trouble = lead.trouble
-    return Incident(opened_at=now, failed_at=now, alert=trouble.alert, link=lead.link, mode=trouble.mode, members=[])
 
 
 def _move(review: Review, member: Member, target: Incident) -> None:

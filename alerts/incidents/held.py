@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 from alerts.incidents.settings import AlertSettings
 from alerts.incidents.suppress import would_page
 from alerts.incidents.trouble import present_trouble
-from baseline_store.incidents.records import incidents_by_id, open_incident_ids
+from baseline_store.incidents.records import open_incidents
 from baseline_store.incidents.review import load_facts
 from baseline_store.maintenance.windows import windows_by_link
 from detector.model.assessment import Condition
@@ -27,8 +27,9 @@ def paging_at_end(
     if not window.starts_at <= now <= window.ends_at:
         return []
     still_held = windows_by_link(connection, link_ids, window.ends_at, window.ends_at)
-    incidents = incidents_by_id(connection, open_incident_ids(connection, link_ids).values())
-    members = {member.link_id: member for incident in incidents for member in incident.present}
+    members = {
+        member.link_id: member for incident in open_incidents(connection, link_ids) for member in incident.present
+    }
     names = []
     for facts in load_facts(connection, set(link_ids) - still_held.keys(), now, timedelta()):
         trouble = present_trouble(_after(window, facts), settings)

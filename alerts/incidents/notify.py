@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from alerts.incidents.causes import STORM_LINKS, own_suspects
+from alerts.incidents.confirm import stragglers
 from alerts.incidents.review import Review
-from alerts.incidents.stragglers import stragglers
 from alerts.incidents.transitions import MemberEvent
 from detector.model.incidents import (
     Alert,
@@ -31,7 +31,7 @@ def notify(review: Review) -> None:
             _close(incident, review.now)
             continue
         # A link that was regrouped before anyone heard of it was never in this incident.
-        incident.members = [each for each in incident.members if each.notified is not None or not _has_moved(each)]
+        incident.members = [each for each in incident.members if each.notified or not each.has_moved]
         present = sorted(incident.present, key=Member.rank)
         if len(incident.members) == 1:
             incident.suspects = own_suspects(present[0].trouble.parts)
@@ -118,7 +118,3 @@ def _close(incident: Incident, now: datetime) -> None:
 
 def _failing(incident: Incident) -> int:
     return sum(member.is_failing for member in incident.members)
-
-
-def _has_moved(member: Member) -> bool:
-    return member.exit is not None and member.exit.reason is ExitReason.MOVED

@@ -1,6 +1,6 @@
 """The fourth stage: a link's page eases to a ticket, or the link leaves, once it has been proved and has soaked."""
 
-from datetime import datetime, timedelta
+from datetime import timedelta
 
 from msgspec.structs import replace
 
@@ -32,7 +32,9 @@ _SPENT_BUDGET = Alert(IncidentKind.OVER_BUDGET, Urgency.PAGE)
 
 
 def resolve(review: Review) -> None:
-    for member, (facts, trouble) in review.observed_members():
+    for link_id, (facts, trouble) in review.observations.items():
+        if not (member := review.members.get(link_id)):
+            continue
         if trouble is None:
             _recover(review, member, facts)
         elif member.state is MemberState.RECOVERING:
@@ -40,16 +42,15 @@ def resolve(review: Review) -> None:
                 review.apply(member, MemberEvent.EASED)
         elif trouble.mode is FailureMode.PAST:
             # It is over already. The soak keeps its ticket open for long enough to be seen.
-            member.soak_from = review.now
-            member.wait = Wait(WaitReason.SOAK, review.now + timedelta(minutes=review.settings.soak_minutes))
+            member.soak_from, member.wait = review.now, Wait(WaitReason.SOAK, review.now + review.soak)
         elif trouble.fault and not trouble.is_page and is_repaired_since(trouble.fault.seen_at, member, facts):
             member.wait = _wait_for_proof(trouble.fault, facts)
 
 
 def _recover(review: Review, member: Member, facts: LinkFacts) -> None:
     """For a link that shows no trouble."""
-    now, fault, measured_at = review.now, member.fault, facts.assessment.optics.last_measured_at
-    member.needs_retest &= not (measured_at and measured_at > member.since)
+    now, fault = review.now, member.fault
+    member.needs_retest &= not facts.assessment.optics.is_measured_after(member.since)
     proof = proof_of(fault, facts, review.settings) if fault else None
     if member.notified is None:
         review.leave(member, Exit(now, ExitReason.CLEARED_UNTOLD))
@@ -70,9 +71,11 @@ def _recover(review: Review, member: Member, facts: LinkFacts) -> None:
 
 def _await_proof(review: Review, member: Member, facts: LinkFacts, fault: MeasuredFault) -> None:
     """The proof may be months away, and a page that stood until then would hide the link's next failure."""
-    wait = _wait_for_proof(fault, facts)
+    wait, optics = _wait_for_proof(fault, facts), facts.assessment.optics
     # With no counters, only a measurement can show that the impact has passed.
-    is_watched = facts.assessment.has_counters or _is_measured_since(fault.seen_at, facts)
+    is_watched = facts.assessment.has_counters or (
+        optics.is_measured_after(fault.seen_at) and not optics.unproved_fibers
+    )
     member.mended_at = None
     if member.is_paged and is_watched and _ease(review, member, facts, Alert(IncidentKind.DRIFT, Urgency.TICKET)):
         member.trouble = replace(member.trouble, kind=IncidentKind.DRIFT)
@@ -83,11 +86,6 @@ def _wait_for_proof(fault: MeasuredFault, facts: LinkFacts) -> Wait:
     is_repaired = (at := facts.assessment.last_repair_at) is not None and at >= fault.seen_at
     has_light = is_repaired and facts.assessment.light_loss_db is not None and not fault.may_predate_light
     return Wait(WaitReason.RETEST_OR_LIGHT if has_light else WaitReason.RETEST)
-
-
-def _is_measured_since(moment: datetime, facts: LinkFacts) -> bool:
-    optics = facts.assessment.optics
-    return not optics.unproved_fibers and optics.last_measured_at is not None and optics.last_measured_at > moment
 
 
 def _ease(review: Review, member: Member, facts: LinkFacts, alert: Alert) -> bool:
@@ -113,16 +111,14 @@ def _has_soaked(review: Review, member: Member, facts: LinkFacts) -> bool:
             # A reset counts only here, so that counters which are cleared before each job do not put the end off.
             member.soak_from = max(assessment.last_error_at, assessment.counters_reset_at or assessment.last_error_at)
     member.soak_from = max(filter(None, (member.soak_from, assessment.last_error_at, member.mended_at)))
-    is_long = clean > timedelta(minutes=review.settings.soak_minutes)
-    member.wait = Wait(WaitReason.QUIET if is_long else WaitReason.SOAK, member.soak_from + clean)
+    member.wait = Wait(WaitReason.QUIET if clean > review.soak else WaitReason.SOAK, member.soak_from + clean)
     return member.soak_from + clean <= review.now
 
 
 def _clean_time(review: Review, member: Member, facts: LinkFacts) -> timedelta | None:
     """How long the link must run clean, or None where it has no counters to show that."""
-    soak = timedelta(minutes=review.settings.soak_minutes)
     # What makes a whole site flap is something that people did, and has no period.
     may_return = not review.homes[member.link_id].is_site_wide and not is_repaired_since(member.since, member, facts)
     if member.quiet_s and may_return:
-        return max(soak, timedelta(seconds=member.quiet_s))
-    return soak if facts.assessment.has_counters or member.trouble.mode is FailureMode.PAST else None
+        return max(review.soak, timedelta(seconds=member.quiet_s))
+    return review.soak if facts.assessment.has_counters or member.trouble.mode is FailureMode.PAST else None

@@ -1,7 +1,7 @@
 """What the stages of one pass share."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable
 from datetime import datetime, timedelta
 from typing import Protocol
 
@@ -37,6 +37,11 @@ class Review:
         now: datetime,
     ) -> None:
         self.lookups, self.settings, self.now = lookups, settings, now
+        self.together, self.soak = (
+            timedelta(minutes=settings.together_minutes),
+            timedelta(minutes=settings.soak_minutes),
+        )
+        self.confirm_time = timedelta(seconds=settings.confirm_s)
         self.observations = {each.facts.link.id: each for each in observations}
         self.incidents = dict.fromkeys(incidents)
         """Those that may have changed, as an ordered set."""
@@ -50,18 +55,9 @@ class Review:
         for incident in self.incidents:
             self.index(incident)
 
-    @property
-    def together(self) -> timedelta:
-        return timedelta(minutes=self.settings.together_minutes)
-
     def index(self, incident: Incident) -> None:
         for member in incident.present:
             self.members[member.link_id], self.homes[member.link_id] = member, incident
-
-    def observed_members(self) -> Iterator[tuple[Member, Observation]]:
-        for link_id, observation in self.observations.items():
-            if member := self.members.get(link_id):
-                yield member, observation
 
     def apply(self, member: Member, event: MemberEvent) -> None:
         advance(member, event)

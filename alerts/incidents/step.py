@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from datetime import UTC, datetime, timedelta, tzinfo
-from typing import NamedTuple
+from itertools import chain
 
 import msgspec
 from sqlalchemy import Connection
@@ -41,27 +41,18 @@ def run_step(connection: Connection, settings: AlertSettings, now: datetime, zon
     incidents = lookups.load({*homes.values(), *due_incident_ids(connection, now)})
     due = {each.link_id for incident in incidents for each in incident.present if each.due_at and each.due_at <= now}
     troubled = {link_id for link_id, assessment in taken.items() if shows_trouble(assessment)}
-    in_incidents = {*homes, *due}
-    all_facts = load_facts(connection, in_incidents | troubled | released, now, timedelta(days=settings.repeat_days))
+    all_facts = load_facts(connection, {*homes, *due, *troubled, *released}, now, timedelta(days=settings.repeat_days))
     members = {each.link_id: (incident, each) for incident in incidents for each in incident.present}
     observations = [observe(facts, members.get(facts.link.id), settings) for facts in all_facts]
 
     review = Review(incidents, observations, lookups, settings, now)
     run_stages(review)
 
-    before = {incident: lookups.stored.get(incident, _NEW) for incident in review.incidents}
-    changed = [incident for incident in before if msgspec.json.encode(incident) != before[incident].record]
+    changed = [each for each in review.incidents if msgspec.json.encode(each) != lookups.as_read.get(each)]
     save_incidents(connection, changed, review.changed_link_ids)
-    add_notices(connection, [notice for each in changed for notice in notices_of(each, before[each].events, zone)])
+    notices = (notices_of(each, lookups.events_read.get(each, 0), zone) for each in changed)
+    add_notices(connection, list(chain.from_iterable(notices)))
     return len(taken) == LINKS_AT_ONCE
-
-
-class _StoredIncident(NamedTuple):
-    record: bytes
-    events: int
-
-
-_NEW = _StoredIncident(b"", 0)
 
 
 class _StoreLookups:
@@ -69,18 +60,20 @@ class _StoreLookups:
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
-        self.stored: dict[Incident, _StoredIncident] = {}
+        self.as_read: dict[Incident, bytes] = {}
+        self.events_read: dict[Incident, int] = {}
 
     def load(self, incident_ids: Collection[int]) -> list[Incident]:
         incidents = incidents_by_id(self._connection, incident_ids)
-        self.stored |= {each: _StoredIncident(msgspec.json.encode(each), len(each.history)) for each in incidents}
+        for each in incidents:
+            self.as_read[each], self.events_read[each] = msgspec.json.encode(each), len(each.history)
         return incidents
 
     def unresolved_incidents(self, known_ids: Collection[int]) -> list[Incident]:
         return self.load(unresolved_incident_ids(self._connection).difference(known_ids))
 
     def incident(self, incident_id: int) -> Incident | None:
-        known = (each for each in self.stored if each.id == incident_id)
+        known = (each for each in self.as_read if each.id == incident_id)
         return next(known, None) or next(iter(self.load([incident_id])), None)
 
     def links_on(self, parts: Collection[SharedPart]) -> list[tuple[Link, Assessment]]:

@@ -1,4 +1,4 @@
-"""The states of a link in an incident, and the one table by which they change."""
+"""The one table by which a link's state in its incident changes."""
 
 from enum import Enum, auto
 
@@ -22,47 +22,25 @@ class MemberEvent(Enum):
     EXITED = auto()
 
 
-TRANSITIONS: dict[tuple[MemberState, MemberEvent], MemberState] = {
-    (MemberState.PENDING, MemberEvent.WORSE): MemberState.PENDING,
-    (MemberState.PENDING, MemberEvent.SAME): MemberState.FIRING,
-    (MemberState.PENDING, MemberEvent.BETTER): MemberState.RECOVERING,
-    (MemberState.PENDING, MemberEvent.HELD): MemberState.SUPPRESSED,
-    (MemberState.PENDING, MemberEvent.NOTIFIED): MemberState.FIRING,
-    (MemberState.PENDING, MemberEvent.EXITED): MemberState.LEFT,
-    #
-    (MemberState.FIRING, MemberEvent.WORSE): MemberState.PENDING,
-    (MemberState.FIRING, MemberEvent.SAME): MemberState.FIRING,
-    (MemberState.FIRING, MemberEvent.BETTER): MemberState.RECOVERING,
-    (MemberState.FIRING, MemberEvent.UNEXPLAINED): MemberState.RECONFIRMING,
-    (MemberState.FIRING, MemberEvent.HELD): MemberState.SUPPRESSED,
-    (MemberState.FIRING, MemberEvent.EXITED): MemberState.LEFT,
-    #
-    (MemberState.RECONFIRMING, MemberEvent.WORSE): MemberState.PENDING,
-    (MemberState.RECONFIRMING, MemberEvent.SAME): MemberState.RECONFIRMING,
-    (MemberState.RECONFIRMING, MemberEvent.BETTER): MemberState.RECOVERING,
-    (MemberState.RECONFIRMING, MemberEvent.HELD): MemberState.SUPPRESSED,
-    (MemberState.RECONFIRMING, MemberEvent.NOTIFIED): MemberState.FIRING,
-    (MemberState.RECONFIRMING, MemberEvent.EXITED): MemberState.LEFT,
-    #
-    (MemberState.SUPPRESSED, MemberEvent.WORSE): MemberState.PENDING,
-    (MemberState.SUPPRESSED, MemberEvent.SAME): MemberState.RECONFIRMING,
-    (MemberState.SUPPRESSED, MemberEvent.BETTER): MemberState.RECOVERING,
-    (MemberState.SUPPRESSED, MemberEvent.HELD): MemberState.SUPPRESSED,
-    (MemberState.SUPPRESSED, MemberEvent.EXITED): MemberState.LEFT,
-    #
-    (MemberState.RECOVERING, MemberEvent.WORSE): MemberState.PENDING,
-    (MemberState.RECOVERING, MemberEvent.SAME): MemberState.RECONFIRMING,
-    (MemberState.RECOVERING, MemberEvent.BETTER): MemberState.RECOVERING,
-    (MemberState.RECOVERING, MemberEvent.HELD): MemberState.SUPPRESSED,
-    (MemberState.RECOVERING, MemberEvent.EASED): MemberState.FIRING,
-    (MemberState.RECOVERING, MemberEvent.EXITED): MemberState.LEFT,
+_PRESENT = [state for state in MemberState if state is not MemberState.LEFT]
+
+TRANSITIONS: dict[MemberEvent, dict[MemberState, MemberState]] = {
+    MemberEvent.WORSE: dict.fromkeys(_PRESENT, MemberState.PENDING),
+    MemberEvent.SAME: dict.fromkeys(_PRESENT, MemberState.RECONFIRMING)
+    | dict.fromkeys((MemberState.PENDING, MemberState.FIRING), MemberState.FIRING),
+    MemberEvent.BETTER: dict.fromkeys(_PRESENT, MemberState.RECOVERING),
+    MemberEvent.UNEXPLAINED: {MemberState.FIRING: MemberState.RECONFIRMING},
+    MemberEvent.HELD: dict.fromkeys(_PRESENT, MemberState.SUPPRESSED),
+    MemberEvent.NOTIFIED: dict.fromkeys((MemberState.PENDING, MemberState.RECONFIRMING), MemberState.FIRING),
+    MemberEvent.EASED: {MemberState.RECOVERING: MemberState.FIRING},
+    MemberEvent.EXITED: dict.fromkeys(_PRESENT, MemberState.LEFT),
 }
-"""A pair that is not listed cannot happen."""
+"""For each event, the state that follows each state. A pair that is not listed cannot happen."""
 
 
 def advance(member: Member, event: MemberEvent) -> None:
     """The only place where a link's state changes."""
-    member.state = TRANSITIONS[member.state, event]
+    member.state = TRANSITIONS[event][member.state]
 
 
 def leave(member: Member, exit: Exit) -> None:

@@ -1,7 +1,7 @@
 """What one link's assessment means for on-call: nothing, a ticket or a page."""
 
 from collections.abc import Iterator
-from datetime import datetime, timedelta
+from datetime import timedelta
 from typing import NamedTuple
 
 from alerts.incidents.parts import cabling_of, equipment_of, parts_at, silent_equipment
@@ -16,33 +16,23 @@ from detector.model.ranking import rank
 from detector.model.repair_proof import MeasuredFault, Proof, measured_fault, prove_repair, serious_findings
 from detector.model.shared_parts import PartKind, SharedPart
 
-
-class Meaning(NamedTuple):
-    kind: IncidentKind
-    mode: FailureMode
-
-    @property
-    def urgency(self) -> Urgency:
-        return Urgency.TICKET if self.mode is FailureMode.DRIFT else Urgency.PAGE
-
-
-MEANINGS = {
-    Condition.BREAK: Meaning(IncidentKind.BREAK, FailureMode.DOWN),
-    Condition.PORT_DOWN: Meaning(IncidentKind.DOWN, FailureMode.DOWN),
-    Condition.FLAPPING: Meaning(IncidentKind.FLAPPING, FailureMode.FLAPPING),
-    Condition.ERRORS: Meaning(IncidentKind.ERRORS, FailureMode.ERRORS),
-    Condition.REDUCED_RATE: Meaning(IncidentKind.REDUCED_RATE, FailureMode.REDUCED_RATE),
-    Condition.MODULE_FAULT: Meaning(IncidentKind.MODULE_FAULT, FailureMode.MODULE_FAULT),
-    Condition.OVER_BUDGET: Meaning(IncidentKind.OVER_BUDGET, FailureMode.OVER_BUDGET),
-    Condition.OUT_OF_SPEC: Meaning(IncidentKind.OUT_OF_SPEC, FailureMode.DRIFT),
-    Condition.DRIFT: Meaning(IncidentKind.DRIFT, FailureMode.DRIFT),
-    Condition.REFLECTION: Meaning(IncidentKind.REFLECTION, FailureMode.DRIFT),
-    Condition.FALLING_LIGHT: Meaning(IncidentKind.FALLING_LIGHT, FailureMode.DRIFT),
-    Condition.RAW_BER_DRIFT: Meaning(IncidentKind.RAW_BER_DRIFT, FailureMode.DRIFT),
+FAILURE_MODES = {
+    Condition.BREAK: FailureMode.DOWN,
+    Condition.PORT_DOWN: FailureMode.DOWN,
+    Condition.FLAPPING: FailureMode.FLAPPING,
+    Condition.ERRORS: FailureMode.ERRORS,
+    Condition.REDUCED_RATE: FailureMode.REDUCED_RATE,
+    Condition.MODULE_FAULT: FailureMode.MODULE_FAULT,
+    Condition.OVER_BUDGET: FailureMode.OVER_BUDGET,
+    Condition.OUT_OF_SPEC: FailureMode.DRIFT,
+    Condition.DRIFT: FailureMode.DRIFT,
+    Condition.REFLECTION: FailureMode.DRIFT,
+    Condition.FALLING_LIGHT: FailureMode.DRIFT,
+    Condition.RAW_BER_DRIFT: FailureMode.DRIFT,
 }
-"""Each condition that opens an incident, worst first."""
+"""Each condition that opens an incident, worst first. The incident's kind has the condition's name."""
 WATCHED_STAGES = (Stage.BURN_IN, Stage.IN_SERVICE)
-COOLING_BLAMED_FOR = timedelta(days=30)
+_COOLING_BLAMED_FOR = timedelta(days=30)
 """Drift is found by re-tests, and the campaign after a cooling change takes weeks."""
 
 _REASONS_ON_A_PAGE = 3
@@ -58,7 +48,7 @@ class Observation(NamedTuple):
 
 
 def shows_trouble(assessment: Assessment) -> bool:
-    return bool(assessment.past_trouble) or any(condition in MEANINGS for condition in assessment.conditions)
+    return bool(assessment.past_trouble) or any(condition in FAILURE_MODES for condition in assessment.conditions)
 
 
 def observe(facts: LinkFacts, home: tuple[Incident, Member] | None, settings: AlertSettings) -> Observation:
@@ -86,27 +76,30 @@ def proof_of(fault: MeasuredFault, facts: LinkFacts, settings: AlertSettings) ->
 
 def present_trouble(facts: LinkFacts, settings: AlertSettings) -> Trouble | None:
     link, assessment = facts.link, facts.assessment
-    conditions = [condition for condition in MEANINGS if condition in assessment.conditions]
+    conditions = [condition for condition in FAILURE_MODES if condition in assessment.conditions]
     findings, fault = serious_findings(assessment.optics), measured_fault(link, assessment.optics)
     if fault and proof_of(fault, facts, settings) is Proof.LIGHT:
         conditions, findings, fault = [each for each in conditions if each not in _MEASURED], [], None
     if not conditions or link.stage not in WATCHED_STAGES:
         return None
-    worst = conditions[0]
-    kind = MEANINGS[worst].kind
+    worst, optics = conditions[0], assessment.optics
+    kind = IncidentKind.DOWN if worst is Condition.PORT_DOWN else IncidentKind(worst)
     if kind is IncidentKind.ERRORS and assessment.cause:
         kind = _DIAGNOSED.get(assessment.cause, kind)
-    mode = max(MEANINGS[condition].mode for condition in conditions)
+    mode = max(FAILURE_MODES[condition] for condition in conditions)
     since = assessment.since or facts.assessed_at
     parts = [*_suspect_parts(facts, worst, findings)]
     if mode is FailureMode.DRIFT:
-        parts += _cooling_changes_before(since, facts)
+        parts += (
+            each
+            for each in facts.cooling_changes
+            if (at := each.changed_at) and at <= since <= at + _COOLING_BLAMED_FOR
+        )
     ends = tuple(end for end in (link.a, link.b) if end and (end.rack or end.unit))
-    optics = assessment.optics
     is_budget_at_stake = optics.findings or optics.loss_changes or optics.is_over_budget
     return Trouble(
         kind,
-        MEANINGS[worst].urgency if link.stage is Stage.IN_SERVICE else Urgency.TICKET,
+        mode.urgency if link.stage is Stage.IN_SERVICE else Urgency.TICKET,
         mode=mode,
         since=since,
         parts=tuple(parts),
@@ -143,7 +136,7 @@ def _untold_past_trouble(facts: LinkFacts, home: tuple[Incident, Member] | None)
     if not episodes:
         return None
     return Trouble(
-        MEANINGS[episodes[0].condition].kind,
+        IncidentKind(episodes[0].condition),
         Urgency.TICKET,
         mode=FailureMode.PAST,
         since=episodes[0].since,
@@ -173,9 +166,3 @@ def _suspect_parts(facts: LinkFacts, worst: Condition, findings: list[LinkFindin
 
 def _modules(facts: LinkFacts) -> list[SharedPart]:
     return [SharedPart(PartKind.MODULE, name) for name in facts.shared_modules]
-
-
-def _cooling_changes_before(since: datetime, facts: LinkFacts) -> Iterator[SharedPart]:
-    for change in facts.cooling_changes:
-        if change.changed_at and change.changed_at <= since <= change.changed_at + COOLING_BLAMED_FOR:
-            yield change

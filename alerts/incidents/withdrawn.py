@@ -10,9 +10,8 @@ from alerts.incidents.transitions import leave
 from alerts.incidents.trouble import present_trouble
 from baseline_store.incidents.records import (
     claim_incidents,
-    incidents_by_id,
     list_incidents,
-    open_incident_ids,
+    open_incidents,
     save_incidents,
 )
 from baseline_store.incidents.review import load_facts
@@ -27,7 +26,7 @@ def drop_finding(
 ) -> None:
     """A fault that only the withdrawn trace showed needs no proof of repair and no soak. Assess the link first."""
     claim_incidents(connection)
-    for incident in incidents_by_id(connection, open_incident_ids(connection, [link_id]).values()):
+    for incident in open_incidents(connection, [link_id]):
         (member,) = (each for each in incident.present if each.link_id == link_id)
         (facts,) = load_facts(connection, [link_id], now, timedelta())
         trouble = present_trouble(facts, settings)

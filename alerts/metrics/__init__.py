@@ -18,6 +18,7 @@ from baseline_store.db.database import Database
 from detector.model.monitor_faults import MonitorFault
 
 _Family = CounterMetricFamily | GaugeMetricFamily
+_FAMILIES: dict[str, type[_Family]] = {"counter": CounterMetricFamily, "gauge": GaugeMetricFamily}
 
 
 def render_metrics(
@@ -28,9 +29,9 @@ def render_metrics(
     zone: tzinfo = UTC,
 ) -> bytes:
     """The faults come from the server, since a database that takes no writes cannot record that."""
-    families = {metric.name: _family(metric) for metric in Metric}
+    families = {each: _FAMILIES[each.type](each.series, each.help, labels=each.labels) for each in Metric}
     for fault in MonitorFault:
-        families[Metric.MONITOR_FAULT.name].add_metric([fault], fault in faults)
+        families[Metric.MONITOR_FAULT].add_metric([fault], fault in faults)
     with database.read() as connection:
         for metric, labels, value in chain(
             fleet_samples(connection, settings, now),
@@ -39,7 +40,7 @@ def render_metrics(
             pipeline_samples(connection, settings, now),
         ):
             if value is not None:
-                families[metric.name].add_metric(labels, value)
+                families[metric].add_metric(labels, value)
     return generate_latest(_Scrape([family for family in families.values() if family.samples]))
 
 
@@ -49,9 +50,3 @@ class _Scrape(Collector):
 
     def collect(self) -> list[_Family]:
         return self.families
-
-
-def _family(metric: Metric) -> _Family:
-    spec = metric.value
-    family = CounterMetricFamily if spec.type == "counter" else GaugeMetricFamily
-    return family(spec.series, spec.help, labels=spec.labels)

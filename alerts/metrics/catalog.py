@@ -2,129 +2,123 @@
 
 from collections.abc import Iterator
 from enum import Enum
-from typing import Literal, NamedTuple
-
-
-class Spec(NamedTuple):
-    series: str
-    labels: tuple[str, ...]
-    help: str
-
-    @property
-    def type(self) -> Literal["counter", "gauge"]:
-        return "counter" if self.series.endswith("_total") else "gauge"
-
-
-def _spec(name: str, labels: str, help_: str) -> Spec:
-    return Spec(f"fiberdrift_{name}", tuple(labels.split()), help_)
 
 
 class Metric(Enum):
-    LINKS = _spec("links", "stage state", "Links that are not retired.")
-    LINKS_BY_CAUSE = _spec("links_by_cause", "cause", "Links whose trouble has this cause.")
-    LINKS_BY_CONDITION = _spec("links_by_condition", "stage condition", "Links for which this condition holds.")
-    LINKS_IN_MAINTENANCE = _spec("links_in_maintenance", "", "Links in a maintenance window.")
-    LINKS_AWAITING_RETEST = _spec("links_awaiting_retest", "", "Links that their assessment has queued for a re-test.")
-    LINKS_RETEST_OVERDUE = _spec(
-        "links_retest_overdue", "", "Links in service whose last trace is older than alerts.retest_due_days."
-    )
-    LINKS_WITHOUT_BASELINE = _spec("links_without_baseline", "stage", "Fiber links that have no baseline.")
-    BASELINE_COVERAGE = _spec("baseline_coverage_ratio", "", "The share of fiber links that have a baseline.")
-    OLDEST_TRACE_AGE = _spec("oldest_trace_age_seconds", "", "The longest that a link in service has had no trace.")
-    RACK_LINKS = _spec("rack_links", "rack state", "Links with an end in the rack. A count of 0 has no series.")
+    """Each has its name, its labels and its meaning."""
 
-    LINK_STATE = _spec("link_state", "link state cause", "1, with the link's state and its cause.")
-    LINK_RANK = _spec("link_rank", "link", "Its place among the worst links, from 1, as `status` lists them.")
-    LINK_TIME_LEFT = _spec(
-        "link_time_left_seconds", "link bound", "The forecast time until errors begin: its earliest and latest bound."
+    LINKS = "links", "stage state", "Links that are not retired."
+    LINKS_BY_CAUSE = "links_by_cause", "cause", "Links whose trouble has this cause."
+    LINKS_BY_CONDITION = "links_by_condition", "stage condition", "Links for which this condition holds."
+    LINKS_IN_MAINTENANCE = "links_in_maintenance", "", "Links in a maintenance window."
+    LINKS_AWAITING_RETEST = "links_awaiting_retest", "", "Links that their assessment has queued for a re-test."
+    LINKS_RETEST_OVERDUE = (
+        "links_retest_overdue",
+        "",
+        "Links in service whose last trace is older than alerts.retest_due_days.",
     )
-    LINK_CONDITION = _spec("link_condition", "link condition", "1 for each condition that holds.")
-    LINK_ADDED_LOSS = _spec("link_added_loss_decibels", "link", "Added loss of the worst finding. A break has none.")
-    LINK_FAULT_DISTANCE = _spec("link_fault_distance_meters", "link", "Distance of the worst finding from end A.")
-    LINK_REFLECTANCE = _spec("link_reflectance_decibels", "link", "Reflectance at the worst finding.")
-    LINK_REFLECTANCE_CHANGE = _spec(
-        "link_reflectance_change_decibels", "link", "Change in reflectance at the worst finding."
+    LINKS_WITHOUT_BASELINE = "links_without_baseline", "stage", "Fiber links that have no baseline."
+    BASELINE_COVERAGE = "baseline_coverage_ratio", "", "The share of fiber links that have a baseline."
+    OLDEST_TRACE_AGE = "oldest_trace_age_seconds", "", "The longest that a link in service has had no trace."
+    RACK_LINKS = "rack_links", "rack state", "Links with an end in the rack. A count of 0 has no series."
+
+    LINK_STATE = "link_state", "link state cause", "1, with the link's state and its cause."
+    LINK_RANK = "link_rank", "link", "Its place among the worst links, from 1, as `status` lists them."
+    LINK_TIME_LEFT = (
+        "link_time_left_seconds",
+        "link bound",
+        "The forecast time until errors begin: its earliest and latest bound.",
     )
-    LINK_MARGIN = _spec("link_margin_decibels", "link", "Loss budget left on the worst lit fiber.")
-    LINK_LIGHT_LOSS = _spec("link_light_loss_decibels", "link", "The worst lane's light, below its reference.")
-    LINK_ERRORS = _spec("link_errors_per_second", "link", "Recent rate of physical errors.")
-    LINK_RAW_BER = _spec("link_raw_bit_error_ratio", "link", "Bit error ratio before correction.")
-    LINK_TRACE_AGE = _spec("link_trace_age_seconds", "link", "Time since the last usable re-test, or the baseline.")
-    CONNECTOR_ADDED_LOSS = _spec(
-        "connector_added_loss_decibels", "connector link", "Added loss at each of the 25 connectors that have most."
+    LINK_CONDITION = "link_condition", "link condition", "1 for each condition that holds."
+    LINK_ADDED_LOSS = "link_added_loss_decibels", "link", "Added loss of the worst finding. A break has none."
+    LINK_FAULT_DISTANCE = "link_fault_distance_meters", "link", "Distance of the worst finding from end A."
+    LINK_REFLECTANCE = "link_reflectance_decibels", "link", "Reflectance at the worst finding."
+    LINK_REFLECTANCE_CHANGE = (
+        "link_reflectance_change_decibels",
+        "link",
+        "Change in reflectance at the worst finding.",
+    )
+    LINK_MARGIN = "link_margin_decibels", "link", "Loss budget left on the worst lit fiber."
+    LINK_LIGHT_LOSS = "link_light_loss_decibels", "link", "The worst lane's light, below its reference."
+    LINK_ERRORS = "link_errors_per_second", "link", "Recent rate of physical errors."
+    LINK_RAW_BER = "link_raw_bit_error_ratio", "link", "Bit error ratio before correction."
+    LINK_TRACE_AGE = "link_trace_age_seconds", "link", "Time since the last usable re-test, or the baseline."
+    CONNECTOR_ADDED_LOSS = (
+        "connector_added_loss_decibels",
+        "connector link",
+        "Added loss at each of the 25 connectors that have most.",
     )
 
-    INCIDENTS = _spec("incidents", "state severity", "Incidents that are not resolved.")
-    INCIDENT_LINKS = _spec(
-        "incident_links", "incident kind severity link escalations", "Links in an incident that on-call should know of."
+    INCIDENTS = "incidents", "state severity", "Incidents that are not resolved."
+    INCIDENT_LINKS = (
+        "incident_links",
+        "incident kind severity link escalations",
+        "Links in an incident that on-call should know of.",
     )
-    INCIDENT_INFO = _spec(
+    INCIDENT_INFO = (
         "incident_info",
         "incident state title text url suspected_part suspected_name drain_hosts",
         "1, with the incident's page as it reads now. Hosts are separated by commas.",
     )
-    OUTBOX_NOTICES = _spec("outbox_notices", "receiver", "Notices that the receiver has not yet taken.")
-    OUTBOX_OLDEST_AGE = _spec("outbox_oldest_age_seconds", "receiver", "How long the oldest of them has waited.")
-    OUTBOX_PAGE_AGE = _spec("outbox_oldest_page_age_seconds", "receiver", "The same, for the pages among them.")
-    OUTBOX_FAILING = _spec("outbox_failing_notices", "receiver", "Waiting notices whose last attempt failed.")
-    OUTBOX_REFUSED = _spec(
-        "outbox_refused_notices", "receiver severity", "Notices that the receiver refused, and that are set aside."
+    OUTBOX_NOTICES = "outbox_notices", "receiver", "Notices that the receiver has not yet taken."
+    OUTBOX_OLDEST_AGE = "outbox_oldest_age_seconds", "receiver", "How long the oldest of them has waited."
+    OUTBOX_PAGE_AGE = "outbox_oldest_page_age_seconds", "receiver", "The same, for the pages among them."
+    OUTBOX_FAILING = "outbox_failing_notices", "receiver", "Waiting notices whose last attempt failed."
+    OUTBOX_REFUSED = (
+        "outbox_refused_notices",
+        "receiver severity",
+        "Notices that the receiver refused, and that are set aside.",
     )
 
-    CAMPAIGNS = _spec("campaigns", "state", "Re-test campaigns.")
-    CAMPAIGN_PROGRESS = _spec("campaign_progress_ratio", "campaign name", "The share of an open campaign that is done.")
-    CAMPAIGN_OVERDUE = _spec(
-        "campaign_overdue", "campaign name", "1 where an open campaign is past its due time, else 0."
-    )
+    CAMPAIGNS = "campaigns", "state", "Re-test campaigns."
+    CAMPAIGN_PROGRESS = "campaign_progress_ratio", "campaign name", "The share of an open campaign that is done."
+    CAMPAIGN_OVERDUE = ("campaign_overdue", "campaign name", "1 where an open campaign is past its due time, else 0.")
 
-    TRACES_COMPARED = _spec("traces_compared_total", "", "Comparisons stored, across all workers.")
-    VERDICTS = _spec("verdicts_total", "verdict", "The same comparisons, by verdict.")
-    MESSAGES = _spec("messages_total", "type", "Messages handled.")
-    REPEATS = _spec("repeats_total", "type", "Input that had been stored before.")
-    REJECTS = _spec("rejects_total", "kind", "Input that was refused, and kept with its reason.")
-    PORT_SAMPLES = _spec("port_samples_total", "source", "Port samples read.")
-    UNMATCHED = _spec("unmatched_total", "source", "Samples and log events that match no link.")
-    UNHEARD_DEVICES = _spec(
-        "unheard_devices", "problem", "Devices whose polls are refused (ahead, late) or match no link (unmatched)."
+    TRACES_COMPARED = "traces_compared_total", "", "Comparisons stored, across all workers."
+    VERDICTS = "verdicts_total", "verdict", "The same comparisons, by verdict."
+    MESSAGES = "messages_total", "type", "Messages handled."
+    REPEATS = "repeats_total", "type", "Input that had been stored before."
+    REJECTS = "rejects_total", "kind", "Input that was refused, and kept with its reason."
+    PORT_SAMPLES = "port_samples_total", "source", "Port samples read."
+    UNMATCHED = "unmatched_total", "source", "Samples and log events that match no link."
+    UNHEARD_DEVICES = (
+        "unheard_devices",
+        "problem",
+        "Devices whose polls are refused (ahead, late) or match no link (unmatched).",
     )
-    UNHEARD_DEVICE = _spec("unheard_device_since_timestamp_seconds", "device problem", "When that began for a device.")
-    INPUT_GAPS = _spec("input_gaps", "", "Rejects of the kind gap that nobody has dropped yet.")
-    LAST_MESSAGE = _spec("last_message_timestamp_seconds", "type", "When a message of this type was last handled.")
-    LAST_SAMPLE = _spec(
-        "last_sample_timestamp_seconds", "source", "When a port sample in this format was last handled."
+    UNHEARD_DEVICE = "unheard_device_since_timestamp_seconds", "device problem", "When that began for a device."
+    INPUT_GAPS = "input_gaps", "", "Rejects of the kind gap that nobody has dropped yet."
+    LAST_MESSAGE = "last_message_timestamp_seconds", "type", "When a message of this type was last handled."
+    LAST_SAMPLE = ("last_sample_timestamp_seconds", "source", "When a port sample in this format was last handled.")
+    SOURCE_UP = "source_up", "collector source", "1 where the collector's last read worked, else 0."
+    SOURCE_LAST_REPORT = (
+        "source_last_report_timestamp_seconds",
+        "collector source",
+        "When the collector last reported on the source.",
     )
-    SOURCE_UP = _spec("source_up", "collector source", "1 where the collector's last read worked, else 0.")
-    SOURCE_LAST_REPORT = _spec(
-        "source_last_report_timestamp_seconds", "collector source", "When the collector last reported on the source."
-    )
-    CONSUMER_LAG = _spec("consumer_lag_messages", "topic", "Messages in Kafka that no worker has handled yet.")
-    CONSUMER_LAG_AGE = _spec(
-        "consumer_lag_age_seconds", "topic", "Time since the broker last answered for that figure."
-    )
-    REVIEW_BACKLOG = _spec("links_awaiting_review", "", "Assessments that the incident step has not taken yet.")
-    MONITOR_FAULT = _spec("monitor_fault", "fault", "1 while the monitor has this fault, else 0.")
-    OMITTED = _spec(
-        "series_omitted", "of", "Links, racks, incidents, sources, devices or campaigns left out by the cap."
-    )
-    BUILD_INFO = _spec("build_info", "version", "1, with the version that is serving.")
+    CONSUMER_LAG = "consumer_lag_messages", "topic", "Messages in Kafka that no worker has handled yet."
+    CONSUMER_LAG_AGE = ("consumer_lag_age_seconds", "topic", "Time since the broker last answered for that figure.")
+    REVIEW_BACKLOG = "links_awaiting_review", "", "Assessments that the incident step has not taken yet."
+    MONITOR_FAULT = "monitor_fault", "fault", "1 while the monitor has this fault, else 0."
+    OMITTED = ("series_omitted", "of", "Links, racks, incidents, sources, devices or campaigns left out by the cap.")
+    BUILD_INFO = "build_info", "version", "1, with the version that is serving."
+
+    def __init__(self, name: str, labels: str, help_: str) -> None:
+        self.series, self.labels, self.help = f"fiberdrift_{name}", tuple(labels.split()), help_
+        self.type = "counter" if name.endswith("_total") else "gauge"
 
     def of(self, value: float | None, *labels: str) -> "Sample":
         """A value of None gives no series."""
-        return Sample(self, labels, value)
+        return self, labels, value
 
 
-class Sample(NamedTuple):
-    metric: Metric
-    labels: tuple[str, ...]
-    value: float | None
-
-
+Sample = tuple[Metric, tuple[str, ...], float | None]
 Samples = Iterator[Sample]
 
 
 def markdown_table() -> str:
     rows = ["| Metric | Type | Labels | Meaning |", "|---|---|---|---|"]
-    for spec in (metric.value for metric in Metric):
-        labels = ", ".join(f"`{label}`" for label in spec.labels)
-        rows.append(f"| `{spec.series}` | {spec.type} | {labels} | {spec.help} |")
+    for metric in Metric:
+        labels = ", ".join(f"`{label}`" for label in metric.labels)
+        rows.append(f"| `{metric.series}` | {metric.type} | {labels} | {metric.help} |")
     return "\n".join(rows) + "\n"

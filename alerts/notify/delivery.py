@@ -10,12 +10,10 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
-from msgspec.structs import replace
 from sqlalchemy import Connection
 
-from alerts.notify.sink import NoticeRefused, ReceiverBusy, Sink
 from baseline_store.db.database import Database
 from baseline_store.delivery import queue
 from baseline_store.delivery.queue import Attempt
@@ -34,6 +32,28 @@ _MOST_IN_FLIGHT = {Priority.TICKET: 16, Priority.PAGE_UPDATE: 32, Priority.PAGE:
 _DOWN_AFTER_FAILURES = 3
 _PAUSE_WHILE_DOWN = timedelta(seconds=1)
 """So that a receiver that is down gets one attempt a second, however many notices wait."""
+
+
+class NoticeRefused(ServiceError):
+    """The receiver works, and will never take this notice as it is."""
+
+
+class ReceiverBusy(ServiceError):
+    """The receiver has asked to be left alone for a time."""
+
+    def __init__(self, message: str, wait: timedelta) -> None:
+        super().__init__(message)
+        self.wait = wait
+
+
+class Sink(Protocol):
+    name: str
+    """Its deliveries are kept under this."""
+
+    def wants(self, notice: Notice) -> bool: ...
+
+    def send(self, notice: Notice) -> None:
+        """Returns once the receiver has it, or raises ServiceError with no secret in it. Threads call it at once."""
 
 
 class _Flight(NamedTuple):
@@ -81,7 +101,9 @@ class _Dispatcher:
             if not (attempt := queue.next_attempt(connection, sink.name, least, now)):
                 return
             queue.begin_attempt(connection, attempt, now, now + LEASE)
-        self.flights[self.pool.submit(sink.send, self._addressed(attempt.notice))] = _Flight(attempt, time.monotonic())
+        self.flights[self.pool.submit(sink.send, attempt.notice.addressed(self.base_url))] = _Flight(
+            attempt, time.monotonic()
+        )
 
     def await_answers(self) -> None:
         done, _ = wait(self.flights, HEAD_START_S, FIRST_COMPLETED)
@@ -101,10 +123,6 @@ class _Dispatcher:
 
     def _leases_are_old(self) -> bool:
         return self.clock() - self.renewed_at >= LEASE / 3
-
-    def _addressed(self, notice: Notice) -> Notice:
-        base = self.base_url
-        return replace(notice, url=base + notice.url, plot_url=notice.plot_url and base + notice.plot_url)
 
 
 def _error_of(future: Future[None]) -> ServiceError | None:

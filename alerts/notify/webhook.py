@@ -12,9 +12,9 @@ import httpx
 import msgspec
 
 from alerts.incidents.settings import AlertSettings
+from alerts.notify.delivery import NoticeRefused, ReceiverBusy
 from alerts.notify.pagerduty import pagerduty_events
-from alerts.notify.sink import NoticeRefused, ReceiverBusy
-from detector.model.deliveries import Notice
+from detector.model.deliveries import Notice, subject_of
 from detector.model.errors import ServiceError
 from detector.model.incidents import IncidentChange, Urgency
 
@@ -108,35 +108,18 @@ def _http_date(text: str) -> datetime | None:
 
 def slack_message(notice: Notice) -> dict[str, object]:
     """Users' text goes in plain-text blocks, where Slack reads no markup and no mention."""
-    is_news = notice.event in (
-        IncidentChange.OPENED,
-        IncidentChange.ESCALATED,
-        IncidentChange.EASED,
-        IncidentChange.OVERDUE,
-    )
-    subject = f"incident {notice.incident}" if notice.incident else f"campaign {notice.campaign}"
-    if not (notice.incident or notice.campaign):
-        subject = "fiberdrift"
+    is_news = notice.event not in (IncidentChange.ACKNOWLEDGED, IncidentChange.RESOLVED)
+    subject = subject_of(notice).replace("-", " ") if notice.incident or notice.campaign else "fiberdrift"
     word = notice.severity if notice.event is IncidentChange.OPENED else notice.event
     heading = f"{word.capitalize()}, {subject}: {notice.title}"
     remark = ": ".join(filter(None, (notice.by, notice.note)))
     links = [f"<{_escape(url)}|{label}>" for label, url in (("Plot", notice.plot_url), ("Details", notice.url)) if url]
     wake = "<!channel> " if is_news and notice.severity is Urgency.PAGE else ""
-    return {
-        "text": wake + _escape(heading),
-        "mrkdwn": False,
-        "blocks": [
-            *(
-                {
-                    "type": "section",
-                    "text": {"type": "plain_text", "text": _escape(text)[:_SLACK_BLOCK_CHARS], "emoji": False},
-                }
-                for text in (heading, notice.text if is_news else remark)
-                if text
-            ),
-            {"type": "section", "text": {"type": "mrkdwn", "text": wake + " · ".join(links)}},
-        ],
-    }
+    plain = (_escape(text)[:_SLACK_BLOCK_CHARS] for text in (heading, notice.text if is_news else remark) if text)
+    texts: list[dict[str, object]] = [{"type": "plain_text", "text": text, "emoji": False} for text in plain]
+    texts.append({"type": "mrkdwn", "text": wake + " · ".join(links)})
+    blocks = [{"type": "section", "text": text} for text in texts]
+    return {"text": wake + _escape(heading), "mrkdwn": False, "blocks": blocks}
 
 
 def _escape(text: str) -> str:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from alerts.render.assessment import Wording
 from alerts.render.reasons import describe_exit, describe_wait
 from detector.model.assessment import Condition, Episode
-from detector.model.incidents import ExitReason, FailureMode, Incident, IncidentKind, Member, MemberState, Trouble, Wait
+from detector.model.incidents import FailureMode, Incident, IncidentKind, Member, MemberState, Trouble, Wait
 from detector.model.shared_parts import PartKind, SharedPart
 from detector.model.times import describe_time
 from detector.model.wording import (
@@ -115,8 +115,8 @@ def last_wait(members: Sequence[Member]) -> Wait | None:
 
 
 def _describe_episode(episode: Episode, zone: tzinfo) -> str:
-    is_errors = episode.condition is Condition.ERRORS
-    amount = counted(episode.errors, "physical error") if is_errors else counted(episode.drops, "drop")
+    errors = counted(episode.errors, "physical error") if episode.errors else "a BER past its limit"
+    amount = errors if episode.condition is Condition.ERRORS else counted(episode.drops, "drop")
     return f"{amount} from {describe_time(episode.since, zone)} to {describe_time(episode.until, zone)}"
 
 
@@ -162,7 +162,7 @@ def _is_mended(member: Member) -> bool:
 def _last_of_each_link(incident: Incident) -> list[Member]:
     """Leaves out those that went on in another incident, unless all did."""
     last = list({member.link_id: member for member in incident.members}.values())
-    return [member for member in last if member.exit and member.exit.reason is not ExitReason.MOVED] or last
+    return [member for member in last if member.exit and not member.has_moved] or last
 
 
 def _where(suspects: Sequence[SharedPart]) -> str:

@@ -4,11 +4,8 @@ from collections.abc import Sequence
 from datetime import UTC, datetime, tzinfo
 from typing import TypedDict
 
-from sqlalchemy import Connection
-
 from alerts.render.pages import incident_page, last_wait, link_summary, link_text
 from alerts.render.reasons import describe_awaited, describe_event, describe_exit
-from baseline_store.delivery.backlog import deliveries_of
 from detector.model.deliveries import Delivery
 from detector.model.incidents import Incident, IncidentChange, IncidentKind, IncidentState, Member, Urgency
 from detector.model.shared_parts import SuspectedPart
@@ -51,11 +48,6 @@ class IncidentRecord(TypedDict):
     members: list[MemberRecord]
     history: list[EventRecord]
     deliveries: list[Delivery]
-
-
-def incident_records(connection: Connection, incidents: Sequence[Incident], zone: tzinfo) -> list[IncidentRecord]:
-    deliveries = deliveries_of(connection, (incident.id for incident in incidents))
-    return [incident_record(incident, deliveries[incident.id], zone) for incident in incidents]
 
 
 def incident_record(incident: Incident, deliveries: Sequence[Delivery] = (), zone: tzinfo = UTC) -> IncidentRecord:

@@ -22,12 +22,13 @@ def claim_incidents(connection: Connection) -> None:
     claim(connection, "incidents")
 
 
-def get_incident(connection: Connection, incident_id: int) -> Incident | None:
-    return next(iter(incidents_by_id(connection, [incident_id])), None)
-
-
 def incidents_by_id(connection: Connection, ids: Iterable[int]) -> list[Incident]:
-    return list(map(_incident, rows_in(connection, _RECORDS.order_by(incidents.c.id), incidents.c.id, ids)))
+    return _read(rows_in(connection, _RECORDS.order_by(incidents.c.id), incidents.c.id, ids))
+
+
+def open_incidents(connection: Connection, link_ids: Iterable[int]) -> list[Incident]:
+    """The incidents that these links are in now."""
+    return incidents_by_id(connection, open_incident_ids(connection, link_ids).values())
 
 
 def list_incidents(
@@ -42,7 +43,7 @@ def list_incidents(
     if resolved:
         past = query.where(incidents.c.resolved_at.is_not(None), incidents.c.told).order_by(incidents.c.id.desc())
         rows += connection.execute(past.limit(limit and limit - len(rows)))
-    return list(map(_incident, rows))
+    return _read(rows)
 
 
 def alerting_incidents(connection: Connection, most_tickets: int) -> list[Incident]:
@@ -50,7 +51,7 @@ def alerting_incidents(connection: Connection, most_tickets: int) -> list[Incide
     query = _RECORDS.where(incidents.c.state.in_(_UNRESOLVED), incidents.c.told).order_by(incidents.c.id)
     is_page = incidents.c.urgency == Urgency.PAGE.value
     rows = [*connection.execute(query.where(is_page)), *connection.execute(query.where(~is_page).limit(most_tickets))]
-    return list(map(_incident, rows))
+    return _read(rows)
 
 
 def count_incidents(connection: Connection) -> dict[tuple[IncidentState, Urgency], int]:
@@ -106,9 +107,8 @@ def prune_incidents(connection: Connection, before: datetime) -> int:
     return connection.execute(delete(incidents).where(old)).rowcount
 
 
-def _incident(row: Row[*tuple[Any, ...]]) -> Incident:
-    incident: Incident = replace(row.record, id=row.id)
-    return incident
+def _read(rows: Iterable[Row[*tuple[Any, ...]]]) -> list[Incident]:
+    return [replace(row.record, id=row.id) for row in rows]
 
 
 def _row(incident: Incident) -> dict[str, object]:

@@ -21,21 +21,21 @@ OR_ZERO = " or on () vector(0)"
 
 def latest(metric: Metric, by: str = "", **matching: str) -> str:
     matchers = ", ".join(f'{label}="{value}"' for label, value in matching.items())
-    selector = metric.value.series + (f"{{{matchers}}}" if matchers else "")
+    selector = metric.series + (f"{{{matchers}}}" if matchers else "")
     return f"max by ({by}) ({selector})" if by else f"max({selector})"
 
 
 def total(metric: Metric, **matching: str) -> str:
-    return f"sum({latest(metric, ', '.join(metric.value.labels), **matching)})"
+    return f"sum({latest(metric, ', '.join(metric.labels), **matching)})"
 
 
 def rate(metric: Metric) -> dict[str, str]:
-    (label,) = metric.value.labels
-    return {f"{{{{{label}}}}}": f"max by ({label}) (rate({metric.value.series}[$__rate_interval]))"}
+    (label,) = metric.labels
+    return {f"{{{{{label}}}}}": f"max by ({label}) (rate({metric.series}[$__rate_interval]))"}
 
 
 def age(metric: Metric) -> str:
-    return f"time() - {latest(metric, ', '.join(metric.value.labels))}"
+    return f"time() - {latest(metric, ', '.join(metric.labels))}"
 
 
 def incidents(**matching: str) -> str:
@@ -120,7 +120,7 @@ def link() -> Dashboard:
     def own(metric: Metric, by: str = "") -> str:
         return latest(metric, by, link="$link")
 
-    names = QueryVariable("link").label("Link").query(f"label_values({Metric.LINK_STATE.value.series}, link)")
+    names = QueryVariable("link").label("Link").query(f"label_values({Metric.LINK_STATE.series}, link)")
     names.description("Only links that have a finding or are not healthy have series.")
     names.datasource(DATASOURCE).refresh(models.VariableRefresh.ON_TIME_RANGE_CHANGED)
     return _dashboard(
@@ -153,11 +153,11 @@ def link() -> Dashboard:
 
 
 def pipeline() -> Dashboard:
-    unheard = Metric.UNHEARD_DEVICES.value.series
+    unheard = Metric.UNHEARD_DEVICES.series
     return _dashboard(
         "pipeline",
         "Pipeline",
-        figure("Servers answering", f"count({Metric.BUILD_INFO.value.series})", color="green"),
+        figure("Servers answering", f"count({Metric.BUILD_INFO.series})", color="green"),
         figure("Since the last message", f"time() - {latest(Metric.LAST_MESSAGE)}", "s"),
         figure("Traces compared", latest(Metric.TRACES_COMPARED)),
         figure("Links with a stale feed", total(Metric.LINKS_BY_CONDITION, condition="stale_feed"), color="orange"),
@@ -180,7 +180,7 @@ def pipeline() -> Dashboard:
         graph("Rejects a second", rate(Metric.REJECTS)),
         graph(
             "Scrape time",
-            {"{{instance}}": f"scrape_duration_seconds and on (instance, job) {Metric.BUILD_INFO.value.series}"},
+            {"{{instance}}": f"scrape_duration_seconds and on (instance, job) {Metric.BUILD_INFO.series}"},
             "s",
         ),
         listing("Last message of each type", ["type"], [PanelColumn("age", age(Metric.LAST_MESSAGE), "s")], span=8),

@@ -4,6 +4,7 @@ from datetime import datetime
 from enum import IntEnum, StrEnum
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from detector.model.incidents import IncidentChange, Urgency
 from detector.model.shared_parts import SuspectedPart
@@ -36,6 +37,9 @@ class Notice(Struct, frozen=True, kw_only=True):
     url: str
     plot_url: str | None = None
     """Both are stored as paths, and `public_url` goes before them on delivery."""
+
+    def addressed(self, base_url: str) -> "Notice":
+        return replace(self, url=base_url + self.url, plot_url=self.plot_url and base_url + self.plot_url)
 
 
 class DeliveryState(StrEnum):

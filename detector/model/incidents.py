@@ -104,6 +104,10 @@ class FailureMode(IntEnum):
     ERRORS = 6
     DOWN = 7
 
+    @property
+    def urgency(self) -> Urgency:
+        return Urgency.PAGE if self > FailureMode.DRIFT else Urgency.TICKET
+
 
 class Trouble(Alert, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     """What one link's assessment means for on-call. Its page is worded from this, long after the assessment is gone."""
@@ -297,6 +301,10 @@ class Member(Struct, kw_only=True, omit_defaults=True):
     @property
     def is_failing(self) -> bool:
         return self.is_unconfirmed or self.state is MemberState.FIRING
+
+    @property
+    def has_moved(self) -> bool:
+        return self.exit is not None and self.exit.reason is ExitReason.MOVED
 
     @property
     def due_at(self) -> datetime | None:

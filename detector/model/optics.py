@@ -154,6 +154,9 @@ class OpticalState(Struct, frozen=True, kw_only=True, gc=False):
     def last_measured_at(self) -> datetime | None:
         return max(filter(None, (self.last_retest_at, self.last_reading_at)), default=None)
 
+    def is_measured_after(self, moment: datetime) -> bool:
+        return self.last_measured_at is not None and self.last_measured_at > moment
+
 
 class Withdrawal(Struct, frozen=True, kw_only=True):
     """A re-test or a repair that was filed by mistake keeps its row, and stops counting."""

@@ -70,7 +70,7 @@ def prove_repair(
     if not still_shows and not optics.unproved_fibers:
         if baseline_at and baseline_at >= max(fault.seen_at, measured_at or fault.seen_at):
             return Proof.BASELINE
-        if measured_at and measured_at > fault.seen_at:
+        if optics.is_measured_after(fault.seen_at):
             return Proof.RETEST
         if not is_repaired:
             return Proof.WITHDRAWN

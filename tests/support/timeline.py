@@ -5,7 +5,6 @@ from datetime import timedelta
 
 from sqlalchemy import select, update
 
-from alerts.incidents.acknowledge import acknowledge
 from alerts.render.records import incident_record
 from baseline_store.incidents.records import list_incidents
 from baseline_store.incidents.tables import outbox
@@ -18,6 +17,7 @@ from detector.model.findings import FindingKind, Severity
 from detector.model.links import Landmark
 from detector.model.optics import LinkFinding, OpticalEvidence, OpticalState
 from fiberdrift.services.incidents.alerting import tick
+from fiberdrift.services.incidents.incidents import acknowledge_incidents
 
 
 def with_alert_settings(monitor, **changes):
@@ -107,6 +107,5 @@ class Timeline:
         return list(map(incident_record, self.incidents(**filters)))
 
     def acknowledge(self, incident_id=1, by="night-shift", note=""):
-        with self.monitor.database.write() as connection:
-            acknowledge(connection, incident_id, by, note, self.clock(), self.monitor.settings.zone)
+        acknowledge_incidents(self.monitor, [incident_id], by, note)
         return self.wait()

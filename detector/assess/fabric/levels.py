@@ -48,7 +48,6 @@ def level_faults(context: LinkContext, receiver: Side) -> list[Indication]:
 
 
 def _sender_faults(context: LinkContext, tx: _Lanes) -> Iterator[Indication]:
-    """Each has its reason as `cause_reason`, as the receiver's do."""
     side, sample = tx.reading.port.side, tx.reading.port.sample
 
     def fault(reason: reasons.Reason, confidence: Confidence) -> Indication:

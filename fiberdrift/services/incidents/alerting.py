@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from alerts.incidents.step import run_step
-from alerts.notify.delivery import deliver_to
-from alerts.notify.sink import Sink
+from alerts.notify.delivery import Sink, deliver_to
 from alerts.render.notices import campaign_closed_notice, overdue_notice
 from baseline_store.campaigns.records import open_campaigns
 from baseline_store.incidents.outbox import add_notices, campaign_notices

@@ -7,7 +7,6 @@ from typing import Literal
 from msgspec import Struct
 from sqlalchemy import Connection
 
-from alerts.incidents.acknowledge import typed_line
 from alerts.incidents.held import paging_at_end
 from alerts.incidents.settings import AlertSettings
 from baseline_store.maintenance.windows import end_window, get_window, list_windows, open_window, window_link_ids
@@ -17,6 +16,7 @@ from detector.model.bounds import MAX_ID, MAX_NAME_CHARS, MAX_NOTE_CHARS
 from detector.model.errors import InputError
 from detector.model.maintenance import MaintenanceWindow
 from fiberdrift.runtime.monitor import Monitor
+from fiberdrift.services.incidents.incidents import typed_line
 from fiberdrift.services.lookup.scope import Scope, ScopeFinder
 
 LONGEST_WINDOW = timedelta(days=90)
@@ -69,11 +69,11 @@ def start_maintenance(
 def end_maintenance(monitor: Monitor, window_id: int) -> WindowReport:
     """Ends a window now, or cancels one that has not begun."""
     with monitor.batch() as batch:
-        if not 0 < window_id <= MAX_ID or not get_window(batch.connection, window_id):
-            raise InputError(f"there is no maintenance window {window_id}")
-        batch.touch(end_window(batch.connection, window_id, batch.now))
-        ended = filter(None, [get_window(batch.connection, window_id)])
-        return _reports(batch.connection, list(ended), batch.settings.alerts, batch.now)[0]
+        if 0 < window_id <= MAX_ID:
+            batch.touch(end_window(batch.connection, window_id, batch.now))
+            if window := get_window(batch.connection, window_id):
+                return _reports(batch.connection, [window], batch.settings.alerts, batch.now)[0]
+        raise InputError(f"there is no maintenance window {window_id}")
 
 
 def maintenance_windows(monitor: Monitor, past: bool = False) -> list[WindowReport]:

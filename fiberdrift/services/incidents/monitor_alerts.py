@@ -6,10 +6,9 @@ These notices bypass the outbox, and what was told is kept in memory, since the 
 from contextlib import suppress
 from datetime import timedelta
 
-from msgspec.structs import replace
 from sqlalchemy import Connection
 
-from alerts.notify.sink import NoticeRefused, ReceiverBusy
+from alerts.notify.delivery import NoticeRefused, ReceiverBusy
 from alerts.render.monitor import FAULT_SUMMARIES, describe_monitor_count
 from alerts.render.notices import monitor_notice
 from baseline_store.delivery.backlog import backlogs
@@ -60,7 +59,7 @@ def _post(monitor: Monitor, kind: str, alert: MonitorAlert, event: IncidentChang
         # A receiver that refuses this one too would refuse it every time.
         with suppress(NoticeRefused):
             if webhook.wants(notice):
-                webhook.send(replace(notice, url=public_url(monitor) + notice.url))
+                webhook.send(notice.addressed(public_url(monitor)))
     except ReceiverBusy as error:
         monitor.job_status.webhook_paused_until = now + error.wait
         raise

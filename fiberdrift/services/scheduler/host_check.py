@@ -7,7 +7,7 @@ from sqlalchemy import Connection
 
 from alerts.render.host_check import describe_host_reason
 from baseline_store.incidents.hosts import count_hosts, paged_hosts
-from baseline_store.incidents.records import incidents_by_id, open_incident_ids
+from baseline_store.incidents.records import open_incidents
 from baseline_store.maintenance.windows import windows_by_link
 from baseline_store.samples.job_links import job_links
 from baseline_store.status.assessments import assessed_links
@@ -56,7 +56,7 @@ def judge_host(monitor: Monitor, host: str, max_unfit_percent: int | None = None
         names = sorted({full_device(end.device) for end in own}, key=len)
         if not all(same_device(name, names[-1]) for name in names):
             return HostReason(HostGround.SEVERAL_DOMAINS)
-        incidents = incidents_by_id(connection, set(open_incident_ids(connection, link_ids).values()))
+        incidents = open_incidents(connection, link_ids)
         members = [(each, member) for each in incidents for member in each.present if member.link_id in link_ids]
         if paged := [(incident, member) for incident, member in members if member.is_paged]:
             return _judge_paged(connection, names[-1], paged, max_unfit_percent)

@@ -60,7 +60,7 @@ def test_every_metric_is_scraped_and_passes_promtool(any_line, webhook):
     assert (check.returncode, check.stderr) == (0, b"")
     scraped = samples(line.monitor)
     assert {(each.name, *sorted(each.labels)) for each in scraped} == {
-        (each.value.series, *sorted(each.value.labels)) for each in Metric
+        (each.series, *sorted(each.labels)) for each in Metric
     }
     for name, value in {
         "link_added_loss_decibels": 0.82,

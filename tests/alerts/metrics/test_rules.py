@@ -54,7 +54,7 @@ def test_every_alert_fires_in_a_case_and_has_a_runbook_section():
 def test_the_rules_cover_every_kind_of_incident_and_name_only_real_metrics():
     expressions = " ".join(rule["expr"] for rule in RULES)
     assert sorted(re.findall(r'kind="(\w+)"', expressions)) == sorted(IncidentKind)
-    assert set(re.findall(r"fiberdrift_\w+", expressions)) <= {metric.value.series for metric in Metric}
+    assert set(re.findall(r"fiberdrift_\w+", expressions)) <= {metric.series for metric in Metric}
 
 
 @pytest.mark.parametrize(

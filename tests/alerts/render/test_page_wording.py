@@ -25,3 +25,8 @@ def test_trouble_that_has_gone_is_not_told_as_if_it_stood(line):
     assert incident_page(line.incidents()[0]).text.splitlines()[1] == f"As last reported: {standing}"
     assert line.wait(hours=3) == ["resolved 1 page down"]
     assert line.notices()[-1].text.splitlines()[1] == f"As last reported: {standing}"
+
+
+def test_past_trouble_that_only_a_ber_showed_is_not_told_as_no_errors(line):
+    line.see("a", past_trouble=(Episode(Condition.ERRORS, line.clock(), line.clock()),))
+    assert "The link had a BER past its limit from" in incident_page(line.incidents()[0]).text

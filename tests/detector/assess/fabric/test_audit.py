@@ -3,7 +3,7 @@
 import pytest
 from msgspec.structs import replace
 
-from alerts.incidents.trouble import MEANINGS
+from alerts.incidents.trouble import FAILURE_MODES
 from alerts.render.assessment import Wording
 from detector.model.assessment import Condition
 from detector.model.links import Medium
@@ -30,7 +30,7 @@ def first_sweep(monitor, near, far=None, link=SR4):
 
 
 def opens(assessment):
-    return [MEANINGS[each].urgency for each in assessment.conditions if each in MEANINGS]
+    return [FAILURE_MODES[each].urgency for each in assessment.conditions if each in FAILURE_MODES]
 
 
 @pytest.mark.parametrize(
