@@ -15,7 +15,7 @@ from detector.model.wording import (
     describe_loss_change,
     describe_trend,
 )
-from fiberdrift.cli.common.output import STYLES, colored, console, grid, print_parts
+from fiberdrift.cli.common.output import colored, console, grid, print_parts
 from fiberdrift.services.fleet.lane_series import LinkSeries
 from fiberdrift.services.fleet.link_record import LinkRecord
 from fiberdrift.views.certification.summary import CertificationSummary, fiber_results
@@ -70,10 +70,9 @@ def print_record(record: LinkRecord, series: LinkSeries, zone: tzinfo, everythin
 def _print_lanes(series: LinkSeries, zone: tzinfo, everything: bool) -> None:
     out, first_at = console(), min(each.points[0].at for each in series.lanes)
     out.print(f"\nLight and bit errors since {short_time(first_at, zone)}", style="bold")
-    rows = ([*map(Text, cells), Text(note, STYLES["watch"])] for *cells, note in lane_rows(series, everything))
-    out.print(grid(("End", "Reading", "Last", "From baseline", "Over time", ""), rows))
+    print_parts(Table(("End", "Reading", "Last", "From baseline", "Over time", ""), [*lane_rows(series, everything)]))
     for mark in series.marks if everything else series.marks[-_MARKS_SHOWN:]:
-        out.print(Text(f"  {short_time(mark.at, zone)}  {mark.text}"))
+        out.print(f"  {short_time(mark.at, zone)}  {mark.text}")
 
 
 def _state(assessment: DescribedAssessment | None, zone: tzinfo) -> Iterator[tuple[str, str | Text]]:

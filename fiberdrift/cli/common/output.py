@@ -24,8 +24,8 @@ JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object 
 STYLES = {
     **dict.fromkeys(("down", "break", "critical", "fail", "no-go"), "bold red"),
     **dict.fromkeys(("degraded", "drift", "warning", "wrong_fiber"), "dark_orange"),
-    **dict.fromkeys(("watch", "marginal", "inconclusive"), "yellow"),
-    **dict.fromkeys(("healthy", "ok", "pass", "go"), "green"),
+    **dict.fromkeys(("watch", "marginal", "inconclusive", "worse"), "yellow"),
+    **dict.fromkeys(("healthy", "ok", "pass", "go", "improved"), "green"),
     "unknown": "dim",
 }
 _PIPED_WIDTH = 240

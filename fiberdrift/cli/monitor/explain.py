@@ -1,6 +1,5 @@
 """Say whether fiber is why a job failed, and which link."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from datetime import tzinfo
 from pathlib import Path
@@ -10,9 +9,10 @@ import typer
 
 from alerts.render.explanation import DescribedExplanation, describe_explanation
 from detector.model.errors import InputError
+from detector.model.grouping import grouped
 from detector.model.times import describe_time
 from detector.model.wording import counted, some_of
-from fiberdrift.cli.common.output import JsonOption, print_json, styled
+from fiberdrift.cli.common.output import JsonOption, print_results, styled
 from fiberdrift.pipeline.intake.files import read_context
 from fiberdrift.runtime.monitor import open_monitor
 from fiberdrift.services.explain.jobs import explain_logs
@@ -57,10 +57,7 @@ def explain(
         else:
             answer = explain_logs(monitor, readings, names, context.at, back)
     explanation = describe_explanation(answer, monitor.settings.zone, monitor.clock())
-    if as_json:
-        print_json(explanation)
-    else:
-        print("\n".join(explanation_lines(explanation, monitor.settings.zone)))
+    print_results(as_json, [explanation], explanation_lines(explanation, monitor.settings.zone))
 
 
 def explanation_lines(explanation: DescribedExplanation, zone: tzinfo) -> Iterator[str]:
@@ -80,9 +77,7 @@ def explanation_lines(explanation: DescribedExplanation, zone: tzinfo) -> Iterat
     yield from _section("Also", explanation.also)
     others = [f"{each.link} ({each.state}): {' '.join(each.evidence[:1])}" for each in explanation.background]
     yield from _section("Links in trouble, which did not stop the job", others)
-    by_reason = defaultdict(list)
-    for gap in explanation.lacking_data:
-        by_reason[gap.reason].append(gap.link)
+    by_reason = grouped((gap.reason, gap.link) for gap in explanation.lacking_data)
     lacks = [
         f"{counted(len(names), 'link')} with {reason}: {some_of(names, _SHOWN)}" for reason, names in by_reason.items()
     ]

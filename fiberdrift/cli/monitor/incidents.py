@@ -13,36 +13,27 @@ from fiberdrift.views.incidents import incident_lines, listing_lines
 
 app = typer.Typer()
 
-AllOption = Annotated[bool, typer.Option("--all", help="Resolved ones too.")]
-LinkOption = Annotated[str | None, typer.Option(help="Only this link's.")]
-LimitOption = Annotated[int | None, typer.Option(min=1, max=10**9, help="Only the first so many.")]
 
-
+@app.callback(invoke_without_command=True)
 @app.command("list")
 def list_(
-    resolved: AllOption = False, link: LinkOption = None, limit: LimitOption = None, as_json: JsonOption = False
+    context: typer.Context,
+    resolved: Annotated[bool, typer.Option("--all", help="Resolved ones too.")] = False,
+    link: Annotated[str | None, typer.Option(help="Only this link's.")] = None,
+    limit: Annotated[int | None, typer.Option(min=1, max=10**9, help="Only the first so many.")] = None,
+    as_json: JsonOption = False,
 ) -> None:
     """List the incidents that are not resolved: pages, then tickets, each newest first. This is the default."""
+    if context.invoked_subcommand:
+        if resolved or link or limit or as_json:
+            raise InputError(f"put the options after `{context.invoked_subcommand}`")
+        return
     with open_monitor() as monitor:
         catch_up(monitor)
         incidents = find_incidents(monitor, resolved=resolved, link=link, limit=limit)
         records = records_of_incidents(monitor, incidents) if as_json else incidents
     empty = "No incidents." if resolved else "No open incidents."
     print_results(as_json, records, listing_lines(incidents, monitor.settings.zone), empty)
-
-
-@app.callback(invoke_without_command=True)
-def default(
-    context: typer.Context,
-    resolved: AllOption = False,
-    link: LinkOption = None,
-    limit: LimitOption = None,
-    as_json: JsonOption = False,
-) -> None:
-    if context.invoked_subcommand is None:
-        list_(resolved, link, limit, as_json)
-    elif resolved or link or limit or as_json:
-        raise InputError(f"put the options after `{context.invoked_subcommand}`")
 
 
 @app.command()

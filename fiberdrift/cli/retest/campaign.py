@@ -13,30 +13,10 @@ from detector.model.errors import InputError
 from detector.model.times import describe_time
 from detector.model.wording import counted
 from fiberdrift.cli.common.options import ByOption, who
-from fiberdrift.cli.common.output import (
-    JsonOption,
-    print_json,
-    print_json_lines,
-    print_parts,
-    print_result,
-    print_results,
-)
+from fiberdrift.cli.common.output import JsonOption, print_json_lines, print_parts, print_result, print_results
 from fiberdrift.cli.retest import campaign_hosts, campaign_schedule
-from fiberdrift.cli.retest.campaign_input import (
-    Budget,
-    Due,
-    Id,
-    Links,
-    LinksFrom,
-    Queued,
-    Racks,
-    Site,
-    Trunks,
-    Zones,
-    current_monitor,
-    duration_of,
-    scope_of,
-)
+from fiberdrift.cli.retest import campaign_options as options
+from fiberdrift.cli.retest.campaign_options import Id, current_monitor, duration_of, scope_of
 from fiberdrift.runtime.monitor import Monitor, open_monitor
 from fiberdrift.services.campaigns.planning.waves import TO_DO_NOW, WorkStatus
 from fiberdrift.services.campaigns.reporting.report import closing_report
@@ -64,15 +44,15 @@ ReasonOption = Annotated[str, typer.Option(help="Why. It stands in the report.")
 
 @app.command()
 def start(
-    rack: Racks = None,
-    zone: Zones = None,
-    trunk: Trunks = None,
-    link: Links = None,
-    links_from: LinksFrom = None,
-    queued: Queued = False,
-    site: Site = False,
-    budget_hours: Budget = None,
-    due: Due = None,
+    rack: options.Racks = None,
+    zone: options.Zones = None,
+    trunk: options.Trunks = None,
+    link: options.Links = None,
+    links_from: options.LinksFrom = None,
+    queued: options.Queued = False,
+    site: options.Site = False,
+    budget_hours: options.Budget = None,
+    due: options.Due = None,
     title: Annotated[str | None, typer.Option(help="Default: what it covers.")] = None,
     note: Annotated[str, typer.Option(help="For the technicians. It is printed on the work list.")] = "",
     by: ByOption = None,
@@ -195,11 +175,8 @@ def cancel(
     with current_monitor() as monitor:
         cancelled = actions.cancel_campaign(monitor, campaign_id, reason, by=who(by))
         _brief(monitor, cancelled, as_json)
-    if cancelled.wave:
-        print(
-            f"Wave {cancelled.wave.number} keeps its window: `campaign wave end {cancelled.id}` ends it.",
-            file=sys.stderr,
-        )
+    if wave := cancelled.wave:
+        print(f"Wave {wave.number} keeps its window: `campaign wave end {cancelled.id}` ends it.", file=sys.stderr)
 
 
 @app.command()
@@ -211,7 +188,7 @@ def report(campaign_id: Id, html: HtmlOption = None, as_json: JsonOption = False
     if html:
         _write_document(html, report_page(result, monitor.settings.zone))
     if as_json:
-        print_json(result)
+        print_json_lines([result])
     elif not html:
         _brief(monitor, result.campaign, as_json=False)
         print(f"\n{wording.report_headline(result)}")

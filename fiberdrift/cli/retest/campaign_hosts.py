@@ -10,7 +10,7 @@ import typer
 from detector.model.errors import InputError, ServiceError
 from detector.model.wording import counted, some_of
 from fiberdrift.cli.common.output import JsonOption, print_error, print_result
-from fiberdrift.cli.retest.campaign_input import Id, current_monitor, duration_of, read_list
+from fiberdrift.cli.retest.campaign_options import Id, current_monitor, duration_of, read_list
 from fiberdrift.services.campaigns.running import actions
 from ingest.collect.slurm import drained_nodes
 from ingest.files.host_lists import expand_hosts

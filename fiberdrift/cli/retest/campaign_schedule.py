@@ -5,20 +5,8 @@ from typing import Annotated
 import typer
 
 from fiberdrift.cli.common.output import JsonOption, print_result, print_results
-from fiberdrift.cli.retest.campaign_input import (
-    Budget,
-    Due,
-    Links,
-    LinksFrom,
-    Queued,
-    Racks,
-    Site,
-    Trunks,
-    Zones,
-    current_monitor,
-    duration_of,
-    scope_of,
-)
+from fiberdrift.cli.retest import campaign_options as options
+from fiberdrift.cli.retest.campaign_options import current_monitor, duration_of, scope_of
 from fiberdrift.runtime.monitor import open_monitor
 from fiberdrift.services.campaigns.running.schedules import add_schedule, list_schedules, remove_schedule, zone_named
 from fiberdrift.views.campaigns import wording
@@ -38,15 +26,15 @@ def schedule_add(
         str | None, typer.Option(metavar="TIME", help="An interval's first run, or a cron line's earliest.")
     ] = None,
     timezone: Annotated[str | None, typer.Option(help="Such as Europe/Berlin. Default: the site's.")] = None,
-    rack: Racks = None,
-    zone: Zones = None,
-    trunk: Trunks = None,
-    link: Links = None,
-    links_from: LinksFrom = None,
-    queued: Queued = False,
-    site: Site = False,
-    budget_hours: Budget = None,
-    due: Due = None,
+    rack: options.Racks = None,
+    zone: options.Zones = None,
+    trunk: options.Trunks = None,
+    link: options.Links = None,
+    links_from: options.LinksFrom = None,
+    queued: options.Queued = False,
+    site: options.Site = False,
+    budget_hours: options.Budget = None,
+    due: options.Due = None,
     as_json: JsonOption = False,
 ) -> None:
     """Add a schedule."""

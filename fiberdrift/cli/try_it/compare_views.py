@@ -7,7 +7,7 @@ from rich.text import Text
 from alerts.render.findings import describe_diagnosis
 from detector.model.findings import Verdict
 from detector.model.wording import describe_finding
-from fiberdrift.cli.common.output import STYLES, console, grid
+from fiberdrift.cli.common.output import colored, console, grid
 from fiberdrift.services.compare.pool import Compared
 from fiberdrift.views.traces.summary import LinkSummary, finding_rows, remarks, tally
 
@@ -18,11 +18,11 @@ _MOST_OK_ROWS = 30
 def print_pair(result: Compared) -> None:
     comparison, out = result.comparison, console()
     files = f": {result.pair.retest} against {result.pair.baseline}, at {result.wavelength_nm} nm"
-    out.print(Text.assemble(_styled(comparison.verdict), files), soft_wrap=True)
+    out.print(Text.assemble(colored(comparison.verdict), files), soft_wrap=True)
     if comparison.reason:
         out.print(comparison.reason)
     if found := finding_rows(comparison):
-        rows = ((row.place, row.change, _styled(row.severity), _advice(row.cause, row.repair)) for row in found)
+        rows = ((row.place, row.change, colored(row.severity), _advice(row.cause, row.repair)) for row in found)
         out.print()
         out.print(grid(("Distance", "Change", "Severity", "Likely cause, and what to do"), rows))
         out.print()
@@ -37,22 +37,18 @@ def print_links(links: Sequence[LinkSummary], results: Sequence[Compared]) -> No
         if link.verdict is Verdict.OK and ok_count > _MOST_OK_ROWS:
             continue
         lines = [
-            (_styled(f.severity), Text.assemble((describe_finding(f), "bold"), "\n", _advice(*describe_diagnosis(f))))
+            (colored(f.severity), Text.assemble((describe_finding(f), "bold"), "\n", _advice(*describe_diagnosis(f))))
             for f in link.findings
         ]
         lines += [(Text(), Text(line)) for line in link.remarks]
         for number, line in enumerate(lines or [(Text(), Text())]):
-            rows.add_row(*(("", "") if number else (link.name, _styled(link.verdict))), *line)
+            rows.add_row(*(("", "") if number else (link.name, colored(link.verdict))), *line)
     out = console()
     if rows.row_count:
         out.print(rows)
         out.print()
     unlisted = " (not listed)" if ok_count > _MOST_OK_ROWS else ""
     out.print(f"{tally(result.comparison.verdict for result in results)}{unlisted}.")
-
-
-def _styled(word: str) -> Text:
-    return Text(word, STYLES.get(word, "green"))
 
 
 def _advice(cause: str, repair: str) -> str:
