@@ -1,7 +1,6 @@
 """What a campaign over a whole site costs, in CPU time, at a tenth of the reference site and at all of it."""
 
 import argparse
-import io
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -19,7 +18,7 @@ from fiberdrift.services.campaigns.reporting.worklist import work_list
 from fiberdrift.services.campaigns.running.actions import drain_hosts, start_campaign, start_wave
 from fiberdrift.services.campaigns.running.lifecycle import tick
 from fiberdrift.services.plant.cable_map import import_links
-from fiberdrift.views.campaigns.documents import write_work_csv
+from fiberdrift.views.campaigns.documents import work_csv
 
 PORTS = 32
 """Down to hosts on each leaf, and as many up."""
@@ -63,7 +62,7 @@ def measure(count: int, folder: Path) -> dict[str, float]:
             "idle tick": cpu_s(partial(tick, monitor), IDLE_TICKS),
             "totals for the metrics": cpu_s(partial(read_totals, monitor)),
             "drain every host": cpu_s(partial(drain_hosts, monitor, 1, hosts)),
-            "work list as CSV": cpu_s(lambda: write_work_csv(io.StringIO(), work_list(monitor, 1))),
+            "work list as CSV": cpu_s(lambda: work_csv(work_list(monitor, 1))),
             "start a wave": cpu_s(partial(start_wave, monitor, 1)),
             "report": cpu_s(partial(closing_report, monitor, 1)),
             "open with a budget": cpu_s(partial(start_campaign, monitor, CampaignScope(site=True), budget_hours=40)),

@@ -85,7 +85,7 @@ def racks_and_zones(connection: Connection, places: Iterable[Location]) -> dict[
 
 
 def zones_among(connection: Connection, zones: Sequence[str], racks: Sequence[str]) -> list[str]:
-    """Those that a link in one of these racks has. It reads only the racks' own links."""
+    """Those of these zones that a link in one of these racks belongs to. It reads only the racks' own links."""
     if not zones:
         return []
     query = select(links.c.cooling_zone).distinct().where(links.c.cooling_zone.is_not(None), NOT_RETIRED)
@@ -114,7 +114,7 @@ def live_links(connection: Connection) -> list[LiveLink]:
 
 
 def down_link_ids(connection: Connection) -> set[int]:
-    """A port that has only just gone down, or is excused, carries nothing either, though its link is not yet `down`."""
+    """The links that carry nothing. One whose port has only just gone down, or is in maintenance, is not yet `down`."""
     down = set(connection.scalars(select(link_status.c.link_id).where(link_status.c.state == State.DOWN)))
     undecided = select(link_status.c.link_id, link_status.c.assessment).where(link_status.c.awaits_samples)
     return down | {link_id for link_id, assessment in connection.execute(undecided) if assessment.is_dark}

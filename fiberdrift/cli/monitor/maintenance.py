@@ -86,7 +86,7 @@ def end(window_id: Annotated[int, typer.Argument(metavar="ID")], as_json: JsonOp
 
 
 def _upcoming(text: str, zone: tzinfo, after: datetime) -> datetime:
-    """Work lies ahead, so a bare time of day is its next occurrence, or the minute that is running."""
+    """Reads a time for planned work. A bare time of day means the next one to come, or the present minute."""
     is_time_of_day = re.fullmatch(r"[\d:]{4,8}", text.strip())
     return parse_time(text, zone, after + timedelta(days=1, minutes=-1) if is_time_of_day else after)
 

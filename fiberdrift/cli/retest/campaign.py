@@ -1,6 +1,5 @@
 """Plan re-tests, hand out the work and follow it."""
 
-import io
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -25,7 +24,7 @@ from fiberdrift.services.campaigns.reporting.worklist import work_list
 from fiberdrift.services.campaigns.running import actions
 from fiberdrift.services.upkeep.sweep import sweep
 from fiberdrift.views.campaigns import wording
-from fiberdrift.views.campaigns.documents import report_page, work_page, write_work_csv
+from fiberdrift.views.campaigns.documents import report_page, work_csv, work_page
 from fiberdrift.views.layout import Table
 from ingest.files.folders import file_errors
 
@@ -108,9 +107,8 @@ def worklist(
         print(*wording.work_lines(work), "", *wording.describe_work(work), sep="\n")
         return
     if csv:
-        write_work_csv(text := io.StringIO(), work)
         # Without the mark, Excel reads a file in the machine's code page.
-        _write_document(csv, text.getvalue(), "utf-8-sig")
+        _write_document(csv, work_csv(work), "utf-8-sig")
     if html:
         _write_document(html, work_page(work, monitor.settings.zone))
     if as_json:

@@ -1,6 +1,5 @@
 """A panel, trunk, splitter or module with its links and its history, and the connectors that drift most."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime
 from enum import StrEnum
@@ -17,6 +16,7 @@ from baseline_store.status.element_links import ElementRows, worst_others
 from detector.model.assessment import State
 from detector.model.elements import Element, ElementKind, shared_elements
 from detector.model.errors import NotFoundError
+from detector.model.grouping import grouped
 from detector.model.links import Link, Side
 from detector.model.optics import LinkFinding, RepairAction
 from detector.model.stored import StoredRepair
@@ -103,11 +103,9 @@ def element_detail(
             )
             for use, link, state in shown
         ]
-        together: defaultdict[tuple[datetime, HistoryKind], list[str]] = defaultdict(list)
-        for use, link, _ in latest:
-            together[use.since, HistoryKind.CONNECTED].append(link)
-            if use.until:
-                together[use.until, HistoryKind.DISCONNECTED].append(link)
+        changes = [((use.since, HistoryKind.CONNECTED), link) for use, link, _ in latest]
+        changes += [((use.until, HistoryKind.DISCONNECTED), link) for use, link, _ in latest if use.until]
+        together = grouped(changes)
         events = [ElementEvent(at=at, kind=what, links=sorted(set(names))) for (at, what), names in together.items()]
         events += _repair_events(rows, kind, name)
     return ElementDetail(

@@ -115,7 +115,7 @@ def link_series(monitor: Monitor, record: LinkRecord, days: int = DEFAULT_DAYS) 
 
 
 def series_in_brief(series: LinkSeries) -> LinkSeries:
-    """With each lane's last point of each day."""
+    """Keeps only each lane's last point of each day."""
     lanes = [
         replace(lane, points=list({each.at.date(): each for each in lane.points}.values())) for lane in series.lanes
     ]
@@ -198,7 +198,7 @@ def _work_marks(record: LinkRecord) -> Iterator[SeriesMark]:
 
 
 def _swap_marks(series: Sequence[PortSeries]) -> list[SeriesMark]:
-    """Each source sees a swap at its own time, and the first to see it dates it."""
+    """A mark for each swap of a module, at the time of the first source that saw it."""
     seen = sorted(
         (time_s, one.side, old, new)
         for one in series

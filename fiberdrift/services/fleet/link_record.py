@@ -1,6 +1,5 @@
 """Everything that is known about a link, for `link show` and for its page."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
@@ -15,6 +14,7 @@ from baseline_store.status.assessments import assessments_by_id
 from baseline_store.traces.retests import retests_of_paths, withdrawn_retests
 from detector.certify import LinkResult, Rules
 from detector.model.assessment import DescribedAssessment
+from detector.model.grouping import grouped
 from detector.model.links import Link
 from detector.model.records import Inspection, LossTest, PolarityTest
 from detector.model.stored import Baseline, ComparedRetest, LinkEvent, StoredRepair
@@ -54,24 +54,18 @@ def find_link_records(monitor: Monitor, typed: str, profile: str | None = None) 
     """Gives the record of each link that a name stands for: a link's, an end's, a device's, a trunk's or a rack's."""
     rules, wording = rules_of(monitor.settings, profile), Wording(monitor.settings.zone, monitor.clock())
     with monitor.database.read() as connection:
-        return list(link_records(connection, ScopeFinder(connection).find_links(typed), rules, wording))
+        chunks = chunked(ScopeFinder(connection).find_links(typed), _LINKS_AT_ONCE)
+        return [record for links in chunks for record in link_records(connection, links, rules, wording)]
 
 
 def link_records(connection: Connection, links: Sequence[Link], rules: Rules, wording: Wording) -> Iterator[LinkRecord]:
-    for chunk in chunked(links, _LINKS_AT_ONCE):
-        yield from _gather(connection, chunk, rules, wording)
-
-
-def _gather(connection: Connection, links: Sequence[Link], rules: Rules, wording: Wording) -> Iterator[LinkRecord]:
     ids, paths = [link.id for link in links], [link.path_id for link in links]
     trunks = trunks_by_name(connection, (link.trunk or link.name for link in links))
     scope = Scope("", links, sorted(set(trunks.values())))
     certification = certify_scope(connection, scope, rules)
     stored = load_path_records(connection, {*paths, *(each.link.path_id for each in certification.subjects)})
     certified = {result.link.path_id: result for result in certification.judge(certification.subjects, stored)}
-    retests: defaultdict[int, list[ComparedRetest]] = defaultdict(list)
-    for retest in retests_of_paths(connection, paths):
-        retests[retest.path_id].append(retest)
+    retests = grouped((each.path_id, each) for each in retests_of_paths(connection, paths))
     assessments, history = assessments_by_id(connection, ids), link_events(connection, ids)
     void_retests, void_repairs = withdrawn_retests(connection, paths), withdrawn_repairs(connection, paths)
     for link in links:

@@ -1,7 +1,6 @@
 """The fleet in figures, and a page of its links."""
 
 import dataclasses
-from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from datetime import timedelta
 
@@ -77,13 +76,10 @@ def fleet_totals(monitor: Monitor) -> Totals:
 
 def racks_by_state(monitor: Monitor) -> list[Rack]:
     """Worst first."""
-    counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
     with monitor.database.read() as connection:
-        for (name, state), count in rack_states(connection).items():
-            counts[name][state] = count
-    racks = []
-    for name, found in counts.items():
-        states = {state: found[state] for state in State if found[state]}
+        counts, racks = rack_states(connection), []
+    for name in dict.fromkeys(name for name, _ in counts):
+        states = {state: counts[name, state] for state in State if counts[name, state]}
         racks.append(Rack(name, next(iter(states)), states))
     return sorted(racks, key=lambda rack: ([-rack.states.get(state, 0) for state in _TROUBLED], natural_key(rack.name)))
 

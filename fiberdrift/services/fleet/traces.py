@@ -14,13 +14,10 @@ from detector.model.records import Inspection
 from detector.model.stored import ComparedRetest, StoredTrace
 from detector.model.trace import Trace
 from fiberdrift.runtime.monitor import Monitor
-from fiberdrift.services.lookup.stored import require_baseline, require_link, require_retest
-from ingest.formats.sor.reader import read_sor
+from fiberdrift.services.lookup.stored import read_trace, require_baseline, require_link, require_retest
 
-
-class StoredFile(NamedTuple):
-    data: bytes
-    name: str
+StoredFile = tuple[bytes, str]
+"""A file's contents and its name."""
 
 
 class RetestTraces(NamedTuple):
@@ -51,7 +48,7 @@ def inspection_image(monitor: Monitor, link_name: str, sha256: str) -> StoredFil
         link = require_link(connection, link_name)
         for record in records_of_paths(connection, [link.path_id]).get(link.path_id, ()):
             if isinstance(record, Inspection) and record.image_name and record.image_sha256 == sha256:
-                return StoredFile(load_files(connection, [sha256])[sha256], record.image_name)
+                return load_files(connection, [sha256])[sha256], record.image_name
     raise NotFoundError(f"no inspection of {link.name} has that image")
 
 
@@ -63,9 +60,9 @@ def retest_traces(monitor: Monitor, retest_id: int) -> RetestTraces:
             raise NotFoundError(f"re-test {retest_id} has no baseline to be drawn over")
         baseline = require_baseline(connection, retest.baseline_id)
         link = links_by_id(connection, [retest.link_id])[retest.link_id]
-        old, new = (read_sor(_file_of(connection, each).data) for each in (baseline, retest))
+        old, new = (read_trace(connection, each) for each in (baseline, retest))
     return RetestTraces(link, retest.direction, old, new, retest.result)
 
 
 def _file_of(connection: Connection, trace: StoredTrace) -> StoredFile:
-    return StoredFile(load_files(connection, [trace.sha256])[trace.sha256], trace.file_name)
+    return load_files(connection, [trace.sha256])[trace.sha256], trace.file_name

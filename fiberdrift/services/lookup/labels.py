@@ -25,7 +25,7 @@ def match_label(name: str, find: FindLabel) -> LabelSplit | None:
     """The way to split the name that starts with a known label. Raises InputError where two fit."""
     named = parse_trace_name(f"{name}.sor")
     if named.fits and find(named.link):
-        # The default form is how a user answers, so it is never in doubt.
+        # The error below tells users to rename a file to this form, so it must always be taken as it is.
         return LabelSplit(named.link, named.fiber, named.direction, named.wavelength_nm)
     fitting: dict[str, LabelSplit] = {}
     for split in split_label(name):
@@ -44,7 +44,7 @@ def match_label(name: str, find: FindLabel) -> LabelSplit | None:
 
 
 def _fits(split: LabelSplit, found: Link | Trunk) -> bool:
-    """A number with no word before it may be part of another cable's label."""
+    """Whether the split is plausible. A bare number at the end may be a fiber, or a part of another cable's label."""
     if not split.is_bare_number or not isinstance(found, Link):
         return True
     # With no cable map, L1-2 is as likely to be a new link as a fiber of L1.

@@ -19,7 +19,7 @@ class PollOutcome(NamedTuple):
 
 
 def record_poll_outcomes(batch: Batch, outcomes: Mapping[FeedName, PollOutcome]) -> None:
-    """Links are touched only when a refusal begins or ends, and not for each poll."""
+    """Extends, begins or ends each feed's run of unused polls. Links are assessed again only as one begins or ends."""
     stored = {
         (run.source, run.device): run for run in unused_polls_of(batch.connection, (each for _, each in outcomes))
     }

@@ -1,9 +1,9 @@
 """The work list as CSV and as a page to print, and the closing report as a page. The pages load nothing."""
 
+import io
 from datetime import tzinfo
 from functools import partial
 from itertools import groupby
-from typing import TextIO
 
 from detector.model.links import End
 from fiberdrift.services.campaigns.planning.waves import TO_DO_NOW
@@ -22,8 +22,9 @@ _HEADER = (
 )
 
 
-def write_work_csv(stream: TextIO, work: WorkList) -> None:
-    write_csv(stream, _HEADER, map(_cells, work.rows))
+def work_csv(work: WorkList) -> str:
+    write_csv(text := io.StringIO(), _HEADER, map(_cells, work.rows))
+    return text.getvalue()
 
 
 def work_page(work: WorkList, zone: tzinfo, *, is_served: bool = False) -> str:

@@ -111,14 +111,8 @@ def _inspections(inspections: Sequence[Inspection], zone: tzinfo) -> Rows:
     together: defaultdict[tuple[str, ...], list[int | None]] = defaultdict(list)
     for each in inspections:
         image = (each.image_name or "") + " (not supplied)" * bool(each.image_name and not each.image_sha256)
-        cells = (
-            short_time(each.at, zone),
-            each.end,
-            _verdict(each.passed),
-            image,
-            describe_conditions(each.conditions),
-        )
-        together[cells].append(each.fiber)
+        conditions = describe_conditions(each.conditions)
+        together[short_time(each.at, zone), each.end, _verdict(each.passed), image, conditions].append(each.fiber)
     return [
         (at, "all fibers" if None in fibers else describe_fibers(filter(None, fibers)), *rest)
         for (at, *rest), fibers in together.items()

@@ -1,11 +1,11 @@
 """A link's errors and drops, in slots of equal time."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from itertools import pairwise
 
+from detector.model.grouping import grouped
 from detector.model.links import Side
 from detector.model.timeline import Timeline, TimelinePoint
 
@@ -52,10 +52,7 @@ def _slots(points: Sequence[TimelinePoint], logged: Sequence[datetime], start: d
         return min(max((at - start) // step, 0), SLOTS - 1)
 
     slots = [Slot(start + number * step) for number in range(SLOTS)]
-    by_source = defaultdict(list)
-    for point in points:
-        by_source[point.source].append(point)
-    for own in by_source.values():
+    for own in grouped((point.source, point) for point in points).values():
         errors, drops = [0] * SLOTS, [0] * SLOTS
         for point, following in pairwise([*own, own[-1]]):
             errors[index(point.at)] += point.errors

@@ -1,6 +1,6 @@
 """Comparisons put into words, for the terminal and for the plot's page alike."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
@@ -9,6 +9,7 @@ from typing import NamedTuple
 from alerts.render.findings import describe_diagnosis
 from detector.assess.optics import judge_optics
 from detector.model.findings import VERDICTS_WORST_FIRST, Comparison, Finding, Severity, Verdict
+from detector.model.grouping import grouped
 from detector.model.links import Link, Strand
 from detector.model.optics import OpticalEvidence, Retest
 from detector.model.settings import DetectorSettings
@@ -97,9 +98,7 @@ def summarise_links(
     results: Sequence[Compared], folder: Path, settings: DetectorSettings, budget_db: float | None
 ) -> list[LinkSummary]:
     """Worst first. Files that name one link are judged together, and any other file stands alone."""
-    by_link: dict[str, list[Compared]] = defaultdict(list)
-    for result in results:
-        by_link[parse_trace_name(result.pair.retest).link.casefold()].append(result)
+    by_link = grouped((parse_trace_name(result.pair.retest).link.casefold(), result) for result in results)
     summaries = []
     for group in by_link.values():
         named = all(parse_trace_name(each.pair.retest).link != Path(each.pair.retest).stem for each in group)

@@ -1,6 +1,5 @@
 """Re-test campaigns."""
 
-import io
 from datetime import timedelta
 from typing import Annotated
 
@@ -13,7 +12,7 @@ from fiberdrift.services.campaigns.planning.waves import TO_DO_NOW
 from fiberdrift.services.campaigns.reporting import report, summaries, worklist
 from fiberdrift.services.campaigns.reporting.summaries import CampaignSummary
 from fiberdrift.services.campaigns.running import actions, schedules
-from fiberdrift.views.campaigns.documents import write_work_csv
+from fiberdrift.views.campaigns.documents import work_csv
 from fiberdrift.web.api.routing import JsonBody, api_router
 from fiberdrift.web.common.dependencies import Id, Statuses, TheMonitor, WaveNumber
 from fiberdrift.web.common.downloads import attachment
@@ -117,9 +116,8 @@ def get_work_list_csv(
     monitor: TheMonitor, campaign_id: Id, status: Statuses = None, wave: WaveNumber = None
 ) -> Response:
     """The same rows as CSV."""
-    text = io.StringIO(newline="")
-    write_work_csv(text, get_work_list(monitor, campaign_id, status, wave))
-    return attachment(text.getvalue().encode(), f"campaign-{campaign_id}.csv", "text/csv")
+    sheet = work_csv(get_work_list(monitor, campaign_id, status, wave))
+    return attachment(sheet.encode(), f"campaign-{campaign_id}.csv", "text/csv")
 
 
 @router.get("/campaigns/{campaign_id}/report")

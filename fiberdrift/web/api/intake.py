@@ -1,7 +1,6 @@
 """Input over HTTP."""
 
 import re
-from dataclasses import replace
 from datetime import datetime
 from typing import Annotated, Literal
 
@@ -97,9 +96,9 @@ def send_files(
 ) -> Receipt:
     """Any file that `fiberdrift send` takes, as the body or as multipart files. A trace needs its `name`."""
     now = monitor.clock()
-    context = replace(read_context(monitor.settings, now, at), host=host, port=port, launch_m=launch_m)
-    context = replace(
-        context, temperature_c=temperature_c, date_order=date_order, decimal=decimal, option_wording=as_parameter
+    stated = {"host": host, "port": port, "launch_m": launch_m, "temperature_c": temperature_c}
+    context = read_context(
+        monitor.settings, now, at, date_order=date_order, decimal=decimal, option_wording=as_parameter, **stated
     )
     results: list[ParsedFile | Refusal] = []
     for name, data in files:

@@ -44,7 +44,7 @@ async def _posted(request: Request, monitor: TheMonitor) -> Question:
 
 
 def _kept(monitor: Monitor, files: LogFiles) -> str:
-    """No page can fill in a file, and the server stores no log, so the page carries it to the next question."""
+    """The files as a form's field, for the next question. A page cannot fill in a file, and the server stores none."""
     limit_mib = min(_MOST_KEPT_MIB, monitor.settings.web.max_upload_mib / 2)
     return msgspec.json.encode(files).decode() if sum(len(data) for _, data in files) <= limit_mib * 2**20 else ""
 
@@ -63,13 +63,10 @@ def ask_with_log(request: Request, monitor: TheMonitor, question: Annotated[Ques
 
 def _answer(request: Request, monitor: Monitor, question: Question) -> Response:
     pasted = [("the pasted log", question.pasted.encode())] if question.pasted.strip() else []
-    kept = _kept(monitor, question.files)
+    at, answer, problem = question.at.strip() or None, None, None
     try:
-        answer = explain_upload(
-            monitor, question.hosts, [*pasted, *question.files], question.at.strip() or None, as_field
-        )
+        answer = explain_upload(monitor, question.hosts, [*pasted, *question.files], at, as_field)
     except InputError as error:
-        return render(
-            request, "explain.html", 400, question=question, kept=kept, answer=None, problem=error.describe(as_field)
-        )
-    return render(request, "explain.html", question=question, kept=kept, answer=answer, problem=None)
+        problem = error.describe(as_field)
+    status, kept = 400 if problem else 200, _kept(monitor, question.files)
+    return render(request, "explain.html", status, question=question, kept=kept, answer=answer, problem=problem)

@@ -52,7 +52,7 @@ class LightShift(Struct, frozen=True, kw_only=True):
 
 
 def light_shifts(batch: Batch, campaign: Campaign, link_ids: Iterable[int]) -> dict[int, LightShift]:
-    """Links with too few readings on either side of the change are left out."""
+    """Each link's shift, by its id. Links with too few readings on either side of the change are left out."""
     first_at, last_at, connection = campaign.first_change_at, campaign.last_change_at, batch.connection
     if not (first_at and last_at):
         return {}
@@ -76,7 +76,7 @@ def light_shifts(batch: Batch, campaign: Campaign, link_ids: Iterable[int]) -> d
 def shift_across(
     series: Sequence[PortSeries], first_at: datetime, last_at: datetime, settings: FabricSettings
 ) -> LightShift | None:
-    """A change that came in several steps is compared from before the first to after the last."""
+    """Compares the levels before the first step of a cooling change with those after its last."""
     ports = fit_ports(series, settings, steps_s=[first_at.timestamp(), last_at.timestamp()])
     earlier = changes_across(ports, first_at)
     before = {(each.side, each.signal, each.lane): each.before for each in earlier}
@@ -103,7 +103,10 @@ def shift_across(
 def _move_limits(
     ports: Sequence[FittedPort], at: datetime, settings: FabricSettings
 ) -> dict[tuple[Side, Signal, int], float]:
-    """The least change that counts on each lane. In a short history, a move would widen the baseline's own limit."""
+    """The least change that counts as a move on each lane.
+
+    The lane's drift limit would not serve, because in a short history the move itself widens it.
+    """
     limits = {}
     for port in ports:
         is_after, temperatures_c = port.times_s > at.timestamp(), port.signals.temperatures_c

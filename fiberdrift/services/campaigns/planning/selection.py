@@ -116,7 +116,7 @@ def new_rows(batch: Batch, campaign: Campaign, link_ids: Iterable[int], since: d
 
 
 def score_risk(assessment: Assessment, traced_at: datetime | None, moved: bool, now: datetime) -> Risk:
-    """What moved across a cooling change is what its campaign is for, so it weighs most.
+    """Gives points for each sign of trouble. A move across a cooling change gets most, since the campaign is about it.
 
     Errors weigh more than all the remaining signs together. Those overlap, so a strong sign can beat a weak one.
     """

@@ -102,7 +102,7 @@ class Uplinks:
         return None
 
     def may_be_a_host(self, link_id: int) -> bool:
-        """A host with numbered ports looks like a switch. If the map marks no hosts, a small device may be one."""
+        """Whether an end has few enough links to be a host, in a cable map that marks none and so cannot say."""
         sizes = (self._sizes[pool] for pool in self.losses([link_id]) if not pool.upward)
         return not self._knows_hosts and any(size <= _MOST_LINKS_OF_A_HOST for size in sizes)
 
@@ -261,7 +261,7 @@ def _tiers(between: Iterable[LiveLink], leaves: set[str]) -> dict[str, int]:
 
 
 def _pools(cable: LiveLink, tiers: dict[str, int]) -> tuple[LinkPool, ...]:
-    """A link between switches of the same tier, or of unknown tiers, counts as an uplink of both."""
+    """The pools that a link is in. Between switches of the same tier, or of unknown tiers, it is an uplink of both."""
     lowest = min(tiers.get(switch, 0) for switch in cable.switches)
     upward = (LinkPool(switch, True) for switch in cable.switches if tiers.get(switch, 0) == lowest)
     return tuple(dict.fromkeys((*upward, *(LinkPool(switch, False) for switch in cable.switches))))

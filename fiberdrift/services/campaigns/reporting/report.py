@@ -248,7 +248,7 @@ class _SplitTraces(NamedTuple):
 def _compare_findings(
     link: Link, traces: _SplitTraces, present: Sequence[LinkFinding], settings: DetectorSettings
 ) -> list[FindingChange]:
-    """Uses the campaign's first traces, since a technician who finds a fault cleans it and tests again."""
+    """Pairs the findings from before with those in the campaign's first traces. Later ones may follow a cleaning."""
     earlier, first, later, traced, closed_at = traces
     failing = [
         each
@@ -309,7 +309,7 @@ def _split_traces(campaign: Campaign, row: CampaignRow, evidence: OpticalEvidenc
 
 
 def _findings(link: Link, retests: Iterable[Retest], settings: DetectorSettings) -> list[LinkFinding]:
-    """Treats the re-tests as current, so that a baseline accepted later does not change the report."""
+    """What these re-tests showed when they came. A baseline that was accepted later must not change the report."""
     as_then = tuple(replace(each, current=True, limits=None) for each in retests)
     return list(judge_optics(link, OpticalEvidence(retests=as_then), settings).findings)
 

@@ -48,7 +48,10 @@ _KEPT_IN_FULL = timedelta(days=8)
 
 
 def record_announcement(batch: Batch, message: CoolingChange) -> None:
-    """All changes that come before temperatures settle share a campaign, in any order of arrival."""
+    """Stores a cooling change, and starts its campaign or has an existing one wait for it.
+
+    All changes that come before temperatures settle share a campaign, in any order of arrival.
+    """
     connection, at = batch.connection, message.at
     check_texts(message.note)
     changes = [
@@ -113,7 +116,7 @@ def _amend_if_repeated(
 
 
 def _are_two_steps(earlier: CoolingEvent, later: CoolingEvent) -> bool:
-    """A change from 22 to 27 °C continues one from 18 to 22 °C, however soon it follows."""
+    """Whether the later goes on from the earlier, as 22 to 27 °C does from 18 to 22 °C, and so is no repeat of it."""
     return earlier.at < later.at and later.from_c is not None and earlier.from_c != later.from_c == earlier.to_c
 
 
@@ -124,7 +127,7 @@ def _covering(places: Collection[Location], state: CampaignState) -> dict[str, A
 
 
 def _absorbs(batch: Batch, campaign: Campaign, at: datetime, places: frozenset[Location]) -> bool:
-    """Whether a change belongs to this campaign. It goes by the changes' times, so the last tick's does not matter."""
+    """Whether a change at this time belongs to the campaign. The answer does not depend on when `tick` last ran."""
     if campaign.state in (CampaignState.PROPOSED, CampaignState.CANCELLED):
         return False
     if campaign.state is CampaignState.WAITING:
@@ -142,7 +145,7 @@ def _covers(batch: Batch, campaign: Campaign, places: frozenset[Location]) -> bo
 
 
 def _can_wait(batch: Batch, campaign: Campaign) -> bool:
-    """An open campaign goes back to waiting only if no work has been done in it."""
+    """Whether it is waiting, or may go back to waiting because it is open and no work has been done in it."""
     if campaign.state is not CampaignState.OPEN:
         return campaign.state is CampaignState.WAITING
     connection = batch.connection
@@ -204,7 +207,7 @@ def _withdraw_from_proposals(batch: Batch, places: set[Location], changed_at: da
 
 
 def review_sensors(batch: Batch, sensors: Iterable[tuple[int, Sensor]]) -> None:
-    """A job warms a rack too, so a step in the readings only proposes a campaign."""
+    """Searches new readings for lasting steps. A job warms a rack too, so a step only proposes a campaign."""
     steps = [step for sensor_id, sensor in sensors for step in _review(batch, sensor_id, sensor)]
     related = racks_and_zones(batch.connection, (step.place for step in steps))
     for step in sorted(steps, key=lambda step: step.at):

@@ -197,3 +197,16 @@ def test_a_closed_campaigns_wave_stays_in_sight_until_it_is_ended(hall, client, 
     assert all("wave 1 runs until" in client.get(path).text for path in pages)
     submit(client, "/campaigns/1/end-wave", **form_on(client.get("/campaigns/1").text, "/campaigns/1/end-wave"))
     assert not any("runs until" in client.get(path).text for path in pages)
+
+
+def test_the_row_that_counts_steady_links_is_no_link(hall, client):
+    for hour in range(16):
+        if hour == 8:
+            hall.cooling("R1")
+        hall.clock.advance(hours=3)
+        hall.poll("u1-1", rx_dbm=(-1.0, -1.0), module_c=45.0)
+    hall.wait(days=1)
+    hall.trace("u1-1")
+    hall.wait()
+    page = client.get("/campaigns/1").text
+    assert '<td data-label="Link">1 that did not move</td>' in page
