@@ -68,6 +68,11 @@ def lock_links(connection: Connection, ids: Iterable[int]) -> list[Link]:
     return [link_from_row(row) for row in rows_in(connection, _LOCKED, links.c.id, ids)]
 
 
+def hold_links(connection: Connection, ids: Iterable[int]) -> None:
+    """As `lock_links`, but it reads nothing of them."""
+    list(rows_in(connection, _LOCKED.with_only_columns(links.c.id), links.c.id, ids))
+
+
 def lock_ends(connection: Connection, ids: Iterable[int]) -> dict[int, dict[Side, End]]:
     """As `lock_links`, but it reads only each end's device and port, and leaves out a link that lacks an end."""
     query = _LOCKED.with_only_columns(links.c.id, links.c.a_device, links.c.a_port, links.c.b_device, links.c.b_port)

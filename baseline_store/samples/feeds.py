@@ -4,8 +4,8 @@ import zlib
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import datetime
-from typing import NamedTuple
 
+from msgspec import Struct
 from sqlalchemy import Connection, bindparam, delete, select
 
 from baseline_store.db.bulk import insert_new, rows_in, update_by_id, upsert
@@ -15,6 +15,7 @@ from detector.model.columns import PollColumns, port_states, to_columns, unpack
 from detector.model.errors import InputError
 from detector.model.port_names import device_key
 from detector.model.samples import PortSample
+from detector.ports.matching import SeenPort
 
 FeedName = tuple[str, str]
 """The source, and the device's full name."""
@@ -31,7 +32,7 @@ _TAKE_POLLS = (
 )
 
 
-class StoredPort(NamedTuple):
+class StoredPort(Struct, frozen=True, gc=False):
     id: int
     link_id: int | None
     problem: str | None
@@ -132,30 +133,29 @@ def drop_history(connection: Connection, feed_id: int, start: datetime) -> None:
     connection.execute(delete(port_history).where(own, port_history.c.at >= start))
 
 
-def name_ports(connection: Connection, named: Sequence[tuple[int, str, str, PortSample]]) -> set[int]:
-    """Takes each new or renamed port's feed, device, key and a sample. Returns the links whose ports changed."""
+def name_ports(connection: Connection, named: Sequence[tuple[int, str, PortSample]]) -> set[int]:
+    """Takes each new or renamed port's feed, its key and a sample. Returns the links whose ports changed."""
     if not named:
         return set()
     hold_port_names(connection)
-    known = ports_of_feeds(connection, {feed_id for feed_id, *_ in named})
-    new, renamed = [], {}
-    for feed_id, _, key, sample in named:
+    names = {id_: name for id_, *name in rows_in(connection, _NAMES, feeds.c.id, (feed_id for feed_id, _, _ in named))}
+    known, new, renamed = ports_of_feeds(connection, names), {}, {}
+    for feed_id, key, sample in named:
         if port := known[feed_id].get(key):
             renamed[port.id] = {"aliases": sample.aliases}
         else:
-            names = {"port": sample.port, "number": sample.number, "guid": sample.guid, "aliases": sample.aliases}
-            new.append({"feed_id": feed_id, "key": key, **names})
-    insert_new(connection, ports, new)
+            source, device = names[feed_id]
+            new[feed_id, key] = SeenPort(source, device, sample.port, sample.number, sample.guid, sample.aliases)
     update_by_id(connection, ports, renamed)
-    return match_devices(connection, {device_key(device) for _, device, *_ in named})
+    return match_devices(connection, {device_key(device) for _, device in names.values()}, new=new)
 
 
 def ports_of_feeds(connection: Connection, feed_ids: Iterable[int]) -> defaultdict[int, dict[str, StoredPort]]:
     """By feed, then by key."""
     found: defaultdict[int, dict[str, StoredPort]] = defaultdict(dict)
     query = select(ports.c.feed_id, ports.c.key, ports.c.id, ports.c.link_id, ports.c.problem)
-    for feed_id, key, *port in rows_in(connection, query, ports.c.feed_id, feed_ids):
-        found[feed_id][key] = StoredPort(*port)
+    for feed_id, key, port_id, link_id, problem in rows_in(connection, query, ports.c.feed_id, feed_ids):
+        found[feed_id][key] = StoredPort(port_id, link_id, problem)
     return found
 
 

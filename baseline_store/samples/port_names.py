@@ -1,14 +1,15 @@
 """The names of links' ends, and the matching of reported ports to them. Touch the links that a change returns."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime
 from enum import StrEnum
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, Row, bindparam, delete, select, update
 
-from baseline_store.db.bulk import chunked, claim, insert_new, rows_in, update_by_id, upsert
+from baseline_store.db.bulk import chunked, claim, insert_new, insert_tuples, rows_in, update_by_id, upsert
 from baseline_store.samples.tables import feeds, link_names, link_references, ports
 from baseline_store.samples.unmatched_errors import links_they_may_be_of
 from detector.model.links import End, Link, Side, Stage
@@ -20,6 +21,10 @@ _SEEN = select(ports, feeds.c.source, feeds.c.device, feeds.c.device_key).join(f
 _MAPPED = select(link_names, link_references.c.stage).join(
     link_references, link_references.c.link_id == link_names.c.link_id
 )
+_ENDS = _MAPPED.with_only_columns(
+    *link_names.c["link_id", "side", "device", "port"], link_references.c.stage == Stage.RETIRED.value
+)
+_SIDES = {side.value: side for side in Side}
 
 
 class NameOrigin(StrEnum):
@@ -144,33 +149,45 @@ def renew_references(connection: Connection, link_ids: Iterable[int], at: dateti
 
 
 def mapped_ports(connection: Connection, device_keys: Iterable[str]) -> list[MappedPort]:
-    return [
-        MappedPort(row.link_id, Side(row.side), row.device, row.port, row.stage == Stage.RETIRED)
-        for row in rows_in(connection, _MAPPED, link_names.c.device_key, device_keys)
-    ]
+    rows = rows_in(connection, _ENDS, link_names.c.device_key, device_keys)
+    return [MappedPort(link_id, _SIDES[side], device, port, retired) for link_id, side, device, port, retired in rows]
 
 
 def match_unstored(connection: Connection, wanted: Sequence[SeenPort]) -> list[PortMatch]:
     """What these ports would match, with nothing written."""
-    rows, keys = _seen_on(connection, {device_key(port.device) for port in wanted})
-    return match_ports([*wanted, *map(_seen_port, rows)], mapped_ports(connection, keys))[: len(wanted)]
+    return _matched(connection, {device_key(port.device) for port in wanted}, wanted)[0]
 
 
-def match_devices(connection: Connection, device_keys: set[str], recabled_at: datetime | None = None) -> set[int]:
-    """Matches these devices' ports again. The caller holds the port names."""
-    rows, keys = _seen_on(connection, device_keys)
-    if not rows:
-        return set()
-    matches = match_ports([_seen_port(row) for row in rows], mapped_ports(connection, keys))
-    changed = [
-        (row, new) for row, new in zip(rows, matches, strict=True) if (row.link_id, row.side, row.problem) != new
-    ]
-    update_by_id(connection, ports, {row.id: new._asdict() for row, new in changed})
+def match_devices(
+    connection: Connection,
+    device_keys: set[str],
+    recabled_at: datetime | None = None,
+    new: Mapping[tuple[int, str], SeenPort] = MappingProxyType({}),
+) -> set[int]:
+    """Matches these devices' ports again, and stores their new ones, by feed and key. The caller holds the names."""
+    device_keys = device_keys | {port.guid for port in new.values() if port.guid}
+    added, stored = _matched(connection, device_keys, list(new.values()))
+    rows = [(*name, *port[2:], *match) for (name, port), match in zip(new.items(), added, strict=True)]
+    insert_tuples(connection, ports, ("feed_id", "key", *SeenPort._fields[2:], *PortMatch._fields), rows)
+    changed = [(row, match) for row, match in stored if (row.link_id, row.side, row.problem) != match]
+    update_by_id(connection, ports, {row.id: match._asdict() for row, match in changed})
     if recabled_at:
-        taken_over = {new.link_id for row, new in changed if new.link_id and row.link_id not in (None, new.link_id)}
-        renew_references(connection, taken_over, recabled_at)
-    touched = {link_id for row, new in changed for link_id in (row.link_id, new.link_id) if link_id}
-    return touched | links_they_may_be_of(connection, {(row.feed_id, row.port) for row, _ in changed if row.errors_at})
+        moved = {match.link_id for row, match in changed if match.link_id and row.link_id not in (None, match.link_id)}
+        renew_references(connection, moved, recabled_at)
+    touched = [match.link_id for match in added] + [id_ for row, now in changed for id_ in (row.link_id, now.link_id)]
+    erring = {(row.feed_id, row.port) for row, _ in changed if row.errors_at}
+    return set(filter(None, touched)) | links_they_may_be_of(connection, erring)
+
+
+def _matched(
+    connection: Connection, device_keys: set[str], unstored: Sequence[SeenPort]
+) -> tuple[list[PortMatch], list[tuple[Row[*tuple[Any, ...]], PortMatch]]]:
+    """The matches of the unstored ports, and each stored port of these devices with its own."""
+    rows, keys = _seen_on(connection, device_keys)
+    if not (rows or unstored):
+        return [], []
+    matches = match_ports([*map(_seen_port, rows), *unstored], mapped_ports(connection, keys))
+    return matches[len(rows) :], list(zip(rows, matches, strict=False))
 
 
 def _seen_on(connection: Connection, device_keys: set[str]) -> tuple[list[Row[*tuple[Any, ...]]], set[str]]:

@@ -1,9 +1,11 @@
 """What the sweep has to look at. Every `status` asks, so this imports nothing that is slow to load."""
 
+from collections.abc import Iterable
 from datetime import datetime
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, select, update
 
+from baseline_store.db.bulk import chunked, is_in
 from baseline_store.samples.tables import feeds, link_histories, ports
 from baseline_store.status.tables import link_status
 from detector.model.assessment import Condition
@@ -14,6 +16,13 @@ def due_link_ids(connection: Connection, now: datetime) -> set[int]:
     by_time = select(link_status.c.link_id).where(link_status.c.look_again_at <= now)
     to_learn = select(link_histories.c.link_id).where(link_histories.c.due_at <= now)
     return set(connection.scalars(by_time.union(to_learn)))
+
+
+def mark_due(connection: Connection, link_ids: Iterable[int], now: datetime) -> None:
+    """Leaves their assessment to the next sweep. The caller holds their locks."""
+    for ids in chunked(sorted(link_ids)):
+        chosen = update(link_status).where(is_in(connection, link_status.c.link_id, ids))
+        connection.execute(chosen.values(look_again_at=now))
 
 
 def silent_link_ids(connection: Connection, now: datetime) -> set[int]:

@@ -1,20 +1,30 @@
 """How far a port's readings may wander, and for how long, before a sample is an event again."""
 
 import math
+from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 
+import numpy as np
+
 from detector.model import columns
-from detector.model.columns import NO_LEVEL, PER_UNIT
+from detector.model.columns import NO_LEVEL, PER_UNIT, Integers
 from detector.model.fabric_settings import FabricSettings
-from detector.model.port_health import DARK_DBM
+from detector.model.port_health import DARK_DBM, Gauge
 from detector.model.samples import PortSample
+from detector.model.series import Floats
 from detector.ports import bit_errors, fec
 from detector.ports.bursts import KEPT_FOR
-from detector.ports.gauges import LIGHT_STEPS, QUALITY_STEPS, QUIETEST_BER, ber_of, step_db
+from detector.ports.gauges import LIGHT_STEPS, QUALITY_STEPS, QUIETEST_BER, Steps, step_db
 from detector.ports.tracking import BER_CLEARS_AT, USUAL_ALARM_C, PortTrack, alarm_levels, shows_traffic
 
+Judged = Sequence[tuple[PortTrack, PortSample]]
+"""Ports with the samples that were just applied to them."""
+WIDE, CLOSE = range(2)
+"""The first axis of each band: what holds for most polls, and what holds for a close look."""
+
 _FOREVER = datetime(9999, 1, 1, tzinfo=UTC)
-_ANY_LEVEL = 2**30
+_FAR_LEVEL = 1000.0
+"""Beyond any light, bias or temperature."""
 _ROUNDING_DB = 0.11
 """A lane's quality is rounded to a tenth of a decibel."""
 
@@ -42,47 +52,53 @@ def _least_limit(settings: FabricSettings) -> float:
     return min(settings.raw_ber_warning, settings.raw_ber_limit) * BER_CLEARS_AT
 
 
-def level_band(
-    track: PortTrack, sample: PortSample, levels: list[int], settings: FabricSettings, is_close_look: bool
-) -> tuple[list[int], list[int]]:
-    """The lowest and the highest of each of a row's levels."""
-    lowest, highest = [NO_LEVEL] * len(levels), [_ANY_LEVEL] * len(levels)
-    highest[columns.MODULE_C] = int((sample.module_alarm_c or USUAL_ALARM_C) * PER_UNIT) - 1
-    highest[columns.STATED_BER] = int(math.log10(_least_limit(settings)) * columns.PER_DECADE)
-    gauges = track.health.rx, track.health.tx, None
-    for kind, gauge, (low, high) in zip(
-        (columns.RX, columns.TX, columns.BIAS), gauges, alarm_levels(sample), strict=True
-    ):
-        step = step_db(gauge, LIGHT_STEPS, is_close_look or bool(track.health.bursts)) if gauge else 0
-        for lane, column in enumerate(range(len(levels))[kind]):
-            if levels[column] == NO_LEVEL:
-                continue
-            least, most = -1000.0 if low is None else low, 1000.0 if high is None else high
-            if gauge and (level := gauge.levels[lane]) is not None:
-                is_lit = level > DARK_DBM
-                least, most = (max(least, level - step), min(most, level + step)) if is_lit else (least, DARK_DBM)
-            lowest[column], highest[column] = round(least * PER_UNIT) + 1, round(most * PER_UNIT) - 1
-    return lowest, highest
+def level_bands(ports: Judged, levels: Integers, settings: FabricSettings) -> tuple[Integers, Integers]:
+    """The lowest and the highest of each of their levels."""
+    least, most = (np.full((2, *levels.shape), sign * _FAR_LEVEL) for sign in (-1, 1))
+    most[..., columns.MODULE_C] = [sample.module_alarm_c or USUAL_ALARM_C for _, sample in ports]
+    most[..., columns.STATED_BER] = math.log10(_least_limit(settings)) * columns.PER_DECADE / PER_UNIT
+    if lanes := levels[:, columns.RX].shape[1]:
+        alarms = np.array([alarm_levels(sample) for _, sample in ports], float)
+        has_errors = np.array([[bool(track.health.bursts)] for track, _ in ports])
+        gauges = [track.health.rx for track, _ in ports], [track.health.tx for track, _ in ports], [None] * len(ports)
+        for kind, own, alarm in zip((columns.RX, columns.TX, columns.BIAS), gauges, alarms.swapaxes(0, 1), strict=True):
+            level, steps_db = _levels_and_steps(own, lanes, LIGHT_STEPS)
+            steps_db, is_dark = np.where(has_errors, steps_db[CLOSE], steps_db), level <= DARK_DBM
+            low, high = np.where(is_dark, np.nan, level - steps_db), np.where(is_dark, DARK_DBM, level + steps_db)
+            least[..., kind] = np.fmax(np.fmax(low, alarm[:, :1]), -_FAR_LEVEL)
+            most[..., kind] = np.fmin(np.fmin(high, alarm[:, 1:]), _FAR_LEVEL)
+    lowest, highest = ((each * PER_UNIT).round().astype(np.int32) for each in (least, most))
+    return np.where(levels == NO_LEVEL, NO_LEVEL, lowest + 1), highest - 1
 
 
-def rate_band(
-    track: PortTrack, sample: PortSample, width: int, settings: FabricSettings, is_close_look: bool
-) -> tuple[list[float], list[float]]:
-    """The least and the most of each of a row's error rates."""
-    least, most = [-math.inf] * width, [math.inf] * width
-    health, gauge = track.health, track.health.lane_quality
-    if health.up is False:
-        return least, most
-    most[bit_errors.RAW] = _least_limit(settings)
-    most[bit_errors.EFFECTIVE] = min(settings.effective_ber_limit, settings.unretried_ber_limit) * BER_CLEARS_AT
-    lanes = bit_errors.lanes_in_use(sample.lane_errors)
-    for lane, column in enumerate(range(bit_errors.FIRST_LANE, bit_errors.FIRST_LANE + lanes) or [bit_errors.RAW]):
-        level = gauge.levels[lane] if gauge and lane < len(gauge.levels) else None
-        if not gauge or level is None or (health.raw_ber or 0) >= settings.raw_ber_warning or track.awaits_swap_rates:
-            most[column] = -math.inf
-        else:
-            step = step_db(gauge, QUALITY_STEPS, is_close_look) - _ROUNDING_DB
-            low, high = ber_of(level + step), ber_of(level - step)
-            least[column] = low / (lanes or 1) if low > QUIETEST_BER else 0
-            most[column] = min(most[column], high / (lanes or 1))
+def rate_bands(ports: Judged, width: int, settings: FabricSettings) -> tuple[Floats, Floats]:
+    """The least and the most of each of their error rates. Any rate of a lane that has no level yet is an event."""
+    least, most = (np.full((2, len(ports), width), sign * np.inf) for sign in (-1, 1))
+    most[..., bit_errors.RAW] = _least_limit(settings)
+    most[..., bit_errors.EFFECTIVE] = min(settings.effective_ber_limit, settings.unretried_ber_limit) * BER_CLEARS_AT
+    gauges = [
+        None if (track.health.raw_ber or 0) >= settings.raw_ber_warning or track.awaits_swap_rates else gauge
+        for track, _ in ports
+        for gauge in [track.health.lane_quality]
+    ]
+    level, steps_db = _levels_and_steps(gauges, max(width - bit_errors.FIRST_LANE, 1), QUALITY_STEPS)
+    low, high = (10 ** ((sign * (steps_db - _ROUNDING_DB) - level) / 10) for sign in (-1, 1))
+    low, high = np.where(low > QUIETEST_BER, low, 0), np.fmax(high, -np.inf)
+    # Where no lane was measured, the port as a whole stands in as its only one.
+    lanes = np.array([bit_errors.lanes_in_use(sample.lane_errors) for _, sample in ports])
+    whole, (row, lane) = np.flatnonzero(lanes == 0), np.nonzero(np.arange(level.shape[1]) < lanes[:, None])
+    least[:, whole, bit_errors.RAW] = low[:, whole, 0]
+    most[:, whole, bit_errors.RAW] = np.minimum(high[:, whole, 0], _least_limit(settings))
+    least[:, row, bit_errors.FIRST_LANE + lane] = low[:, row, lane] / lanes[row]
+    most[:, row, bit_errors.FIRST_LANE + lane] = high[:, row, lane] / lanes[row]
+    down = [row for row, (track, _) in enumerate(ports) if track.health.up is False]
+    least[:, down], most[:, down] = -np.inf, np.inf
     return least, most
+
+
+def _levels_and_steps(gauges: Sequence[Gauge | None], lanes: int, steps: Steps) -> tuple[Floats, Floats]:
+    """By port and lane, each level or NaN. By band and port, the change that moves it."""
+    unread = (None,) * lanes
+    levels = np.array([(gauge.levels + unread)[:lanes] if gauge else unread for gauge in gauges], float)
+    close_db = [step_db(gauge, steps, is_close_look=True) if gauge else 0 for gauge in gauges]
+    return levels, np.array([[steps.large_db] * len(gauges), close_db])[..., None]

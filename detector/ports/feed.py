@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from functools import cached_property
+from typing import NamedTuple
 
 import msgspec
 from msgspec import Raw, Struct
@@ -19,8 +20,9 @@ from detector.model.fabric_settings import FabricSettings
 from detector.model.port_health import PortHealth
 from detector.model.power_units import surest_unit
 from detector.model.samples import MAX_PORTS, PortSample, PowerUnit
+from detector.ports.bands import Judged
 from detector.ports.buckets import US_PER_S, time_of
-from detector.ports.screen import Events, PollRun, screen
+from detector.ports.screen import Events, PollRun, screen, set_bands
 from detector.ports.tracking import PortTrack, advance, track_key
 from detector.ports.unchanged import completed, needs_completing
 
@@ -124,7 +126,7 @@ class Feed:
     named: dict[str, PortSample] = field(default_factory=dict)
     """The ports that are new or have new aliases."""
     changed: dict[str, PortHealth] = field(default_factory=dict)
-    """The ports whose links have to be assessed again."""
+    """The ports whose health has changed since an earlier sample."""
     _has_events: bool = False
     """Since the tracks were last encoded."""
     _encoded: tuple[datetime | None, bytes] | None = None
@@ -155,24 +157,14 @@ class Feed:
             self.gaps = [*self.gaps[1 - _GAPS_KEPT :], (self.at, at)]
         self.at = at
 
-    def add(self, at: datetime, poll: PollColumns, events: Events | None) -> None:
-        """`events` is None for a poll that does not fit the run."""
-        if events is None or not (run := self.run):
-            self._begin_run(at, poll)
-            return
-        if rows := sorted(events):
-            run.catch_up(self.tracks, rows)
-        run.at, run.poll = at, poll
-        if rows:
-            self._apply(run, dict(zip(rows, poll.samples(rows), strict=True)), events)
-
     def _encode(self) -> bytes:
         if self.run:
             self.run.save(self.tracks)
         self._encoded, self._has_events = (self.at, encode(self.tracks)), False
         return self._encoded[1]
 
-    def _begin_run(self, at: datetime, poll: PollColumns) -> None:
+    def begin_run(self, at: datetime, poll: PollColumns) -> "_Turn":
+        """For a poll that does not fit the run. Each of its ports is an event."""
         tracks, samples = self.tracks, poll.samples()
         keys = list(map(track_key, samples))
         if run := self.run:
@@ -184,37 +176,45 @@ class Feed:
         for key, sample in zip(keys, samples, strict=True):
             if key not in tracks:
                 tracks[key], self.named[key] = PortTrack(at, at), sample
+        self._has_events = True
         if len(tracks) > MAX_PORTS:
             raise InputError(f"one device has more than the limit of {MAX_PORTS:,} ports")
         own, unit = [tracks[key] for key in keys], self._power_unit(poll)
         if is_partial := any(needs_completing(sample, unit) for sample in samples):
             samples = [completed(track, sample, unit) for track, sample in zip(own, samples, strict=True)]
             poll = to_columns(samples)
-        run = self.run = PollRun(at, poll, own, samples)
-        (events,) = screen([(run, at, poll)])
-        self._apply(run, dict(enumerate(samples)), events or {})
-
         absent, stale_before = tracks.keys() - keys, at - timedelta(seconds=self.settings.stale_after_s)
         for key in absent:
             if not tracks[key].missing and tracks[key].seen_at <= stale_before:
                 tracks[key].missing = True
                 self.changed[key] = tracks[key].health
-        if is_partial or len(set(keys)) < len(keys) or not all(tracks[key].missing for key in absent):
-            run.save(tracks)
-            self.run = None
+        run = PollRun(at, poll, own, samples)
+        goes_on = not is_partial and len(set(keys)) == len(keys) and all(tracks[key].missing for key in absent)
+        self.run = run if goes_on else None
+        return _Turn(self, run, at, poll, samples)
 
-    def _apply(self, run: PollRun, samples: dict[int, PortSample], rates: Events) -> None:
-        self._has_events, unit = True, self._power_unit(run.poll)
-        for row, sample in samples.items():
-            track = self.tracks[key := track_key(sample)]
-            before = track.health, track.missing, track.alarms
-            if sample.aliases and sample.aliases != track.aliases:
-                track.aliases, self.named[key] = sample.aliases, sample
-            if advance(track, sample, rates.get(row), run.at, self.settings, unit):
-                self.history[key, run.at] = track.health
-            if key in self.named or before != (track.health, track.missing, track.alarms):
-                self.changed[key] = track.health
-            run.set_bands(row, track, sample, self.settings)
+    def apply(self, turn: "_Turn", events: Events) -> tuple[PollRun, list[int], Judged]:
+        """Returns the rows that were events, with their tracks and samples."""
+        _, run, at, poll, samples = turn
+        if (rows := sorted(events)) and not samples:
+            run.catch_up(self.tracks, rows)
+            samples = poll.samples(rows)
+        run.at, run.poll, judged = at, poll, []
+        if samples:
+            self._has_events, unit = True, self._power_unit(poll)
+            for row, sample in zip(rows, samples, strict=True):
+                track = self.tracks[key := track_key(sample)]
+                before = track.health, track.missing, track.alarms
+                if sample.aliases and sample.aliases != track.aliases:
+                    track.aliases, self.named[key] = sample.aliases, sample
+                if advance(track, sample, events[row], at, self.settings, unit):
+                    self.history[key, at] = track.health
+                if track.first_at != at and before != (track.health, track.missing, track.alarms):
+                    self.changed[key] = track.health
+                judged.append((track, sample))
+        if run is not self.run:
+            run.save(self.tracks)
+        return run, rows, judged
 
     def _power_unit(self, poll: PollColumns) -> PowerUnit | None:
         """The unit of optical power is the source's, so one port's values settle it for the others."""
@@ -222,8 +222,17 @@ class Feed:
         return unit and surest_unit((unit, *(track.health.power_unit for track in self.tracks.values())))
 
 
+class _Turn(NamedTuple):
+    feed: Feed
+    run: PollRun
+    at: datetime
+    poll: PollColumns
+    samples: Sequence[PortSample] = ()
+    """All of them, where the poll begins its run."""
+
+
 def add_polls_to(feeds: Sequence[tuple[Feed, Polls]]) -> None:
-    """The feeds go forward together, a poll each at a time, so that their ports are screened as one array."""
+    """The feeds share their settings, and go forward a poll each at a time, so that their ports make one array."""
     waiting = [(feed, iter(polls)) for feed, polls in feeds]
     while waiting:
         turns, unfinished = [], []
@@ -231,12 +240,15 @@ def add_polls_to(feeds: Sequence[tuple[Feed, Polls]]) -> None:
             for at, poll in polls:
                 feed.move_to(at)
                 if poll:
-                    if feed.run and feed.run.has_ports_of(at, poll):
-                        turns.append((feed, (feed.run, at, poll)))
-                    else:
-                        feed.add(at, poll, None)
+                    run = feed.run
+                    fits = run and run.has_ports_of(at, poll)
+                    turns.append(_Turn(feed, run, at, poll) if run and fits else feed.begin_run(at, poll))
                     unfinished.append((feed, polls))
                     break
-        for (feed, (_, at, poll)), events in zip(turns, screen([step for _, step in turns]), strict=True):
-            feed.add(at, poll, events)
+        while turns:
+            screened = list(zip(turns, screen([turn[1:4] for turn in turns]), strict=True))
+            judged = [turn.feed.apply(turn, events) for turn, events in screened if events is not None]
+            set_bands([each for each in judged if each[1]], turns[0].feed.settings)
+            # A poll that gives other values than the last begins a run of its own.
+            turns = [turn.feed.begin_run(turn.at, turn.poll) for turn, events in screened if events is None]
         waiting = unfinished

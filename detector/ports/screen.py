@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
+from functools import lru_cache
 from itertools import accumulate
 from typing import Any, NamedTuple
 
@@ -16,7 +17,7 @@ from detector.model.fabric_settings import FabricSettings
 from detector.model.samples import PortSample
 from detector.model.series import Floats
 from detector.ports import fec
-from detector.ports.bands import level_band, quiet_until, rate_band
+from detector.ports.bands import CLOSE, WIDE, Judged, level_bands, quiet_until, rate_bands
 from detector.ports.bit_errors import LEAST_SPAN_S, BitCounts, assumed_gbps, bit_counts, error_rates
 from detector.ports.buckets import US_PER_S, microseconds, time_of
 from detector.ports.gauges import spans_half_hours
@@ -25,6 +26,7 @@ from detector.ports.tracking import ErrorRates, PortTrack, has_bit_errors, track
 _NEVER_US = 2**62
 _NO_READING_US = -_NEVER_US
 _LEAST_SPAN = timedelta(seconds=LEAST_SPAN_S)
+_until_us = lru_cache(maxsize=16)(microseconds)
 _ROWS_AT_ONCE = 1200
 """Larger arrays leave the processor's cache, and are given fresh pages each time."""
 
@@ -45,6 +47,10 @@ class _Bands(NamedTuple):
     bits_per_us: Floats
 
 
+_RANGES = ("lowest_levels", "highest_levels", "least_rates", "most_rates")
+"""The fields in which the close bands differ from the wide ones. They share the rest."""
+
+
 class PollRun:
     """Polls in a row that give the same values of the same ports. Until its bands are set, each port is an event."""
 
@@ -61,8 +67,8 @@ class PollRun:
                 if old := track.bits:
                     counts = np.array([(old.bits, old.raw, old.effective, *old.lanes)[: self.bits.shape[1]]], float)
                     self.bits[row] = widened(counts, self.bits.shape[1], np.nan)
-        self.bands = _Bands(
-            quiet_until_us=np.zeros(len(tracks), np.int64),
+        bands = _Bands(
+            quiet_until_us=np.full(len(tracks), -_NEVER_US),
             lowest_levels=np.zeros(poll.levels.shape, np.int32),
             highest_levels=np.zeros(poll.levels.shape, np.int32),
             least_rates=np.zeros(self.bits.shape, np.float32),
@@ -71,34 +77,16 @@ class PollRun:
             marginal_from=np.full(len(tracks), np.inf),
             bits_per_us=np.array(list(map(_bits_per_us, samples))),
         )
-        ranges = ("lowest_levels", "highest_levels", "least_rates", "most_rates")
-        self.close_bands = self.bands._replace(**{name: getattr(self.bands, name).copy() for name in ranges})
+        self.bands = bands, bands._replace(**{name: getattr(bands, name).copy() for name in _RANGES})
 
     def bands_at(self, at: datetime) -> _Bands:
         # A rate may be measured from a little before the last poll.
-        return self.close_bands if spans_half_hours(self.at - _LEAST_SPAN, at) else self.bands
+        return self.bands[CLOSE if spans_half_hours(self.at - _LEAST_SPAN, at) else WIDE]
 
     def has_ports_of(self, at: datetime, poll: PollColumns) -> bool:
         last = self.poll
         is_alike = at > self.at and poll.widths == last.widths and len(poll.levels) == len(last.levels)
         return is_alike and (poll.states == last.states or _layout(poll.states) == _layout(last.states))
-
-    def set_bands(self, row: int, track: PortTrack, sample: PortSample, settings: FabricSettings) -> None:
-        """From the event that was just applied, within which the port's next samples are none."""
-        bands = self.bands
-        bands.quiet_until_us[row] = 0
-        bands.bits_per_us[row] = _bits_per_us(sample)
-        if (until := quiet_until(track, sample, settings)) > track.seen_at:
-            bands.quiet_until_us[row] = microseconds(until)
-            levels, width = self.poll.levels[row].tolist(), self.bits.shape[1]
-            for each, is_close in ((bands, False), (self.close_bands, True)):
-                each.lowest_levels[row], each.highest_levels[row] = level_band(
-                    track, sample, levels, settings, is_close
-                )
-                each.least_rates[row], each.most_rates[row] = rate_band(track, sample, width, settings, is_close)
-            if track.fec and len(bins := sample.fec_bins) in fec.WHOLE_HISTOGRAMS:
-                bands.is_marginal_bin[row, fec.first_marginal_bin(bins) : len(bins)] = True
-                bands.marginal_from[row] = track.fec.marginal + fec.LEAST_CODEWORDS
 
     def catch_up(self, tracks: dict[str, PortTrack], rows: Iterable[int]) -> None:
         """Gives these ports' tracks the time of the last poll, and its count of discards, which shows a reset."""
@@ -122,6 +110,29 @@ class PollRun:
 
 Step = tuple[PollRun, datetime, PollColumns]
 """A run, and its next poll."""
+
+
+def set_bands(events: Sequence[tuple[PollRun, list[int], Judged]], settings: FabricSettings) -> None:
+    """Takes each run with the rows that were just judged. Their next samples are no events within these bands."""
+    alike = defaultdict(list)
+    for each in events:
+        alike[each[0].poll.widths].append(each)
+    for group in alike.values():
+        ports = [port for _, _, own in group for port in own]
+        levels = np.concatenate([run.poll.levels[rows] for run, rows, _ in group])
+        ranges = *level_bands(ports, levels, settings), *rate_bands(ports, group[0][0].bits.shape[1], settings)
+        first = 0
+        for run, rows, own in group:
+            chosen, span = np.array(rows), slice(first, first := first + len(rows))
+            for look, bands in enumerate(run.bands):
+                for name, values in zip(_RANGES, ranges, strict=True):
+                    getattr(bands, name)[chosen] = values[look, span]
+            bands.quiet_until_us[chosen] = [_until_us(quiet_until(track, sample, settings)) for track, sample in own]
+            bands.bits_per_us[chosen] = [_bits_per_us(sample) for _, sample in own]
+            for row, (track, sample) in zip(rows, own, strict=True):
+                if track.fec and len(bins := sample.fec_bins) in fec.WHOLE_HISTOGRAMS:
+                    bands.is_marginal_bin[row, fec.first_marginal_bin(bins) : len(bins)] = True
+                    bands.marginal_from[row] = track.fec.marginal + fec.LEAST_CODEWORDS
 
 
 def screen(steps: Sequence[Step]) -> list[Events | None]:

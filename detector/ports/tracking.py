@@ -378,8 +378,11 @@ def _read_bit_errors(
         return None
     if start is None:
         # The mean since the counters were cleared, whenever that was, can be a reference but cannot fail a link.
+        # A low one stands as the level too, until a measured rate differs from it.
         if raw and sample.counters.get(Counter.LINE_BITS) and not health.lane_quality:
-            track.health = replace(health, lane_quality=Gauge((), quality, at, at))
+            is_low = raw < min(settings.raw_ber_warning, settings.raw_ber_limit) * BER_CLEARS_AT
+            first = Gauge(quality if is_low else (), quality, at, at)
+            track.health = replace(health, lane_quality=first, raw_ber=raw if is_low else health.raw_ber)
         return None
     if quality:
         warning = settings.raw_ber_warning

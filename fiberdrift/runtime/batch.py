@@ -8,6 +8,8 @@ from datetime import datetime
 
 from sqlalchemy import Connection
 
+from baseline_store.plant.links import hold_links
+from baseline_store.status.due import mark_due
 from baseline_store.stream.rejects import Reject, add_rejects
 from baseline_store.stream.tallies import Tally, add_to_tallies
 from detector.model.errors import RejectKind
@@ -17,6 +19,8 @@ from ingest.wire.messages import Message
 
 MAX_BATCH_BYTES = 16 * 1024 * 1024
 """A batch ends with the message that passes this, which bounds a transaction's memory and time."""
+_MOST_ASSESSED_UNASKED = 200
+"""They take about a twentieth of a second."""
 
 
 @dataclass
@@ -25,6 +29,7 @@ class Batch:
     settings: Settings
     now: datetime
     touched: set[int] = field(default_factory=set)
+    touched_soon: set[int] = field(default_factory=set)
     backfilled: set[int] = field(default_factory=set)
     """The touched links whose past has changed, and so must be learned again."""
     counts: Counter[tuple[Tally, str]] = field(default_factory=Counter)
@@ -33,6 +38,13 @@ class Batch:
     def touch(self, link_ids: Iterable[int]) -> None:
         """Has these links assessed again before the commit."""
         self.touched.update(link_ids)
+
+    def touch_soon(self, link_ids: Iterable[int]) -> None:
+        """For links with no trouble to tell at once, as when their ports are first seen or come out of a silence.
+
+        A whole site's may come together. A worker leaves so many to the next sweep, and keeps up with its topics.
+        """
+        self.touched_soon.update(link_ids)
 
     def count(self, name: Tally, label: str, amount: int = 1) -> None:
         self.counts[name, label] += amount
@@ -53,6 +65,12 @@ class Batch:
         self.rejects.extend(part.rejects)
 
     def assess_touched(self) -> None:
+        if self.settings.kafka_broker and len(later := self.touched_soon - self.touched) > _MOST_ASSESSED_UNASKED:
+            hold_links(self.connection, self.touched | later)
+            mark_due(self.connection, later, self.now)
+        else:
+            self.touched |= self.touched_soon
+        self.touched_soon.clear()
         if self.touched:
             # The import takes a tenth of a second, which commands that only read should not pay.
             from fiberdrift.runtime.reassess import reassess

@@ -19,9 +19,9 @@ def handle(batch: Batch, messages: Sequence[LogEvents]) -> None:
         (full_device(each.host or ""), each.device or "", each) for message in messages for each in message.events
     ]
     feed_ids = ensure_feeds(batch.connection, {(LOG_SOURCE, host) for host, _, _ in events})
-    names = sorted({(feed_ids[LOG_SOURCE, host], host, port) for host, port, _ in events})
+    names = sorted({(feed_ids[LOG_SOURCE, host], port) for host, port, _ in events})
     ports = ports_of_feeds(batch.connection, feed_ids.values())
-    if new := [(feed, host, port, PortSample(port=port)) for feed, host, port in names if port not in ports[feed]]:
+    if new := [(feed, port, PortSample(port=port)) for feed, port in names if port not in ports[feed]]:
         batch.touch(name_ports(batch.connection, new))
         ports = ports_of_feeds(batch.connection, feed_ids.values())
 

@@ -186,15 +186,14 @@ def _ends_silence(batch: Batch, was_seen_at: datetime | None, seen_at: datetime 
 
 
 def _save_ports(batch: Batch, eventful: Sequence[tuple[FeedUpdate, Feed, bool]]) -> None:
-    named = [
-        (each.feed_id, each.device, key, sample) for each, feed, _ in eventful for key, sample in feed.named.items()
-    ]
-    batch.touch(name_ports(batch.connection, named))
+    named = [(update.feed_id, key, sample) for update, feed, _ in eventful for key, sample in feed.named.items()]
+    batch.touch_soon(name_ports(batch.connection, named))
     ports, history = ports_of_feeds(batch.connection, (update.feed_id for update, *_ in eventful)), []
     for update, feed, is_all_changed in eventful:
         own = ports[update.feed_id]
         history += [(own[key].id, at, health) for (key, at), health in feed.history.items()]
-        batch.touch(link_id for key in (own if is_all_changed else feed.changed) if (link_id := own[key].link_id))
+        batch.touch_soon(link_id for key in (own if is_all_changed else feed.named) if (link_id := own[key].link_id))
+        batch.touch(link_id for key in feed.changed if (link_id := own[key].link_id))
     add_history(batch.connection, history)
     erring = {
         port.id: health.last_error_at

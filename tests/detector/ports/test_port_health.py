@@ -199,7 +199,7 @@ def test_a_healthy_port_stores_no_more_and_touches_no_link(any_monitor):
     ]
     # An hour is settled once its late polls have had their time.
     assert sizes[0] <= 90
-    assert sizes[1:] in ([1, 2], [2, 2])
+    assert sizes[1:] in ([1, 1], [2, 1])
     assert query(any_monitor, select(link_status.c.assessed_at)) == assessed
 
 
