@@ -13,6 +13,7 @@ from sqlalchemy import (
     ColumnDefault,
     ColumnElement,
     Connection,
+    Dialect,
     Float,
     LargeBinary,
     Row,
@@ -24,6 +25,7 @@ from sqlalchemy import (
     literal,
     select,
 )
+from sqlalchemy.types import TypeEngine
 
 if TYPE_CHECKING:
     from sqlalchemy.dialects import postgresql, sqlite
@@ -167,15 +169,19 @@ def _execute(connection: Connection, table: Table, statement: str, values: Colum
         query = "SELECT " + ", ".join(f'? AS "{name}"' for name in values)
         connection.exec_driver_sql(statement.format(query), list(zip(*values.values(), strict=True)))
         return
-    # PostgreSQL takes each column as one binary array. One of nothing but nulls has no type, and so is left empty.
-    given = {name: column for name, column in values.items() if column.count(None) < len(column)}
-    arrays = (
-        ("%b" if name in given else "ARRAY[]") + f"::{table.c[name].type.compile(connection.dialect)}[]"
-        for name in values
-    )
+    arrays = [_as_array(table.c[name].type, connection.dialect, column) for name, column in values.items()]
     names = ", ".join(f'"{name}"' for name in values)
-    query = f"SELECT * FROM unnest({', '.join(arrays)}) AS arrays({names})"
-    connection.exec_driver_sql(statement.format(query), tuple(given.values()))
+    query = f"SELECT * FROM unnest({', '.join(array for array, _ in arrays)}) AS arrays({names})"
+    connection.exec_driver_sql(statement.format(query), tuple(value for _, value in arrays))
+
+
+def _as_array(kind: TypeEngine[Any], dialect: Dialect, column: Sequence[Any]) -> tuple[str, object]:
+    """PostgreSQL takes each column as one parameter. The driver packs an array in Python, so most go as JSON."""
+    cast = f"::{kind.compile(dialect)}[]"
+    # JSON has no bytes and no infinity. A binary array of nothing but nulls has no type.
+    if isinstance(getattr(kind, "impl", kind), LargeBinary | Float) and column.count(None) < len(column):
+        return f"%b{cast}", column
+    return f"ARRAY(SELECT json_array_elements_text(%s::json)){cast}", msgspec.json.encode(column).decode()
 
 
 def claim(connection: Connection, name: str) -> None:

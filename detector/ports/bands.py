@@ -71,9 +71,9 @@ def level_bands(ports: Judged, levels: Integers, settings: FabricSettings) -> tu
     return np.where(levels == NO_LEVEL, NO_LEVEL, lowest + 1), highest - 1
 
 
-def rate_bands(ports: Judged, width: int, settings: FabricSettings) -> tuple[Floats, Floats]:
+def rate_bands(ports: Judged, counts: Floats, settings: FabricSettings) -> tuple[Floats, Floats]:
     """The least and the most of each of their error rates. Any rate of a lane that has no level yet is an event."""
-    least, most = (np.full((2, len(ports), width), sign * np.inf) for sign in (-1, 1))
+    least, most = (np.full((2, *counts.shape), sign * np.inf) for sign in (-1, 1))
     most[..., bit_errors.RAW] = _least_limit(settings)
     most[..., bit_errors.EFFECTIVE] = min(settings.effective_ber_limit, settings.unretried_ber_limit) * BER_CLEARS_AT
     gauges = [
@@ -81,11 +81,11 @@ def rate_bands(ports: Judged, width: int, settings: FabricSettings) -> tuple[Flo
         for track, _ in ports
         for gauge in [track.health.lane_quality]
     ]
-    level, steps_db = _levels_and_steps(gauges, max(width - bit_errors.FIRST_LANE, 1), QUALITY_STEPS)
+    level, steps_db = _levels_and_steps(gauges, max(counts.shape[1] - bit_errors.FIRST_LANE, 1), QUALITY_STEPS)
     low, high = (10 ** ((sign * (steps_db - _ROUNDING_DB) - level) / 10) for sign in (-1, 1))
     low, high = np.where(low > QUIETEST_BER, low, 0), np.fmax(high, -np.inf)
     # Where no lane was measured, the port as a whole stands in as its only one.
-    lanes = np.array([bit_errors.lanes_in_use(sample.lane_errors) for _, sample in ports])
+    lanes = bit_errors.lanes_in_use(counts)
     whole, (row, lane) = np.flatnonzero(lanes == 0), np.nonzero(np.arange(level.shape[1]) < lanes[:, None])
     least[:, whole, bit_errors.RAW] = low[:, whole, 0]
     most[:, whole, bit_errors.RAW] = np.minimum(high[:, whole, 0], _least_limit(settings))

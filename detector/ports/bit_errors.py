@@ -1,6 +1,5 @@
 """Bit error rates, from the difference between two readings of many ports or at many times."""
 
-from collections.abc import Sequence
 from datetime import datetime
 
 import numpy as np
@@ -62,6 +61,13 @@ def assumed_gbps(lanes: int) -> float:
     return _FASTEST_COMMON_LANE_GBPS * (lanes or USUAL_LANES)
 
 
-def lanes_in_use(lane_errors: Sequence[int | None]) -> int:
-    """Tools list more lanes than a port uses, and those have never counted an error."""
-    return next((lane for lane in range(len(lane_errors), 0, -1) if lane_errors[lane - 1]), len(lane_errors))
+def lanes_in_use(counts: Floats) -> Integers:
+    """By row of `bit_counts`. Tools list more lanes than a port uses, and those have never counted an error.
+
+    >>> lanes_in_use(np.array([[9, 4, 0, 1, 3, 0], [9, 0, 0, 0, 0, np.nan]])).tolist()
+    [2, 2]
+    """
+    errors = counts[:, FIRST_LANE:]
+    numbers = np.arange(1, errors.shape[1] + 1)
+    used, listed = ((numbers * marks).max(1, initial=0) for marks in (errors > 0, errors >= 0))
+    return np.where(used, used, listed)

@@ -84,8 +84,7 @@ def quality_db(ber: float) -> float:
     >>> quality_db(1e-7), quality_db(0)
     (70.0, 110.0)
     """
-    # This runs for every lane of every port, and rounding to a whole number is far quicker than to one decimal.
-    return round(-100 * math.log10(QUIETEST_BER if ber < QUIETEST_BER else 1.0 if ber > 1 else ber)) / 10
+    return round(-100 * math.log10(min(max(ber, QUIETEST_BER), 1))) / 10
 
 
 def ber_of(level_db: float) -> float:

@@ -49,14 +49,15 @@ def match_ports(seen: Sequence[SeenPort], mapped: Iterable[MappedPort]) -> list[
     cable_map = _CableMap(mapped, own)
     known_as = defaultdict(list)
     for names in own:
-        for name in names:
+        # A port of one name has nothing to teach.
+        for name in names if len(names) > 1 else ():
             known_as[device_key(name.device), name.port].append((name.device, names))
     matches = []
     for port, names in zip(seen, own, strict=True):
         learned = [
             other
             for name in names
-            for device, others in known_as[device_key(name.device), name.port]
+            for device, others in known_as.get((device_key(name.device), name.port), ())
             if others is not names and same_device(device, name.device)
             for other in others
         ]

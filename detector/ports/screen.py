@@ -1,8 +1,7 @@
 """Finding the samples that may change a port's health, with arithmetic on the ports of many polls at once."""
 
-import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
 from functools import lru_cache
 from itertools import accumulate
@@ -12,21 +11,31 @@ import numpy as np
 from numpy.typing import NDArray
 
 from detector.model import columns
-from detector.model.columns import NO_LEVEL, Integers, PollColumns, port_states, widened
+from detector.model.columns import NO_LEVEL, Integers, PollColumns, port_states
 from detector.model.fabric_settings import FabricSettings
 from detector.model.samples import PortSample
 from detector.model.series import Floats
 from detector.ports import fec
 from detector.ports.bands import CLOSE, WIDE, Judged, level_bands, quiet_until, rate_bands
-from detector.ports.bit_errors import LEAST_SPAN_S, BitCounts, assumed_gbps, bit_counts, error_rates
+from detector.ports.bit_errors import (
+    EFFECTIVE,
+    FIRST_LANE,
+    LEAST_SPAN_S,
+    RAW,
+    BitCounts,
+    assumed_gbps,
+    bit_counts,
+    error_rates,
+    lanes_in_use,
+)
 from detector.ports.buckets import US_PER_S, microseconds, time_of
-from detector.ports.gauges import spans_half_hours
+from detector.ports.gauges import QUIETEST_BER, spans_half_hours
 from detector.ports.tracking import ErrorRates, PortTrack, has_bit_errors, track_key
 
 _NEVER_US = 2**62
 _NO_READING_US = -_NEVER_US
 _LEAST_SPAN = timedelta(seconds=LEAST_SPAN_S)
-_until_us = lru_cache(maxsize=16)(microseconds)
+_microseconds = lru_cache(maxsize=16)(microseconds)
 _ROWS_AT_ONCE = 1200
 """Larger arrays leave the processor's cache, and are given fresh pages each time."""
 
@@ -60,13 +69,11 @@ class PollRun:
         self.at, self.poll = at, poll
         # A port with no earlier reading of its bit errors is measured from the clearing of its counters.
         self.bits = np.zeros_like(bit_counts(poll.counts))
-        self.bits_us = np.full(len(tracks), _NEVER_US)
-        for row, (track, sample) in enumerate(zip(tracks, samples, strict=True)):
-            if has_bit_errors(sample):
-                self.bits_us[row] = microseconds(track.bits.at) if track.bits else _NO_READING_US
-                if old := track.bits:
-                    counts = np.array([(old.bits, old.raw, old.effective, *old.lanes)[: self.bits.shape[1]]], float)
-                    self.bits[row] = widened(counts, self.bits.shape[1], np.nan)
+        self.bits_us = np.array([_bits_since_us(*port) for port in zip(tracks, samples, strict=True)], np.int64)
+        for row in np.flatnonzero(abs(self.bits_us) != _NEVER_US).tolist():
+            if old := tracks[row].bits:
+                counts = (old.bits, old.raw, old.effective, *old.lanes, *[None] * self.bits.shape[1])
+                self.bits[row] = counts[: self.bits.shape[1]]
         bands = _Bands(
             quiet_until_us=np.full(len(tracks), -_NEVER_US),
             lowest_levels=np.zeros(poll.levels.shape, np.int32),
@@ -102,9 +109,9 @@ class PollRun:
         ports = port_states(self.poll.states)
         self.catch_up(tracks, range(len(ports)))
         times = {at_us: time_of(at_us) for at_us in set(self.bits_us.tolist()) - {_NEVER_US}}
-        for port, at_us, counts in zip(ports, self.bits_us.tolist(), self.bits.tolist(), strict=True):
+        counts = _or_none(self.bits, np.uint64)
+        for port, at_us, (bits, raw, effective, *lanes) in zip(ports, self.bits_us.tolist(), counts, strict=True):
             if at_us in times:
-                bits, raw, effective, *lanes = [None if math.isnan(count) else int(count) for count in counts]
                 tracks[track_key(port)].bits = BitCounts(times[at_us], bits, raw, effective, tuple(lanes))
 
 
@@ -120,14 +127,15 @@ def set_bands(events: Sequence[tuple[PollRun, list[int], Judged]], settings: Fab
     for group in alike.values():
         ports = [port for _, _, own in group for port in own]
         levels = np.concatenate([run.poll.levels[rows] for run, rows, _ in group])
-        ranges = *level_bands(ports, levels, settings), *rate_bands(ports, group[0][0].bits.shape[1], settings)
+        counts = bit_counts(np.concatenate([run.poll.counts[rows] for run, rows, _ in group]))
+        ranges = *level_bands(ports, levels, settings), *rate_bands(ports, counts, settings)
         first = 0
         for run, rows, own in group:
             chosen, span = np.array(rows), slice(first, first := first + len(rows))
             for look, bands in enumerate(run.bands):
                 for name, values in zip(_RANGES, ranges, strict=True):
                     getattr(bands, name)[chosen] = values[look, span]
-            bands.quiet_until_us[chosen] = [_until_us(quiet_until(track, sample, settings)) for track, sample in own]
+            bands.quiet_until_us[chosen] = [_microseconds(quiet_until(*port, settings)) for port in own]
             bands.bits_per_us[chosen] = [_bits_per_us(sample) for _, sample in own]
             for row, (track, sample) in zip(rows, own, strict=True):
                 if track.fec and len(bins := sample.fec_bins) in fec.WHOLE_HISTOGRAMS:
@@ -172,10 +180,12 @@ def _screen_alike(steps: Sequence[Step]) -> list[Events | None]:
         if poll.states != run.poll.states:
             pairs = zip(port_states(poll.states), port_states(run.poll.states), strict=True)
             rows += [row for row, (now, before) in enumerate(pairs, starts[step]) if now != before]
-    for row in set(rows):
-        if (events := found[step := int(step_of_row[row])]) is not None:
-            since = time_of(int(since_us[row])) if is_due[row] and since_us[row] != _NO_READING_US else None
-            events[row - starts[step]] = ErrorRates(since, rates[row].tolist()) if is_due[row] else None
+    if rows := sorted(set(rows)):
+        due = [row for row, is_so in zip(rows, is_due[rows].tolist(), strict=True) if is_so]
+        measured = dict(zip(due, _as_error_rates(since_us[due], rates[due], counts[due]), strict=True))
+        for row, step in zip(rows, step_of_row[rows].tolist(), strict=True):
+            if (events := found[step]) is not None:
+                events[row - starts[step]] = measured.get(row)
 
     earlier, since_us = np.where(is_due[:, None], counts, earlier), np.where(is_due, at_us, since_us)
     for step in np.flatnonzero(np.bincount(step_of_row[is_due])).tolist():
@@ -183,6 +193,26 @@ def _screen_alike(steps: Sequence[Step]) -> list[Events | None]:
             own = slice(starts[step], starts[step + 1])
             runs[step].bits[:], runs[step].bits_us[:] = earlier[own], since_us[own]
     return found
+
+
+def _as_error_rates(since_us: Integers, rates: Floats, counts: Floats) -> Iterator[ErrorRates]:
+    starts = {at_us: None if at_us == _NO_READING_US else time_of(at_us) for at_us in set(since_us.tolist())}
+    lanes, by_lane = lanes_in_use(counts), rates[:, FIRST_LANE:]
+    is_measured = (~np.isnan(by_lane) & (np.arange(by_lane.shape[1]) < lanes[:, None])).any(1)
+    bers = np.column_stack([rates[:, RAW], by_lane * lanes[:, None]]).clip(QUIETEST_BER, 1)
+    qualities_db = _or_none((-100 * np.log10(bers)).round() / 10)
+    figures = since_us.tolist(), np.nan_to_num(rates[:, [RAW, EFFECTIVE]]).tolist(), (lanes * is_measured).tolist()
+    for at_us, (raw, effective), count, (whole, *own) in zip(*figures, qualities_db, strict=True):
+        quality = tuple(own[:count]) if count else () if whole is None else (whole,)
+        yield ErrorRates(starts[at_us], raw, effective, quality)
+
+
+def _or_none(values: Floats, kind: type = float) -> list[list[Any]]:
+    """The rows as lists, with None for NaN."""
+    is_unread = np.isnan(values)
+    found = np.where(is_unread, 0, values).astype(kind).astype(object)
+    found[is_unread] = None
+    return list(found.tolist())
 
 
 def _rows_with_other_values(new: PollColumns, last: PollColumns) -> list[int]:
@@ -208,6 +238,12 @@ def _rows_outside(new: PollColumns, last: PollColumns, rates: Floats, at_us: Int
 
 def _rows_of(*marks: NDArray[Any]) -> list[int]:
     return [row for each in marks if each.any() for row in each.nonzero()[0].tolist()]
+
+
+def _bits_since_us(track: PortTrack, sample: PortSample) -> int:
+    if not has_bit_errors(sample):
+        return _NEVER_US
+    return _microseconds(track.bits.at) if track.bits else _NO_READING_US
 
 
 def _bits_per_us(sample: PortSample) -> float:

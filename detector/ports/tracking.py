@@ -1,8 +1,6 @@
 """What each event means for one port's health."""
 
-import math
 from datetime import datetime, timedelta
-from typing import NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -11,11 +9,10 @@ from detector.model.fabric_settings import FabricSettings
 from detector.model.port_health import Burst, Gauge, Levels, LinkRate, Overheating, PortHealth
 from detector.model.power_units import restate_as_dbm
 from detector.model.samples import MEASURED_BER, Counter, ModuleLimits, PortSample, PowerUnit
-from detector.ports import bit_errors
-from detector.ports.bit_errors import USUAL_LANES, BitCounts, lanes_in_use
+from detector.ports.bit_errors import USUAL_LANES, BitCounts
 from detector.ports.bursts import ERRORS_A_RESTART, ERRORS_A_TRAINING, add_burst, add_reset, age_bursts
 from detector.ports.fec import FecCounts, fec_counts, is_marginal
-from detector.ports.gauges import LIGHT_STEPS, QUALITY_STEPS, is_dark, quality_db, read_gauge
+from detector.ports.gauges import LIGHT_STEPS, QUALITY_STEPS, is_dark, read_gauge
 
 _PHYSICAL = (
     Counter.SYMBOL_ERRORS,
@@ -27,6 +24,7 @@ _PHYSICAL = (
 _WATCHED = (*_PHYSICAL, Counter.BUFFER_OVERRUNS, Counter.MODULE_UNPLUG, Counter.XMIT_DISCARDS)
 _SPOILED = (Counter.SYMBOL_ERRORS, Counter.RCV_ERRORS, Counter.BUFFER_OVERRUNS)
 _NO_COUNTS = (None,) * len(_WATCHED)
+_NO_PHYSICAL_COUNTS = (None,) * len(_PHYSICAL)
 _DROPS = _WATCHED.index(Counter.LINK_DOWNED)
 BER_CLEARS_AT = 0.8
 """The share of its warning level under which a raw BER is no longer past it."""
@@ -40,11 +38,14 @@ _COOLED_BY_C = 3.0
 """A module that hovers at its alarm level is overheated once, and not with every other poll."""
 
 
-class ErrorRates(NamedTuple):
+class ErrorRates(Struct, frozen=True, gc=False):
     start: datetime | None
     """None for a port's first reading, which gives the mean since its counters were cleared."""
-    per_bit: list[float]
-    """By the columns of `bit_errors`."""
+    raw: float
+    effective: float
+    """This and `raw` are 0 where they were not measured."""
+    quality_db: Levels
+    """Of each lane in use. Where no lane was measured, the port as a whole stands in as its only one."""
 
 
 class PortTrack(Struct, array_like=True, gc=False):
@@ -181,7 +182,8 @@ def advance(
         track.trained_at = at
     if rates:
         excess = _read_bit_errors(track, sample, rates, at, settings)
-    has_errors = errors_and_drops or excess or before.bursts or track.health.lane_quality is not before.lane_quality
+    has_ber_moved = before.lane_quality and track.health.lane_quality is not before.lane_quality
+    has_errors = errors_and_drops or excess or before.bursts or has_ber_moved
     if has_errors and (sample.rx_dbm or sample.tx_dbm):
         # A small loss of light tells whether the fiber is their cause, and so cannot wait for the half hour.
         _read_light(track, sample, at, light_before, has_errors=True)
@@ -261,11 +263,12 @@ def _has_unchanged_state(track: PortTrack) -> bool:
 def _read_rate(track: PortTrack, sample: PortSample, at: datetime, was_down_since: datetime | None) -> None:
     rates, lanes = track.health.rates, sample.width_lanes
     gbps = sample.rate_gbps or (sample.lane_gbps and sample.lane_gbps * (lanes or USUAL_LANES)) or None
-    if rates and rates[-1].gbps == gbps and rates[-1].lanes == lanes:
-        return
-    earlier = [rate for rate in rates[-_MOST_RATES:-1] if (rate.gbps, rate.lanes) != (gbps, lanes)]
-    earlier += [replace(rate, until=was_down_since or at) for rate in rates[-1:]]
-    track.health = replace(track.health, rates=(*earlier, LinkRate(gbps, lanes, at)))
+    if rates:
+        if (rates[-1].gbps, rates[-1].lanes) == (gbps, lanes):
+            return
+        earlier = (rate for rate in rates[-_MOST_RATES:-1] if (rate.gbps, rate.lanes) != (gbps, lanes))
+        rates = (*earlier, replace(rates[-1], until=was_down_since or at))
+    track.health = replace(track.health, rates=(*rates, LinkRate(gbps, lanes, at)))
 
 
 def _note_state(track: PortTrack, up: bool, at: datetime) -> None:
@@ -309,7 +312,7 @@ def _read_counters(track: PortTrack, sample: PortSample, at: datetime, was_down:
 
 
 def _has_physical(counts: tuple[int | None, ...]) -> bool:
-    return any(count is not None for count in counts[: len(_PHYSICAL)])
+    return counts[: len(_PHYSICAL)] != _NO_PHYSICAL_COUNTS
 
 
 def _note_stuck(track: PortTrack, sample: PortSample) -> None:
@@ -327,15 +330,16 @@ def _note_stale_counters(track: PortTrack, at: datetime, settings: FabricSetting
 
 
 def _count_rises(track: PortTrack, counts: tuple[int | None, ...], at: datetime, was_down: bool) -> Burst | None:
-    pairs = zip(track.counts, counts, strict=True)
-    rises = [0 if old is None or new is None else min(new - old, _LARGEST_RISE) for old, new in pairs]
-    track.counts = tuple(old if new is None else new for old, new in zip(track.counts, counts, strict=True))
     if not track.health.has_counters and _has_physical(counts):
         track.health = replace(track.health, has_counters=True)
     if track.counted_at is None:
+        track.counts = counts
         if track.health.up is False and counts[_DROPS]:
             track.health = replace(track.health, dropped_unseen=True)
         return None
+    pairs = list(zip(track.counts, counts, strict=True))
+    rises = [0 if old is None or new is None else min(new - old, _LARGEST_RISE) for old, new in pairs]
+    track.counts = tuple([old if new is None else new for old, new in pairs])
     if min(rises) < 0:
         # A counter that falls was reset, and has not wrapped. A few errors since then may be from link training.
         track.health = add_reset(track.health, at)
@@ -367,10 +371,7 @@ def _physical_errors(counts: list[int]) -> int:
 def _read_bit_errors(
     track: PortTrack, sample: PortSample, rates: ErrorRates, at: datetime, settings: FabricSettings
 ) -> Burst | None:
-    health, start, quality = track.health, rates.start, _lane_quality(rates.per_bit, lanes_in_use(sample.lane_errors))
-    raw, effective = (
-        0.0 if math.isnan(each) else each for each in rates.per_bit[bit_errors.RAW : bit_errors.FIRST_LANE]
-    )
+    health, start, raw, effective, quality = track.health, rates.start, rates.raw, rates.effective, rates.quality_db
     if not health.has_counters and health.up is not False:
         track.health = health = replace(health, has_counters=True)
     if track.trained_at and (start is None or start < track.trained_at or health.up is False):
@@ -408,14 +409,6 @@ def _read_stated_ber(track: PortTrack, ber: float, settings: FabricSettings) -> 
     limits = settings.raw_ber_warning, settings.raw_ber_limit
     if any(noted < limit <= lasting or ber / BER_CLEARS_AT < limit <= noted for limit in limits):
         track.health = replace(track.health, raw_ber=lasting)
-
-
-def _lane_quality(per_bit: list[float], lanes: int) -> Levels:
-    """Where no lane was measured, the port as a whole stands in as its only one."""
-    by_lane = per_bit[bit_errors.FIRST_LANE :][:lanes]
-    if all(map(math.isnan, by_lane)):
-        return () if math.isnan(raw := per_bit[bit_errors.RAW]) else (quality_db(raw),)
-    return tuple([None if math.isnan(rate) else quality_db(rate * lanes) for rate in by_lane])
 
 
 def _read_fec_bins(track: PortTrack, sample: PortSample, at: datetime, trained: bool, settings: FabricSettings) -> None:
