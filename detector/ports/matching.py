@@ -2,7 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from detector.model.links import Side
 from detector.model.port_names import device_key, is_guid, same_device, spelling, usual_name
@@ -12,7 +15,7 @@ LOG_SOURCE = "log"
 """Stands in for a source on the ports that log lines name."""
 
 
-class MappedPort(NamedTuple):
+class MappedPort(Struct, frozen=True, order=True, gc=False):
     """One name for an end of a link. A GUID counts as a device's name, with the port's number as its port."""
 
     link_id: int
@@ -38,12 +41,12 @@ class PortMatch(NamedTuple):
     """Why it matches no link. A log line about a known host as a whole has neither a link nor a problem."""
 
 
-class _PortName(NamedTuple):
+class _PortName(Struct, frozen=True, order=True, gc=False):
     device: str
     port: str
 
 
-def match_ports(seen: Sequence[SeenPort], mapped: Iterable[MappedPort]) -> list[PortMatch]:
+def match_ports(seen: Sequence[SeenPort], mapped: Sequence[MappedPort]) -> list[PortMatch]:
     """Returns a match for each port, in order. An alias that one source reports is used for every source."""
     own = [_names(port) for port in seen]
     cable_map = _CableMap(mapped, own)
@@ -101,18 +104,27 @@ class DevicePorts:
 
 
 class _CableMap:
-    def __init__(self, mapped: Iterable[MappedPort], reported: Iterable[list[_PortName]]) -> None:
-        self._reported: defaultdict[str, list[list[_PortName]]] = defaultdict(list)
-        for names in reported:
-            for key in {device_key(name.device) for name in names}:
-                self._reported[key].append(names)
+    def __init__(self, mapped: Sequence[MappedPort], reported: Sequence[list[_PortName]]) -> None:
+        self._mapped, self._reported_names = mapped, reported
         self._by_convention: dict[str, DevicePorts] = {}
         self.exact: defaultdict[tuple[str, str], list[MappedPort]] = defaultdict(list)
-        self.devices: defaultdict[str, list[MappedPort]] = defaultdict(list)
         for each in mapped:
-            key = device_key(each.device)
-            self.exact[key, spelling(each.port)].append(each)
-            self.devices[key].append(each)
+            self.exact[device_key(each.device), spelling(each.port)].append(each)
+
+    @cached_property
+    def _reported(self) -> dict[str, list[list[_PortName]]]:
+        found = defaultdict(list)
+        for names in self._reported_names:
+            for key in {device_key(name.device) for name in names}:
+                found[key].append(names)
+        return found
+
+    @cached_property
+    def devices(self) -> dict[str, list[MappedPort]]:
+        found = defaultdict(list)
+        for each in self._mapped:
+            found[device_key(each.device)].append(each)
+        return found
 
     def match(self, port: SeenPort, names: list[_PortName], learned: list[_PortName]) -> PortMatch:
         retired = None
@@ -129,9 +141,8 @@ class _CableMap:
         self, port: SeenPort, names: list[_PortName], learned: list[_PortName]
     ) -> Iterator[list[MappedPort]]:
         """The surest first: the sample's own names, then those from other sources, then conventional names."""
-        for name in (*names, *sorted(learned)):
+        for name in (every := names + sorted(learned)):
             yield _on(name.device, self.exact.get((device_key(name.device), name.port), ()))
-        every = (*names, *sorted(learned))
         # A host that reports both of an adapter's names needs no guess from the naming convention.
         if not all(any(name.port.startswith(prefix) for name in every) for prefix in ("hca-", "mlx")):
             for name in every:

@@ -2,6 +2,7 @@
 
 import asyncio
 import faulthandler
+import gc
 import logging
 import os
 import signal
@@ -48,6 +49,8 @@ class Worker:
         self.health.renew(_NO_AUDIT)
         for duty in (self._watch, self._audit_forever):
             threading.Thread(target=duty, daemon=True).start()
+        # What has been imported lives as long as the worker, and each full collection would go through it again.
+        gc.freeze()
         asyncio.run(self._run_agents())
 
     async def _run_agents(self) -> None:

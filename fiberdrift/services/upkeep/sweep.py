@@ -12,7 +12,7 @@ from baseline_store.traces.retests import links_with_unidentified_retests
 from detector.model.errors import ServiceError
 from detector.model.reasons import OutOfDate
 from fiberdrift.runtime.batch import Batch
-from fiberdrift.runtime.monitor import Monitor
+from fiberdrift.runtime.monitor import SWEEP_JOB, Monitor
 
 log = logging.getLogger(__name__)
 
@@ -41,6 +41,8 @@ def sweep(monitor: Monitor) -> int:
     for link_ids in chunked(sorted(due), _SWEEP_LINKS):
         with monitor.batch() as batch:
             _assess_or_split(batch, link_ids)
+        # A whole site's links may take minutes, during which assessing has not stopped.
+        monitor.job_status.finished_at[SWEEP_JOB] = monitor.clock()
     return len(due | silent)
 
 
