@@ -82,29 +82,8 @@ class PollColumns(NamedTuple):
     def samples(self, rows: Sequence[int] | None = None) -> list[PortSample]:
         states = self.ports()
         chosen = slice(None) if rows is None else list(rows)
-        levels, counts, bins = self.levels[chosen], self.counts[chosen], self.fec_bins[chosen]
-        values, lane_errors = np.where(levels == NO_LEVEL, None, levels / PER_UNIT), counts[:, LANE_ERRORS]
-        by_lane = (np.where(lane_errors < 0, None, lane_errors), values[:, RX], values[:, TX], values[:, BIAS])
-        return [
-            replace(
-                state,
-                counters=state.counters | {name: n for name, n in zip(MOVING_COUNTERS, own, strict=False) if n >= 0},
-                lane_errors=errors,
-                fec_bins=tuple([count for count in own_bins if count >= 0]) if own_bins else (),
-                rx_dbm=rx,
-                tx_dbm=tx,
-                bias_ma=bias,
-                module_c=module_c,
-                raw_ber=None if ber == NO_LEVEL else _stated_ber(ber),
-                counters_age_s=None if own[AGE_S] < 0 else float(own[AGE_S]),
-            )
-            for state, own, own_bins, module_c, ber, errors, rx, tx, bias in zip(
-                states if rows is None else [states[row] for row in rows],
-                *(each.tolist() for each in (counts, bins, values[:, MODULE_C], levels[:, STATED_BER])),
-                *(map(_trimmed, each.tolist()) for each in by_lane),
-                strict=True,
-            )
-        ]
+        values = (array[chosen].tolist() for array in (self.levels, self.counts, self.fec_bins))
+        return list(map(_sample, states if rows is None else [states[row] for row in rows], *values))
 
 
 @lru_cache(maxsize=64)
@@ -234,8 +213,24 @@ def _state_of(sample: PortSample) -> PortSample:
     )
 
 
-def _stated_ber(level: int) -> float:
-    return 0.0 if level == ZERO_BER else float(f"{10 ** (level / PER_DECADE):.3g}")
+def _sample(state: PortSample, levels: list[int], counts: list[int], bins: list[int]) -> PortSample:
+    values = [None if level == NO_LEVEL else level / PER_UNIT for level in levels]
+    ber: float | None = None
+    if levels[STATED_BER] != NO_LEVEL:
+        ber = 0.0 if levels[STATED_BER] == ZERO_BER else float(f"{10 ** (levels[STATED_BER] / PER_DECADE):.3g}")
+    moving = {name: count for name, count in zip(MOVING_COUNTERS, counts, strict=False) if count >= 0}
+    return replace(
+        state,
+        counters=state.counters | moving,
+        lane_errors=_trimmed([None if count < 0 else count for count in counts[LANE_ERRORS]]),
+        fec_bins=tuple([count for count in bins if count >= 0]),
+        rx_dbm=_trimmed(values[RX]),
+        tx_dbm=_trimmed(values[TX]),
+        bias_ma=_trimmed(values[BIAS]),
+        module_c=values[MODULE_C],
+        raw_ber=ber,
+        counters_age_s=None if counts[AGE_S] < 0 else float(counts[AGE_S]),
+    )
 
 
 def _trimmed(values: list[Any]) -> tuple[Any, ...]:

@@ -60,7 +60,7 @@ def level_bands(ports: Judged, levels: Integers, settings: FabricSettings) -> tu
     if lanes := levels[:, columns.RX].shape[1]:
         alarms = np.array([alarm_levels(sample) for _, sample in ports], float)
         has_errors = np.array([[bool(track.health.bursts)] for track, _ in ports])
-        gauges = [track.health.rx for track, _ in ports], [track.health.tx for track, _ in ports], [None] * len(ports)
+        gauges = zip(*[(track.health.rx, track.health.tx, None) for track, _ in ports], strict=True)
         for kind, own, alarm in zip((columns.RX, columns.TX, columns.BIAS), gauges, alarms.swapaxes(0, 1), strict=True):
             level, steps_db = _levels_and_steps(own, lanes, LIGHT_STEPS)
             steps_db, is_dark = np.where(has_errors, steps_db[CLOSE], steps_db), level <= DARK_DBM

@@ -70,4 +70,5 @@ def lanes_in_use(counts: Floats) -> Integers:
     errors = counts[:, FIRST_LANE:]
     numbers = np.arange(1, errors.shape[1] + 1)
     used, listed = ((numbers * marks).max(1, initial=0) for marks in (errors > 0, errors >= 0))
-    return np.where(used, used, listed)
+    lanes: Integers = np.where(used, used, listed)
+    return lanes

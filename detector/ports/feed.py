@@ -194,7 +194,7 @@ class Feed:
         return _Turn(self, run, at, poll, samples)
 
     def apply(self, turn: "_Turn", events: Events) -> tuple[PollRun, list[int], Judged]:
-        """Returns the rows that were events, with their tracks and samples."""
+        """Returns the rows that need new bands, with their tracks and samples."""
         _, run, at, poll, samples = turn
         if (rows := sorted(events)) and not samples:
             run.catch_up(self.tracks, rows)
@@ -212,9 +212,10 @@ class Feed:
                 if track.first_at != at and before != (track.health, track.missing, track.alarms):
                     self.changed[key] = track.health
                 judged.append((track, sample))
-        if run is not self.run:
-            run.save(self.tracks)
-        return run, rows, judged
+        if run is self.run:
+            return run, rows, judged
+        run.save(self.tracks)
+        return run, [], []
 
     def _power_unit(self, poll: PollColumns) -> PowerUnit | None:
         """The unit of optical power is the source's, so one port's values settle it for the others."""
