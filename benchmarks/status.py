@@ -21,7 +21,6 @@ from fiberdrift.runtime.settings import Settings
 TARGETS_S = {"every feed stale": 5.0, "feeds live": 1.0}
 CHECKOUT, RUNS = Path(__file__).parents[1], 3
 ROUNDS = 3
-"""The third is the first that gives each port a BER."""
 
 
 def poll(site: ReferenceSite, store: Path, at: datetime) -> None:

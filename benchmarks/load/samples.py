@@ -19,6 +19,7 @@ from sqlalchemy import Engine, create_engine, text
 
 from benchmarks.load.reference import POLL_S, ReferenceSite
 from detector.model.columns import unpack
+from fiberdrift.services.upkeep.sweep import sweep
 from ingest.kafka.producer import Producer
 from ingest.wire import codec
 from ingest.wire.messages import PackedPoll, PortPoll
@@ -37,11 +38,13 @@ class Figures(NamedTuple):
     per_cpu_s: dict[str, float]
     bytes_a_sample: float
     memory_mb: float
+    sweep_s: float
+    """The CPU time of the assessments that the worker left to `serve`, which is not in the rates."""
 
 
 def measure(folder: Path, database: str, kafka: str, gpus: int, checkout: Path | None) -> Figures:
     folder.mkdir()
-    reference, rates, sent, sent_bytes = ReferenceSite(gpus), {}, 0, 0
+    reference, rates, sent, sent_bytes, sweep_s = ReferenceSite(gpus), {}, 0, 0, 0.0
     phases = RELEASE_ROUNDS if checkout else ROUNDS
     with Site(folder, database, kafka) as site:
         if checkout:
@@ -76,9 +79,13 @@ def measure(folder: Path, database: str, kafka: str, gpus: int, checkout: Path |
                     used_s += _cpu_s(worker) - before_s
                 if rounds:
                     rates[phase] = rounds * reference.port_count / used_s
+                if phase == "first rounds" and not checkout:
+                    sweep_s = -time.process_time()
+                    sweep(site.monitor())
+                    sweep_s += time.process_time()
         samples = sum(phases.values()) * reference.port_count
         engine.dispose()
-        return Figures(rates, sent_bytes / samples, worker.memory_info().rss / 1e6)
+        return Figures(rates, sent_bytes / samples, worker.memory_info().rss / 1e6, sweep_s)
 
 
 def _as_json(poll: PackedPoll) -> PortPoll:
@@ -115,6 +122,7 @@ def main() -> int:
             print(f"{name}: {rates}; {figures.bytes_a_sample:.0f} bytes; {figures.memory_mb:.0f} MB", flush=True)
             found.append(figures)
     ours, steady = found[0], found[0].per_cpu_s["steady"]
+    print(f"The sweep took {ours.sweep_s:.1f} s of CPU to assess the links after their first rounds.")
     met = {phase: rate >= LEAST_SHARE_OF_STEADY * steady for phase, rate in ours.per_cpu_s.items()}
     met["memory"] = ours.memory_mb < MOST_MB
     for release in found[1:]:

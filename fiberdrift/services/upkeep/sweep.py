@@ -4,10 +4,13 @@ import logging
 from collections.abc import Collection, Sequence
 from datetime import datetime, timedelta
 
+from sqlalchemy import Connection
+
 from baseline_store.db.bulk import chunked
 from baseline_store.db.database import is_database_failure
 from baseline_store.status.assessments import mark_unassessed
 from baseline_store.status.due import due_link_ids, feeds_to_replay, silent_link_ids
+from baseline_store.stream.heartbeat import read_heartbeat
 from baseline_store.traces.retests import links_with_unidentified_retests
 from detector.model.errors import ServiceError
 from detector.model.reasons import OutOfDate
@@ -20,6 +23,8 @@ _SWEEP_LINKS = 500
 _SILENT_LINKS = 5000
 _REPLAY_FEEDS = 4
 _UPGRADE_LINKS = 50
+_MOST_FOR_A_COMMAND = 100
+_SERVE_SWEEPS_WITHIN = timedelta(minutes=1)
 _ASSESS_AGAIN_AFTER = timedelta(minutes=10)
 
 
@@ -29,6 +34,8 @@ def sweep(monitor: Monitor) -> int:
     replay_late_polls(monitor, monitor.clock() if monitor.settings.kafka_broker else None)
     with monitor.database.read() as connection:
         due, silent = due_link_ids(connection, monitor.clock()), silent_link_ids(connection, monitor.clock())
+        if not monitor.job_status.started_at and _is_left_to_serve(connection, due, monitor.clock()):
+            due = set()
         upgraded = links_with_unidentified_retests(connection)
     for link_ids in chunked(upgraded, _UPGRADE_LINKS):
         # Imported late, since it brings in the whole detector and runs only once for a store.
@@ -44,6 +51,19 @@ def sweep(monitor: Monitor) -> int:
         # A whole site's links may take minutes, during which assessing has not stopped.
         monitor.job_status.finished_at[SWEEP_JOB] = monitor.clock()
     return len(due | silent)
+
+
+def links_left_to_serve(monitor: Monitor) -> int:
+    """How many links are due that a command's sweep has passed over."""
+    with monitor.database.read() as connection:
+        due = due_link_ids(connection, monitor.clock())
+        return len(due) * _is_left_to_serve(connection, due, monitor.clock())
+
+
+def _is_left_to_serve(connection: Connection, due: Collection[int], now: datetime) -> bool:
+    """A command would spend seconds or minutes on what a running `serve` is doing already."""
+    beat = read_heartbeat(connection) if len(due) > _MOST_FOR_A_COMMAND else None
+    return beat is not None and now - beat.assessed_at < _SERVE_SWEEPS_WITHIN
 
 
 def replay_late_polls(monitor: Monitor, due_by: datetime | None = None) -> None:

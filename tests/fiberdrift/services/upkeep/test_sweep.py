@@ -1,0 +1,74 @@
+"""Assessments that are too many to make at once are left to the sweep, and never lost."""
+
+from dataclasses import replace
+
+import pytest
+
+from baseline_store.status.assessments import assessed_links
+from baseline_store.stream.heartbeat import Heartbeat, save_heartbeat
+from detector.model.assessment import State
+from detector.model.links import End, Link
+from detector.model.samples import Counter, PortSample
+from fiberdrift.pipeline.intake.embedded import handle_messages
+from fiberdrift.runtime.settings import Settings
+from fiberdrift.services.upkeep.sweep import links_left_to_serve, sweep
+from ingest.wire.messages import PortPoll
+from tests.support.fabric import Fabric, at
+
+MANY = 250
+
+
+@pytest.fixture
+def worker(any_monitor):
+    """The handlers as a worker runs them. They only note that there is a broker."""
+    links = [Link(name=f"L{n}", a=End("leaf", str(n)), b=End("spine", str(n))) for n in range(1, MANY + 1)]
+    Fabric(any_monitor).map(*links, fibers=())
+    return replace(any_monitor, settings=Settings(db=any_monitor.settings.db, kafka="127.0.0.1:1"))
+
+
+def poll(monitor, minute, ports=MANY, erring=()):
+    monitor.clock.now = at(minute)
+    samples = tuple(
+        PortSample(port=str(n), up=True, counters={Counter.SYMBOL_ERRORS: 500 * (n in erring)})
+        for n in range(1, ports + 1)
+    )
+    assert handle_messages(monitor, [PortPoll(device="leaf", source="ufm", at=at(minute), ports=samples)]) == []
+
+
+def named(monitor, state):
+    with monitor.database.read() as connection:
+        return [link.name for link, assessment in assessed_links(connection) if assessment.state is state]
+
+
+def test_a_few_new_ports_have_their_links_assessed_at_once(worker):
+    poll(worker, 0, ports=5)
+    assert len(named(worker, State.HEALTHY)) == 5
+
+
+def test_a_site_s_new_ports_wait_for_the_sweep_and_its_errors_do_not(worker):
+    poll(worker, 0)
+    poll(worker, 1, erring=[7])
+    assert (named(worker, State.DEGRADED), named(worker, State.HEALTHY)) == (["L7"], [])
+    assert sweep(worker) == MANY - 1
+    assert len(named(worker, State.HEALTHY)) == MANY - 1
+    assert sweep(worker) == 0
+
+
+def test_a_site_that_comes_out_of_a_silence_is_healthy_after_the_sweep(worker):
+    poll(worker, 0)
+    worker.clock.now = at(60)
+    sweep(worker)
+    assert len(named(worker, State.UNKNOWN)) == MANY
+    poll(worker, 61, erring=[7])
+    assert named(worker, State.HEALTHY) == []
+    sweep(worker)
+    assert len(named(worker, State.HEALTHY)) == MANY - 1
+
+
+def test_a_command_leaves_many_links_to_serve_only_while_that_sweeps(worker):
+    poll(worker, 0)
+    with worker.database.write() as connection:
+        save_heartbeat(connection, Heartbeat(at(0), at(0), ""))
+    assert (sweep(worker), links_left_to_serve(worker)) == (0, MANY)
+    worker.clock.now = at(2)
+    assert (sweep(worker), links_left_to_serve(worker)) == (MANY, 0)
