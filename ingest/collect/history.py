@@ -12,7 +12,7 @@ from ingest.collect.sender import Outlet
 from ingest.collect.source import SourceBatch
 from ingest.collect.spool import Spool
 from ingest.formats.base.reading import ReadContext
-from ingest.formats.ports.exporters import Scrape
+from ingest.formats.ports.scrape import Scrape
 from ingest.wire.messages import PortPoll
 
 VALUES_A_PAGE = 200_000

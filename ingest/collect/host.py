@@ -6,15 +6,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from msgspec import structs
-
 from detector.model.errors import InputError
 from ingest.collect.source import Checkpoints, Source, SourceBatch
 from ingest.formats.base.reading import Document, ReadContext, plain_text
-from ingest.formats.ports.ethtool import read_ethtool
-from ingest.formats.ports.mlxlink import is_mlxlink, read_mlxlink
+from ingest.formats.ports import ethtool, mlxlink
+from ingest.formats.ports.draft import PortDraft
+from ingest.formats.ports.polls import build_polls
 from ingest.formats.ports.sysfs import find_adapters, other_names, read_sysfs
-from ingest.wire.messages import Message, PortPoll
 
 _DEVICE = re.compile(r"[\w/][\w./:@-]{0,200}", re.ASCII)
 """Never a leading dash, which would make the name an option."""
@@ -61,16 +59,11 @@ class _Tool(Source):
     def _context(self, context: ReadContext) -> ReadContext:
         return replace(context, host=self._host, port=Path(self._device).name)
 
-    def _batch(self, messages: list[Message]) -> SourceBatch:
+    def _batch(self, drafts: list[PortDraft]) -> SourceBatch:
         """With the port's other names from sysfs: a cable map may say `mlx5_2` where the tool was given `eth2`."""
-        aliases = other_names(self._sysfs_root, self._device)
-        polls = (poll for poll in messages if isinstance(poll, PortPoll))
-        return SourceBatch(
-            [
-                structs.replace(poll, ports=tuple(structs.replace(port, aliases=aliases) for port in poll.ports))
-                for poll in polls
-            ]
-        )
+        for draft in drafts:
+            draft.aliases = other_names(self._sysfs_root, self._device)
+        return SourceBatch(build_polls(drafts))
 
 
 class Mlxlink(_Tool):
@@ -83,9 +76,9 @@ class Mlxlink(_Tool):
             if b"Operational Info" in run.stdout:
                 break
         output = Document("", run.stdout)
-        if not is_mlxlink(output):
+        if not mlxlink.SIGN.search(output.head):
             raise self._failure(run)
-        yield self._batch(read_mlxlink(output, self._context(context)))
+        yield self._batch(mlxlink.read_ports(output, self._context(context)))
 
 
 class Ethtool(_Tool):
@@ -98,6 +91,6 @@ class Ethtool(_Tool):
         # `-m` fails when the cage is empty, and the counters matter most then.
         module = self._run("-m", self._device)
         output = b"\n".join(run.stdout for run in (self._run(self._device), counters, module))
-        yield self._batch(read_ethtool(Document("", output), self._context(context)))
+        yield self._batch(ethtool.read_ports(Document("", output), self._context(context)))
         if b"not permitted" in module.stderr:
             raise InputError("counters were read, but light levels need CAP_NET_ADMIN")

@@ -18,16 +18,9 @@ from detector.model.errors import InputError
 from ingest.collect.source import Checkpoints, Source, SourceBatch
 from ingest.formats.base.reading import ReadContext, plain_text
 from ingest.formats.base.values import parse_epoch
-from ingest.formats.ports.exporters import (
-    NAMING_SERIES,
-    Scrape,
-    find_setter,
-    is_from_ufm,
-    is_host_name,
-    looks_like_ours,
-)
-from ingest.formats.ports.netdev_series import NOT_A_PORT
 from ingest.formats.ports.prometheus import parse_page
+from ingest.formats.ports.scrape import Scrape, is_host_name
+from ingest.formats.ports.series import NAMING_SERIES, NOT_A_PORT, find_field, is_from_ufm, looks_like_ours, set_series
 from ingest.formats.reader import MAX_FILE_BYTES
 from ingest.wire.messages import PortPoll
 
@@ -158,7 +151,7 @@ class PrometheusServer(Source):
         """The names of those that are read."""
         start = f"{(since - _UFM_LOOKBACK).timestamp():.0f}"
         names = self._ask("label/__name__/values", _Answer[list[str]], start=start).data
-        known = [name for name in names if name.isidentifier() and (name in NAMING_SERIES or find_setter(name))]
+        known = [name for name in names if name.isidentifier() and (name in NAMING_SERIES or find_field(name))]
         self.unknown_metrics = set(filter(looks_like_ours, names)) - set(known)
         return known
 
@@ -193,14 +186,14 @@ def _token(file: Path) -> str:
 
 def _add(scrape: Scrape, metric: str, stated: dict[str, str], values: list[tuple[float, str]]) -> None:
     labels = {name.lower(): value for name, value in stated.items()}
-    setter = find_setter(metric)
-    if setter is None:
+    field = find_field(metric)
+    if field is None:
         scrape.add_names(labels)
         return
     for stamp, value in values:
         try:
             if draft := scrape.port(metric, labels, parse_epoch(stamp)):
-                setter(draft, value, labels)
+                set_series(draft, field, value, labels)
         except InputError as error:
             scrape.add_fault(f"{metric}: {error}")
 

@@ -34,6 +34,8 @@ def parse_time(text: str, zone: tzinfo, now: datetime) -> datetime:
             moment = now
         elif typed.lower().endswith(" ago"):
             moment = now - parse_duration(typed[:-4])
+        elif re.fullmatch(r"\d{9,10}(\.\d+)?", typed):
+            moment = datetime.fromtimestamp(float(typed), UTC)
         elif re.match(r"\d\d?:\d\d", typed):
             moment = _last_passed(typed.upper(), zone, now)
         else:

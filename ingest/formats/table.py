@@ -1,5 +1,6 @@
 """The table of input formats. A file is recognised by its content."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -24,6 +25,8 @@ from ingest.formats.ports import (
     sonic,
     ufm,
 )
+from ingest.formats.ports.draft import PortDraft
+from ingest.formats.ports.polls import build_polls
 from ingest.formats.records import loss_sheet, temperature_sheet
 from ingest.formats.sor import trace_file
 from ingest.wire.messages import Message
@@ -36,25 +39,35 @@ class Format:
     read: Callable[[Document, ReadContext], list[Message] | ParsedFile]
 
 
+def _has(sign: re.Pattern[str]) -> Callable[[Document], bool]:
+    return lambda document: bool(sign.search(document.head))
+
+
+def _polls(
+    read: Callable[[Document, ReadContext], list[PortDraft]],
+) -> Callable[[Document, ReadContext], list[Message]]:
+    return lambda document, context: build_polls(read(document, context))
+
+
 JOB_LOG = Format("job_log", log_file.is_job_log, log_file.read_log)
 
 # The first that fits is taken. A job's log may quote any other tool's output, so it comes before them.
 FORMATS = (
     Format("sor", trace_file.is_trace, trace_file.read_trace_file),
     JOB_LOG,
-    Format("prometheus", prometheus.is_prometheus, prometheus.read_prometheus),
-    Format("ufm_stream", ufm.is_ufm_stream, ufm.read_ufm_stream),
-    Format("ibdiagnet", ibdiagnet.is_ibdiagnet, ibdiagnet.read_ibdiagnet),
+    Format("prometheus", _has(prometheus.SIGN), prometheus.read_prometheus),
+    Format("ufm_stream", _has(ufm.STREAM_SIGN), _polls(ufm.read_stream)),
+    Format("ibdiagnet", _has(ibdiagnet.SIGN), _polls(ibdiagnet.read_ports)),
     # With --report-port, it holds lines of iblinkinfo too.
-    Format("ibqueryerrors", ibqueryerrors.is_ibqueryerrors, ibqueryerrors.read_ibqueryerrors),
-    Format("iblinkinfo", iblinkinfo.is_iblinkinfo, iblinkinfo.read_iblinkinfo),
-    Format("sonic", sonic.is_sonic, sonic.read_sonic),
-    Format("arista", arista.is_arista, arista.read_arista),
-    Format("mlxlink", mlxlink.is_mlxlink, mlxlink.read_mlxlink),
-    Format("perfquery", perfquery.is_perfquery, perfquery.read_perfquery),
-    Format("ethtool", ethtool.is_ethtool, ethtool.read_ethtool),
+    Format("ibqueryerrors", _has(ibqueryerrors.SIGN), ibqueryerrors.read_ibqueryerrors),
+    Format("iblinkinfo", _has(iblinkinfo.SIGN), _polls(iblinkinfo.read_ports)),
+    Format("sonic", _has(sonic.SIGN), _polls(sonic.read_ports)),
+    Format("arista", arista.is_arista, _polls(arista.read_ports)),
+    Format("mlxlink", _has(mlxlink.SIGN), _polls(mlxlink.read_ports)),
+    Format("perfquery", _has(perfquery.SIGN), _polls(perfquery.read_ports)),
+    Format("ethtool", _has(ethtool.SIGN), _polls(ethtool.read_ports)),
     Format("kernel_log", log_file.is_kernel_log, log_file.read_log),
-    Format("ufm_csv", ufm.is_ufm_csv, ufm.read_ufm_csv),
+    Format("ufm_csv", ufm.is_csv, _polls(ufm.read_csv)),
     # A loss sheet may have the columns of the others as well.
     Format("loss_sheet", loss_sheet.is_loss_sheet, loss_sheet.read_loss_sheet),
     Format("readings", readings.is_readings, readings.read_readings),
@@ -73,7 +86,7 @@ def recognise(document: Document, fallback: Format | None = None) -> Format:
         # Raises for one that is damaged or past a limit, which no format recognises.
         with open_grids(document.name, document.data, None):
             pass
-    if prometheus.is_prometheus(Document(document.name, without_labels(document.head).encode())):
+    if prometheus.SIGN.search(without_labels(document.head)):
         raise InputError("Prometheus text with a host's label on each line: save one file a host, or use `collect`")
     if document.name.lower().endswith(".xls"):
         raise InputError("an .xls workbook: save it as .xlsx or as CSV")

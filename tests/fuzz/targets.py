@@ -183,7 +183,12 @@ TARGETS = {
     "ibqueryerrors": reader("ibqueryerrors", switch_reports.IBQUERYERRORS),
     "iblinkinfo": reader("iblinkinfo", switch_reports.IBLINKINFO),
     "sonic": reader("sonic", switch_reports.SONIC),
-    "arista": reader("arista", switch_reports.ARISTA, switch_reports.ARISTA_DETAIL, switch_reports.ARISTA_JSON),
+    "arista": reader(
+        "arista",
+        switch_reports.ARISTA + switch_reports.ARISTA_STATUS,
+        switch_reports.ARISTA_DETAIL,
+        switch_reports.ARISTA_JSON + switch_reports.ARISTA_STATUS_JSON,
+    ),
     "ufm": reader("ufm_stream", inputs.UFM_STREAM),
     "ufm_csv": reader("ufm_csv", inputs.UFM_CSV),
     "readings": reader("readings", inputs.READINGS),

@@ -87,6 +87,19 @@ Et3/2      33.50      3.30      6.10      -2.10     -3.10     0:00:03 ago
 Et9        N/A        N/A       N/A       N/A       N/A       N/A
 """
 
+ARISTA_STATUS = """leaf-08#show interfaces status
+Port       Name               Status       Vlan     Duplex Speed  Type
+Et7/1      gpu-041            connected    routed   full   200G   800GBASE-2DR4
+Et7/2      was connected once inactive     1        full   100G   800GBASE-2DR4
+Et7/3                         notconnect   routed   full   200G   800GBASE-2DR4
+Et7/5      spine-01           errdisabled  in Po1   full   400G   800GBASE-2DR4
+"""
+
+ARISTA_STATUS_JSON = """leaf-08#show interfaces status | json
+{"interfaceStatuses": {"Ethernet7/1": {"linkStatus": "connected"}, "Ethernet7/3": {"linkStatus": "notconnect"},
+ "Ethernet7/5": {"linkStatus": "connected"}}}
+"""
+
 ARISTA_DETAIL = """leaf-08#show interfaces transceiver detail
                          High Alarm  High Warn   Low Alarm   Low Warn
            Temperature   Threshold   Threshold   Threshold   Threshold

@@ -2,16 +2,12 @@
 
 import math
 import re
-from collections.abc import Mapping
 from datetime import UTC, datetime
-from typing import TypeVar
 
 from detector.model.bounds import MAX_NAME_CHARS
 from detector.model.errors import InputError
-from detector.model.samples import MAX_COUNT, MAX_LANES, MAX_PORT_NUMBER, NO_LIGHT_DBM
+from detector.model.samples import MAX_COUNT, MAX_PORT_NUMBER
 from ingest.wire.messages import fit_text
-
-T = TypeVar("T")
 
 _NOT_SUPPORTED = 2**64 - 1
 _ABSENT = re.compile(r"(n/?a\b.*|nan|none|null|-+|)", re.IGNORECASE)
@@ -58,21 +54,6 @@ def parse_count(value: object) -> int | None:
 def wrap_count(count: int) -> int:
     """A 400G port receives 2^63 bits in 8 months. Past that, a count starts again and reads as one reset."""
     return count & MAX_COUNT
-
-
-def parse_dbm(value: object) -> float | None:
-    """
-    >>> parse_dbm("-inf"), parse_dbm("-2.5")
-    (-40.0, -2.5)
-    """
-    level = parse_number(value)
-    if level is not None and level > -NO_LIGHT_DBM:
-        raise InputError(f"{str(value)[:40]!r} is not a light level in dBm")
-    return None if level is None else max(level, NO_LIGHT_DBM)
-
-
-def dbm_of(power_mw: float) -> float:
-    return max(round(10 * math.log10(power_mw), 2), NO_LIGHT_DBM) if power_mw > 0 else NO_LIGHT_DBM
 
 
 def parse_port_number(value: object) -> int:
@@ -131,15 +112,3 @@ def split_description(description: str) -> tuple[str | None, str | None]:
 def adapter_port(adapter: str, number: int) -> str:
     """As NCCL_IB_HCA names it. Nearly every adapter has one port, which goes by the adapter's name."""
     return adapter if number == 1 else f"{adapter}:{number}"
-
-
-def in_lane_order(lanes: Mapping[int, T | None], first: int = 0) -> tuple[T | None, ...]:
-    """
-    >>> in_lane_order({1: 5, 3: 7}, first=1)
-    (5, None, 7)
-    """
-    if all(value is None for value in lanes.values()):
-        return ()
-    if max(lanes) - first >= MAX_LANES:
-        raise InputError(f"has lane or bin {max(lanes)}; the limit is {MAX_LANES}")
-    return tuple(lanes.get(lane) for lane in range(first, max(lanes) + 1))

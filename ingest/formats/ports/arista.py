@@ -1,29 +1,44 @@
-"""Arista's `show interfaces transceiver`: plain, with `detail`, or with `| json`."""
+"""Arista's `show interfaces transceiver`: plain, with `detail`, or with `| json`.
+
+A module has a row for each channel, and a port is named after its first one. Only `show interfaces status`, where the
+file has that too, shows how a module is split into ports.
+"""
 
 import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
+from itertools import pairwise
 
 from detector.model.errors import InputError
 from detector.model.samples import NO_LIGHT_DBM
 from ingest.formats.base.reading import Document, ReadContext
-from ingest.formats.base.values import parse_dbm, parse_serial
-from ingest.formats.ports.modules import leading_number, parse_celsius, parse_milliamps
-from ingest.formats.ports.polls import PortDraft, build_polls
+from ingest.formats.base.values import parse_serial
+from ingest.formats.ports.draft import PortDraft
+from ingest.formats.ports.fields import (
+    BIAS_MA,
+    RX_DBM,
+    TX_DBM,
+)
+from ingest.formats.ports.modules import (
+    leading_number,
+    parse_celsius,
+)
 from ingest.formats.ports.transcript import SEVERAL_READINGS, json_objects
-from ingest.wire.messages import Message
 
 _NAME = r"Et(?:hernet)?(\d{1,3}(?:/\d{1,3}){0,2})"
 _ROW = re.compile(rf"^ *+{_NAME} ++(.*)", re.MULTILINE)
 _HEADER = re.compile(r"^ *+Port ++\((?:Celsius|dBm|mA)\)", re.MULTILINE)
+_STATUS_ROW = re.compile(rf"^ *+{_NAME} .{{0,300}} (connected|notconnect|disabled|errdisabled|inactive) ", re.MULTILINE)
 _JSON_SIGN = re.compile(r'"rxPower" ?:')
 _PROMPT = re.compile(r"^([A-Za-z0-9][\w.-]{0,200}+)(?:\([\w-]{1,40}\))?[#>] ?sh.*", re.MULTILINE)
 _QUANTITIES = {"Temp": "temperature", "Voltage": "voltage", "Current": "txBias"}
 _QUANTITIES |= {"Tx Power": "txPower", "Rx Power": "rxPower"}
 """Each column's header, and its name in JSON."""
 _MOST_CHANNELS = 8
+_WIDEST_SPANS = ((0, 8), (1, 2), (2, 4), (3, 4), (4, 8), (5, 6), (6, 8), (7, 8))
+"""Where the split is not known, the channels that each port can have, since one starts at a multiple of its width."""
 _FLOOR_DBM = -30
 """EOS shows no light as this or less."""
 
@@ -44,18 +59,32 @@ def is_arista(document: Document) -> bool:
     return bool((_HEADER.search(head) and _ROW.search(head)) or (_JSON_SIGN.search(head) and '"interfaces"' in head))
 
 
-def read_arista(document: Document, context: ReadContext) -> list[Message]:
+def read_ports(document: Document, context: ReadContext) -> list[PortDraft]:
     switches: dict[str, Channels] = defaultdict(lambda: defaultdict(_Channel))
+    in_use: dict[str, set[str]] = defaultdict(set)
     parts = [None, *_PROMPT.split(document.text)]
     for host, output in zip(parts[::2], parts[1::2], strict=True):
         if output and _JSON_SIGN.search(output):
             _read_json(output, switches[context.device(host)])
         elif output and _HEADER.search(output):
             _read_tables(output, switches[context.device(host)])
-    drafts = [draft for device, channels in switches.items() for draft in _ports(device, channels, context.time)]
-    if not drafts:
+        for name, status in _statuses(output or ""):
+            in_use[context.device(host)] |= set() if status == "inactive" else {name}
+    drafts = (
+        _draft(device, name, lanes, context.time)
+        for device, channels in switches.items()
+        for name, lanes in _ports(channels, in_use[device])
+    )
+    if not (lit := [draft for draft in drafts if any(map(draft.by_lane, draft.lanes))]):
         raise InputError("has no module that reports its light levels")
-    return build_polls(drafts)
+    return lit
+
+
+def _statuses(output: str) -> Iterator[tuple[str, object]]:
+    yield from _STATUS_ROW.findall(output)
+    for report in json_objects(output) if '"interfaceStatuses"' in output else ():
+        for name, port in _members(report.get("interfaceStatuses")):
+            yield name.removeprefix("Ethernet"), port.get("linkStatus")
 
 
 def _read_tables(output: str, channels: Channels) -> None:
@@ -87,32 +116,27 @@ def _read_json(output: str, channels: Channels) -> None:
                 channel.values |= {each: leading_number(port.get(each)) for each in _QUANTITIES.values()}
                 channel.serial = parse_serial(port.get("vendorSn"))
                 for each, levels in _members(port.get("details")):
-                    channel.alarms[each] = (
-                        leading_number(levels.get("lowAlarm")),
-                        leading_number(levels.get("highAlarm")),
-                    )
+                    low, high = (leading_number(levels.get(edge)) for edge in ("lowAlarm", "highAlarm"))
+                    channel.alarms[each] = low, high
 
 
 def _members(parent: object) -> Iterator[tuple[str, dict[str, object]]]:
     return (pair for pair in (parent.items() if isinstance(parent, dict) else ()) if isinstance(pair[1], dict))
 
 
-def _ports(device: str, channels: Channels, at: datetime) -> Iterator[PortDraft]:
-    """A module has a row for each channel, and a port is named after its first one.
-
-    Nothing here shows how a module is split. One of eight channels is given whole, and as its second half too.
-    """
+def _ports(channels: Channels, in_use: set[str]) -> Iterator[tuple[str, list[_Channel]]]:
     cages: dict[str, dict[int, _Channel]] = defaultdict(dict)
     for name, channel in channels.items():
         cage, slash, number = name.rpartition("/")
         cages[cage + slash][int(number)] = channel
     for cage, rows in cages.items():
-        ports = {number: [channel] for number, channel in rows.items()}
-        if cage and _is_one_module(rows):
-            lanes = [rows.get(number, _Channel()) for number in range(1, max(rows) + 1)]
-            ports = {first: lanes[first - 1 :] for first in (1, 5) if first in rows}
-        drafts = (_draft(device, f"{cage}{number}", lanes, at) for number, lanes in ports.items())
-        yield from (draft for draft in drafts if any(level is not None for level in draft.levels.values()))
+        if not (cage and _is_one_module(rows)):
+            yield from ((f"{cage}{number}", [channel]) for number, channel in rows.items())
+            continue
+        lanes = [rows.get(number, _Channel()) for number in range(1, max(rows) + 1)]
+        firsts = [index for index in range(len(lanes)) if f"{cage}{index + 1}" in in_use]
+        spans = pairwise([*firsts, len(lanes)]) if firsts else _WIDEST_SPANS
+        yield from ((f"{cage}{first + 1}", lanes[first:end]) for first, end in spans if first + 1 in rows)
 
 
 def _is_one_module(rows: dict[int, _Channel]) -> bool:
@@ -126,15 +150,12 @@ def _draft(device: str, numbers: str, lanes: list[_Channel], at: datetime) -> Po
     draft = PortDraft("arista", device, f"Ethernet{numbers}", at, aliases=(f"Et{numbers}",), module_serial=first.serial)
     draft.module_c = parse_celsius(first.values.get("temperature"))
     draft.module_alarm_c = parse_celsius(first.alarms.get("temperature", (None, None))[1])
-    for quantity, unit, name in (("rx", "dbm", "rxPower"), ("tx", "dbm", "txPower"), ("bias", "ma", "txBias")):
-        draft.set_levels(
-            quantity, map(_dbm if unit == "dbm" else parse_milliamps, (each.values.get(name) for each in lanes))
-        )
-        low, high = first.alarms.get(name, (None, None))
-        draft.limits |= {f"{quantity}_low_{unit}": low, f"{quantity}_high_{unit}": high}
+    for name, quantity in (("rxPower", RX_DBM), ("txPower", TX_DBM), ("txBias", BIAS_MA)):
+        levels = [each.values.get(name) for each in lanes]
+        draft.set_lanes(quantity, levels if quantity is BIAS_MA else map(_dbm, levels))
+        draft.set_limits(quantity, *first.alarms.get(name, (None, None)))
     return draft
 
 
-def _dbm(level: object) -> float | None:
-    dbm = parse_dbm(level)
-    return None if dbm is None else NO_LIGHT_DBM if dbm <= _FLOOR_DBM else round(dbm, 2)
+def _dbm(level: float | None) -> float | None:
+    return None if level is None else NO_LIGHT_DBM if level <= _FLOOR_DBM else round(level, 2)

@@ -1,18 +1,30 @@
 """`ethtool`, plain or with `-S` or `-m`, for RoCE ports. One file may hold them all, as text or as JSON."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import PurePath
 from typing import Any
 
 from detector.model.errors import InputError
-from detector.model.links import Medium
 from ingest.formats.base.parallel_shell import LABEL
 from ingest.formats.base.reading import Document, ReadContext
-from ingest.formats.base.values import clip, dbm_of, in_lane_order, parse_count, parse_dbm, parse_number, parse_serial
-from ingest.formats.ports.counters import find_register
-from ingest.formats.ports.modules import medium_of_connector, parse_celsius, parse_milliamps
-from ingest.formats.ports.polls import PortDraft, build_polls
+from ingest.formats.base.values import clip
+from ingest.formats.ports.draft import PortDraft
+from ingest.formats.ports.fields import (
+    BIAS_MA,
+    LANE_ERRORS,
+    MODULE_ALARM_C,
+    MODULE_C,
+    RX_DBM,
+    SERIAL,
+    TX_DBM,
+    Field,
+    counter,
+    field_finder,
+)
+from ingest.formats.ports.modules import (
+    medium_of_connector,
+)
 from ingest.formats.ports.transcript import (
     SEVERAL_READINGS,
     Run,
@@ -22,10 +34,9 @@ from ingest.formats.ports.transcript import (
     split_at_headings,
     split_runs,
 )
-from ingest.wire.messages import Message
 
 _JSON_SIGNS = re.compile(r'"(?:vendor_sn|transmit_avg_optical_power|eth-mac|eth-phy|link-detected)" ?:')
-_SIGNS = re.compile(
+SIGN = re.compile(
     rf"^(?:{LABEL})?[ \t]{{0,40}}"
     r"(?:NIC statistics:|Standard stats for |Link detected: |Settings for \S{1,40}:$"
     r"|(?:rx_\w{1,40}_phy|link_down_events_phy|eth-mac-\w{1,40}) ?:"
@@ -33,28 +44,11 @@ _SIGNS = re.compile(
     rf"|{_JSON_SIGNS.pattern}",
     re.MULTILINE | re.IGNORECASE,
 )
-_LANE_ERRORS = re.compile(r"rx_err_lane_(\d{1,3})_phy")
-_CHANNEL = r" ?(?:\(chan(?:nel)? (\d{1,3})\))?"
-_RX = re.compile(rf"(?:(?:rcvr|receiver) signal (?:(?:avg|average) optical power|oma)|laser rx power){_CHANNEL}")
-_TX = re.compile(rf"(?:transmit avg optical power|laser (?:output|tx) power){_CHANNEL}")
-_BIAS = re.compile(rf"laser (?:tx )?bias current{_CHANNEL}")
-_LIMITS = {
-    f"{words} {edge} alarm threshold": name.format(edge)
-    for words, name in (
-        ("laser rx power", "rx_{}_dbm"),
-        ("laser output power", "tx_{}_dbm"),
-        ("laser tx power", "tx_{}_dbm"),
-        ("laser bias current", "bias_{}_ma"),
-        ("laser tx bias current", "bias_{}_ma"),
-    )
-    for edge in ("low", "high")
-}
 _NETDEV = re.compile(r"(?<![a-z0-9])(?:eth|ib|en[ops]|ib[ops]|rdma)\d[a-z0-9]*")
 _OWN_HEADING = re.compile(r"^[ \t]{0,40}(?:Settings|Standard stats) for (\S{1,40}):", re.MULTILINE)
 _ECHOED_HEADING = re.compile(rf"^(?![ \t]*(?:Settings|Standard stats) for |\s).*?({_NETDEV.pattern})(?![_-])")
 _STATE = "link detected"
-_TEMPERATURE, _TEMPERATURE_ALARM = "module temperature", "module temperature high alarm threshold"
-_SINGLE_VALUES = ("vendor sn", _STATE, "speed", "lanes", "port", "connector", _TEMPERATURE, _TEMPERATURE_ALARM)
+_TEMPERATURE = "module temperature"
 _TECHNOLOGY = "transmitter technology"
 _TECHNOLOGY_LINES = (_TECHNOLOGY, "media interface technology", "transceiver type")
 _MOST_TECHNOLOGY_CHARS = 2000
@@ -79,16 +73,29 @@ OTHER_DRIVERS = {
     "rx_corrected_bits": "rx_corrected_bits_phy",
     "rx_bits": "rx_bits_phy",
 }
+_CHANNEL = r"(?: ?(?:\(chan(?:nel)? (?P<lane1>\d{1,3})\))?| (?P<edge>low|high) alarm threshold)"
+_find_field = field_finder(
+    {
+        r"rx_err_lane_(?P<lane0>\d{1,3})_phy": LANE_ERRORS,
+        f"(?:(?:rcvr|receiver) signal (?:(?:avg|average) optical power|oma)|laser rx power){_CHANNEL}": RX_DBM,
+        f"(?:transmit avg optical power|laser (?:output|tx) power){_CHANNEL}": TX_DBM,
+        f"laser (?:tx )?bias current{_CHANNEL}": BIAS_MA,
+        "vendor sn": SERIAL,
+        _TEMPERATURE: MODULE_C,
+        f"{_TEMPERATURE} high alarm threshold": MODULE_ALARM_C,
+        "speed": Field(
+            "rate_gbps", lambda text: int(mbps[1]) / 1000 if (mbps := _SPEED_MBPS.fullmatch(text)) else None
+        ),
+        "lanes": Field("width_lanes", lambda text: int(text) if re.fullmatch(r"[1-9]\d?", text) else None),
+    },
+    counter,
+)
 
 
-def is_ethtool(document: Document) -> bool:
-    return bool(_SIGNS.search(document.head))
-
-
-def read_ethtool(document: Document, context: ReadContext) -> list[Message]:
+def read_ports(document: Document, context: ReadContext) -> list[PortDraft]:
     ports: dict[tuple[str, str], dict[str, str]] = {}
     named: dict[tuple[str, str], object] = {}
-    for run in split_runs(document.text, "ethtool", _SIGNS):
+    for run in split_runs(document.text, "ethtool", SIGN):
         for asked, values in _reports(run):
             if fields := _gather(values):
                 in_name = _NETDEV.search(PurePath(document.name).name)
@@ -101,7 +108,7 @@ def read_ethtool(document: Document, context: ReadContext) -> list[Message]:
         raise InputError("has only standard statistics, and no FCS errors among them: run plain `ethtool -S`")
     if not ports:
         raise InputError("has no physical-layer counters and no light levels: is this a virtual function?")
-    return build_polls(_draft(device, port, fields, context) for (device, port), fields in ports.items())
+    return [_draft(device, port, fields, context) for (device, port), fields in ports.items()]
 
 
 def _reports(run: Run) -> Iterator[tuple[str | None, Iterable[tuple[str, str]]]]:
@@ -124,11 +131,11 @@ def _interfaces(run: Run) -> list[tuple[str | None, str]]:
     for heading in (_ECHOED_HEADING, _OWN_HEADING):
         (_, above), *parts = split_at_headings(run.output, heading)
         named = [
-            (found[1], output) for line, output in parts if (found := heading.search(line)) and _SIGNS.search(output)
+            (found[1], output) for line, output in parts if (found := heading.search(line)) and SIGN.search(output)
         ]
         if len({name for name, _ in named} | {asked} - {None}) > 1:
             # What stands above the first name may be the first interface's, with every name below its output.
-            if _SIGNS.search(above) and not asked:
+            if SIGN.search(above) and not asked:
                 raise InputError(SEVERAL_READINGS)
             return [(asked, above), *named]
     return [(asked or next(iter(names), None), run.output)]
@@ -161,8 +168,7 @@ def _gather(values: Iterable[tuple[str, str]]) -> dict[str, str]:
     fields: dict[str, str] = {}
     for label, value in values:
         name = OTHER_DRIVERS.get(label, label)
-        by_lane = any(shape.fullmatch(name) for shape in (_LANE_ERRORS, _RX, _TX, _BIAS))
-        is_wanted = by_lane or name in _SINGLE_VALUES or name in _LIMITS or find_register(name)
+        is_wanted = name in (_STATE, "port", "connector") or _find_field(name)
         if is_wanted and fields.setdefault(name, value) != value:
             raise InputError(SEVERAL_READINGS)
         if name in _TECHNOLOGY_LINES:
@@ -171,48 +177,14 @@ def _gather(values: Iterable[tuple[str, str]]) -> dict[str, str]:
 
 
 def _draft(device: str, port: str, fields: dict[str, str], context: ReadContext) -> PortDraft:
-    draft = PortDraft("ethtool", device, port, context.time, module_serial=parse_serial(fields.get("vendor sn")))
+    draft = PortDraft("ethtool", device, port, context.time)
+    draft.read(_find_field, fields)
     # A reason may follow in brackets, as in `no (Autoneg, No partner detected)`.
     state, _, reason = fields.get(_STATE, "").partition(" ")
     draft.up, draft.advice = {"yes": True, "no": False}.get(state.lower()), clip(reason.strip("() ")) or None
-    for name, value in fields.items():
-        draft.count(name, value, wide=True)
-    lanes = {int(lane[1]): parse_count(value) for name, value in fields.items() if (lane := _LANE_ERRORS.match(name))}
     # mlx5 counts these from 0. Only a whole set from 1 shows that a driver does otherwise.
-    first = 1 if sorted(lanes) in ([1, 2, 3, 4], [1, 2, 3, 4, 5, 6, 7, 8]) else 0
-    draft.lane_errors = {lane - first: errors for lane, errors in lanes.items()}
-    for quantity, label, parse in (("rx", _RX, _dbm), ("tx", _TX, _dbm), ("bias", _BIAS, parse_milliamps)):
-        draft.set_levels(quantity, _levels(fields, label, parse))
-    for name in _LIMITS.keys() & fields.keys():
-        draft.limits[_LIMITS[name]] = (parse_milliamps if "bias" in name else _dbm)(fields[name])
-    if speed := _SPEED_MBPS.fullmatch(fields.get("speed", "")):
-        draft.rate_gbps = int(speed[1]) / 1000
-    if re.fullmatch(r"[1-9]\d?", lanes_in_use := fields.get("lanes", "")):
-        draft.width_lanes = int(lanes_in_use)
-    draft.medium = _medium(fields)
-    draft.module_c = parse_celsius(fields.get(_TEMPERATURE))
-    draft.module_alarm_c = parse_celsius(fields.get(_TEMPERATURE_ALARM))
+    if sorted(errors := draft.lanes.get(LANE_ERRORS.name, {})) in ([1, 2, 3, 4], [1, 2, 3, 4, 5, 6, 7, 8]):
+        draft.lanes[LANE_ERRORS.name] = {lane - 1: count for lane, count in errors.items()}
+    # The module's own memory decides. Plain `ethtool` has only the driver's guess.
+    draft.medium = medium_of_connector(fields.get("connector") or fields.get("port", ""), fields.get(_TECHNOLOGY, ""))
     return draft
-
-
-def _medium(fields: dict[str, str]) -> Medium | None:
-    """The module's own memory decides. Plain `ethtool` has only the driver's guess."""
-    return medium_of_connector(fields.get("connector") or fields.get("port", ""), fields.get(_TECHNOLOGY, ""))
-
-
-def _levels(
-    fields: dict[str, str], label: re.Pattern[str], parse: Callable[[str], float | None]
-) -> tuple[float | None, ...]:
-    levels = {int(found[1] or 1): parse(value) for name, value in fields.items() if (found := label.fullmatch(name))}
-    return in_lane_order(levels, first=0 if 0 in levels else 1)
-
-
-def _dbm(value: str) -> float | None:
-    """
-    >>> _dbm("0.4898 mW / -3.10 dBm"), _dbm("0.0000 mW / -inf dBm"), _dbm("0.1000 mW")
-    (-3.1, -40.0, -10.0)
-    """
-    reading = value.lower().replace("n/a", "").rpartition("/")[2].strip()
-    if not reading.endswith("mw"):
-        return parse_dbm(reading.removesuffix("dbm"))
-    return parse_dbm(dbm_of(parse_number(reading.removesuffix("mw")) or 0.0))

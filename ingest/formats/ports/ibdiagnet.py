@@ -9,30 +9,48 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from detector.model.errors import InputError
+from detector.model.samples import NO_LIGHT_DBM
 from ingest.files.times import parse_time
 from ingest.formats.base.reading import Document, ReadContext
-from ingest.formats.base.values import dbm_of, parse_count, parse_dbm, parse_guid, parse_port_number, parse_serial
+from ingest.formats.base.values import parse_count, parse_guid, parse_port_number
 from ingest.formats.ports import ufm
-from ingest.formats.ports.modules import leading_number, medium_of, parse_celsius, parse_milliamps
-from ingest.formats.ports.polls import PortDraft, build_polls, infiniband_port
-from ingest.wire.messages import Message
+from ingest.formats.ports.draft import PortDraft, infiniband_port
+from ingest.formats.ports.fields import (
+    BIAS_MA,
+    MODULE_ALARM_C,
+    MODULE_C,
+    RX_DBM,
+    RX_POWER,
+    SERIAL,
+    TX_DBM,
+    TX_POWER,
+    field_finder,
+)
+from ingest.formats.ports.modules import (
+    dbm_of,
+    leading_number,
+    medium_of,
+)
 
 Row = dict[str, str]
 
-_SIGN = re.compile(r"^START_(?:NODES|PORTS|PM_INFO|CABLE_INFO)$", re.MULTILINE)
+SIGN = re.compile(r"^START_(?:NODES|PORTS|PM_INFO|CABLE_INFO)$", re.MULTILINE)
 _TIME = re.compile(r"^# Running timestamp *: (\d{4}-\d\d-\d\d \d\d:\d\d:\d\d) (?:\S+ )?([+-]\d{4})", re.MULTILINE)
-_LANE = re.compile(r"([rt]x)([1-4])(power|bias)")
 _WIDTH_LANES = {1: 1, 2: 4, 4: 8, 8: 12, 16: 2}
 _LANE_GBPS = {1: 2.5, 2: 5, 4: 10, 1 << 8: 14, 2 << 8: 25, 4 << 8: 50, 8 << 8: 100, 1 << 16: 10, 1 << 24: 200}
 """By the values of ibutils' IBLinkSpeed."""
 _STATE_DOWN = 1
+_find_module_field = field_finder(
+    {
+        "sn": SERIAL,
+        "temperature": MODULE_C,
+        "alarmtemperaturehighthresh": MODULE_ALARM_C,
+        "tx(?:(?P<lane1>[1-4])bias|bias(?P<edge>low|high)thresh)": BIAS_MA,
+    }
+)
 
 
-def is_ibdiagnet(document: Document) -> bool:
-    return bool(_SIGN.search(document.head))
-
-
-def read_ibdiagnet(document: Document, context: ReadContext) -> list[Message]:
+def read_ports(document: Document, context: ReadContext) -> list[PortDraft]:
     at = _time(document, context)
     names = {parse_guid(row.get("nodeguid")): row.get("nodedesc", "") for _, row in _rows(document.text, "NODES")}
     drafts: dict[tuple[str, int], PortDraft] = {}
@@ -44,15 +62,13 @@ def read_ibdiagnet(document: Document, context: ReadContext) -> list[Message]:
                 # Neither a switch's port 0 nor its aggregation node has a cable.
                 if node and number and "Aggregation Node" not in (name := names.get(node, "")):
                     guid = parse_guid(row.get("portguid"))
-                    read(
-                        drafts.setdefault((node, number), infiniband_port("ibdiagnet", name, node, number, at, guid)),
-                        row,
-                    )
+                    new = infiniband_port("ibdiagnet", name, node, number, at, guid)
+                    read(drafts.setdefault((node, number), new), row)
             except InputError as error:
                 raise InputError(f"line {line}: ", error) from None
-    if not (polls := build_polls(draft for draft in drafts.values() if draft.has_values)):
+    if not (found := [draft for draft in drafts.values() if draft.has_values]):
         raise InputError("has no port's state, counters or light levels: run ibdiagnet with --get_cable_info")
-    return polls
+    return found
 
 
 def _time(document: Document, context: ReadContext) -> datetime:
@@ -91,36 +107,25 @@ def _read_state(draft: PortDraft, row: Row) -> None:
 
 def _read_counters(draft: PortDraft, row: Row) -> None:
     """The columns are named as UFM names its fields."""
-    for name, value in row.items():
-        if (field := ufm.find_field(name)) and value != "ERR":
-            ufm.set_field(draft, field, value)
+    draft.read(ufm.find_field, {name: value for name, value in row.items() if value != "ERR"})
 
 
 def _read_module(draft: PortDraft, row: Row) -> None:
-    draft.module_serial = parse_serial(row.get("sn"))
+    draft.read(_find_module_field, row)
     draft.medium = medium_of(row.get("typedesc", ""))
-    draft.module_c = parse_celsius(row.get("temperature"))
-    draft.module_alarm_c = parse_celsius(row.get("alarmtemperaturehighthresh"))
-    for name, value in row.items():
-        if not (lane := _LANE.fullmatch(name)):
-            continue
-        place, unit = (lane[1], int(lane[2]) - 1), value.strip().lower()
-        if lane[3] == "bias":
-            draft.levels["bias", place[1]] = parse_milliamps(value)
-        elif unit.endswith("dbm"):
-            draft.levels[place] = parse_dbm(unit.rpartition(",")[2].removesuffix("dbm"))
-        elif unit.endswith("mw"):
-            draft.levels[place] = dbm_of(leading_number(unit) or 0)
-        else:
-            draft.powers[place] = parse_dbm(unit) if unit == "-inf" else leading_number(unit)
-    for edge in ("low", "high"):
-        draft.limits[f"bias_{edge}_ma"] = parse_milliamps(row.get(f"txbias{edge}thresh"))
-        for way in ("rx", "tx"):
-            # Whole numbers above zero are microwatts. In any other form, the unit is not known.
-            if (stated := row.get(f"{way}power{edge}thresh", "")).isdecimal() and len(stated) < 6:
-                draft.limits[f"{way}_{edge}_dbm"] = dbm_of(int(stated) / 1000) if _in_microwatts(row, way) else None
+    for way, in_dbm, unitless in (("rx", RX_DBM, RX_POWER), ("tx", TX_DBM, TX_POWER)):
+        for lane in range(4):
+            if (stated := row.get(f"{way}{lane + 1}power")) is None:
+                continue
+            if stated.strip().lower().endswith(("dbm", "mw")):
+                draft.set(in_dbm._replace(lane=lane), stated)
+            else:
+                draft.set(unitless._replace(lane=lane), NO_LIGHT_DBM if stated == "-inf" else leading_number(stated))
+        # Whole numbers are microwatts if the high level reaches 100, which none does in mW or dBm.
+        low, high = (row.get(f"{way}power{edge}thresh", "") for edge in ("low", "high"))
+        if (leading_number(high) or 0) >= 100:
+            draft.set_limits(in_dbm, _dbm_of_microwatts(low), _dbm_of_microwatts(high))
 
 
-def _in_microwatts(row: Row, way: str) -> bool:
-    """No high alarm level reaches 100 in mW or dBm."""
-    return (leading_number(row.get(f"{way}powerhighthresh")) or 0) >= 100
+def _dbm_of_microwatts(stated: str) -> float | None:
+    return dbm_of(int(stated) / 1000) if stated.isdecimal() and len(stated) < 6 else None

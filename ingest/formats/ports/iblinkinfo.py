@@ -5,11 +5,10 @@ import re
 from detector.model.errors import InputError
 from ingest.formats.base.reading import Document, ReadContext
 from ingest.formats.base.values import parse_guid
-from ingest.formats.ports.polls import PortDraft, build_polls, infiniband_port
-from ingest.wire.messages import Message
+from ingest.formats.ports.draft import PortDraft, infiniband_port
 
 _STATE = r"==\((?P<rate>[^=\n]{0,60}?)(?P<state>Down|Init\w{0,7}|Armed|Active)/ {0,9}\w{1,30} ?\)==>"
-_SIGN = re.compile(rf"\] {_STATE}")
+SIGN = re.compile(rf"\] {_STATE}")
 _NODE = re.compile(r"(?:Switch|CA|Router):? (?:(0x[0-9a-fA-F]{1,16}) ?)?(.*):")
 _PORT = re.compile(
     r'(?P<guid>0x[0-9a-fA-F]{1,16})? *+(?:"(?P<description>[^"]{0,200}+)")? *+(?:\d{1,5} ++)?'
@@ -19,11 +18,7 @@ _RATE = re.compile(r"(\d\d?)X(?: {1,20}(\d{1,3}(?:\.\d{1,6})?) Gbps)?")
 _NOMINAL_LANE_GBPS = (2.5, 5.0, 10.0, 14.0, 25.0, 50.0, 100.0, 200.0)
 
 
-def is_iblinkinfo(document: Document) -> bool:
-    return bool(_SIGN.search(document.head))
-
-
-def read_iblinkinfo(document: Document, context: ReadContext) -> list[Message]:
+def read_ports(document: Document, context: ReadContext) -> list[PortDraft]:
     drafts: dict[tuple[str, str, str | None], PortDraft] = {}
     node_guid, description = None, ""
     for line in map(str.strip, document.text.split("\n")):
@@ -41,7 +36,7 @@ def read_iblinkinfo(document: Document, context: ReadContext) -> list[Message]:
                 raise InputError(f"gives {draft.device}:{draft.port} two states: save one file for each run")
     if not drafts:
         raise InputError("has no port of a switch or an adapter")
-    return build_polls(drafts.values())
+    return list(drafts.values())
 
 
 def _set_rate(draft: PortDraft, text: str) -> None:

@@ -6,10 +6,11 @@ from detector.model.errors import InputError
 from ingest.formats.base.reading import Document, ParsedFile, ReadContext
 from ingest.formats.base.values import parse_guid
 from ingest.formats.ports.counters import find_register
-from ingest.formats.ports.polls import PortDraft, build_polls, infiniband_port
+from ingest.formats.ports.draft import PortDraft, infiniband_port
+from ingest.formats.ports.polls import build_polls
 
 SOURCE = "ibqueryerrors"
-_SIGN = re.compile(r'^(?:Errors for (?:0x\w{1,16} )?"|## Summary: \d{1,9} nodes checked)', re.MULTILINE)
+SIGN = re.compile(r'^(?:Errors for (?:0x\w{1,16} )?"|## Summary: \d{1,9} nodes checked)', re.MULTILINE)
 _NODE = re.compile(r'Errors for (?:0x\w{1,16} )?"(.*)"')
 _PORT = re.compile(r"GUID (0x[0-9a-fA-F]{1,16}) port (\d{1,3}):(.*)")
 _COUNT = re.compile(r"\[(\w{1,60}) == (\d{1,20})( \()?")
@@ -22,10 +23,6 @@ _ALWAYS_CHECKED = (
     "PortRcvErrors",
     "LocalLinkIntegrityErrors",
 )
-
-
-def is_ibqueryerrors(document: Document) -> bool:
-    return bool(_SIGN.search(document.head))
 
 
 def read_ibqueryerrors(document: Document, context: ReadContext) -> ParsedFile:

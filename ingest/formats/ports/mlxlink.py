@@ -8,16 +8,24 @@ from typing import Any
 
 from detector.model.errors import InputError
 from ingest.formats.base.reading import Document, ReadContext
-from ingest.formats.base.values import (
-    clip,
-    is_absent,
-    parse_count,
-    parse_dbm,
-    parse_number,
-    parse_serial,
+from ingest.formats.base.values import clip, is_absent, parse_count, parse_number
+from ingest.formats.ports.draft import PortDraft
+from ingest.formats.ports.fields import (
+    BIAS_MA,
+    FEC_BINS,
+    LANE_ERRORS,
+    MODULE_ALARM_C,
+    MODULE_C,
+    RX_DBM,
+    SERIAL,
+    TX_DBM,
+    Field,
+    field_finder,
 )
-from ingest.formats.ports.modules import leading_number, medium_of, parse_celsius, parse_milliamps
-from ingest.formats.ports.polls import PortDraft, build_polls
+from ingest.formats.ports.modules import (
+    leading_number,
+    medium_of,
+)
 from ingest.formats.ports.transcript import (
     SEVERAL_READINGS,
     Run,
@@ -27,23 +35,15 @@ from ingest.formats.ports.transcript import (
     split_at_headings,
     split_runs,
 )
-from ingest.wire.messages import Message
 
-_SIGNS = re.compile(
+SIGN = re.compile(
     r"Operational Info|Physical Counters and BER Info|Raw Physical (?:BER|Errors)|[RT]x Power Current"
     r'|"status"\s*:\s*\{\s*"code"\s*:\s*\d+\s*,\s*"message"',
     re.IGNORECASE,
 )
-_NARROW_ON_INFINIBAND = ("link down counter", "link error recovery counter")
-"""mlxlink takes these from InfiniBand's PortCounters, where each has 8 bits (mstflint, `showBer`)."""
-_COUNTERS = ("symbol errors", "effective physical errors", *_NARROW_ON_INFINIBAND)
-_LANE_ERRORS, _MINUTES, _SERIAL = "raw physical errors per lane", "time since last clear", "vendor serial number"
-_RX, _TX, _BIAS, _ADVICE = "rx power current", "tx power current", "bias current", "recommendation"
-_IN_EVERY_REPORT = {"state", "speed", "width", _ADVICE}
-_CABLE_TYPE, _TECHNOLOGY, _TEMPERATURE = "cable type", "cable technology", "temperature"
-_MODULE = (_SERIAL, _RX, _TX, _BIAS, _CABLE_TYPE, _TECHNOLOGY, _TEMPERATURE)
-_FIELDS = {*_COUNTERS, _LANE_ERRORS, _MINUTES, *_MODULE, *_IN_EVERY_REPORT}
-_FEC_BIN = re.compile(r"bin (\d{1,3})")
+_IN_EVERY_REPORT = ("state", "speed", "width", "recommendation")
+_LEVELS = {"rx power current": RX_DBM, "tx power current": TX_DBM, "bias current": BIAS_MA}
+_LANE_ERRORS, _CABLE_TYPE, _TECHNOLOGY = "raw physical errors per lane", "cable type", "cable technology"
 _ADAPTER_IN_NAME = re.compile(r"mlx5_(?:bond_|ib)?\d+")
 _DEVICE = re.compile(
     rf"{_ADAPTER_IN_NAME.pattern}|\bmt\d{{4,5}}_pci(?:conf|_cr)\d+(?:\.\d+)?|\bSW_[\w-]+|\blid-\w+"
@@ -65,14 +65,46 @@ _LINE_GBPS = {10: 10.3125, 14: 14.0625, 25: 25.78125, 50: 53.125, 100: 106.25, 2
 Fields = dict[str, str]
 
 
-def is_mlxlink(document: Document) -> bool:
-    return bool(_SIGNS.search(document.head))
+def parse_advice(value: object) -> str | None:
+    """None where the tool has nothing to say against the link.
+
+    >>> parse_advice("Bad signal integrity."), parse_advice("No issue was observed.")
+    ('Bad signal integrity', None)
+    """
+    advice = clip(value).rstrip(". ")
+    return None if is_absent(advice) or advice.lower().startswith("no issue") else advice
 
 
-def read_mlxlink(document: Document, context: ReadContext) -> list[Message]:
+def _width_lanes(width: str) -> int | None:
+    stated = re.match(r"([1-9]\d?)x", width.lower())
+    return int(stated[1]) if stated else None
+
+
+_find_field = field_finder(
+    {
+        "state": Field("up", lambda state: None if is_absent(state) else state.lower() in _UP_STATES),
+        "width": Field("width_lanes", _width_lanes),
+        "recommendation": Field("advice", parse_advice),
+        "time since last clear": Field("minutes_since_clear", parse_number),
+        "vendor serial number": SERIAL,
+        "temperature": MODULE_C,
+        r"bin (?P<lane0>\d{1,3})": FEC_BINS._replace(
+            parse=lambda text: parse_count(text.rpartition("]")[2].strip(" ,"))
+        ),
+        "symbol errors": Field("symbol_error"),
+        "effective physical errors": Field("effective_errors"),
+    }
+)
+_NARROW_ON_INFINIBAND = ("link down counter", "link error recovery counter")
+"""mlxlink takes these from InfiniBand's PortCounters, where each has 8 bits (mstflint, `showBer`)."""
+_READ_TOGETHER = {"speed", _LANE_ERRORS, _CABLE_TYPE, _TECHNOLOGY, *_LEVELS, *_NARROW_ON_INFINIBAND}
+"""The fields that hold several values, or that depend on another."""
+
+
+def read_ports(document: Document, context: ReadContext) -> list[PortDraft]:
     ports: dict[tuple[str, str], Fields] = {}
     named: dict[tuple[str, str], object] = {}
-    for whole in split_runs(document.text, "mlxlink", _SIGNS):
+    for whole in split_runs(document.text, "mlxlink", SIGN):
         reports: dict[tuple[str, str], list[Fields]] = {}
         for run, fields in _reports(whole):
             port = _identify(run, document.name, context)
@@ -85,7 +117,7 @@ def read_mlxlink(document: Document, context: ReadContext) -> list[Message]:
             ports.setdefault(port, {}).update(_merge([*earlier, *own]))
     if not ports:
         raise InputError("has no state, counters or light levels: run mlxlink with -m -c")
-    return build_polls(_draft(device, port, fields, context) for (device, port), fields in ports.items())
+    return [_draft(device, port, fields, context) for (device, port), fields in ports.items()]
 
 
 def _reports(run: Run) -> list[tuple[Run, Fields]]:
@@ -119,7 +151,7 @@ def _split_reports(output: str, may_fail: bool) -> Iterator[Fields]:
         fields: Fields = {}
         for label, value in values:
             name = label.partition("[")[0].strip()
-            if name in _FIELDS or _FEC_BIN.fullmatch(name):
+            if name in _READ_TOGETHER or _find_field(name):
                 if name in fields:
                     yield fields
                     fields = {}
@@ -181,52 +213,23 @@ def _member(parent: dict[str, Any], name: str) -> dict[str, Any]:
 
 def _draft(device: str, port: str, fields: Fields, context: ReadContext) -> PortDraft:
     draft = PortDraft("mlxlink", device, port, context.time)
-    if not is_absent(fields.get("state")):
-        draft.up = fields["state"].lower() in _UP_STATES
+    draft.read(_find_field, fields)
     is_ethernet = bool(_ETHERNET_SPEED.match(fields.get("speed", "")))
-    for name in _COUNTERS:
-        draft.count(name, fields.get(name), wide=is_ethernet or name not in _NARROW_ON_INFINIBAND)
-    draft.lane_errors = dict(enumerate(map(parse_count, _lanes(fields.get(_LANE_ERRORS, "")))))
-    draft.fec_bins = {
-        int(found[1]): parse_count(value.rpartition("]")[2].strip(" ,"))
-        for name, value in fields.items()
-        if (found := _FEC_BIN.fullmatch(name))
-    }
-    for quantity, unit, name in (("rx", "dbm", _RX), ("tx", "dbm", _TX), ("bias", "ma", _BIAS)):
+    draft.read_counters({name: fields.get(name) for name in _NARROW_ON_INFINIBAND}, wide=is_ethernet)
+    draft.set_lanes(LANE_ERRORS, _lanes(fields.get(_LANE_ERRORS, "")))
+    for name, field in _LEVELS.items():
         # A cable with no monitor prints zeros, with zeros for its alarm range too.
         if not _NO_MONITOR.fullmatch(value := fields.get(name, "")):
-            draft.set_levels(quantity, map(parse_dbm if unit == "dbm" else parse_milliamps, _lanes(value)))
-            low, _, high = value.partition("[")[2].partition("..")
-            draft.limits[f"{quantity}_low_{unit}"] = leading_number(low)
-            draft.limits[f"{quantity}_high_{unit}"] = leading_number(high)
-    has_light = any(level is not None for (quantity, _), level in draft.levels.items() if quantity == "rx")
-    draft.advice = parse_advice(fields.get(_ADVICE))
-    draft.set_age(minutes := parse_number(fields.get(_MINUTES)))
+            draft.set_lanes(field, _lanes(value))
+            draft.set_limits(field, *map(leading_number, value.partition("[")[2].partition("..")[::2]))
+    has_light = bool(draft.by_lane(RX_DBM.name))
     draft.medium = medium_of(fields.get(_CABLE_TYPE, ""), fields.get(_TECHNOLOGY, ""), has_light=has_light)
-    temperature = fields.get(_TEMPERATURE, "")
-    draft.module_c, draft.module_alarm_c = parse_celsius(temperature), parse_celsius(temperature.partition("..")[2])
-    draft.width_lanes = _width_lanes(fields.get("width", ""))
-    draft.module_serial = parse_serial(fields.get(_SERIAL))
+    draft.set(MODULE_ALARM_C, fields.get("temperature", "").partition("..")[2])
     if rates := link_rates_gbps(fields.get("speed", ""), fields.get("width", "")):
         draft.rate_gbps, line_gbps = rates
-        if minutes is not None:
+        if (minutes := draft.minutes_since_clear) is not None:
             draft.count("phy_received_bits", f"{minutes * 60 * line_gbps * 1e9:.0f}", wide=True)
     return draft
-
-
-def parse_advice(value: object) -> str | None:
-    """None where the tool has nothing to say against the link.
-
-    >>> parse_advice("Bad signal integrity."), parse_advice("No issue was observed.")
-    ('Bad signal integrity', None)
-    """
-    advice = clip(value).rstrip(". ")
-    return None if is_absent(advice) or advice.lower().startswith("no issue") else advice
-
-
-def _width_lanes(width: str) -> int | None:
-    stated = re.match(r"([1-9]\d?)x", width.lower())
-    return int(stated[1]) if stated else None
 
 
 def _lanes(value: str) -> list[str]:

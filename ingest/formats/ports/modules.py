@@ -1,17 +1,21 @@
 """What a module says of itself: whether it is a cable, how hot it is, its lasers' bias and its alarm levels."""
 
+import math
 import re
 from collections.abc import Mapping
 
+from detector.model.errors import InputError
 from detector.model.links import Medium
 from detector.model.samples import MAX_BIAS_MA, MAX_MODULE_C, NO_LIGHT_DBM, ModuleLimits
+from ingest.formats.base.values import parse_number
 
 _ACTIVE_OPTICAL = re.compile(r"\baoc\b|active optical cable")
 _ACTIVE = re.compile(r"\bactive cable")
 _COPPER = re.compile(r"copper|twisted pair|\brj45\b|base-?(?:t|cr\d?)\b")
 _LASER = re.compile(r"\b\d{3,4} ?nm\b|vcsel")
 _OPTICAL_MODULE = re.compile(r"optical module|(?:^|\()(?:lc|sc|cs|sn|mpo)\b")
-_NUMBER = re.compile(r"-?\d{1,5}(?:\.\d{1,20})?")
+_NUMBER = re.compile(r"-?\d{1,5}(?:\.\d{1,20})?(?:[eE][-+]\d\d?\b)?")
+_AFTER_MILLIWATTS = re.compile(r"mw *[/,]| / ")
 _LIMIT_PAIRS = (
     ("rx_low_dbm", "rx_high_dbm", NO_LIGHT_DBM, -NO_LIGHT_DBM),
     ("tx_low_dbm", "tx_high_dbm", NO_LIGHT_DBM, -NO_LIGHT_DBM),
@@ -71,15 +75,44 @@ def parse_milliamps(value: object) -> float | None:
     return current if current is not None and 0 <= current <= MAX_BIAS_MA else None
 
 
+def parse_light(value: object, unit: str = "dbm") -> float | None:
+    """In dBm. `unit` is that of a value that states none.
+
+    >>> [parse_light(each) for each in ("0.4898 mW / -3.10 dBm", "0.1000 mW", "-infdBm", "-2.5", "N/A")]
+    [-3.1, -10.0, -40.0, -2.5, None]
+    """
+    text = _AFTER_MILLIWATTS.split(str(value).lower())[-1].strip()
+    unit = "mw" if text.endswith("mw") else "dbm" if text.endswith("dbm") else unit
+    if (number := parse_number(text.removesuffix(unit))) is None:
+        return None
+    if (level := dbm_of(number) if unit == "mw" else number) > -NO_LIGHT_DBM:
+        raise InputError(f"{str(value)[:40]!r} is not a light level in dBm")
+    return max(level, NO_LIGHT_DBM)
+
+
+def dbm_of(power_mw: float) -> float:
+    return max(round(10 * math.log10(power_mw), 2), NO_LIGHT_DBM) if power_mw > 0 else NO_LIGHT_DBM
+
+
 def module_limits(stated: Mapping[str, float | None]) -> ModuleLimits | None:
-    """Takes the fields of ModuleLimits. A module that has no alarm levels leaves both of a pair at zero.
+    """A module that has no alarm levels leaves both of a pair at zero.
 
     >>> module_limits({"rx_low_dbm": -8, "rx_high_dbm": 4, "tx_low_dbm": 0, "tx_high_dbm": 0}).tx_high_dbm is None
     True
     """
+    stated = _in_dbm(stated) | dict(stated)
     limits: dict[str, float] = {}
     for low, high, floor, ceiling in _LIMIT_PAIRS:
         pair = {name: level for name in (low, high) if (level := stated.get(name)) is not None}
         if len(pair) < 2 or pair[low] < pair[high]:
             limits |= {name: level for name, level in pair.items() if floor < level <= ceiling}
     return ModuleLimits(**limits) if limits else None
+
+
+def _in_dbm(stated: Mapping[str, float | None]) -> dict[str, float | None]:
+    """Alarm levels that state no unit show it, since the receiver's low one is always under 1 mW."""
+    powers = {name.replace("power", "dbm"): level for name, level in stated.items() if name.endswith("power")}
+    lowest = min((level for name, level in powers.items() if level and "low" in name), default=1)
+    if lowest < 0:
+        return powers
+    return {name: dbm_of(mw) for name, mw in powers.items() if mw} if lowest < 1 else {}

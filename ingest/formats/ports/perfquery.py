@@ -7,11 +7,10 @@ from detector.model.errors import InputError
 from ingest.formats.base.reading import Document, ReadContext
 from ingest.formats.base.values import adapter_port, parse_guid
 from ingest.formats.ports.counters import find_register
-from ingest.formats.ports.polls import PortDraft, build_polls
+from ingest.formats.ports.draft import PortDraft
 from ingest.formats.ports.transcript import Run, labelled_values, split_runs
-from ingest.wire.messages import Message
 
-_HEADER = re.compile(r"# Port (extended )?counters: ([^\n]{1,100}?) port (\d{1,3})\b", re.IGNORECASE)
+SIGN = re.compile(r"# Port (extended )?counters: ([^\n]{1,100}?) port (\d{1,3})\b", re.IGNORECASE)
 _GUID = re.compile(r"0x[0-9a-f]{12,16}(?![0-9a-f])", re.IGNORECASE)
 _ALL_PORTS = 255
 _CAPABILITIES_2 = re.compile(r"[^\n]{0,60}CapMask2: 0x([0-9a-f]{1,8})", re.IGNORECASE)
@@ -19,16 +18,12 @@ _HAS_EXTENDED_ERRORS = 0x2
 """IsAdditionalPortCountersExtendedSupported, in the performance agent's CapabilityMask2."""
 
 
-def is_perfquery(document: Document) -> bool:
-    return bool(_HEADER.search(document.head))
-
-
-def read_perfquery(document: Document, context: ReadContext) -> list[Message]:
+def read_ports(document: Document, context: ReadContext) -> list[PortDraft]:
     drafts: dict[tuple[str, str], PortDraft] = {}
     nodes: dict[tuple[str, str | None], str] = {}
     has_counters = False
-    for run in split_runs(document.text, "perfquery", _HEADER):
-        parts = _HEADER.split(run.output)
+    for run in split_runs(document.text, "perfquery", SIGN):
+        parts = SIGN.split(run.output)
         for extended, node, number, body in zip(parts[1::4], parts[2::4], parts[3::4], parts[4::4], strict=True):
             if int(number) == _ALL_PORTS:
                 raise InputError("sums all of a switch's ports: run perfquery with -l, for a block a port")
@@ -39,14 +34,13 @@ def read_perfquery(document: Document, context: ReadContext) -> list[Message]:
             values = {name: value.lstrip(".") for name, value in labelled_values(body) if find_register(name)}
             has_counters |= bool(values)
             if not (extended and _are_placeholders(body, values)):
-                for name, value in values.items():
-                    draft.count(name, value, wide=bool(extended))
+                draft.read_counters(values, wide=bool(extended))
     if not has_counters:
         raise InputError("has no error counters: on this device, run perfquery without -x")
     if context.port and len({draft.number for draft in drafts.values()}) == 1:
         for draft in drafts.values():
             draft.port = context.port
-    return build_polls(drafts.values())
+    return list(drafts.values())
 
 
 def _are_placeholders(body: str, values: dict[str, str]) -> bool:

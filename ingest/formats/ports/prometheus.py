@@ -5,20 +5,18 @@ import re
 from detector.model.errors import InputError
 from ingest.formats.base.reading import Document, ParsedFile, ReadContext
 from ingest.formats.base.values import parse_epoch
-from ingest.formats.ports.exporters import NAMING_SERIES, Scrape, find_setter, looks_like_ours
-from ingest.formats.ports.netdev_series import Labels, ValueSetter
-from ingest.formats.ports.polls import PortDraft, poll_notes
-
-_SIGN = re.compile(
-    r'^[ \t]{0,40}(?:# (?:HELP|TYPE) [A-Za-z_]|[A-Za-z_][\w:]{0,200} ?\{ ?\w{1,100} ?= ?")', re.MULTILINE
+from ingest.formats.ports.draft import PortDraft
+from ingest.formats.ports.fields import (
+    Field,
 )
+from ingest.formats.ports.polls import poll_notes
+from ingest.formats.ports.scrape import Scrape
+from ingest.formats.ports.series import NAMING_SERIES, Labels, find_field, looks_like_ours, set_series
+
+SIGN = re.compile(r'^[ \t]{0,40}(?:# (?:HELP|TYPE) [A-Za-z_]|[A-Za-z_][\w:]{0,200} ?\{ ?\w{1,100} ?= ?")', re.MULTILINE)
 _SERIES = re.compile(r"^[ \t]*+([A-Za-z_][\w:]*+) ?\{([^\n]*)", re.MULTILINE)
 _LABEL = re.compile(r'(?<!\w)(\w++)\s*+=\s*+"((?:[^"\\]++|\\.)*+)"')
 _MAX_LINE_CHARS = 16_384
-
-
-def is_prometheus(document: Document) -> bool:
-    return bool(_SIGN.search(document.head))
 
 
 def read_prometheus(document: Document, context: ReadContext) -> ParsedFile:
@@ -32,31 +30,31 @@ def read_prometheus(document: Document, context: ReadContext) -> ParsedFile:
 
 
 def parse_page(text: str, scrape: Scrape) -> None:
-    ports: dict[tuple[str, str], tuple[PortDraft | None, Labels, set[ValueSetter]]] = {}
+    ports: dict[tuple[str, str], tuple[PortDraft | None, Labels, set[Field]]] = {}
     for series in _SERIES.finditer(text):
         metric = series[1]
-        setter = find_setter(metric)
-        if setter is None and metric not in NAMING_SERIES:
+        field = find_field(metric)
+        if field is None and metric not in NAMING_SERIES:
             if looks_like_ours(metric):
                 scrape.passed_over.add(metric)
             continue
         try:
             labels, value, stamp = _split(series[2])
-            if setter is None:
+            if field is None:
                 scrape.add_names(_labels(labels))
                 continue
             if (labels, stamp) not in ports:
                 named = _labels(labels)
                 ports[labels, stamp] = scrape.port(metric, named, parse_epoch(stamp) if stamp else None), named, set()
             draft, named, seen = ports[labels, stamp]
-            if setter in seen and not stamp:
-                raise InputError(f"{metric} comes twice with the same labels: save one file for each scrape")
-            seen.add(setter)
+            if field in seen and not stamp:
+                raise InputError("it comes twice with the same labels: save one file for each scrape")
+            seen.add(field)
             if draft:
-                setter(draft, value, named)
+                set_series(draft, field, value, named)
         except InputError as error:
             line = 0 if scrape.faults else text.count("\n", 0, series.start()) + 1
-            scrape.add_fault(f"line {line}: {error}")
+            scrape.add_fault(f"line {line}: {metric}: {error}")
 
 
 def _split(rest: str) -> tuple[str, str, str]:

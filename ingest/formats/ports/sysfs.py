@@ -9,7 +9,8 @@ from detector.model.errors import InputError
 from ingest.formats.base.reading import ReadContext, plain_text
 from ingest.formats.base.values import adapter_port, clip, parse_guid, split_description
 from ingest.formats.ports.counters import find_register
-from ingest.formats.ports.polls import PortDraft, build_polls
+from ingest.formats.ports.draft import PortDraft
+from ingest.formats.ports.polls import build_polls
 from ingest.wire.messages import Message
 
 _PAGE_BYTES = 4096
@@ -68,12 +69,11 @@ def _read_port(port: Path, host: str, context: ReadContext) -> PortDraft:
     if rate := re.match(r"(\d{1,5}(?:\.\d+)?) Gb", _read(port / "rate")):
         draft.rate_gbps = float(rate[1]) if draft.up is not False else None
     for folder, wide in (("counters", False), ("hw_counters", True)):
-        for file in _children(port / folder):
-            if find_register(file.name):
-                try:
-                    draft.count(file.name, _read(file), wide=wide)
-                except InputError as error:
-                    raise InputError(f"{draft.port}: {error}") from None
+        values = {file.name: _read(file) for file in _children(port / folder) if find_register(file.name)}
+        try:
+            draft.read_counters(values, wide=wide)
+        except InputError as error:
+            raise InputError(f"{draft.port}: {error}") from None
     return draft
 
 

@@ -70,9 +70,30 @@ def test_sonic_gives_each_modules_lanes_and_limits():
 def test_aristas_rows_are_lanes_only_where_they_share_a_module():
     assert {port: each.rx_dbm for (_, port), each in samples(reports.ARISTA).items()} == {
         "Ethernet1/1": (-0.12, -40),
+        "Ethernet1/2": (-40,),
         "Ethernet3/1": (-3.0,),
         "Ethernet3/2": (-3.1,),
     }
+
+
+EIGHT_CHANNELS = reports.ARISTA.partition("Et1/1")[0] + "".join(
+    f"Et7/{channel}  35.10  3.22  7.50  1.48  -{channel}.00  0:00:03 ago\n" for channel in range(1, 9)
+)
+
+
+def channels(text):
+    return {port.removeprefix("Ethernet7/"): [-dbm for dbm in each.rx_dbm] for (_, port), each in samples(text).items()}
+
+
+def test_each_of_aristas_breakout_ports_gets_the_channels_that_it_can_have():
+    singles = {"2": [2], "4": [4], "6": [6], "8": [8]}
+    assert channels(EIGHT_CHANNELS) == {"1": [*range(1, 9)], "3": [3, 4], "5": [5, 6, 7, 8], "7": [7, 8], **singles}
+
+
+@pytest.mark.parametrize("status", [reports.ARISTA_STATUS, reports.ARISTA_STATUS_JSON])
+def test_aristas_status_shows_how_a_module_is_split(status):
+    split = {"1": [1, 2], "3": [3, 4], "5": [5, 6, 7, 8]}
+    assert channels(status + EIGHT_CHANNELS) == channels(EIGHT_CHANNELS + status) == split
 
 
 @pytest.mark.parametrize("text", [reports.ARISTA_DETAIL, reports.ARISTA_JSON])

@@ -1,11 +1,10 @@
-"""What the series of node_exporter, of the InfiniBand and transceiver exporters and of UFM mean, however they came."""
+"""Gathers Prometheus series into ports, whether they came from a page or from a server."""
 
 import ipaddress
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
-from functools import lru_cache
 
 from detector.model.errors import InputError
 from ingest.formats.base.reading import ReadContext
@@ -13,65 +12,18 @@ from ingest.formats.base.values import (
     adapter_port,
     clip,
     parse_guid,
-    parse_number,
     parse_port_number,
     split_description,
 )
 from ingest.formats.ports import ufm
-from ingest.formats.ports.counters import find_register
-from ingest.formats.ports.netdev_series import FAMILIES, NOT_A_PORT, Labels, ValueSetter, find_netdev_setter, set_rate
-from ingest.formats.ports.polls import PortDraft, build_polls, name_lone_node
+from ingest.formats.ports.draft import PortDraft
+from ingest.formats.ports.polls import build_polls, name_lone_node
+from ingest.formats.ports.series import BY_INTERFACE, NOT_A_PORT, Labels, looks_like_ours
 from ingest.wire.messages import Message
 
-NAMING_SERIES = frozenset(
-    (
-        "node_uname_info",
-        *(f"infiniband_{kind}_{info}" for kind in ("switch", "hca") for info in ("info", "uplink_info")),
-    )
-)
-_EXPORTED = re.compile(r"(node_infiniband|infiniband_switch|infiniband_hca|infiniband)_([a-z0-9_]+?)(?:_total)?")
 _HOST_LABELS = ("hostname", "nodename", "node", "host")
-_STATE_DOWN = 1
 _NAMED_BY_HOST = ("node_exporter", "node_exporter_net", "transceiver_exporter")
-_LOOKS_LIKE_OURS = re.compile(
-    r"(?<![a-z])(?:(?:rx|tx|receive|transmit|laser|optical)_?(?:power|bias)|bias_?current|ber(?![a-z])|fec_)"
-    r"|symbol_?err|link_?down|raw_(?:physical_)?errors",
-    re.IGNORECASE,
-)
-_LEFT_ON_PURPOSE = re.compile(r"^fiberdrift_|_(?:warning_threshold_\w+|bool|created)$")
 _NAMES_IN_A_NOTE = 5
-
-
-@lru_cache(maxsize=4096)
-def find_setter(metric: str) -> ValueSetter | None:
-    """How a metric's value goes into a port's reading, or None for a metric that says nothing about a link."""
-    if metric.startswith(FAMILIES):
-        return find_netdev_setter(metric)
-    exported = _EXPORTED.fullmatch(metric)
-    if not exported:
-        known = ufm.find_field(metric)
-        return (lambda draft, value, _: ufm.set_field(draft, known, value)) if known else None
-    exporter, name = exported.groups()
-    if name in ("state_id", "rate_bytes_per_second", "port_rate_bytes_per_second"):
-        return _set_state if name == "state_id" else set_rate
-    # The exporter with `switch` and `hca` in its names reads `perfquery -x`.
-    wide = exporter in ("infiniband_switch", "infiniband_hca")
-    return (lambda draft, value, _: draft.count(name, value, wide=wide)) if find_register(name) else None
-
-
-def is_from_ufm(metric: str) -> bool:
-    return metric not in NAMING_SERIES and not _EXPORTED.fullmatch(metric) and not metric.startswith(FAMILIES)
-
-
-@lru_cache(maxsize=4096)
-def looks_like_ours(metric: str) -> bool:
-    """Its name speaks of light, bias or link errors, so a user may expect it to be read."""
-    return bool(_LOOKS_LIKE_OURS.search(metric)) and not _LEFT_ON_PURPOSE.search(metric)
-
-
-def _set_state(draft: PortDraft, value: str, _: Labels) -> None:
-    if (state := parse_number(value)) is not None:
-        draft.up = state > _STATE_DOWN
 
 
 @dataclass
@@ -123,14 +75,9 @@ class Scrape:
     def polls(self) -> list[Message]:
         if polls := self.found():
             return polls
-        raise InputError(
-            "has no InfiniBand port counters, and no Ethernet port's counters or light levels"
-            + (
-                f"; {self.note}"
-                if self.note
-                else ", from node_exporter, infiniband_exporter, transceiver-exporter or UFM"
-            )
-        )
+        known = ", from node_exporter, infiniband_exporter, transceiver-exporter or UFM"
+        cause = "has no InfiniBand port counters, and no Ethernet port's counters or light levels"
+        raise InputError(cause, f"; {self.note}" if self.note else known)
 
     def found(self) -> list[Message]:
         return build_polls(name_lone_node(list(self._named_ports()), self.context))
@@ -173,12 +120,14 @@ def is_host_name(address: str) -> bool:
 
 def _identify(metric: str, labels: Labels, at: datetime) -> PortDraft | None:
     host = next((clip(labels[name]) for name in _HOST_LABELS if labels.get(name)), "")
-    if metric.startswith(FAMILIES):
+    if metric.startswith(BY_INTERFACE):
         source, label = (
             ("node_exporter_net", "device") if metric.startswith("node_") else ("transceiver_exporter", "interface")
         )
         return PortDraft(source, host, clip(labels[label]), at) if labels.get(label) else None
     if draft := ufm.identify(labels, at):
+        # The endpoint gives as labels what is not a number.
+        draft.read(ufm.find_field, labels)
         return draft
     if guid := parse_guid(labels.get("local_guid") or labels.get("guid")):
         number = parse_port_number(labels.get("local_port") or labels.get("port") or 1)

@@ -1,0 +1,63 @@
+"""The values that a port can have, and how a source's table maps its own names to them."""
+
+import re
+from collections.abc import Callable, Mapping
+from functools import lru_cache, partial
+from typing import Any, NamedTuple
+
+from ingest.formats.base.values import parse_count, parse_number, parse_serial
+from ingest.formats.ports.counters import find_register
+from ingest.formats.ports.modules import leading_number, parse_celsius, parse_light, parse_milliamps
+
+
+class Field(NamedTuple):
+    name: str
+    """That of an attribute of `PortDraft`, of a quantity that it keeps by lane, or of a counter."""
+    parse: Callable[[Any], object] | None = None
+    """None for a counter."""
+    lane: int | None = None
+    """From 0."""
+    edge: str | None = None
+    """`low` or `high`, for the module's alarm level of the quantity."""
+    wide: bool = True
+    """The counter has 64 bits."""
+
+
+RX_DBM, TX_DBM = (Field(name, parse_light, lane=0) for name in ("rx_dbm", "tx_dbm"))
+RX_MW, TX_MW = (each._replace(parse=partial(parse_light, unit="mw")) for each in (RX_DBM, TX_DBM))
+RX_POWER, TX_POWER = (Field(name, parse_number, lane=0) for name in ("rx_power", "tx_power"))
+"""In a unit that the source does not state."""
+RX_POWER_LIMIT, TX_POWER_LIMIT = (each._replace(parse=leading_number) for each in (RX_POWER, TX_POWER))
+BIAS_MA = Field("bias_ma", parse_milliamps, lane=0)
+LANE_ERRORS = Field("lane_errors", parse_count, lane=0)
+FEC_BINS = Field("fec_bins", parse_count, lane=0)
+MODULE_C = Field("module_c", parse_celsius)
+MODULE_ALARM_C = Field("module_alarm_c", parse_celsius)
+SERIAL = Field("module_serial", parse_serial)
+
+FieldFinder = Callable[[str], Field | None]
+
+
+def counter(name: str, wide: bool = True) -> Field | None:
+    """None for a name that the table of counters does not have."""
+    return Field(name, wide=wide) if find_register(name) else None
+
+
+def field_finder(table: Mapping[str, Field], otherwise: FieldFinder = lambda _: None) -> FieldFinder:
+    r"""The table's keys are patterns. Their groups give the `edge`, and the lane as `lane0` or `lane1` counts it.
+
+    >>> find = field_finder({r"rx(?P<lane1>\d)power": RX_DBM})
+    >>> find("rx4power").lane, find("rx4bias")
+    (3, None)
+    """
+
+    @lru_cache(maxsize=4096)
+    def find(name: str) -> Field | None:
+        for pattern, field in table.items():
+            if match := re.fullmatch(pattern, name):
+                groups = match.groupdict()
+                lanes = [int(number) - first for first in (0, 1) if (number := groups.get(f"lane{first}"))]
+                return field._replace(lane=lanes[0] if lanes else field.lane, edge=groups.get("edge"))
+        return otherwise(name)
+
+    return find
