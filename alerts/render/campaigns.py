@@ -5,7 +5,7 @@ from datetime import UTC
 
 from detector.model.assessment import Condition
 from detector.model.campaign_reasons import CampaignReason, Why
-from detector.model.campaigns import CampaignScope, CampaignState, Risk, RiskSign
+from detector.model.campaigns import CampaignScope, CampaignState, Risk, RiskSign, Sensor
 from detector.model.grouping import grouped
 from detector.model.times import describe_time
 from detector.model.wording import describe_budget, describe_fibers, listed, some_of
@@ -29,6 +29,7 @@ _SENTENCES = {
     Why.ANNOUNCED: "an announced cooling change has its own campaign",
     Why.LINKS_PUT_BACK: "links were put back",
     Why.RESULT_WITHDRAWN: "a result was withdrawn",
+    Why.HOST_DRAINED: "its host is drained",
     Why.TRACE_WITHDRAWN: "the trace of fiber {0.fibers[0]} was withdrawn",
     Why.UNTRACEABLE: "retired, or not fiber",
     Why.UNQUEUED: "no longer queued for a re-test",
@@ -51,6 +52,10 @@ def describe_scope(scope: CampaignScope) -> str:
 
 def cooling_title(scope: CampaignScope, state: CampaignState) -> str:
     return f"{'Temperature step' if state is CampaignState.PROPOSED else 'Cooling change'} in {describe_scope(scope)}"
+
+
+def describe_step(sensor: Sensor, from_c: float, to_c: float) -> str:
+    return f"{sensor.place}, sensor {sensor.name}: {from_c:g} to {to_c:g} °C"
 
 
 def describe_reason(reason: CampaignReason | None) -> str:

@@ -25,8 +25,9 @@ class Why(StrEnum):
     LINKS_PUT_BACK = auto()
     RESULT_WITHDRAWN = auto()
 
-    # The reasons why a row is urgent, is still to do, or was skipped.
+    # The reasons why a row is on the list, is still to do, or was skipped.
     MOVED = auto()
+    HOST_DRAINED = auto()
     FIBERS_TO_COME = auto()
     EARLY_TRACE = auto()
     UNUSABLE_TRACES = auto()

@@ -12,6 +12,7 @@ from baseline_store.db.bulk import chunked
 from baseline_store.plant.links import name_key
 from baseline_store.traces.files import load_files
 from detector.model.assessment import Condition
+from detector.model.campaign_reasons import CampaignReason, Why
 from detector.model.campaigns import RowState
 from detector.model.errors import InputError
 from detector.model.links import Direction, End, Side, Strand
@@ -148,7 +149,7 @@ def _work_rows(connection: Connection, plan: WorkPlan, status: WorkStatus, link_
             setup=setups.get(link_id),
             minutes=row.minutes,
             risk=risk.score,
-            why=("its host is drained",) if row.with_host else why,
+            why=(describe_reason(CampaignReason(Why.HOST_DRAINED)),) if row.with_host else why,
             put_back=row.put_back,
             note="; ".join(filter(None, (describe_reason(row.note), plan.caution(link_id, status)))),
         )

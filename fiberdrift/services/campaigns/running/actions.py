@@ -1,6 +1,6 @@
 """What people do to campaigns. Each function is one transaction, and raises InputError for what it refuses."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
 
@@ -18,6 +18,7 @@ from detector.model.campaign_reasons import CampaignReason, Why
 from detector.model.campaigns import Campaign, CampaignOrigin, CampaignRow, CampaignScope, CampaignState, RowState, Wave
 from detector.model.errors import InputError
 from detector.model.grouping import grouped
+from detector.model.links import Link
 from detector.model.port_names import device_key, same_device
 from detector.model.twins import hosts_of_twins
 from detector.model.wording import some_of
@@ -179,17 +180,13 @@ def _stated(reason: str, by: str) -> CampaignReason:
 def follow_drained_hosts(monitor: Monitor, campaign_id: int, hosts: Sequence[str]) -> FollowResult:
     """`hosts` are all that the scheduler has drained. Any other may run a job, even if a wave still needs it."""
     with _locked_campaign(monitor, campaign_id, CampaignState.OPEN) as (batch, campaign):
-        links_of_host = host_links(batch.connection)
-        still_out, _ = _match_hosts(hosts, links_of_host)
-        returned = sorted(drained(batch.connection, campaign.id, batch.now).difference(still_out))
-        wave = running_wave(batch.connection, campaign.id, batch.now)
-        at_risk = _being_unplugged(batch, wave, returned, links_of_host) if wave else []
+        still_out, _ = _match_hosts(hosts, host_links(batch.connection))
+        returned = tuple(sorted(drained(batch.connection, campaign.id, batch.now).difference(still_out)))
+        at_risk = _being_unplugged(batch, running_wave(batch.connection, campaign.id, batch.now), returned)
         set_drained(batch.connection, campaign.id, returned, batch.now)
         result = _record_drained(batch, campaign, hosts)
         advance(batch, campaign)
-    return FollowResult(
-        hosts=result.hosts, returned=tuple(returned), at_risk=tuple(at_risk), links_added=result.links_added
-    )
+    return FollowResult(hosts=result.hosts, returned=returned, at_risk=at_risk, links_added=result.links_added)
 
 
 def is_campaign_open(monitor: Monitor, campaign_id: int) -> bool:
@@ -208,17 +205,17 @@ def _record_drained(batch: Batch, campaign: Campaign, hosts: Iterable[str]) -> D
     known, unknown = _match_hosts(hosts, links_of_host)
     rows = {row.link_id: row for row in rows_of(connection, campaign.id)}
     to_do = {link_id for link_id, row in rows.items() if row.state is RowState.TODO}
+    left_out = {link_id for link_id, row in rows.items() if row.state is RowState.LEFT_OUT}
     with_work = [host for host in known if not to_do.isdisjoint(links_of_host[host])]
     theirs = links_by_id(connection, (link_id for host in with_work for link_id in links_of_host[host]))
-    needed = sorted({*with_work, *_hosts_sharing_modules(batch, to_do | theirs.keys()).intersection(known)})
+    sharing = _hosts_sharing_modules(batch, links_by_id(connection, to_do | theirs.keys()).values())
+    needed = sorted({*with_work, *sharing.intersection(known)})
     set_drained(connection, campaign.id, needed, batch.now + timedelta(hours=batch.settings.campaigns.drained_hours))
     out = drained(connection, campaign.id, batch.now)
     free = [link.id for link in theirs.values() if out.issuperset(hosts_of(link))]
     new = new_rows(batch, campaign, (link_id for link_id in free if link_id not in rows), batch.now)
     added = [replace(row, with_host=True) for row in new]
-    added += [
-        replace(row, state=RowState.TODO) for id_ in free if (row := rows.get(id_)) and row.state is RowState.LEFT_OUT
-    ]
+    added += (replace(rows[id_], state=RowState.TODO) for id_ in free if id_ in left_out)
     save_rows(connection, added)
     idle = tuple(sorted(set(known) - set(needed)))
     return DrainResult(hosts=tuple(needed), links_added=len(added), without_work=idle, unknown=tuple(unknown))
@@ -227,10 +224,10 @@ def _record_drained(batch: Batch, campaign: Campaign, hosts: Iterable[str]) -> D
 def undrain_hosts(monitor: Monitor, campaign_id: int, hosts: Iterable[str] | None = None) -> DrainResult:
     """Records that these hosts, or else all, may run jobs again."""
     with _locked_campaign(monitor, campaign_id, CampaignState.OPEN) as (batch, campaign):
-        out, links_of_host = drained(batch.connection, campaign.id, batch.now), host_links(batch.connection)
-        known, unknown = (sorted(out), []) if hosts is None else _match_hosts(hosts, links_of_host)
+        out = drained(batch.connection, campaign.id, batch.now)
+        known, unknown = (sorted(out), []) if hosts is None else _match_hosts(hosts, host_links(batch.connection))
         wave = running_wave(batch.connection, campaign.id, batch.now)
-        if wave and (busy := _being_unplugged(batch, wave, known, links_of_host)):
+        if wave and (busy := _being_unplugged(batch, wave, known)):
             raise InputError(f"wave {wave.number} is still unplugging {some_of(busy)}: end it first")
         released = [host for host in known if host in out]
         set_drained(batch.connection, campaign.id, released, batch.now)
@@ -286,19 +283,17 @@ def _end(batch: Batch, wave: Wave) -> Wave:
     return ended
 
 
-def _being_unplugged(
-    batch: Batch, wave: Wave, hosts: Iterable[str], links_of_host: Mapping[str, Sequence[int]]
-) -> list[str]:
-    rows = rows_of(batch.connection, wave.campaign_id, wave=wave.number, state=RowState.TODO)
-    unplugged = {row.link_id for row in rows}
-    sharing = _hosts_sharing_modules(batch, unplugged)
-    return [host for host in hosts if host in sharing or not unplugged.isdisjoint(links_of_host.get(host, ()))]
+def _being_unplugged(batch: Batch, wave: Wave | None, hosts: Iterable[str]) -> tuple[str, ...]:
+    """Those of the hosts that lose a link to what is left of the wave."""
+    rows = rows_of(batch.connection, wave.campaign_id, wave=wave.number, state=RowState.TODO) if wave else []
+    links = links_by_id(batch.connection, (row.link_id for row in rows)).values()
+    affected = _hosts_sharing_modules(batch, links).union(*map(hosts_of, links))
+    return tuple(host for host in hosts if host in affected)
 
 
-def _hosts_sharing_modules(batch: Batch, link_ids: Iterable[int]) -> set[str]:
-    """The name keys of the hosts that lose a link when these links' modules are pulled."""
-    twins = twins_of(batch.connection, links_by_id(batch.connection, link_ids).values())
-    return {name_key(host) for each in twins.values() for host in hosts_of_twins(each)}
+def _hosts_sharing_modules(batch: Batch, links: Collection[Link]) -> set[str]:
+    """The name keys of the hosts that lose another link when these links' modules are pulled."""
+    return {name_key(host) for each in twins_of(batch.connection, links).values() for host in hosts_of_twins(each)}
 
 
 def _match_hosts(typed: Iterable[str], known: Iterable[str]) -> tuple[list[str], list[str]]:

@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from alerts.render.campaigns import cooling_title
+from alerts.render.campaigns import cooling_title, describe_step
 from baseline_store.campaigns.links import links_in_scope, racks_and_zones, spellings_once
 from baseline_store.campaigns.records import add_campaign, campaigns_in, campaigns_settled_after, change_campaign
 from baseline_store.campaigns.rows import last_wave, links_with_new_results, rows_of
@@ -226,7 +226,7 @@ def _review(batch: Batch, sensor_id: int, sensor: Sensor) -> Iterator[CoolingEve
     start = since - timedelta(hours=settings.step_hours) - LEVEL_SPAN - LONGEST_GAP
     readings = readings_of(connection, [sensor_id], start, batch.now + FURTHEST_READING).get(sensor_id, [])
     for at, from_c, to_c in find_steps(readings, since, settings):
-        note = f"{sensor.place}, sensor {sensor.name}: {from_c:g} to {to_c:g} °C"
+        note = describe_step(sensor, from_c, to_c)
         yield CoolingEvent(place=sensor.place, at=at, announced=False, from_c=from_c, to_c=to_c, note=note)
 
 

@@ -99,6 +99,9 @@ def add_schedule(
         raise InputError(f"a schedule's name has 1 to {MAX_NAME_CHARS} characters")
     check_budget(budget_hours)
     check_texts(name, cron or "")
+    zone = zone_named(timezone) if timezone else monitor.settings.zone
+    if zone.key not in available_timezones():
+        raise InputError("this machine's time zone has no name: give the schedule one, such as Europe/Berlin")
     with locked_batch(monitor) as batch:
         if any(name_key(each.name) == name_key(name) for each in read_schedules(batch.connection)):
             raise InputError(f"there is a schedule named {name!r} already: remove it first")
@@ -108,7 +111,7 @@ def add_schedule(
             cron=cron,
             every_s=round(every.total_seconds()) if every else None,
             starts_at=(starts_at or batch.now).replace(microsecond=0),
-            timezone=zone_named(timezone).key if timezone else _key_of(monitor.settings.zone),
+            timezone=zone.key,
             budget_hours=budget_hours,
             due_days=due / timedelta(days=1) if due else None,
         )
@@ -151,9 +154,3 @@ def zone_named(name: str) -> ZoneInfo:
     if (key := name.strip().casefold()) not in known:
         raise InputError(f"{name!r} is not a time zone: write it like Europe/Berlin or UTC")
     return ZoneInfo(known[key])
-
-
-def _key_of(zone: ZoneInfo) -> str:
-    if zone.key not in available_timezones():
-        raise InputError("this machine's time zone has no name: give the schedule one, such as Europe/Berlin")
-    return zone.key
