@@ -7,9 +7,13 @@ from itertools import chain
 import msgspec
 from sqlalchemy import Connection
 
-from alerts.incidents.pipeline import run_stages
+from alerts.incidents.confirm import confirm
+from alerts.incidents.group import group
+from alerts.incidents.notify import notify
+from alerts.incidents.resolve import resolve
 from alerts.incidents.review import Review
 from alerts.incidents.settings import AlertSettings
+from alerts.incidents.suppress import suppress
 from alerts.incidents.trouble import WATCHED_STAGES, observe, shows_trouble
 from alerts.render.notices import notices_of
 from baseline_store.incidents.outbox import add_notices
@@ -29,10 +33,12 @@ from detector.model.links import Link
 from detector.model.shared_parts import SharedPart
 
 LINKS_AT_ONCE = 5000
+STAGES = (suppress, confirm, group, resolve, notify)
+"""They take links' assessments to incidents. No stage has a clock, or writes to the store."""
 
 
 def run_step(connection: Connection, settings: AlertSettings, now: datetime, zone: tzinfo = UTC) -> bool:
-    """True where more assessments may be waiting."""
+    """Returns whether more assessments may be waiting."""
     claim_incidents(connection)
     lookups = _StoreLookups(connection)
     taken = take_unreviewed(connection, LINKS_AT_ONCE)
@@ -46,7 +52,8 @@ def run_step(connection: Connection, settings: AlertSettings, now: datetime, zon
     observations = [observe(facts, members.get(facts.link.id), settings) for facts in all_facts]
 
     review = Review(incidents, observations, lookups, settings, now)
-    run_stages(review)
+    for stage in STAGES:
+        stage(review)
 
     changed = [each for each in review.incidents if msgspec.json.encode(each) != lookups.as_read.get(each)]
     save_incidents(connection, changed, review.changed_link_ids)

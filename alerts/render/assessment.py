@@ -184,16 +184,15 @@ def _reason(reason: reasons.Reason, wording: Wording) -> str:
             return f"{retest} shows no receive cord, so its last connector is unmeasured"
         case reasons.RetestAwaitsBaseline(fibers):
             return f"A re-test of {describe_fibers(fibers)} is waiting for its baseline"
-        case reasons.ReplacementPasses(fibers, marginal):
+        case reasons.NewGlass(grade, fibers):
             how = "as the baseline on the link's page" if wording.has_forms else "with `fiberdrift baseline accept`"
-            if marginal:
-                grade = f"The new glass is marginal against its limits on {describe_fibers(marginal)}"
-                return f"{grade}: if that will do, take its trace {how}"
-            return f"The new glass on {describe_fibers(fibers)} is within its limits: take its trace {how}"
-        case reasons.ReplacementFails(fibers):
-            return f"The new glass on {describe_fibers(fibers)} fails its limits, so its trace is no fit baseline"
-        case reasons.ReplacementOverBudget():
-            return "The new glass is over the link's budget"
+            on = f"on {describe_fibers(fibers)}"
+            return {
+                "pass": f"The new glass {on} is within its limits: take its trace {how}",
+                "marginal": f"The new glass is marginal against its limits {on}: if that will do, take its trace {how}",
+                "fail": f"The new glass {on} fails its limits, so its trace is no fit baseline",
+                "over_budget": "The new glass is over the link's budget",
+            }[grade]
         case reasons.ReplacementUnmeasured(fibers, replaced_at):
             return f"Nothing has measured {_fibers_or_link(fibers)} since the replacement at {time(replaced_at)}"
 

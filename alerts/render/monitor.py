@@ -13,6 +13,7 @@ FAULT_SUMMARIES = {
     MonitorFault.NOT_ASSESSING: "the monitor has stopped assessing links",
     MonitorFault.NOT_CONSUMING: "no worker is reading from Kafka",
 }
+FAULT_ADVICE = "No link can page until that is mended. `fiberdrift doctor` gives the cause."
 _DELIVERY_LATE_AFTER = timedelta(minutes=5)
 
 

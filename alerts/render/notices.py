@@ -18,7 +18,7 @@ _ALERTS = (IncidentChange.OPENED, IncidentChange.ESCALATED, IncidentChange.EASED
 
 
 def notices_of(incident: Incident, first_event: int, zone: tzinfo) -> Iterator[Notice]:
-    """Of its history from that index on. Nobody hears of links that join, or of an incident that was never told."""
+    """Makes a notice of each event from that index on, but for links that join and incidents that were never told."""
     if not (incident.told_at and (events := _events_to_tell(incident, first_event))):
         return
     names, page = incident.link_names, incident_page(incident, zone)
@@ -74,34 +74,28 @@ def overdue_notice(campaign_id: int, title: str, due_at: datetime, left: int, no
     )
 
 
-def campaign_closed_notice(overdue: Notice, now: datetime) -> Notice:
-    return replace(
-        overdue,
-        id=_stable_id("campaign", overdue.campaign or 0, overdue.at, 1),
-        event=IncidentChange.RESOLVED,
-        at=now,
-        text="The campaign has closed.",
-        alert_ids=(overdue.id,),
-    )
-
-
-def monitor_notice(
-    kind: str, event: IncidentChange, urgency: Urgency, summary: str, advice: str, since: datetime, now: datetime
-) -> Notice:
-    """Of the monitor's own health, so it names neither an incident nor a campaign."""
-    is_over = event is IncidentChange.RESOLVED
+def monitor_notice(kind: str, urgency: Urgency, summary: str, advice: str, since: datetime) -> Notice:
+    """Tells of a fault of the monitor itself, and so names neither an incident nor a campaign."""
+    notice_id = _stable_id(kind, 0, since, 0)
     return Notice(
-        id=_stable_id(kind, 0, since, is_over),
-        event=event,
-        at=now,
+        id=notice_id,
+        event=IncidentChange.OPENED,
+        at=since,
         severity=urgency,
         paged=urgency is Urgency.PAGE,
         kind=kind,
         title=summary[0].upper() + summary[1:],
-        text="This has ended." if is_over else advice,
-        alert_ids=(_stable_id(kind, 0, since, False),),
+        text=advice,
+        alert_ids=(notice_id,),
         url="/",
     )
+
+
+def ended_notice(opened: Notice, now: datetime) -> Notice:
+    """Resolves the notice of an overdue campaign, or of a fault of the monitor."""
+    noun, text = ("campaign", "The campaign has closed.") if opened.campaign else (opened.kind, "This has ended.")
+    notice_id = _stable_id(noun, opened.campaign or 0, opened.at, 1)
+    return replace(opened, id=notice_id, event=IncidentChange.RESOLVED, at=now, text=text, alert_ids=(opened.id,))
 
 
 def _stable_id(noun: str, number: int, at: datetime, index: int) -> str:

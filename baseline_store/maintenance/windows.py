@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from datetime import datetime
 
-from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, true, update
 
 from baseline_store.db.bulk import as_record, chunked, insert_new, rows_in
 from baseline_store.maintenance.tables import maintenance_links, maintenance_windows
@@ -28,7 +28,7 @@ def end_window(connection: Connection, window_id: int, at: datetime) -> list[int
         return []
     values = {"starts_at": min(window.starts_at, at), "ends_at": at}
     connection.execute(update(maintenance_windows).where(maintenance_windows.c.id == window_id).values(values))
-    return window_link_ids(connection, [window_id])[window_id]
+    return sorted(window_link_ids(connection, [window_id]))
 
 
 def get_window(connection: Connection, window_id: int) -> MaintenanceWindow | None:
@@ -43,27 +43,20 @@ def list_windows(connection: Connection, ending_after: datetime | None = None) -
     return [as_record(row, MaintenanceWindow) for row in connection.execute(query)]
 
 
-def window_link_ids(connection: Connection, window_ids: Iterable[int]) -> defaultdict[int, list[int]]:
-    found = defaultdict(list)
-    for row in rows_in(connection, select(maintenance_links), maintenance_links.c.window_id, window_ids):
-        found[row.window_id].append(row.link_id)
-    return found
+def window_link_ids(connection: Connection, window_ids: Iterable[int]) -> set[int]:
+    rows = rows_in(connection, select(maintenance_links), maintenance_links.c.window_id, window_ids)
+    return {row.link_id for row in rows}
 
 
 def windows_by_link(
     connection: Connection, link_ids: Iterable[int], start: datetime, end: datetime | None = None
 ) -> dict[int, list[MaintenanceWindow]]:
     """The windows that overlap the range, earliest first. Links that have none are left out."""
+    starts_at, ends_at = maintenance_windows.c.starts_at, maintenance_windows.c.ends_at
     query = select(maintenance_links.c.link_id, maintenance_windows).join_from(maintenance_links, maintenance_windows)
-    query = query.where(
-        maintenance_windows.c.ends_at > start, maintenance_windows.c.ends_at > maintenance_windows.c.starts_at
-    )
-    if end:
-        query = query.where(maintenance_windows.c.starts_at <= end)
+    query = query.where(ends_at > start, ends_at > starts_at, starts_at <= end if end else true()).order_by(starts_at)
     found = defaultdict(list)
-    for row in rows_in(
-        connection, query.order_by(maintenance_windows.c.starts_at), maintenance_links.c.link_id, link_ids
-    ):
+    for row in rows_in(connection, query, maintenance_links.c.link_id, link_ids):
         found[row.link_id].append(as_record(row, MaintenanceWindow))
     return dict(found)
 
@@ -75,7 +68,7 @@ def release_ended_windows(connection: Connection, now: datetime) -> set[int]:
     window_ids = list(connection.scalars(ended))
     for ids in chunked(window_ids):
         connection.execute(update(maintenance_windows).where(maintenance_windows.c.id.in_(ids)).values(released=True))
-    return {link_id for link_ids in window_link_ids(connection, window_ids).values() for link_id in link_ids}
+    return window_link_ids(connection, window_ids)
 
 
 def to_release(now: datetime) -> ColumnElement[bool]:
@@ -84,14 +77,12 @@ def to_release(now: datetime) -> ColumnElement[bool]:
 
 def prune_windows(connection: Connection, before: datetime) -> int:
     old = maintenance_windows.c.ends_at < before
-    connection.execute(
-        delete(maintenance_links).where(maintenance_links.c.window_id.in_(select(maintenance_windows.c.id).where(old)))
-    )
+    old_ids = select(maintenance_windows.c.id).where(old)
+    connection.execute(delete(maintenance_links).where(maintenance_links.c.window_id.in_(old_ids)))
     return connection.execute(delete(maintenance_windows).where(old)).rowcount
 
 
 def count_in_maintenance(connection: Connection, now: datetime) -> int:
     query = select(func.count(maintenance_links.c.link_id.distinct())).join_from(maintenance_links, maintenance_windows)
-    return (
-        connection.scalar(query.where(maintenance_windows.c.starts_at <= now, maintenance_windows.c.ends_at > now)) or 0
-    )
+    is_open = maintenance_windows.c.starts_at <= now, maintenance_windows.c.ends_at > now
+    return connection.scalar(query.where(*is_open)) or 0

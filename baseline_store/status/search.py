@@ -1,14 +1,12 @@
 """Lists of links with their assessments: a search a page at a time, the whole fleet, or a maintenance window."""
 
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
 import msgspec
 from sqlalchemy import ColumnElement, Connection, Text, func, or_, select, type_coerce
 
-from baseline_store.db.bulk import rows_in
 from baseline_store.maintenance.tables import maintenance_links
 from baseline_store.plant.links import link_from_row, name_key
 from baseline_store.plant.tables import NOT_RETIRED, link_elements, links
@@ -104,13 +102,8 @@ def fleet_rows(
     return [FleetRow(name, stage, decode(stored)) for part in parts for name, stage, stored in part]
 
 
-def window_links(connection: Connection, window_ids: Iterable[int]) -> defaultdict[int, list[tuple[str, bool]]]:
-    """Each window's links, as its name and whether it is down or broken now."""
-    query = select(maintenance_links.c.window_id, links.c.name, link_status.c.conditions).join_from(
-        maintenance_links, links
-    )
-    query = query.outerjoin(link_status, link_status.c.link_id == links.c.id).order_by(links.c.key)
-    found = defaultdict(list)
-    for row in rows_in(connection, query, maintenance_links.c.window_id, window_ids):
-        found[row.window_id].append((row.name, not _DOWN.isdisjoint((row.conditions or "").split(","))))
-    return found
+def window_links(connection: Connection, window_id: int) -> list[tuple[str, bool]]:
+    """A window's links, each as its name and whether it is down or broken now."""
+    query = select(links.c.name, link_status.c.conditions).join_from(maintenance_links, links).outerjoin(link_status)
+    rows = connection.execute(query.where(maintenance_links.c.window_id == window_id).order_by(links.c.key))
+    return [(name, not _DOWN.isdisjoint((conditions or "").split(","))) for name, conditions in rows]

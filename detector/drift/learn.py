@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
 
 import numpy as np
 from msgspec import structs
@@ -38,32 +39,36 @@ HOURLY_FOR = timedelta(days=14)
 """A link is learned from its hours this far back, and from its days before that."""
 RAMP_SHARE = 0.85
 """Re-mating a connector makes a step and not a ramp, so a ramp counts from this share of the least change."""
-_STEEPEST_PER_C = {
-    Signal.LOSS: (0.04, 0.04),
-    Signal.RX: (0.04, 0.06),
-    Signal.TX: (0.06, 1e-6),
-    Signal.BIAS: (0.01, 1e-6),
-    Signal.BER: (0.08, 0.08),
-}
-_USUAL_PER_C = {
-    Signal.LOSS: (0.015, 0.006),
-    Signal.RX: (0.015, 0.025),
-    Signal.TX: (0.03, 0.0),
-    Signal.BIAS: (0.005, 0.0),
-    Signal.BER: (0.03, 0.02),
-}
-"""Both tables are slopes against this end's temperature and the far one's, in the signal's unit for each degree."""
 _LEAST_BIAS_RISE = math.log10(1.08)
 """A laser is commonly called worn out at 20% more current, and a healthy one gains a few percent in years."""
 _PAST_ONE_STEP = 1.4
 """A coarse reading moves by a whole step for the slightest change, so only a second step shows a fall."""
 _SMOOTH_LOG_BER, _LEAST_BURST_LOG_BER = 0.05, 0.3
-_LEAST_GAINS = {Signal.LOSS: 0.0, Signal.RX: 0.0, Signal.BER: 2.0}
-"""A link that trains again may gain a decade of BER and later give it back. Two decades mean that it was mended."""
 _AROUND_MOMENT_S = 2 * DAY_S
 _ONE_SWAP_S = 6 * 3600
 """Sources see a swap at their own times, and a technician may change both ends' modules on one visit."""
 _MOST_TELLING = (Signal.BER, Signal.TX, Signal.BIAS, Signal.LOSS, Signal.RX)
+
+
+class _Prior(NamedTuple):
+    share: float
+    """The least change that is drift, as a share of the limit for a sudden fall, so that one setting moves both."""
+    usual_per_c: tuple[float, float]
+    steepest_per_c: tuple[float, float]
+    """Both are slopes against this end's temperature and the far one's, in the signal's unit for each degree."""
+    least_gain: float = np.inf
+
+
+_PRIORS = {
+    # Re-mating a connector changes its loss by up to about 0.3 dB.
+    Signal.LOSS: _Prior(0.33, (0.015, 0.006), (0.04, 0.04), least_gain=0.0),
+    # The far laser's own changes are in this one too.
+    Signal.RX: _Prior(0.45, (0.015, 0.025), (0.04, 0.06), least_gain=0.0),
+    Signal.TX: _Prior(0.5, (0.03, 0.0), (0.06, 1e-6)),
+    Signal.BIAS: _Prior(1.0, (0.005, 0.0), (0.01, 1e-6)),
+    # A link that trains again may gain a decade of BER and later give it back. Two decades mean that it was mended.
+    Signal.BER: _Prior(0.9, (0.03, 0.02), (0.08, 0.08), least_gain=2.0),
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,33 +84,21 @@ class FittedPort:
 
 
 def priors_for(signals: PortSignals, settings: FabricSettings) -> Priors:
-    """The least changes are shares of the limits for a sudden fall, so that one setting moves both."""
-    sudden_and_share = {
-        # Re-mating a connector changes its loss by up to about 0.3 dB.
-        Signal.LOSS: (settings.light_loss_db, 0.33),
-        # The far laser's own changes are in this one too.
-        Signal.RX: (settings.light_loss_db, 0.45),
-        Signal.TX: (settings.tx_fall_db, 0.5),
-        Signal.BIAS: (_LEAST_BIAS_RISE, 1.0),
-        Signal.BER: (math.log10(settings.raw_ber_rise), 0.9),
+    limits = {
+        Signal.TX: settings.tx_fall_db,
+        Signal.BIAS: _LEAST_BIAS_RISE,
+        Signal.BER: math.log10(settings.raw_ber_rise),
     }
     kinds = [signal for signal, _ in signals.names]
-    sudden, share = np.array([sudden_and_share[each] for each in kinds]).T
-    steepest = np.array([_STEEPEST_PER_C[each] for each in kinds])
-    unseen_heat = (
-        np.array([_USUAL_PER_C[each] for each in kinds]) * UNSEEN_WARMING_C * ~signals.temperatures_c.any(axis=1)
-    )
+    sudden = np.array([limits.get(each, settings.light_loss_db) for each in kinds])
+    share, usual, steepest, least_gain = map(np.array, zip(*(_PRIORS[each] for each in kinds), strict=True))
+    unseen_heat = usual * UNSEEN_WARMING_C * ~signals.temperatures_c.any(axis=1)
     least_change = np.sqrt((sudden * share) ** 2 + (unseen_heat**2).sum(axis=1))
     # A port that is down may state a BER of 0, which is no gain.
-    was_silent = np.array([each is Signal.BER for each in kinds]) & (signals.values <= np.log10(QUIETEST_BER)).any(
-        axis=1
-    )
+    is_ber = np.array([each is Signal.BER for each in kinds])
+    least_gain[(is_ber & (signals.values <= np.log10(QUIETEST_BER)).any(axis=1)) | (signals.steps_db > 0)] = np.inf
     return Priors(
-        np.maximum(least_change, _PAST_ONE_STEP * signals.steps_db),
-        steepest,
-        np.where(was_silent | (signals.steps_db > 0), np.inf, [_LEAST_GAINS.get(each, np.inf) for each in kinds]),
-        signals.start,
-        sudden,
+        np.maximum(least_change, _PAST_ONE_STEP * signals.steps_db), steepest, least_gain, signals.start, sudden
     )
 
 
@@ -167,12 +160,9 @@ def learn_link(
     )
 
 
-def changes_across(ports: Sequence[FittedPort], at: datetime) -> list[LevelChange]:
-    """Each signal in the two days after a moment against the two before it, where both have enough readings."""
-    return list(_changes(ports, at, _AROUND_MOMENT_S))
-
-
-def _changes(ports: Sequence[FittedPort], at: datetime, before_s: float) -> Iterator[LevelChange]:
+def changes_across(ports: Sequence[FittedPort], at: datetime, before_s: float = _AROUND_MOMENT_S) -> list[LevelChange]:
+    """Holds each signal in the two days after a moment against the time before it, where both have enough readings."""
+    changes = []
     for port in ports:
         offsets_s = port.times_s - at.timestamp()
         earlier, later = np.flatnonzero(offsets_s < 0), np.flatnonzero(offsets_s > 0)
@@ -183,12 +173,14 @@ def _changes(ports: Sequence[FittedPort], at: datetime, before_s: float) -> Iter
         before, after = (median(port.fit.adjusted[:, rows]).round(3).tolist() for rows in (earlier, later))
         for row, each in port.baselines.items():
             if math.isfinite(before[row] + after[row]):
-                yield LevelChange(each.side, each.signal, each.lane, before[row], after[row], each.limit, each.level)
+                figures = before[row], after[row], each.limit, each.level
+                changes.append(LevelChange(each.side, each.signal, each.lane, *figures))
+    return changes
 
 
 def _repair_effect(ports: Sequence[FittedPort], at: datetime) -> WorkEffect | None:
     """Light says more than the BER that follows from it. Only the last hours before count, as a fault may be new."""
-    changes = list(_changes(ports, at, before_s=0.0))
+    changes = changes_across(ports, at, before_s=0.0)
     for signals in (LIGHT_SIGNALS, (Signal.TX,), (Signal.BER,)):
         faulty = [
             each
@@ -215,7 +207,7 @@ def _across_swap(
     at, before = _moment(swapped_s), [each.until(swapped_s) for each in series]
     earlier = {end: swap for end, swap in last_swaps(before).items() if swap.time_s < swapped_s - _ONE_SWAP_S}
     ports = fit_ports([replace(each, start=Start()) for each in series], settings, [*repairs, at], since, swaps=earlier)
-    changes = sorted(_changes(ports, at, before_s=0.0), key=lambda each: _MOST_TELLING.index(each.signal))
+    changes = sorted(changes_across(ports, at, before_s=0.0), key=lambda each: _MOST_TELLING.index(each.signal))
     old_ports = fit_ports([replace(each, start=Start()) for each in before], settings, repairs, since, swaps=earlier)
     drifts = (drift for port in old_ports for drift in _drifts(port, -np.inf))
     worse_by = {(each.baseline.side, each.baseline.signal, each.baseline.lane): each.change for each in drifts}

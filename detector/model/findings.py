@@ -120,9 +120,14 @@ class Finding(Struct, frozen=True, kw_only=True):
     """The baseline has it too: it failed its limits, or it was accepted for new glass elsewhere."""
 
     @property
+    def loss_db(self) -> float:
+        """The added loss, with a break's counted as 0."""
+        return self.added_loss_db or 0.0
+
+    @property
     def faulty_loss_db(self) -> float:
         """The added loss, with what was over the limit already."""
-        return (self.added_loss_db or 0.0) + (self.over_limit.baseline_db if self.over_limit else 0.0)
+        return self.loss_db + (self.over_limit.baseline_db if self.over_limit else 0.0)
 
     @property
     def is_waived(self) -> bool:

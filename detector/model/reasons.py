@@ -357,17 +357,11 @@ class RetestAwaitsBaseline(Reason, frozen=True):
     fibers: tuple[int, ...]
 
 
-class ReplacementPasses(Reason, frozen=True):
-    fibers: tuple[int, ...]
-    marginal_fibers: tuple[int, ...] = ()
+class NewGlass(Reason, frozen=True):
+    """How a replaced cord or trunk fares against the limits."""
 
-
-class ReplacementFails(Reason, frozen=True):
-    fibers: tuple[int, ...]
-
-
-class ReplacementOverBudget(Reason, frozen=True):
-    pass
+    grade: Literal["pass", "marginal", "fail", "over_budget"]
+    fibers: tuple[int, ...] = ()
 
 
 class ReplacementUnmeasured(Reason, frozen=True):

@@ -96,7 +96,7 @@ def _still_shows(fault: MeasuredFault, optics: OpticalState, clear_below_db: flo
         return any(change.at == fault.seen_at for change in optics.loss_changes)
     # A cord may have been replaced since, which moves distances as much as another link's cord does.
     return any(
-        finding.last_seen == fault.seen_at or (finding.added_loss_db or 0) >= clear_below_db
+        finding.last_seen == fault.seen_at or finding.loss_db >= clear_below_db
         for finding in optics.findings
         if abs(finding.distance_m - fault.distance_m) <= SAME_PLACE_ACROSS_LINKS_M
     )

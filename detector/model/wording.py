@@ -70,12 +70,12 @@ def describe_change(finding: Finding) -> str:
         change = describe_change(replace(finding, over_limit=None))
         return f"{change} (on top of {limit.baseline_db:.2f} dB that failed in the baseline)"
     if limit:
-        figure = f"{finding.added_loss_db or 0:.2f} dB"
+        figure = f"{finding.loss_db:.2f} dB"
         if finding.new_reflection and not finding.added_loss_db:
             figure = f"a reflection of {finding.reflectance_db or 0:.0f} dB"
         why = "the largest loss of a fiber that fails" if limit.of_total else "over its limit"
         return f"{figure} ({why}{' in the baseline too' * finding.is_in_baseline}{', waived' * limit.waived})"
-    loss = f"{finding.added_loss_db or 0:+.2f} dB"
+    loss = f"{finding.loss_db:+.2f} dB"
     if finding.new_reflection:
         reflection = "a new reflection"
     elif finding.reflectance_change_db:
@@ -84,7 +84,7 @@ def describe_change(finding: Finding) -> str:
     else:
         return loss
     # A loss within its own noise would only distract from the reflection.
-    measurable = abs(finding.added_loss_db or 0) >= max(0.005, 2 * (finding.loss_uncertainty_db or 0))
+    measurable = abs(finding.loss_db) >= max(0.005, 2 * (finding.loss_uncertainty_db or 0))
     return f"{loss} and {reflection}" if measurable else reflection
 
 

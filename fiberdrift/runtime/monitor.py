@@ -8,8 +8,8 @@ from pathlib import Path
 
 from baseline_store.db.database import Database
 from baseline_store.db.migrate import require_current
+from detector.model.deliveries import Notice
 from detector.model.errors import InputError, Option
-from detector.model.incidents import Urgency
 from fiberdrift.runtime.batch import Batch
 from fiberdrift.runtime.settings import Settings, load_settings
 
@@ -29,10 +29,7 @@ def utc_now() -> datetime:
 class MonitorAlert:
     """A fault of the monitor's own, on its way to the webhook."""
 
-    urgency: Urgency
-    summary: str
-    advice: str
-    since: datetime
+    notice: Notice
     seen_at: datetime
     is_told: bool = False
 

@@ -49,7 +49,7 @@ def _settled(context: LinkContext, retest: Retest, comparison: Comparison) -> Co
     losses_db = [loss_db for lane, loss_db in light.loss.db.items() if not lanes or lane in lanes]
     if not losses_db or not light.read_at or light.read_at <= retest.at:
         return None
-    traced_db = sum(each.added_loss_db or 0.0 for each in comparison.findings)
+    traced_db = sum(each.loss_db for each in comparison.findings)
     unexplained_db = max(losses_db) - traced_db
     # The light's reference may itself be from after the connector went dark, so the levels must be sound too.
     if unexplained_db <= context.recovered_within_db and _arrives(context, receiver, lanes, traced_db):
@@ -86,7 +86,7 @@ def trace_beside_light(context: LinkContext) -> Indication:
     traced_at = {each.strand.fiber: each.at for each in retests}
     for finding in context.optics.findings:
         for fiber in finding.fibers:
-            traced_db[fiber] += finding.added_loss_db or 0.0
+            traced_db[fiber] += finding.loss_db
             traced_at[fiber] = max(finding.last_seen, traced_at.get(fiber, finding.last_seen))
     repaired_at, pairs, awaits = context.last_repair_at, [], False
     for side, light in context.light.items():

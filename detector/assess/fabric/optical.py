@@ -35,7 +35,7 @@ def _drift(context: LinkContext) -> Indication | None:
     holds = {
         Condition.BREAK: breaks,
         Condition.OVER_BUDGET: context.optics.is_over_budget,
-        Condition.DRIFT: any(not each.reflective or (each.added_loss_db or 0.0) >= 0.1 for each in serious)
+        Condition.DRIFT: any(not each.reflective or each.loss_db >= 0.1 for each in serious)
         or any(each.severity is not Severity.WATCH for each in changes),
         Condition.REFLECTION: any(each.reflective for each in findings if each not in breaks),
     }

@@ -57,16 +57,17 @@ def _offer(context: LinkContext) -> Indication | None:
     """After a replacement, a trace of the new glass is judged against the limits and offered as the baseline."""
     evidence = context.optical
     offered = [each for each in evidence.last_retests if each.offer and not is_of_old_glass(each.at, evidence.repairs)]
-
-    def fibers(*grades: str) -> tuple[int, ...]:
-        return tuple(sorted({each.strand.fiber for each in offered if each.offer in grades or not grades}))
-
-    if not (failing := fibers("fail")):
-        return Indication(reason=reasons.ReplacementPasses(fibers(), fibers("marginal"))) if offered else None
-    if context.optics.findings or not any(map(context.link.may_light, failing)):
-        return Indication(reason=reasons.ReplacementFails(failing))
-    # The total can be over its limit while every joint is within its own.
-    return _unplaced_fault(context, reasons.ReplacementFails(failing), actions.MendReplacement())
+    for grade in ("fail", "marginal", "pass"):
+        if fibers := tuple(sorted({each.strand.fiber for each in offered if each.offer == grade})):
+            reason = reasons.NewGlass(grade, fibers)
+            # The total can be over its limit while every joint is within its own.
+            is_unplaced = grade == "fail" and not context.optics.findings and any(map(context.link.may_light, fibers))
+            return (
+                _unplaced_fault(context, reason, actions.MendReplacement())
+                if is_unplaced
+                else Indication(reason=reason)
+            )
+    return None
 
 
 def _read_over_budget(context: LinkContext) -> Indication | None:
@@ -77,7 +78,7 @@ def _read_over_budget(context: LinkContext) -> Indication | None:
         return None
     if not optics.is_over_budget or (evidence.baseline_at and evidence.baseline_at >= read_at):
         return None
-    return _unplaced_fault(context, reasons.ReplacementOverBudget(), actions.LocateLoss())
+    return _unplaced_fault(context, reasons.NewGlass("over_budget"), actions.LocateLoss())
 
 
 def _unplaced_fault(context: LinkContext, reason: reasons.Reason, action: actions.RecommendedAction) -> Indication:

@@ -60,17 +60,17 @@ def _with_fault(comparison: Comparison, fault: Finding, settings: DetectorSettin
     improvements = [each for each in comparison.improvements if each is not change]
     if change and change in comparison.findings and (limit := fault.over_limit):
         # Report only the change. If the baseline's fault was waived, the change is graded as if it were not there.
-        excess_db = limit.excess_db + (change.added_loss_db or 0.0)
-        limit = replace(limit, excess_db=excess_db, baseline_db=fault.added_loss_db or 0.0)
+        excess_db = limit.excess_db + change.loss_db
+        limit = replace(limit, excess_db=excess_db, baseline_db=fault.loss_db)
         worse = change if limit.waived or not limit.baseline_db else replace(change, over_limit=limit)
         return replace(comparison, findings=(*findings, worse))
     now = _changed(fault, change) if change else fault
-    moved_db = -(fault.added_loss_db or 0.0)
+    moved_db = -fault.loss_db
     if _is_fixed(fault, now, changes, settings):
         if not change or change in comparison.findings:
             return comparison
         # The loss that remains is normal for a joint, so it counts as part of the baseline's loss.
-        moved_db = change.added_loss_db or 0.0
+        moved_db = change.loss_db
         improvements.append(replace(change, is_in_baseline=True))
     else:
         findings.append(now)
@@ -89,7 +89,7 @@ def _changed(fault: Finding, change: Finding) -> Finding:
     limit = fault.over_limit
     return replace(
         fault,
-        added_loss_db=round((fault.added_loss_db or 0.0) + (change.added_loss_db or 0.0), 3),
+        added_loss_db=round(fault.loss_db + change.loss_db, 3),
         reflectance_db=change.reflectance_db or fault.reflectance_db,
         reflectance_change_db=rise_db if rise_db > 0 else None,
         new_reflection=change.new_reflection or (fault.new_reflection and (limit is not None or rise_db >= 0)),
@@ -101,11 +101,11 @@ def _is_fixed(fault: Finding, now: Finding, changes: Sequence[Finding], settings
         return False
     if not (limit := fault.over_limit):
         reflects = now.new_reflection or (now.reflectance_change_db or 0.0) >= settings.reflection_db
-        return now is not fault and not reflects and (now.added_loss_db or 0.0) < settings.floor_db
+        return now is not fault and not reflects and now.loss_db < settings.floor_db
     if limit.of_total:
-        fall_db = -sum(each.added_loss_db or 0.0 for each in changes)
+        fall_db = -sum(each.loss_db for each in changes)
     elif fault.new_reflection:
         fall_db = (fault.reflectance_db or 0.0) - (now.reflectance_db or 0.0)
     else:
-        fall_db = (fault.added_loss_db or 0.0) - (now.added_loss_db or 0.0)
+        fall_db = fault.loss_db - now.loss_db
     return fall_db > 0 and fall_db >= limit.excess_db

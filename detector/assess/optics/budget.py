@@ -16,6 +16,13 @@ from detector.model.records import LossTest
 from detector.model.settings import DetectorSettings
 
 
+def comparable_readings(link: Link, evidence: OpticalEvidence) -> list[LossTest]:
+    """The loss readings that could show a fault, because they have a budget or a commissioning reading to go by."""
+    readings = evidence.loss_readings
+    referenced = {(each.fiber, each.wavelength_nm) for each in readings if each.is_reference}
+    return [each for each in readings if link.budget_db is not None or (each.fiber, each.wavelength_nm) in referenced]
+
+
 def loss_changes(
     link: Link,
     evidence: OpticalEvidence,
@@ -24,21 +31,27 @@ def loss_changes(
     settings: DetectorSettings,
 ) -> list[LossChange]:
     """Each fiber's last reading at each wavelength against its reference and its limits, worst first."""
-    references = _references(evidence.loss_readings, link.budget_db)
-    last = {(reading.fiber, reading.wavelength_nm): reading for reading in _in_order(evidence.loss_readings)}
-    faulty = {found.fiber for found in per_fiber if found.is_fault}
+    readings, faulty = _in_order(evidence.loss_readings), {found.fiber for found in per_fiber if found.is_fault}
+    references, last = _references(readings, link.budget_db), {(r.fiber, r.wavelength_nm): r for r in readings}
+
+    def is_repaired(reading: LossTest, by: datetime) -> bool:
+        return any(reading.at < repair.at <= by for repair in evidence.repairs if repair.action in WORK_ON_GLASS)
+
+    def is_fixed(reading: LossTest) -> bool:
+        return reading.fiber not in faulty and any(
+            is_repaired(reading, each.at) for each in traces.get(reading.fiber, ())
+        )
+
     changes = {}
     for (fiber, nm), reading in last.items():
         reference = references.get(reading.strand) or references.get((fiber, nm))
         added_db = round(reading.insertion_loss_db - reference.insertion_loss_db, 3) if reference else 0.0
-        fixed = fiber not in faulty and _retested_after_repair(reading, evidence, traces.get(fiber, ()))
-        if added_db > 0 and added_db >= settings.floor_db and not fixed:
+        if added_db >= settings.floor_db and not is_fixed(reading):
             changes[fiber, nm] = LossChange(fiber=fiber, wavelength_nm=nm, added_loss_db=added_db, at=reading.at)
     # A pass from the other end does not undo a failure, so each direction's last reading counts.
-    for reading in {each.strand: each for each in _in_order(evidence.loss_readings)}.values():
+    for reading in {each.strand: each for each in readings}.values():
         fiber, nm = key = reading.fiber, reading.wavelength_nm
-        fixed = fiber not in faulty and _retested_after_repair(reading, evidence, traces.get(fiber, ()))
-        is_outdated = fixed or _repaired_between(reading.at, last[key].at, evidence)
+        is_outdated = is_fixed(reading) or is_repaired(reading, last[key].at)
         if not is_outdated and (failure := _failure(reading, link.budget_db if key not in changes else None)):
             unchanged = LossChange(fiber=fiber, wavelength_nm=nm, added_loss_db=0.0, at=reading.at)
             changes[key] = replace(changes.get(key, unchanged), failure=failure)
@@ -48,28 +61,27 @@ def loss_changes(
 
 
 def _references(readings: Iterable[LossTest], budget_db: float | None) -> dict[Strand | tuple[int, int], LossTest]:
-    """What later readings are compared with, by strand, and by fiber and wavelength.
+    """Finds what later readings are compared with, by strand, and by fiber and wavelength. They come in order.
 
     That is the last commissioning reading. One that failed would hide any loss up to its own, so once a reading is
     better, the last commissioning reading that passed takes its place, or else that better reading.
     """
-
-    def has_failed(reading: LossTest) -> bool:
-        return reading.fails_by_tester or (
-            budget_db is not None and round(budget_db - reading.insertion_loss_db, 2) < 0
-        )
-
     references: dict[Strand | tuple[int, int], LossTest] = {}
     passed: dict[Strand | tuple[int, int], LossTest] = {}
-    for reading in _in_order(readings):
+    for reading in readings:
         for key in (reading.strand, (reading.fiber, reading.wavelength_nm)):
             if reading.is_reference:
                 references[key] = reading
-                if not has_failed(reading):
+                if not _fails(reading, budget_db):
                     passed[key] = reading
-            elif (old := references.get(key)) and has_failed(old) and reading.insertion_loss_db < old.insertion_loss_db:
-                references[key] = passed.get(key, reading)
+            elif (old := references.get(key)) and _fails(old, budget_db):
+                is_better = reading.insertion_loss_db < old.insertion_loss_db
+                references[key] = passed.get(key, reading) if is_better else old
     return references
+
+
+def _fails(reading: LossTest, budget_db: float | None) -> bool:
+    return reading.fails_by_tester or (budget_db is not None and round(budget_db - reading.insertion_loss_db, 2) < 0)
 
 
 def _failure(reading: LossTest, budget_db: float | None) -> LossFailure | None:
@@ -83,14 +95,6 @@ def _failure(reading: LossTest, budget_db: float | None) -> LossFailure | None:
 def _in_order(readings: Iterable[LossTest]) -> list[LossTest]:
     """Oldest first, and among re-tests with one time the worst last. Commissioning rows keep their sheet's order."""
     return sorted(readings, key=lambda r: (r.at, () if r.is_reference else (r.fails_by_tester, r.insertion_loss_db)))
-
-
-def _retested_after_repair(reading: LossTest, evidence: OpticalEvidence, traces: Sequence[TraceObservation]) -> bool:
-    return bool(traces) and _repaired_between(reading.at, traces[-1].at, evidence)
-
-
-def _repaired_between(start: datetime, end: datetime, evidence: OpticalEvidence) -> bool:
-    return any(start < repair.at <= end for repair in evidence.repairs if repair.action in WORK_ON_GLASS)
 
 
 def fiber_loss_db(

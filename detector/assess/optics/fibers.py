@@ -44,16 +44,16 @@ def judge_fiber(
 ) -> FiberFinding | None:
     if replaced_at := max(repair_times(place.anchor, repairs, REPLACEMENTS), default=None):
         traces = [trace for trace in traces if trace.at >= replaced_at]
-    earlier = [trace for trace in traces if not trace.is_current]
-    traces = [trace for trace in traces if trace.is_current]
+    earlier = [trace for trace in traces if not trace.current]
+    traces = [trace for trace in traces if trace.current]
     seen = {trace: place.seen[trace] for trace in traces if trace in place.seen}
     if not seen:
         return None
     history = PlaceHistory(traces, seen, repair_times(place.anchor, repairs, WORK_ON_GLASS), settings.floor_db)
     active = [trace for trace in seen if history.is_active(trace)]
-    fiber = traces[0].strand.fiber
+    fiber, changes = traces[0].strand.fiber, [seen[trace] for trace in active]
     if not active:
-        worst = max(seen, key=lambda trace: seen[trace].added_loss_db or 0.0)
+        worst = max(seen, key=lambda trace: seen[trace].loss_db)
         returns = trends.follows_temperature(history.points(worst), settings.floor_db, must_return=True)
         if returns and is_worse(seen[worst]):
             since = next(iter(seen)).at
@@ -64,10 +64,10 @@ def judge_fiber(
         nm: _two_way([seen[trace] for trace in active if trace.strand.wavelength_nm == nm])
         for nm in sorted({trace.strand.wavelength_nm for trace in active})
     }
-    worst_nm = max(by_nm, key=lambda nm: by_nm[nm].added_loss_db or 0.0)
+    worst_nm = max(by_nm, key=lambda nm: by_nm[nm].loss_db)
     worst = next(trace for trace in reversed(active) if trace.strand.wavelength_nm == worst_nm)
     unseen_below_db = history.unseen_at_shorter_db(worst, min(by_nm))
-    finding = _placed(by_nm[worst_nm], [seen[trace] for trace in active])
+    finding = _placed(by_nm[worst_nm], changes)
     finding = tell_bend_from_splice(finding, by_nm, unseen_below_db)
     points = history.points(worst)
     thermal = trends.follows_temperature(points, settings.floor_db)
@@ -82,23 +82,17 @@ def judge_fiber(
         tuple(active),
         first_seen=accepted[0].at if accepted else shown_since,
         shown_since=shown_since,
-        working_loss_db=0.0 if unseen_below_db else by_nm[min(by_nm)].added_loss_db or 0.0,
-        is_fault=_is_fault(finding, [seen[trace] for trace in active], settings.floor_db),
+        working_loss_db=0.0 if unseen_below_db else by_nm[min(by_nm)].loss_db,
+        # Loss one way that is gain the other way is a change of backscatter, and costs no light.
+        is_fault=all(map(is_worse, changes)) or finding.reflective or finding.loss_db >= settings.floor_db,
         trend_db_per_year=None if thermal else trends.trend_db_per_year(points, history.repaired_at),
         follows_temperature=thermal,
     )
 
 
-def _is_fault(finding: Finding, changes: Sequence[Finding], floor_db: float) -> bool:
-    if all(map(is_worse, changes)):
-        return True
-    # Loss one way that is gain the other way is a change of backscatter, and costs no light.
-    return finding.reflective or (finding.added_loss_db or 0.0) >= floor_db
-
-
 def _two_way(changes: Sequence[Finding]) -> Finding:
     """The mean of the directions that show it: backscatter errors have opposite signs from the two ends."""
-    lead = max(changes, key=lambda change: change.added_loss_db or 0.0)
+    lead = max(changes, key=lambda change: change.loss_db)
     losses_db = [change.added_loss_db for change in changes if change.added_loss_db is not None]
     if len(losses_db) < 2:
         return lead

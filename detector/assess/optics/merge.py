@@ -22,7 +22,7 @@ _HIDES_THE_REST_DB = 3.0
 
 def without_measured_breaks(places: Sequence[Sequence[FiberFinding]]) -> list[list[FiberFinding]]:
     """Drops a break where another trace of the same visit measured a large loss there, since light still passes."""
-    large = [found for place in places for found in place if (found.finding.added_loss_db or 0.0) >= _HIDES_THE_REST_DB]
+    large = [found for place in places for found in place if found.finding.loss_db >= _HIDES_THE_REST_DB]
 
     def is_measured(found: FiberFinding) -> bool:
         return found.finding.passes_light and any(
@@ -49,7 +49,7 @@ def merge_fibers(
     def severity(found: FiberFinding) -> Severity:
         return Severity.WATCH if found.is_dormant else grade(found.finding, settings, left_db.get(found.fiber))
 
-    worst = max(faults, key=lambda found: (severity(found).rank, found.finding.added_loss_db or 0.0))
+    worst = max(faults, key=lambda found: (severity(found).rank, found.finding.loss_db))
     traces = [trace for found in faults for trace in found.traces]
     runs_out = (budget_runs_out_at(v.traces[-1].at, left_db.get(v.fiber), v.trend_db_per_year) for v in faults)
     finding = LinkFinding(

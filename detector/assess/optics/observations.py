@@ -3,12 +3,11 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from detector.model.findings import USABLE_VERDICTS, Comparison, Finding, FindingKind
-from detector.model.links import Direction, Link, Side, Strand
+from detector.model.links import Direction, Link, Side
 from detector.model.optics import Retest
 from detector.model.places import SAME_PLACE_M
 
@@ -18,19 +17,13 @@ _SAME_LENGTH = 0.02
 """Two ends' lengths that differ by less than this share differ only by the group index that was typed in."""
 
 
-@dataclass(frozen=True, eq=False)
-class TraceObservation:
-    strand: Strand
-    at: datetime
-    temperature_c: float | None
+class TraceObservation(Retest, frozen=True, kw_only=True, eq=False):
     comparison: Comparison
     changes: tuple[Finding, ...]
     """Findings and improvements."""
     unseen_m: tuple[tuple[float, float], ...]
     """Dead zones, whatever lies behind a break, and the cords of a trunk that was compared alone."""
     measured_from: Side
-    is_current: bool
-    baseline_id: int | None
     fixed: tuple[Finding, ...] = ()
     """The faults of its baseline that it no longer shows."""
     unmeasured_m: float | None = None
@@ -59,7 +52,7 @@ def is_usable(retest: Retest) -> bool:
 
 
 def observations_by_fiber(link: Link, retests: Sequence[Retest]) -> dict[int, list[TraceObservation]]:
-    """By fiber, in the order given."""
+    """Each fiber's traces keep the order in which they were given."""
     usable = [(r, r.comparison) for r in retests if r.comparison and is_usable(r)]
     from_a = [c for retest, c in reversed(usable) if retest.current and retest.strand.direction == Direction.AB]
     traces: dict[int, list[TraceObservation]] = {}
@@ -74,18 +67,14 @@ def observations_by_fiber(link: Link, retests: Sequence[Retest]) -> dict[int, li
             else:
                 side = Side.B
         fixed = tuple(each for each in changes[len(comparison.findings) :] if each.is_in_baseline)
+        changes = tuple(each for each in changes if each not in fixed)
         trace = TraceObservation(
-            retest.strand,
-            retest.at,
-            retest.temperature_c,
-            comparison,
-            tuple(each for each in changes if each not in fixed),
-            unseen_m,
-            side,
-            retest.current,
-            retest.baseline_id,
-            fixed,
-            unmeasured_m,
+            **asdict(retest),
+            changes=changes,
+            unseen_m=unseen_m,
+            measured_from=side,
+            fixed=fixed,
+            unmeasured_m=unmeasured_m,
         )
         traces.setdefault(retest.strand.fiber, []).append(trace)
     return traces

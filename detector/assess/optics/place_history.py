@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 from detector.assess.optics import trends
 from detector.assess.optics.observations import TraceObservation
-from detector.assess.optics.visits import same_visit
+from detector.assess.optics.visits import VISIT
 from detector.assess.optics.wavelengths import hidden_at_shorter
 from detector.model.findings import Finding, FindingKind
 from detector.model.places import is_same_place
@@ -42,8 +42,12 @@ class PlaceHistory:
             # A shorter wavelength's figure does not stand in for a bend's loss at a longer one.
             is_bend = self.seen[trace].kind is FindingKind.BEND and hidden_at_shorter(self.seen[trace], trace, later)
             repaired = any(trace.at < at <= later.at for at in self.repaired_at)
-            return not same_visit(trace, later, self.repaired_at) and (repaired or not is_bend)
+            return not self._is_one_visit(trace, later) and (repaired or not is_bend)
         return later.at - trace.at > _ONE_BATCH and self._would_show(later, trace)
+
+    def _is_one_visit(self, one: TraceObservation, other: TraceObservation) -> bool:
+        first, last = sorted((one.at, other.at))
+        return last - first <= VISIT and not any(first < at <= last for at in self.repaired_at)
 
     def _would_show(self, other: TraceObservation, trace: TraceObservation) -> bool:
         """Whether `other` could have detected the change that `trace` showed."""
@@ -63,7 +67,7 @@ class PlaceHistory:
         if not losses:
             return False
         margin = 1.0 if other.strand == trace.strand else _SURE_TO_SEE
-        return abs(losses[-1].added_loss_db or 0.0) >= margin * self._visible_db(other)
+        return abs(losses[-1].loss_db) >= margin * self._visible_db(other)
 
     def _visible_db(self, trace: TraceObservation) -> float:
         return max(trace.comparison.detectable_db or 0.0, self.floor_db)
@@ -76,7 +80,7 @@ class PlaceHistory:
             if other not in self.seen
             and other.strand.wavelength_nm < shortest_nm
             and other.sees(self.seen[trace])
-            and (other.at > trace.at or same_visit(trace, other, self.repaired_at))
+            and (other.at > trace.at or self._is_one_visit(trace, other))
         )
         return min(bounds_db, default=None)
 
@@ -111,4 +115,4 @@ def _is_far_over_its_limit(finding: Finding, trace: TraceObservation, other: Tra
 
 
 def is_worse(change: Finding) -> bool:
-    return change.kind is FindingKind.BREAK or change.reflective or (change.added_loss_db or 0.0) > 0
+    return change.kind is FindingKind.BREAK or change.reflective or change.loss_db > 0

@@ -2,75 +2,44 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
-from typing import NamedTuple
 
 from detector.assess.optics.fibers import judge_fiber
 from detector.assess.optics.observations import TraceObservation, is_usable
 from detector.assess.optics.places import ObservedPlace
 from detector.assess.optics.visits import REPLACEMENTS, last_replaced_at, repair_times
 from detector.model.findings import Finding, FindingKind, Verdict
-from detector.model.links import Link
-from detector.model.optics import OpticalEvidence, Repair, Retest
+from detector.model.optics import Repair, Retest
 from detector.model.records import LossTest
 from detector.model.settings import DetectorSettings
 
 
-class UnprovedFibers(NamedTuple):
-    fibers: tuple[int, ...]
-    over_limit: tuple[int, ...]
-
-
-def comparable_readings(link: Link, evidence: OpticalEvidence) -> list[LossTest]:
-    """The loss readings that could show a fault, because they have a budget or a commissioning reading to go by."""
-    referenced = {(r.fiber, r.wavelength_nm) for r in evidence.loss_readings if r.is_reference}
-    return [
-        each
-        for each in evidence.loss_readings
-        if link.budget_db is not None or (each.fiber, each.wavelength_nm) in referenced
-    ]
-
-
 def unproved_fibers(
-    link: Link,
+    traces: Mapping[int, Sequence[TraceObservation]],
+    places: Sequence[ObservedPlace],
     repairs: Sequence[Repair],
     readings: Sequence[LossTest],
-    places: Sequence[ObservedPlace],
-    traces: Mapping[int, Sequence[TraceObservation]],
     settings: DetectorSettings,
-) -> UnprovedFibers:
-    """The lit fibers that need a measurement: a replacement cleared their fault, or a new connector may be dark."""
+) -> dict[int, bool]:
+    """Finds the fibers that need a measurement: a replacement cleared their fault, or a new connector may be dark.
+
+    For each, it says whether that fault was over a limit.
+    """
+
+    def is_measured(fiber: int, since: datetime) -> bool:
+        is_read = any(each.fiber == fiber and each.at >= since for each in readings)
+        return is_read or any(not _may_be_dark_in(trace, repairs, since) for trace in _since(traces[fiber], since))
+
+    if not (last_at := last_replaced_at(repairs)):
+        return {}
+    unproved = {fiber: False for fiber in traces if _since(traces[fiber], last_at) and not is_measured(fiber, last_at)}
     kept = [repair for repair in repairs if repair.action not in REPLACEMENTS]
-    unproved = {
-        fiber for fiber in traces if link.may_light(fiber) and _new_end_is_unmeasured(traces[fiber], repairs, readings)
-    }
-    over_limit = set()
     for place in places:
-        if not (replaced_at := max(repair_times(place.anchor, repairs, REPLACEMENTS), default=None)):
-            continue
-        read = {each.fiber for each in readings if each.at >= replaced_at}
-        for fiber in place.fibers:
-            if fiber in read or not link.may_light(fiber):
-                continue
-            since = _since(traces[fiber], replaced_at)
-            if any(not _may_be_dark_in(trace, repairs, replaced_at) for trace in since):
-                continue
-            before = [trace for trace in traces[fiber] if trace.at < replaced_at]
-            if (was := judge_fiber(place, before, kept, settings)) and was.is_fault:
-                unproved.add(fiber)
-                if was.finding.over_limit:
-                    over_limit.add(fiber)
-    return UnprovedFibers(tuple(sorted(unproved)), tuple(sorted(over_limit)))
-
-
-def _new_end_is_unmeasured(
-    traces: Sequence[TraceObservation], repairs: Sequence[Repair], readings: Sequence[LossTest]
-) -> bool:
-    """Whether every trace of a fiber since the last replacement has left the new part's connector unmeasured."""
-    if not (replaced_at := last_replaced_at(repairs)):
-        return False
-    since = _since(traces, replaced_at)
-    is_read = any(each.at >= replaced_at and each.fiber == traces[0].strand.fiber for each in readings)
-    return bool(since) and not is_read and all(_may_be_dark_in(trace, repairs, replaced_at) for trace in since)
+        if replaced_at := max(repair_times(place.anchor, repairs, REPLACEMENTS), default=None):
+            for fiber in (each for each in place.fibers if not is_measured(each, replaced_at)):
+                before = [trace for trace in traces[fiber] if trace.at < replaced_at]
+                if (was := judge_fiber(place, before, kept, settings)) and was.is_fault:
+                    unproved[fiber] = unproved.get(fiber) or was.finding.over_limit is not None
+    return unproved
 
 
 def _may_be_dark_in(trace: TraceObservation, repairs: Sequence[Repair], replaced_at: datetime) -> bool:

@@ -1,9 +1,8 @@
-"""Which traces belong to one visit to the link, and which repairs can have changed a finding."""
+"""Work on a link's glass: how long a visit lasts, and which repairs can have changed a finding."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
 from datetime import datetime, timedelta
 
-from detector.assess.optics.observations import TraceObservation
 from detector.model.findings import Finding
 from detector.model.optics import Repair, RepairAction
 from detector.model.places import candidates_m, tolerance_m
@@ -35,8 +34,3 @@ def _reaches(repair: Repair, finding: Finding) -> bool:
     places_m = candidates_m(finding) if finding.end_m is None else (finding.distance_m, finding.end_m)
     inside = (min(repair.span_m) - margin_m <= place_m <= max(repair.span_m) + margin_m for place_m in places_m)
     return all(inside) if repair.action in REPLACEMENTS else any(inside)
-
-
-def same_visit(one: TraceObservation, other: TraceObservation, repaired_at: Sequence[datetime]) -> bool:
-    first, last = sorted((one.at, other.at))
-    return last - first <= VISIT and not any(first < at <= last for at in repaired_at)

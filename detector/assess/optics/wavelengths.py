@@ -27,7 +27,7 @@ def tell_bend_from_splice(finding: Finding, by_nm: Mapping[int, Finding], unseen
     short_nm, long_nm = min(by_nm), max(by_nm)
     if finding.kind not in _STEPS or finding.reflective or short_nm < _SINGLE_MODE_FROM_NM:
         return finding
-    long_db, short_db = by_nm[long_nm].added_loss_db or 0.0, by_nm[short_nm].added_loss_db or 0.0
+    long_db, short_db = by_nm[long_nm].loss_db, by_nm[short_nm].loss_db
     ratio = _BEND_AT_CONNECTOR_RATIO if finding.kind is FindingKind.CONNECTOR else _BEND_RATIO
     losses_db = tuple({long_nm: long_db, short_nm: short_db}.items())
     bend = replace(finding, kind=FindingKind.BEND, diagnosis=Diagnosis(Defect.BEND_BY_WAVELENGTH, losses_db))

@@ -8,7 +8,7 @@ import msgspec
 
 from alerts.incidents.step import run_step
 from alerts.notify.delivery import Sink, deliver_to
-from alerts.render.notices import campaign_closed_notice, overdue_notice
+from alerts.render.notices import ended_notice, overdue_notice
 from baseline_store.campaigns.records import open_campaigns
 from baseline_store.incidents.outbox import add_notices, campaign_notices
 from baseline_store.incidents.records import claim_incidents
@@ -57,7 +57,7 @@ def notice_overdue_campaigns(monitor: Monitor) -> None:
     ]
     open_ids, written_ids = {campaign.id for campaign, _ in running}, {each.id for each in written}
     overdue = (each for each in written if each.event is IncidentChange.OVERDUE)
-    notices += (campaign_closed_notice(each, now) for each in overdue if each.campaign not in open_ids)
+    notices += (ended_notice(each, now) for each in overdue if each.campaign not in open_ids)
     notices = [each for each in notices if each.id not in written_ids]
     if notices:
         with monitor.database.write() as connection:

@@ -1,17 +1,22 @@
 """Maintenance windows, as commands and pages start, list and end them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 from sqlalchemy import Connection
 
-from alerts.incidents.held import paging_at_end
 from alerts.incidents.settings import AlertSettings
-from baseline_store.maintenance.windows import end_window, get_window, list_windows, open_window, window_link_ids
+from alerts.incidents.suppress import would_page
+from alerts.incidents.trouble import present_trouble
+from baseline_store.incidents.records import open_incidents
+from baseline_store.incidents.review import load_facts
+from baseline_store.maintenance import windows
 from baseline_store.plant.trunks import links_in_trunks
 from baseline_store.status.search import window_links
+from detector.model.assessment import Condition
 from detector.model.bounds import MAX_ID, MAX_NAME_CHARS, MAX_NOTE_CHARS
 from detector.model.errors import InputError
 from detector.model.maintenance import MaintenanceWindow
@@ -21,6 +26,8 @@ from fiberdrift.services.lookup.scope import Scope, ScopeFinder
 
 LONGEST_WINDOW = timedelta(days=90)
 """Links that are out of service for longer belong in another stage."""
+_FORGIVEN = (Condition.ERRORS, Condition.FLAPPING)
+"""What the work itself makes a port count is written off when the window ends."""
 
 
 class WindowReport(Struct, frozen=True, kw_only=True):
@@ -61,18 +68,18 @@ def start_maintenance(
             raise InputError(
                 "no link runs there" if scopes else "name the links, racks, hosts or trunks to be worked on"
             )
-        window = open_window(batch.connection, link_ids, starts_at, ends_at, by, reason)
+        window = windows.open_window(batch.connection, link_ids, starts_at, ends_at, by, reason)
         batch.touch(link_ids)
-        return _reports(batch.connection, [window], batch.settings.alerts, batch.now)[0]
+        return _report(batch.connection, window, batch.settings.alerts, batch.now)
 
 
 def end_maintenance(monitor: Monitor, window_id: int) -> WindowReport:
     """Ends a window now, or cancels one that has not begun."""
     with monitor.batch() as batch:
         if 0 < window_id <= MAX_ID:
-            batch.touch(end_window(batch.connection, window_id, batch.now))
-            if window := get_window(batch.connection, window_id):
-                return _reports(batch.connection, [window], batch.settings.alerts, batch.now)[0]
+            batch.touch(windows.end_window(batch.connection, window_id, batch.now))
+            if window := windows.get_window(batch.connection, window_id):
+                return _report(batch.connection, window, batch.settings.alerts, batch.now)
         raise InputError(f"there is no maintenance window {window_id}")
 
 
@@ -80,7 +87,8 @@ def maintenance_windows(monitor: Monitor, past: bool = False) -> list[WindowRepo
     """Lists the windows that are active or still to come, and with `past`, those that have ended too."""
     now = monitor.clock()
     with monitor.database.read() as connection:
-        return _reports(connection, list_windows(connection, None if past else now), monitor.settings.alerts, now)
+        listed = windows.list_windows(connection, None if past else now)
+        return [_report(connection, window, monitor.settings.alerts, now) for window in listed]
 
 
 def _link_ids(connection: Connection, scope: Scope) -> set[int]:
@@ -89,22 +97,33 @@ def _link_ids(connection: Connection, scope: Scope) -> set[int]:
     return {link.id for link in (*scope.links, *in_trunks)}
 
 
-def _reports(
-    connection: Connection, windows: Sequence[MaintenanceWindow], settings: AlertSettings, now: datetime
-) -> list[WindowReport]:
-    links = window_links(connection, (window.id for window in windows))
-    link_ids = window_link_ids(connection, (window.id for window in windows))
-    return [
-        WindowReport(
-            id=window.id,
-            state="ended" if window.ends_at <= now else "active" if window.covers(now) else "scheduled",
-            starts_at=window.starts_at,
-            ends_at=window.ends_at,
-            by=window.opened_by,
-            reason=window.reason,
-            links=[name for name, _ in links[window.id]],
-            down=[name for name, is_down in links[window.id] if is_down],
-            will_page=paging_at_end(connection, window, link_ids[window.id], settings, now),
-        )
-        for window in windows
-    ]
+def _report(connection: Connection, window: MaintenanceWindow, settings: AlertSettings, now: datetime) -> WindowReport:
+    links = window_links(connection, window.id)
+    return WindowReport(
+        id=window.id,
+        state="ended" if window.ends_at <= now else "active" if window.covers(now) else "scheduled",
+        starts_at=window.starts_at,
+        ends_at=window.ends_at,
+        by=window.opened_by,
+        reason=window.reason,
+        links=[name for name, _ in links],
+        down=[name for name, is_down in links if is_down],
+        will_page=sorted(_paging_at_end(connection, window, settings, now), key=str.casefold),
+    )
+
+
+def _paging_at_end(
+    connection: Connection, window: MaintenanceWindow, settings: AlertSettings, now: datetime
+) -> Iterator[str]:
+    if not window.starts_at <= now <= window.ends_at:
+        return
+    link_ids = windows.window_link_ids(connection, [window.id])
+    link_ids -= windows.windows_by_link(connection, link_ids, window.ends_at, window.ends_at).keys()
+    members = {each.link_id: each for incident in open_incidents(connection, link_ids) for each in incident.present}
+    for facts in load_facts(connection, link_ids, now, timedelta()):
+        assessment = facts.assessment
+        if not (assessment.since and assessment.since < window.starts_at):
+            assessment = replace(assessment, conditions=tuple(set(assessment.conditions).difference(_FORGIVEN)))
+        trouble = present_trouble(replace(facts, assessment=assessment), settings)
+        if trouble and would_page(trouble, members.get(facts.link.id)):
+            yield facts.link.name

@@ -3,21 +3,24 @@
 These notices bypass the outbox, and what was told is kept in memory, since the database may be what has failed.
 """
 
+from collections.abc import Iterator
 from contextlib import suppress
 from datetime import timedelta
 
+from msgspec.structs import replace
 from sqlalchemy import Connection
 
 from alerts.notify.delivery import NoticeRefused, ReceiverBusy
-from alerts.render.monitor import FAULT_SUMMARIES, describe_monitor_count
-from alerts.render.notices import monitor_notice
+from alerts.render.monitor import FAULT_ADVICE, FAULT_SUMMARIES, describe_monitor_count
+from alerts.render.notices import ended_notice, monitor_notice
 from baseline_store.delivery.backlog import backlogs
 from baseline_store.samples.unused_polls import unheard_devices
 from baseline_store.status.totals import link_groups
 from baseline_store.stream.rejects import count_gaps
 from detector.model.assessment import Condition
+from detector.model.deliveries import Notice
 from detector.model.errors import ServiceError
-from detector.model.incidents import IncidentChange, Urgency
+from detector.model.incidents import Urgency
 from detector.model.links import Stage
 from fiberdrift.runtime.monitor import Monitor, MonitorAlert
 from fiberdrift.services.incidents.alerting import public_url
@@ -35,26 +38,24 @@ def tell_monitor_faults(monitor: Monitor) -> None:
     settings, status, now = monitor.settings.alerts, monitor.job_status, monitor.clock()
     if not (settings.webhook_url or settings.webhook_url_file):
         return
-    for kind, alert in _present_alerts(monitor).items():
-        status.alerts.setdefault(kind, alert).seen_at = now
+    for notice in _present_faults(monitor):
+        status.alerts.setdefault(notice.kind, MonitorAlert(notice, now)).seen_at = now
     if status.webhook_paused_until and now < status.webhook_paused_until:
         return
     for kind, alert in list(status.alerts.items()):
-        has_ended = now - alert.seen_at >= _CONFIRM
-        if not alert.is_told and alert.seen_at - alert.since >= (_CONFIRM_FEEDS if kind in _OF_FEEDS else _CONFIRM):
-            _post(monitor, kind, alert, IncidentChange.OPENED)
+        if not alert.is_told and alert.seen_at - alert.notice.at >= (_CONFIRM_FEEDS if kind in _OF_FEEDS else _CONFIRM):
+            _post(monitor, replace(alert.notice, at=now))
             alert.is_told = True
-        if has_ended:
+        if now - alert.seen_at >= _CONFIRM:
             if alert.is_told:
-                _post(monitor, kind, alert, IncidentChange.RESOLVED)
+                _post(monitor, ended_notice(alert.notice, now))
             del status.alerts[kind]
 
 
-def _post(monitor: Monitor, kind: str, alert: MonitorAlert, event: IncidentChange) -> None:
+def _post(monitor: Monitor, notice: Notice) -> None:
     from alerts.notify.webhook import Webhook
 
     now, webhook = monitor.clock(), Webhook(monitor.settings.alerts)
-    notice = monitor_notice(kind, event, alert.urgency, alert.summary, alert.advice, alert.since, now)
     try:
         # A receiver that refuses this one too would refuse it every time.
         with suppress(NoticeRefused):
@@ -65,19 +66,15 @@ def _post(monitor: Monitor, kind: str, alert: MonitorAlert, event: IncidentChang
         raise
 
 
-def _present_alerts(monitor: Monitor) -> dict[str, MonitorAlert]:
-    now, found = monitor.clock(), {}
+def _present_faults(monitor: Monitor) -> Iterator[Notice]:
     # While the database cannot be read, the heartbeat fails, and that is reported without reading it.
     for each in monitor_faults(monitor):
-        advice = "No link can page until that is mended. `fiberdrift doctor` gives the cause."
-        found[each.fault.value] = MonitorAlert(Urgency.PAGE, FAULT_SUMMARIES[each.fault], advice, now, now)
+        yield monitor_notice(each.fault.value, Urgency.PAGE, FAULT_SUMMARIES[each.fault], FAULT_ADVICE, monitor.clock())
     with suppress(ServiceError), monitor.database.read() as connection:
         for kind, count in _counts(connection, monitor).items():
             if count:
-                summary, advice = describe_monitor_count(kind, count)
                 urgency = Urgency.PAGE if kind == "page_refused" else Urgency.TICKET
-                found[kind] = MonitorAlert(urgency, summary, advice, now, now)
-    return found
+                yield monitor_notice(kind, urgency, *describe_monitor_count(kind, count), monitor.clock())
 
 
 def _counts(connection: Connection, monitor: Monitor) -> dict[str, int]:

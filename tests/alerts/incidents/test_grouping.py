@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from alerts.incidents.parts import cabling_of
-from alerts.incidents.pipeline import run_stages
 from alerts.incidents.review import Review
 from alerts.incidents.settings import AlertSettings
+from alerts.incidents.step import STAGES
 from alerts.incidents.trouble import observe
 from alerts.render.pages import incident_page
 from detector.model.assessment import Assessment, Cause, Condition, State
@@ -181,7 +181,8 @@ class InMemory:
         observations = [observe(each, None, AlertSettings()) for each in self.facts.values()]
         unresolved = [each for each in self.incidents if not each.resolved_at]
         review = Review(unresolved, observations, self, AlertSettings(), self.clock())
-        run_stages(review)
+        for stage in STAGES:
+            stage(review)
         for incident in review.incidents:
             if not incident.id:
                 self.incidents.append(incident)

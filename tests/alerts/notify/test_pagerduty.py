@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from alerts.incidents.settings import AlertSettings
 from alerts.notify.pagerduty import pagerduty_events
-from alerts.render.notices import monitor_notice
+from alerts.render.notices import ended_notice, monitor_notice
 from detector.model.campaigns import CampaignScope
 from detector.model.incidents import IncidentChange, Urgency
 from fiberdrift.services.campaigns.running.actions import cancel_campaign, start_campaign
@@ -83,10 +83,8 @@ def test_an_overdue_campaign_resolves_once_when_it_closes(line, webhook):
 
 
 def test_a_fault_of_the_monitor_resolves_its_own_alert():
-    opened, resolved = (
-        pagerduty_events(monitor_notice("cannot_write", event, Urgency.PAGE, "full", "", START, START), KEY, True)[0]
-        for event in (IncidentChange.OPENED, IncidentChange.RESOLVED)
-    )
+    notice = monitor_notice("cannot_write", Urgency.PAGE, "full", "", START)
+    opened, resolved = (pagerduty_events(each, KEY, True)[0] for each in (notice, ended_notice(notice, START)))
     assert (resolved["event_action"], resolved["dedup_key"]) == ("resolve", opened["dedup_key"])
 
 

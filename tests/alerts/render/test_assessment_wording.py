@@ -96,5 +96,5 @@ def test_a_time_is_in_the_readers_zone_and_has_its_date_unless_it_is_recent():
 @pytest.mark.parametrize("has_forms", [False, True])
 def test_a_command_is_named_only_to_a_reader_with_no_form_for_it(has_forms):
     wording = Wording(UTC, has_forms=has_forms)
-    for sentence in (wording.advice(actions.ImportBaseline()), wording.sentence(reasons.ReplacementPasses((11,)))):
+    for sentence in (wording.advice(actions.ImportBaseline()), wording.sentence(reasons.NewGlass("pass", (11,)))):
         assert ("`fiberdrift baseline" in sentence) is not has_forms

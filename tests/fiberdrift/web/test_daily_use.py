@@ -87,7 +87,7 @@ def test_chosen_fibers_are_accepted_and_then_no_longer_offered(monitor):
 
 
 def test_marginal_glass_is_not_called_within_its_limits(monitor):
-    sentence = Wording(monitor.settings.zone, monitor.clock()).sentence(reasons.ReplacementPasses((3, 11), (11,)))
+    sentence = Wording(monitor.settings.zone, monitor.clock()).sentence(reasons.NewGlass("marginal", (11,)))
     assert "marginal against its limits on fiber 11" in sentence and "within" not in sentence
 
 

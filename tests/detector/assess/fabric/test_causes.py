@@ -354,7 +354,7 @@ def test_a_trace_of_new_glass_is_offered_as_the_baseline(monitor):
         monitor, fabric.link(), RepairReport(RepairAction.CORD_REPLACED, at=at(0), by="night-shift", end=Side.B)
     )
     result = fabric.send(retest(5, 11, ROUTE.with_segment_replaced(2, 7))).assessment()
-    assert reason(result, (reasons.ReplacementPasses, reasons.ReplacementFails)).fibers == (11,)
+    assert reason(result, reasons.NewGlass).fibers == (11,)
     assert result.last_repair_at == at(0)
 
 
