@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from alerts.render.pages import incident_page
 from alerts.render.paths import incident_path, link_path
-from alerts.render.reasons import describe_event
+from alerts.render.progress import describe_event
 from detector.model.deliveries import Notice
 from detector.model.incidents import Incident, IncidentChange, Urgency
 from detector.model.times import describe_time

@@ -5,7 +5,7 @@ from datetime import UTC, tzinfo
 from typing import NamedTuple
 
 from alerts.render.assessment import Wording
-from alerts.render.reasons import describe_exit, describe_wait
+from alerts.render.progress import describe_exit, describe_wait
 from detector.model.assessment import Condition, Episode
 from detector.model.incidents import FailureMode, Incident, IncidentKind, Member, MemberState, Trouble, Wait
 from detector.model.shared_parts import PartKind, SharedPart

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, tzinfo
 from typing import TypedDict
 
 from alerts.render.pages import incident_page, last_wait, link_summary, link_text
-from alerts.render.reasons import describe_awaited, describe_event, describe_exit
+from alerts.render.progress import describe_awaited, describe_event, describe_exit
 from detector.model.deliveries import Delivery
 from detector.model.incidents import Incident, IncidentChange, IncidentKind, IncidentState, Member, Urgency
 from detector.model.shared_parts import SuspectedPart
