@@ -93,7 +93,7 @@ def find_causes(failures: Failures, links_on: LinksOn) -> list[FailureGroup]:
 
 
 def own_suspects(parts: Iterable[SharedPart]) -> tuple[SharedPart, ...]:
-    """For a link that fails alone."""
+    """Names the suspects of a link that fails alone."""
     return _best_named([part for part in parts if part.is_evidenced])
 
 
@@ -140,7 +140,7 @@ def _may_be_one_place(one: SharedPart, other: SharedPart) -> bool:
 
 
 def _count_healthy(hypotheses: Sequence[_Hypothesis], failures: Failures, links_on: LinksOn) -> None:
-    """Where evidence puts every fault at the part, or it has gone silent, its healthy links do not speak for it."""
+    """Counts each part's healthy links. They do not clear a part that is silent, or where traces put every fault."""
     inferred = {part.key for failure in failures.values() for part in failure.parts if not part.is_evidenced}
     inferred -= {part.key for failure in failures.values() for part in failure.parts if part.is_silent}
     if not (doubted := [each for each in hypotheses if each.part.key in inferred]):
@@ -180,7 +180,7 @@ def _without_outweighed_modules(hypotheses: Sequence[_Hypothesis], troubled: set
 
 
 def _storms_of_devices(hypotheses: Sequence[_Hypothesis], failures: Failures) -> defaultdict[FailureMode, set[int]]:
-    """Devices whose links have all failed go first, so that a half-dead switch takes in no fault of a link's own."""
+    """Finds storms of devices whose links all failed. They are found first, or a half-dead switch would hide faults."""
     whole = [each for each in hypotheses if not each.healthy]
     on_dead_devices: defaultdict[FailureMode, set[int]] = defaultdict(set)
     for each in whole:
@@ -216,7 +216,7 @@ def _cover(hypotheses: Sequence[_Hypothesis], link_ids: set[int], failures: Fail
 
 
 def _best_named(parts: Sequence[SharedPart]) -> tuple[SharedPart, ...]:
-    """Of parts that explain the same links, those worth naming: a placed panel, or else the narrowest."""
+    """Chooses among parts that explain the same links: a panel that a trace points at, or else the narrowest part."""
     ranked = sorted({part.key[:2]: part for part in parts}.values(), key=lambda part: _RANKS[part.kind])
     placed = [each for each in ranked if each.is_evidenced and each.kind is not PartKind.TRUNK]
     narrow = [each for each in ranked if each.kind in (PartKind.SPLITTER, PartKind.TRUNK, PartKind.DEVICE)]

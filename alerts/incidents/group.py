@@ -130,7 +130,7 @@ def _place(
 
 
 def _confirmed(members: Sequence[Member], now: datetime) -> set[int]:
-    """A page tells of every link that is in trouble, so that none of them pages again a poll later."""
+    """Returns the links to tell of now. A page takes in all that wait, so that none pages again a poll later."""
     waiting = [member for member in members if member.is_unconfirmed]
     due = [member for member in waiting if member.confirm_at <= now]
     is_page = any(member.is_paging for member in due)

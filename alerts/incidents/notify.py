@@ -81,7 +81,7 @@ def _news(review: Review, incident: Incident, confirmed: Sequence[Member]) -> li
 
 
 def _has_outgrown_its_page(incident: Incident, paging: Sequence[Member]) -> bool:
-    """On-call heard of a link or a host, and since then a switch or the site has gone."""
+    """Whether on-call heard of a link or a host, and since then a switch or the site has gone."""
     if not (incident.is_site_wide or (incident.blames_equipment and incident.mode is FailureMode.DOWN)):
         return False
     last = next(event for event in reversed(incident.history) if event.alert)

@@ -30,7 +30,7 @@ def note_period(member: Member, period: timedelta) -> None:
 
 
 def may_be_same_fault(facts: LinkFacts, trouble: Trouble, now: datetime) -> bool:
-    """As the one in the incident that the link last left."""
+    """Whether this may be the fault of the incident that the link last left, come back."""
     left_at, last_repair_at = facts.last_left_at, facts.assessment.last_repair_at
     if left_at is None or now - left_at > LONGEST_PERIOD or not _can_recur(trouble):
         return False

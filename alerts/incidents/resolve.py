@@ -48,7 +48,7 @@ def resolve(review: Review) -> None:
 
 
 def _recover(review: Review, member: Member, facts: LinkFacts) -> None:
-    """For a link that shows no trouble."""
+    """Lets a link that shows no trouble leave, once its repair is proved and it has soaked."""
     now, fault = review.now, member.fault
     member.needs_retest &= not facts.assessment.optics.is_measured_after(member.since)
     proof = proof_of(fault, facts, review.settings) if fault else None
@@ -97,7 +97,7 @@ def _ease(review: Review, member: Member, facts: LinkFacts, alert: Alert) -> boo
 
 
 def _has_soaked(review: Review, member: Member, facts: LinkFacts) -> bool:
-    """Where it has not, the member says what it waits for."""
+    """Whether the link has run clean for long enough. If it has not, this sets what the member waits for."""
     assessment, clean = facts.assessment, _clean_time(review, member, facts)
     if clean is None:
         return True

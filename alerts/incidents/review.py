@@ -22,7 +22,7 @@ class Lookups(Protocol):
     def incident(self, incident_id: int) -> Incident | None: ...
 
     def links_on(self, parts: Collection[SharedPart]) -> list[tuple[Link, Assessment]]:
-        """At least the watched links that run through one of the parts."""
+        """Returns the watched links that run through one of the parts, and may return others too."""
 
 
 class Review:

@@ -28,7 +28,7 @@ def is_in_window(facts: LinkFacts, now: datetime) -> bool:
 
 
 def would_page(trouble: Trouble, member: Member | None) -> bool:
-    """It is worse than on-call knows, or it has come back since they were told."""
+    """Whether the trouble is worth a page that is news: it is worse than on-call knows, or it has come back."""
     if not trouble.is_page or member is None or member.notified is None:
         return trouble.is_page
     if member.state is MemberState.FIRING:

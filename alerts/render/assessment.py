@@ -110,7 +110,7 @@ def _reason(reason: reasons.Reason, wording: Wording) -> str:
             )
         case reasons.NoLight(port, lanes, far_end_sends):
             far = ", though the far end sends it" * far_end_sends
-            return f"No light reaches {_receiver(port, lanes) if lanes else port}{far}"
+            return f"No light reaches {_receiver(port, lanes)}{far}"
         case reasons.LaserOff(port, lanes):
             return f"The module in {port} sends no light{f' on {_lanes(lanes)}' if lanes else ''}"
         case reasons.RateUnderPlan(gbps, width, planned_gbps, planned_width):
@@ -251,9 +251,9 @@ def _symptom(reason: reasons.SymptomReason, wording: Wording) -> str:
                 pace = f"and is rising tenfold every {round(days, 1):g} days"
                 change = f"has risen from {reference_ber:.0e} to {ber:.0e} since {time(since)}, {pace}"
             swap = f" before the module swap{_IF_CLEANING_FAILS}" if predates_swap else ""
-            return f"Raw BER on {_receiver(device, lanes) if lanes else port} {change}{swap}"
+            return f"Raw BER on {_receiver(device if lanes else port, lanes)} {change}{swap}"
         case reasons.RawBerHigh(device, port, lanes, ber, warning_ber):
-            where = _receiver(device, lanes) if lanes else port
+            where = _receiver(device if lanes else port, lanes)
             return f"Raw BER on {where} is {ber:.0e}, past the warning level of {warning_ber:.0e}"
         case reasons.MarginalFec(port, since):
             return f"FEC on {port} has been correcting close to its limit since {time(since)}"
@@ -265,13 +265,12 @@ def _symptom(reason: reasons.SymptomReason, wording: Wording) -> str:
             return f"Laser bias on {_lanes(lanes)} of {port} has risen {rise} since {time(since)}"
         case reasons.RxPowerFall(device, lanes, since, fall_db, far_tx, is_assumed, db_per_day):
             far = {
-                None: "",
                 "steady": " while the far end's Tx holds",
                 "fell": " beyond any change in the far end's Tx",
+                None: "",
             }
-            subject = f"Light on {_receiver(device, lanes)}"
-            fall = f"{_fall(fall_db)} since {time(since)}{far[far_tx]}"
-            return f"{subject} has {fall}{_pace(db_per_day)}{_if_mw(is_assumed)}"
+            fall = f"{_fall(fall_db)} since {time(since)}{far[far_tx]}{_pace(db_per_day)}"
+            return f"Light on {_receiver(device, lanes)} has {fall}{_if_mw(is_assumed)}"
         case reasons.LaneUnderSiblings(device, lanes, gap_db):
             gap = f"{gap_db:.1f} dB under its sibling lanes"
             return f"Since the module swap, light on {_receiver(device, lanes)} is {gap}{_IF_CLEANING_FAILS}"
@@ -291,8 +290,8 @@ def _action(action: actions.RecommendedAction, wording: Wording) -> str:
             between = "" if landmarks else ", and any panel between them"
             clean = f"{_drain(hosts, 'inspect')} and clean the connectors at {listed(places)}{between}, and re-test"
             return f"{clean}. Start with the open finding: {_uncapitalized(_repair_of(first))}" if first else clean
-        case actions.InspectRoute(part):
-            where = part or "the cable's route"
+        case actions.InspectRoute(element):
+            where = f"{element.kind} {element.name}" if element else "the cable's route"
             return f"Inspect {where} for a tight bend, a pinch or a connector that has moved, and re-test to place it"
         case actions.ReseatCable(hosts):
             return f"{_drain(hosts, 'reseat')} both ends of the cable, and replace it if the trouble goes on"
@@ -455,8 +454,8 @@ def _lanes(lanes: Sequence[int]) -> str:
     return f"lane{'s' * (len(lanes) != 1)} {listed(lanes)}"
 
 
-def _receiver(device: str, lanes: Sequence[int]) -> str:
-    return f"receive {_lanes(lanes)} of {device}"
+def _receiver(name: str, lanes: Sequence[int]) -> str:
+    return f"receive {_lanes(lanes)} of {name}" if lanes else name
 
 
 def _fibers_or_link(fibers: Sequence[int]) -> str:

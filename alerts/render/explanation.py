@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime, tzinfo
 
-from msgspec import Struct, field
+from msgspec import field
 from msgspec.structs import asdict
 
 from alerts.render.assessment import Wording
 from detector.model.assessment import Cause
-from detector.model.explanation import DataGap, Explanation, JobVerdict, LogGap, MissingData, Suspect
+from detector.model.explanation import DataGap, Explanation, JobScope, JobVerdict, LogGap, MissingData, Suspect
 from detector.model.samples import LogEvent
 from detector.model.times import describe_time
 from detector.model.wording import counted, listed
@@ -47,17 +47,11 @@ class DescribedGap(DataGap, frozen=True):
     reason: str
 
 
-class DescribedExplanation(Struct, frozen=True, kw_only=True):
+class DescribedExplanation(JobScope, frozen=True, kw_only=True):
     verdict: str
     verdict_kind: JobVerdict
-    at: datetime
-    start: datetime
-    end: datetime
     timezone: str
     """What times with no zone were taken to be in."""
-    hosts: tuple[str, ...]
-    unknown_hosts: tuple[str, ...]
-    links_checked: int
     suspects: list[DescribedSuspect]
     background: list[DescribedSuspect]
     log_points_to: list[str]
@@ -74,15 +68,10 @@ def describe_explanation(answer: Explanation, zone: tzinfo, now: datetime) -> De
         return DescribedSuspect(**asdict(suspect), evidence=evidence, advice=advice)
 
     return DescribedExplanation(
+        **{name: getattr(answer, name) for name in JobScope.__struct_fields__},
         verdict=_verdict(answer),
         verdict_kind=answer.verdict,
-        at=answer.at,
-        start=answer.start,
-        end=answer.end,
         timezone=str(zone),
-        hosts=answer.hosts,
-        unknown_hosts=answer.unknown_hosts,
-        links_checked=answer.links_checked,
         suspects=list(map(described, answer.suspects)),
         background=list(map(described, answer.background)),
         log_points_to=list(_log_lines(answer.log_lines, zone)),

@@ -106,7 +106,7 @@ def incident_page(incident: Incident, zone: tzinfo = UTC) -> Page:
 
 
 def last_wait(members: Sequence[Member]) -> Wait | None:
-    """Where every link waits for something, the wait that will end last."""
+    """Returns the wait that will end last, or None unless every link waits for something."""
     waits = [member.wait for member in members if member.wait]
     if not waits or len(waits) < len(members):
         return None
@@ -154,7 +154,7 @@ def _causes(incident: Incident, members: Sequence[Member], wants_action: bool, z
 
 
 def _is_mended(member: Member) -> bool:
-    """It shows no trouble, or its repair is on record."""
+    """Whether the link shows no trouble, or its repair is on record."""
     is_held = member.state is MemberState.SUPPRESSED
     return not is_held and (member.is_clear or bool(member.wait and member.wait.reason.is_for_proof))
 

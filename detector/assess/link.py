@@ -147,7 +147,7 @@ def _with_figures(assessment: Assessment, context: LinkContext, analysis: Fabric
 
 
 def _fec_margins(context: LinkContext) -> tuple[FecMargin, ...]:
-    """For each end, from its newest whole histogram."""
+    """Each end's margin comes from its newest whole histogram."""
     margins = {
         port.side: FecMargin(context.port(port.side), len(bins) - 1, spare, uncorrectable_ratio(bins))
         for port in sorted(context.fabric.ports, key=attrgetter("seen_at"))

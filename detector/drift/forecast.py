@@ -97,18 +97,18 @@ class Receiver:
     failing_share: float = 1.0
 
     def by_ber(self, decades_per_day: float) -> Decline:
-        """In dB of Q, which falls evenly where the logarithm of the BER rises ever more slowly."""
+        """The margin is in dB of Q, which falls evenly where the logarithm of the BER rises ever more slowly."""
         per_day = (self._q_db(self.ber / 10**0.1) - self._q_db(self.ber)) * decades_per_day / 0.1
         return Decline(max(self._lost_q_db, per_day), per_day, self._left_q_db)
 
     def by_light(self, lost_db: float, db_per_day: float) -> Decline:
-        """In dB of light. What each dB has cost so far says what the next will, the more so the more is lost."""
+        """The margin is in dB of light. The more is lost, the better its cost so far predicts that of the next dB."""
         weight = (lost_db * _Q_DB_PER_DB_SIGMA / _Q_DB_SIGMA) ** 2
         q_db_per_db = (_Q_DB_PER_DB + weight * self._lost_q_db / lost_db) / (1 + weight)
         return Decline(lost_db, db_per_day, self._left_q_db / max(q_db_per_db, _Q_DB_PER_DB / 2))
 
     def by_bias(self, rise: float, rise_per_day: float) -> Decline:
-        """In shares of the usual current, from logarithms. The light holds until the laser can be driven no harder."""
+        """The margin is a share of the usual current. The light holds until the laser can be driven no harder."""
         wear = 10**rise - 1
         left = max(_BIAS_HEADROOM - wear, 0.0) + self._left_q_db / _Q_DB_PER_DB / _DB_PER_WEAR
         return Decline(wear, (1 + wear) * math.log(10) * rise_per_day, left)

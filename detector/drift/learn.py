@@ -280,7 +280,7 @@ def _ramp(port: FittedPort, row: int, repaired_s: float, rows: int | None = None
 
 
 def _last_ramp(port: FittedPort, row: int, repaired_s: float) -> Ramp | None:
-    """Of a signal that has stopped rising, the ramp that took it most of the way."""
+    """Finds the ramp that took a signal most of the way to where it has stopped rising."""
     level, change = port.fit.level[row], port.fit.change[row]
     ramp = _ramp(port, row, repaired_s, 1 + _onset(port.fit.adjusted[row] - level, 0.85 * change))
     return ramp if ramp and ramp.level - level > change / 2 else None
@@ -289,7 +289,7 @@ def _last_ramp(port: FittedPort, row: int, repaired_s: float) -> Ramp | None:
 def _forecast(
     port: FittedPort, ports: Sequence[FittedPort], drifts: Sequence[Drift], repaired_s: float, settings: FabricSettings
 ) -> Forecast | None:
-    """At the pace at which light is lost, or else that of the BER itself, or else that of the far laser's bias."""
+    """Forecasts errors from the pace at which light is lost, or else the BER rises, or else the far laser ages."""
     row = next((row for row, each in port.baselines.items() if (each.signal, each.lane) == (Signal.BER, 0)), None)
     if row is None:
         return None

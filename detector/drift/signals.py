@@ -114,7 +114,7 @@ def _log_ber(times_s: Floats, ber: Floats) -> Floats:
 
 
 def _first(levels: Levels, like: Floats) -> Floats:
-    """With a value for each of the other's lanes."""
+    """Pads or cuts the first readings to as many lanes as `like` has."""
     return np.array((*levels, *(None,) * like.shape[1])[: like.shape[1]], float)
 
 
@@ -155,7 +155,7 @@ def _last_unnamed_swap_s(series: PortSeries) -> float:
 
 
 def _steps(values: Floats, module_c: Floats, most_per_c: float, least: float) -> Floats:
-    """By row, without the first and last two, and by lane: 1 for a step up, -1 for one down, and else 0."""
+    """Marks a step up as 1 and a step down as -1, for each lane and each row but the first two and the last two."""
     # The row of a swap mixes both modules, so a step is taken across it, less the slopes on either side.
     steps, slopes = values[3:-1] - values[1:-3], np.abs(np.diff(values, axis=0))
     if not steps.size:
@@ -166,7 +166,7 @@ def _steps(values: Floats, module_c: Floats, most_per_c: float, least: float) ->
 
 
 def _step_db(levels_dbm: Floats) -> float:
-    """Both ends of the history are tried, since an upgrade of the tool may have added decimals."""
+    """Finds the step of coarse readings. The first and last rows are both tried, as an upgrade may add decimals."""
     for step_db in _COARSE_STEPS_DB:
         for rows in (levels_dbm[:_ROWS_TO_TELL_STEP], levels_dbm[-_ROWS_TO_TELL_STEP:]):
             if 2 * np.count_nonzero(rows % step_db == 0) > np.count_nonzero(rows == rows):
@@ -175,7 +175,7 @@ def _step_db(levels_dbm: Floats) -> float:
 
 
 def _far_tx_dbm(near: PortSeries, there: Sequence[PortSeries]) -> tuple[Floats, Floats] | None:
-    """At the near end's times and at the start, from a source that covers most of them and is still read."""
+    """Returns the far Tx at the near end's times and at the start, from a live source that covers most of them."""
     times_s, lanes = near.times_s, near.rx_dbm.shape[1]
     for far in sorted(there, key=lambda each: -len(each.times_s)):
         if not 0 < lanes <= far.tx_dbm.shape[1] or far.times_s[-1] < times_s[-1] - DAY_S / 2:

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Union
 
 from msgspec import Struct
 
+from detector.model.elements import Element
 from detector.model.links import Landmark
 from detector.model.optics import LinkFinding
 from detector.model.reasons import snake_case
@@ -29,7 +30,7 @@ class CleanAllConnectors(RecommendedAction, frozen=True):
 
 
 class InspectRoute(RecommendedAction, frozen=True):
-    part: str | None = None
+    element: Element | None = None
     """The panel, trunk or splitter to start at."""
 
 

@@ -66,13 +66,18 @@ class JobRun(Struct, frozen=True):
     hosts: tuple[str, ...]
 
 
-class Explanation(Struct, frozen=True, kw_only=True):
+class JobScope(Struct, frozen=True, kw_only=True):
+    """When a job failed, and where its cause was looked for."""
+
     at: datetime
     start: datetime
     end: datetime
     hosts: tuple[str, ...]
     unknown_hosts: tuple[str, ...]
     links_checked: int
+
+
+class Explanation(JobScope, frozen=True, kw_only=True):
     suspects: tuple[Suspect, ...]
     """The likeliest first."""
     background: tuple[Suspect, ...]

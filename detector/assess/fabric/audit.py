@@ -27,7 +27,7 @@ _STATED = (*_DARK, reasons.PastModuleLimit)
 
 
 def audit_indications(context: LinkContext, seen: Sequence[Symptom]) -> Iterator[Indication]:
-    """For a link that is not down. A symptom that was seen to begin says more, and is not reported twice."""
+    """Audits a link that is not down. It leaves out what one of the `seen` symptoms reports already."""
     conditions, ports = [each.condition for each in seen], context.fabric.ports
     for side in SIDES if context.has_light else ():
         yield from _levels(context, side, seen)

@@ -80,7 +80,7 @@ def _of_lanes(levels: Levels, lanes: tuple[int, ...]) -> list[float]:
 
 
 def trace_beside_light(context: LinkContext) -> Indication:
-    """For one fiber: the worst on which the two disagree, or else the one that has lost most."""
+    """Compares the traced loss with the lost light, and tells of the fiber that disagrees or else has lost most."""
     traced_db: defaultdict[int, float] = defaultdict(float)
     retests = (each for each in context.optical.retests if each.current and could_show_any_fault(each))
     traced_at = {each.strand.fiber: each.at for each in retests}

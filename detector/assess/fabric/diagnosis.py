@@ -51,9 +51,8 @@ def stopped_after_work(context: LinkContext, symptom: Symptom) -> reasons.Stoppe
         return None
     traced_at = _fresh_clean_trace(context, symptom)
     worked_at = max([at for at in (traced_at, *context.work_times) if at and at >= symptom.since], default=None)
-    if not worked_at or _shows_after(context, symptom, worked_at):
-        return None
-    if symptom.seen_at <= max(worked_at, symptom.bursts[-1].end):
+    is_read_since = worked_at and symptom.seen_at > max(worked_at, symptom.bursts[-1].end)
+    if not (worked_at and is_read_since) or _shows_after(context, symptom, worked_at):
         return None
     port = context.port(symptom.receiver) if symptom.receiver else None
     return reasons.StoppedAfterWork(port, worked_at, was_retest=worked_at == traced_at)
@@ -138,6 +137,7 @@ def _traced_fault(context: LinkContext, symptom: Symptom) -> Indication | None:
         findings = [each for each in findings if each.kind is FindingKind.BREAK]
     if findings:
         is_serious = findings[0].severity is not Severity.WATCH
+        # It gains a step for a serious finding, and one for a finding that is fresh or on the symptom's own lane.
         confidence = list(Confidence)[is_serious + (is_fresh or bool(symptom.lanes))]
         why = None if is_fresh else reasons.OldFinding(findings[0].last_seen)
         return blame(Cause.FIBER, confidence, actions.RepairFinding(findings[0]), why, needs_retest=not is_fresh)
@@ -168,9 +168,8 @@ def _shared_part(context: LinkContext, symptom: Symptom) -> Indication | None:
     shared = context.history.shared_fall
     if not shared or not _losing_light(context, symptom):
         return None
-    inspect = actions.InspectRoute(f"{shared.element.kind} {shared.element.name}")
     why = reasons.SharedLoss(shared.element, shared.fallen, shared.links)
-    return blame(Cause.FIBER, Confidence.MEDIUM, inspect, why, needs_retest=True)
+    return blame(Cause.FIBER, Confidence.MEDIUM, actions.InspectRoute(shared.element), why, needs_retest=True)
 
 
 def _failing_receiver(context: LinkContext, symptom: Symptom) -> Indication | None:
@@ -229,5 +228,5 @@ def clean_all_connectors(context: LinkContext, near: Side) -> actions.CleanAllCo
     landmarks = sorted(context.link.landmarks, key=lambda each: each.distance_m)
     in_order = tuple(landmarks if near is Side.A else reversed(landmarks))
     serious = (each for each in lit_findings(context) if each.severity is not Severity.WATCH and not each.is_waived)
-    first = next(serious, None)
-    return actions.CleanAllConnectors(context.port(near), in_order, context.port(near.other), context.hosts, first)
+    port, far_port = context.port(near), context.port(near.other)
+    return actions.CleanAllConnectors(port, in_order, far_port, context.hosts, next(serious, None))

@@ -49,7 +49,7 @@ def find_errors(context: LinkContext, side: Side) -> Symptom | None:
 
 
 def errors_per_hour(context: LinkContext, symptoms: Sequence[Symptom]) -> float:
-    """At the worse end: since the errors began or, under the limit, over the whole error window."""
+    """The worse end's rate. It counts from when the errors began or, under the limit, over the whole error window."""
     rates = [
         sum(burst.errors for burst in each.bursts) / max((each.seen_at - each.bursts[0].start).total_seconds(), 1.0)
         for each in symptoms
@@ -63,8 +63,9 @@ def errors_per_hour(context: LinkContext, symptoms: Sequence[Symptom]) -> float:
 
 
 def find_drops(context: LinkContext) -> tuple[Symptom | None, bool]:
-    """The unexplained drops of the longest period that has too many, and whether any has. Else the error window's.
+    """Returns the unexplained drops, and whether they are so many that the link is flapping.
 
+    They are those of the longest period that has too many, or else of the error window.
     Both ends and every source count the same drops, so the one that counted most is used.
     """
     views = [(port.health.all_bursts, _counted_until(context, port)) for port in context.fabric.ports]
@@ -118,7 +119,7 @@ def _logged_drops(context: LinkContext, side: Side) -> tuple[Burst, ...]:
 
 
 def past_episodes(context: LinkContext) -> tuple[Episode, ...]:
-    """Oldest first. After a backlog or an outage of the monitor, nobody may have heard of them.
+    """Lists trouble that is over, oldest first, since a backlog or an outage of the monitor may have hidden it.
 
     One that a repair followed is left out, since someone knew of it, and so is filled-in history.
     """

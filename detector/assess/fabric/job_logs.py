@@ -16,7 +16,7 @@ from detector.model.samples import CLOCKS_DIFFER, FiberEvidence
 def job_lines(
     context: LinkContext, until: datetime | None = None, receiver: Side | None = None
 ) -> Iterator[reasons.JobLogLine]:
-    """Oldest first. With `until`, those whose trouble had begun by then."""
+    """Yields the lines that bear on the link, oldest first. `until` leaves out those whose trouble began later."""
     for line in context.fabric.events:
         event, port = line.event, context.port(line.side) if line.names_port else None
         is_port_error = event.fiber_evidence is FiberEvidence.STRONG

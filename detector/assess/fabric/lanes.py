@@ -64,7 +64,7 @@ def with_own_channels(link: Link, fabric: FabricEvidence, settings: FabricSettin
 
 
 def own_channels(link: Link, fabric: FabricEvidence, settings: FabricSettings) -> dict[tuple[Side, str], slice]:
-    """By end and source, for those that give another port's channels too."""
+    """Finds the port's own channels, for each end and source that reports another port's channels too."""
     if not any(_has_neighbours_light(port.health) for port in fabric.ports):
         return {}
     lane_count, found = optical_lane_count(link, settings), {}

@@ -32,7 +32,7 @@ class _Lanes(Struct, frozen=True, gc=False):
 
 
 def level_faults(context: LinkContext, receiver: Side) -> list[Indication]:
-    """For the light that goes to one end. The sender's faults come first, since they explain the receiver's."""
+    """Audits the light that goes to one end. The sender's faults come first, since they explain the receiver's."""
     rx, tx = _lanes(context, receiver, "rx"), _lanes(context, receiver.other, "tx")
     faults: list[Indication] = []
     if tx:
@@ -126,7 +126,7 @@ def _lanes_in_use(lit: Sequence[int], planned: int | None) -> range:
 def _past_limit(
     context: LinkContext, lanes: _Lanes, quantity: reasons.ModuleQuantity, values: Sequence[float | None]
 ) -> reasons.PastModuleLimit | None:
-    """Against the limits that the module last stated to any source."""
+    """Holds the lit lanes' values against the limits that the module last stated to any source."""
     side = lanes.reading.port.side
     stated = [(port.seen_at, own) for port in context.fabric.at(side) if (own := port.sample and port.sample.limits)]
     if not stated:

@@ -20,13 +20,9 @@ _NAMED_RATE = re.compile(r"(?<![\d.])(\d{1,4}(?:\.\d)?) ?([GT])|[EHNX]DR(\d{2,3}
 def find_reduced_rate(context: LinkContext) -> Symptom | None:
     """Each source is held to its own earlier readings, and a newer reading from any source can end it."""
     ports = [port for port in context.fabric.ports if port.health.rates]
-    for port in ports:
-        *earlier, rate = port.health.rates
-        if (
-            not earlier
-            or not (best := _best_rate(port, context.fabric.rate_reference_at))
-            or _is_planned(context, rate)
-        ):
+    for port in (each for each in ports if len(each.health.rates) > 1):
+        rate, best = port.health.rates[-1], _best_rate(port, context.fabric.rate_reference_at)
+        if not best or _is_planned(context, rate):
             continue
         newer = (each.health.rates[-1] for each in ports if _read_at(each) > _read_at(port))
         if all(_is_lower(each, best) for each in newer):

@@ -62,7 +62,7 @@ def _rise_limit_db(context: LinkContext) -> float:
 
 
 def worst_lanes(context: LinkContext, ber: LaneBer | None) -> tuple[tuple[int, ...], tuple[int, ...]]:
-    """As host lanes and as optical lanes: those that rose, or else one that stands far out from its siblings."""
+    """Returns as host lanes, then as optical lanes, those whose BER rose or else one far worse than its siblings."""
     if not ber or len(ber.gauge.levels) < 2:
         return (), ()
     levels = {lane: level for lane, level in enumerate(ber.gauge.levels, 1) if level is not None}

@@ -30,7 +30,7 @@ def work_outcomes(context: LinkContext) -> Iterator[Indication]:
 
 
 def _repair_effect(context: LinkContext) -> WorkEffect | None:
-    """From the series once they have some hours on either side of the last repair, and until then from the gauges."""
+    """The gauges show what the last repair did, until the series have some hours on either side of it."""
     if not (at := context.last_repair_at):
         return None
     if (effect := context.history.learned.repair) and effect.at == at:

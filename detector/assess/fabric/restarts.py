@@ -24,7 +24,7 @@ Interval = tuple[datetime, datetime]
 
 
 def unlogged_restarts(context: LinkContext, side: Side) -> Iterator[Interval]:
-    """Each drop of the link, as the polls on either side of it, that a restart of the device at that end explains."""
+    """Yields the polls on either side of each drop that a restart of the device at that end explains."""
     own, ports = context.fabric.at(side), context.fabric.ports
     resets = [at for port in own for at in port.health.resets]
     for start, end in sorted(set(_drops(ports))):

@@ -43,9 +43,6 @@ class Suppression(Struct, frozen=True):
         """Whether it explains a link that went down then."""
         return self.kind is not SuppressionKind.TRAINING and self.start <= moment <= self.end
 
-    def meets(self, burst: Burst) -> bool:
-        return burst.start <= self.end and burst.end >= self.start
-
 
 def find_suppressions(context: LinkContext) -> list[Suppression]:
     fabric, restart = context.fabric, context.restart_time
@@ -91,7 +88,7 @@ def unsuppressed(context: LinkContext, bursts: Sequence[Burst]) -> list[Burst]:
     suppressed: set[Burst] = set()
     undropped: set[Burst] = set()
     for suppression in context.suppressions:
-        met = [burst for burst in bursts if suppression.meets(burst)]
+        met = [burst for burst in bursts if burst.start <= suppression.end and burst.end >= suppression.start]
         if suppression.kind is SuppressionKind.TRAINING:
             errors = [burst for burst in met if not burst.drops]
             if all(map(_is_training, errors)) and sum(burst.errors for burst in errors) <= suppression.most_errors:

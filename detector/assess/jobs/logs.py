@@ -25,7 +25,7 @@ def span_around(at: datetime, look_back: timedelta = LOOK_BACK) -> FailureSpan:
 
 
 def failure_span(events: Iterable[LogEvent]) -> FailureSpan | None:
-    """Of the last failure, since a long job's log also holds trouble that it survived. None with no dated line."""
+    """Dates the log's last failure, since a long job also logs trouble that it survived. It needs a dated line."""
     dated = [event for event in events if not event.at_is_assumed and event.kind not in _HARMLESS]
     if not dated:
         return None
@@ -51,7 +51,7 @@ def other_cause(job_lines: Sequence[LogEvent], kernel_lines: Iterable[LogEvent] 
 
 
 def rules_out_links(cause: LogEvent, job_lines: Iterable[LogEvent]) -> bool:
-    """False where a dead link could have led to that line, as it can to a connection that fails."""
+    """Whether no dead link could have led to that line. One can lead to a connection that fails, for example."""
     has_port_error = any(line.fiber_evidence is FiberEvidence.STRONG for line in job_lines)
     return cause.kind in _HOST_FAULTS or (cause.kind in _SOFTWARE_FAULTS and not has_port_error)
 

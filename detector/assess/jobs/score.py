@@ -44,7 +44,7 @@ class FailureSpan:
         return self.start <= moment <= self.end
 
     def could_stop_job(self, moment: datetime) -> bool:
-        """For trouble that was first seen then, which may be a poll after it began."""
+        """Whether trouble that was first seen then could have. It may be seen a poll after it began."""
         return self.start <= moment <= self.stopped_at + CLOCKS_DIFFER
 
     def meets(self, burst: Burst) -> bool:
@@ -65,7 +65,7 @@ def unreported_drop(context: LinkContext, analysis: FabricAnalysis) -> Symptom |
 
 
 def score_link(context: LinkContext, analysis: FabricAnalysis, span: FailureSpan) -> float:
-    """0 for a link that shows nothing at that time, whatever else is wrong with it."""
+    """A link that shows nothing at that time scores 0, whatever else is wrong with it."""
     symptoms = {
         (each.condition, each.receiver): each
         for each in (unreported_drop(context, analysis), *analysis.symptoms)
@@ -122,5 +122,5 @@ def _error_points(symptom: Symptom, timely: list[Burst], span: FailureSpan, near
 
 
 def _hours(length: timedelta) -> float:
-    """At least five minutes, since two errors in one poll are no rate."""
+    """Counts at least five minutes, since two errors in one poll are no rate."""
     return max(length / timedelta(hours=1), 1 / 12)

@@ -27,15 +27,12 @@ _TRACED_WITHIN = timedelta(days=3)
 
 def is_marked(fabric: FabricEvidence, assessment: Assessment | None, span: FailureSpan) -> bool:
     """Whether the link has any event, finding or recent work, and so is worth judging."""
-    gauges = (gauge for port in fabric.ports for gauge in (port.health.rx, port.health.tx, port.health.lane_quality))
+    healths = [port.health for port in fabric.ports]
     return bool(
         fabric.events
-        or any(
-            port.health.bursts or port.health.down_since or port.health.swapped_at or port.anchor
-            for port in fabric.ports
-        )
-        or any(port.health.marginal_fec_since for port in fabric.ports)
-        or any(gauge and gauge.low_since for gauge in gauges)
+        or any(port.anchor for port in fabric.ports)
+        or any(each.bursts or each.down_since or each.swapped_at or each.marginal_fec_since for each in healths)
+        or any(gauge and gauge.low_since for each in healths for gauge in (each.rx, each.tx, each.lane_quality))
         or (assessment and (assessment.cause or assessment.last_repair_at))
         or (assessment and (at := assessment.optics.last_retest_at) and at >= span.start)
     )
@@ -48,17 +45,12 @@ def moments_to_judge(
 
     A job may hang for a long time before it is ended, so work that came before its end may have followed its stall.
     """
-    visits = (
-        *(each.at for each in optical.retests),
-        *(each.at for each in optical.repairs),
-        *filter(None, (port.health.swapped_at for port in fabric.ports)),
+    visits = [each.at for each in optical.retests] + [each.at for each in optical.repairs]
+    visits += filter(None, (port.health.swapped_at for port in fabric.ports))
+    before_work = (
+        (at - timedelta(seconds=1) for at in visits if at > after) for after in (span.start, span.stopped_at)
     )
-    return sorted(
-        {
-            min([until, *(at - timedelta(seconds=1) for at in visits if at > after)])
-            for after in (span.start, span.stopped_at)
-        }
-    )
+    return sorted({min([until, *moments]) for moments in before_work})
 
 
 def optics_until(optical: OpticalEvidence, span: FailureSpan, until: datetime) -> OpticalEvidence:
