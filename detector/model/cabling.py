@@ -164,9 +164,9 @@ class Cabling(Struct, frozen=True, omit_defaults=True, gc=False):
             return None
         return "+".join(each for polarity, _, cassette in self._turns for each in (polarity, cassette) if each)
 
-    def reversed(self) -> "Cabling":
-        """The same path, listed from its other end."""
-        length_m = self.length_m
+    def reversed(self, length_m: float | None = None) -> "Cabling":
+        """The same path, listed from its other end. `length_m` serves where the cables' own lengths are not known."""
+        length_m = self.length_m or length_m
         cables = (replace(c, leg=c.leg and replace(c.leg, common_at_a=not c.leg.common_at_a)) for c in self.cables)
         matings = (replace(m, distance_m=length_m and m.distance_m and length_m - m.distance_m) for m in self.matings)
         return Cabling(tuple(cables)[::-1], tuple(matings)[::-1])

@@ -19,7 +19,8 @@ _HIDES_A_CORD_DB = 3.0
 """The least loss that a trace takes for the fiber's end."""
 _MODULE_ERROR_DB = 3.0
 """A module's own power figures are good to this much."""
-_USUAL_BUDGET_DB = 3.0
+_DR4_BUDGET_DB = 3.0
+"""For a link with no known budget. It is not the largest, since light within it clears a connector of blame."""
 _READ_WITHIN = timedelta(days=1)
 """Light that first fell longer after the re-test says nothing of what the re-test met."""
 _WORTH_TELLING_DB = 0.5
@@ -71,7 +72,7 @@ def _arrives(context: LinkContext, receiver: Side, lanes: tuple[int, ...], trace
     rx = next((port.health.rx.levels for port in context.fabric.at(receiver) if port.health.rx), ())
     tx = next((port.health.tx.levels for port in context.fabric.at(receiver.other) if port.health.tx), ())
     received_dbm, sent_dbm = _of_lanes(rx, lanes), _of_lanes(tx, lanes)
-    most_db = (context.link.budget_db or _USUAL_BUDGET_DB) + _MODULE_ERROR_DB + traced_db
+    most_db = (context.link.budget_db or _DR4_BUDGET_DB) + _MODULE_ERROR_DB + traced_db
     return bool(received_dbm) and max(sent_dbm, default=0.0) - min(received_dbm) <= most_db
 
 

@@ -16,7 +16,7 @@ from detector.model.assessment import Cause, Confidence
 from detector.model.links import Medium, Side
 from detector.model.samples import PowerUnit
 
-_USUAL_BUDGET_DB = 4.0
+_LARGEST_BUDGET_DB = 4.0
 """For a link with no known budget: that of FR4, the largest of the optics that are usual inside one building."""
 
 
@@ -72,7 +72,7 @@ def _sender_faults(context: LinkContext, tx: _Lanes) -> Iterator[Indication]:
 
 def _receiver_faults(context: LinkContext, rx: _Lanes, tx: _Lanes | None) -> Iterator[Indication]:
     side, sample, sent = rx.reading.port.side, rx.reading.port.sample, tx.lit if tx else {}
-    name, budget_db = context.port(side), context.link.budget_db or _USUAL_BUDGET_DB
+    name, budget_db = context.port(side), context.link.budget_db or _LARGEST_BUDGET_DB
     losses = {lane: round(sent[lane] - dbm, 1) for lane, dbm in rx.lit.items() if lane in sent}
 
     def fault(reason: reasons.Reason, is_lost_on_the_way: bool) -> Indication:

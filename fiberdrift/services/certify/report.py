@@ -2,7 +2,7 @@
 
 import base64
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
@@ -15,7 +15,7 @@ from baseline_store.traces.files import load_files
 from baseline_store.traces.records import records_of_paths
 from detector.certify import LinkResult, Rules
 from detector.certify.readiness import Readiness
-from detector.model.records import Inspection
+from detector.model.records import FiberRecord, Inspection
 from fiberdrift.runtime.monitor import Monitor
 from fiberdrift.runtime.progress import ProgressTracker, untracked
 from fiberdrift.services.certify.certify import open_certification
@@ -77,22 +77,25 @@ def _crews_and_failed_inspections(
     connection: Connection, results: list[LinkResult]
 ) -> tuple[Counter[tuple[str, str, str]], list[tuple[str, str]]]:
     """A failed inspection is given as its caption and its image's digest."""
-    crews, failed = Counter[tuple[str, str, str]](), []
+    crews, failed = Counter[tuple[str, str, str]](), list[tuple[str, str]]()
     for chunk in chunked((result.link for result in results), _PATHS_AT_ONCE):
         records = records_of_paths(connection, (link.path_id for link in chunk))
         for link in chunk:
             own = records[link.path_id]
             for who in (each.conditions for each in own if each.conditions.technician or each.conditions.instrument):
                 crews[who.technician or "", who.instrument or "", str(who.calibrated_on or "")] += 1
-            for each in {(each.fiber, each.end): each for each in own if isinstance(each, Inspection)}.values():
-                if each.image_sha256 and not each.passed:
-                    caption = (
-                        link.name,
-                        each.fiber is not None and f"fiber {each.fiber}",
-                        each.end and f"end {each.end}",
-                    )
-                    failed.append((", ".join(part for part in caption if part), each.image_sha256))
+            failed += _failed_inspections(link.name, own)
     return crews, failed
+
+
+def _failed_inspections(link: str, records: Sequence[FiberRecord]) -> Iterator[tuple[str, str]]:
+    """Those with an image that still count: a later one of the fiber, or of its whole connector, takes their place."""
+    inspections = [each for each in records if isinstance(each, Inspection)]
+    for index, each in enumerate(inspections, 1):
+        later = (other.fiber for other in inspections[index:] if other.end.casefold() == each.end.casefold())
+        if each.image_sha256 and not each.passed and {None, each.fiber}.isdisjoint(later):
+            caption = link, each.fiber is not None and f"fiber {each.fiber}", each.end and f"end {each.end}"
+            yield ", ".join(part for part in caption if part), each.image_sha256
 
 
 def _faces(connection: Connection, failed: list[tuple[str, str]]) -> Iterator[FailedFace]:

@@ -11,15 +11,13 @@ from baseline_store.incidents.records import list_incidents
 from baseline_store.maintenance.windows import windows_by_link
 from baseline_store.plant.repairs import without_corrected
 from baseline_store.samples.port_trends import link_timeline
-from baseline_store.traces.baselines import baselines_by_id, event_tables
+from baseline_store.traces.baselines import baselines_by_id
 from detector.assess.optics.visits import is_of_old_glass
 from detector.model.as_built import BuiltPath, built_path
 from detector.model.errors import NotFoundError
 from detector.model.findings import VERDICTS_WORST_FIRST, Verdict
 from detector.model.incidents import Incident
-from detector.model.links import Direction
 from detector.model.maintenance import MaintenanceWindow
-from detector.model.segments import joints_from_a_m
 from detector.model.stored import Baseline, ComparedRetest
 from detector.model.timeline import Timeline
 from fiberdrift.runtime.monitor import Monitor
@@ -29,6 +27,7 @@ from fiberdrift.services.baselines.accept import last_of_each_strand
 from fiberdrift.services.fleet.elements import Neighbors, neighbors_of
 from fiberdrift.services.fleet.link_record import LinkRecord, link_records
 from fiberdrift.services.lookup.stored import require_link
+from fiberdrift.services.plant.measured_paths import baseline_path
 
 _INCIDENTS = 20
 _SEEN_WHOLE = (Verdict.OK, Verdict.DRIFT)
@@ -100,9 +99,8 @@ def _record(monitor: Monitor, connection: Connection, name: str) -> LinkRecord:
 
 def _built_path(connection: Connection, record: LinkRecord) -> BuiltPath:
     """From the newest baseline. A link that has only its trunk's shows no connector, and a re-test gives its length."""
-    newest = max(record.baselines, key=lambda each: (each.stored_at, each.direction == Direction.AB), default=None)
-    if newest and (table := event_tables(connection, [newest.id])[newest.id]).length_m:
-        return built_path(record.link, joints_from_a_m(table, newest.direction), table.length_m)
+    if path := baseline_path(connection, record.link, record.baselines):
+        return path
     whole = (each.result for each in reversed(record.retests) if each.result and each.result.verdict in _SEEN_WHOLE)
     length_m = next((result.length_m for result in whole), None) or record.link.length_m
     return built_path(record.link)._replace(length_m=length_m, joints_m=())

@@ -8,8 +8,9 @@ from msgspec.structs import replace
 from baseline_store.plant.links import name_key, select_links
 from baseline_store.plant.trunks import name_as_trunks, trunks_by_name
 from detector.model.cabling import SPLITTER_LEGS, Cable, Cabling
+from detector.model.errors import InputError
 from detector.model.grouping import grouped
-from detector.model.links import End, Link, Origin, Stage
+from detector.model.links import End, Landmark, Link, Origin, Stage
 from detector.model.port_names import end_key, leg_label, same_device
 from fiberdrift.runtime.batch import Batch
 from fiberdrift.services.plant.link_edits import Edit, apply_edits, hold_plant, retirement, time_of_change
@@ -117,8 +118,7 @@ def _merged(before: Link | None, row: PlannedLink, applications: Applications, t
     if row.from_inventory and (before.stage, new.stage) == (Stage.BURN_IN, Stage.IN_SERVICE):
         stated.discard("stage")
     if (row.from_inventory or not new.name) and (_same_port(before.a, new.b) or _same_port(before.b, new.a)):
-        # Its baselines' directions count from the A end that it has.
-        new = replace(new, a=new.b, b=new.a, cabling=new.cabling and new.cabling.reversed())
+        new = _turned(row, new.length_m or before.length_m)
         stated = {{"a_": "b_", "b_": "a_"}.get(name[:2], name[:2]) + name[2:] for name in stated}
     if row.from_inventory and "path" in stated and before.cabling and new.cabling:
         new = replace(new, cabling=_with_added_details(new.cabling, before.cabling, knows_legs="leg" in stated))
@@ -128,6 +128,19 @@ def _merged(before: Link | None, row: PlannedLink, applications: Applications, t
     if before.cabling and _with_stated(before, new, stated, applications) == before:
         return before
     return with_path_values(_with_stated(without_path_values(before), new, stated, applications))
+
+
+def _turned(row: PlannedLink, length_m: float | None) -> Link:
+    """For a row that lists a link from its B end. The stored A end stays, since baselines' directions count from it."""
+    link = row.link
+    length_m = (link.cabling.length_m if link.cabling else None) or length_m
+    if not length_m and (link.landmarks or (link.cabling and any(each.distance_m for each in link.cabling.matings))):
+        raise InputError(
+            f"{row.place}: {link.a} is this link's B end, so to turn its distances round, give its length_m"
+        )
+    turned = (Landmark(each.name, max(0.0, round((length_m or 0.0) - each.distance_m, 3))) for each in link.landmarks)
+    cabling = link.cabling and link.cabling.reversed(length_m)
+    return replace(link, a=link.b, b=link.a, cabling=cabling, landmarks=tuple(turned)[::-1])
 
 
 def _with_stated(before: Link, new: Link, stated: set[str], applications: Applications) -> Link:

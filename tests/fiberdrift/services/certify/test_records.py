@@ -287,3 +287,15 @@ def test_a_fail_at_commissioning_shows_in_status_until_its_row_is_replaced(mappe
     assert mapped.status()["L1"]["state"] == "degraded"
     load(mapped, "link,fiber,date,IL 850,Result\nL1,3,2026-03-13,0.6,PASS\n")
     assert mapped.status()["L1"]["loss_changes"] == []
+
+
+def test_the_report_shows_no_end_face_that_has_passed_since(mapped):
+    def images_shown():
+        mapped.run("report", "--out", "report.html")
+        return (mapped.folder / "report.html").read_text().count("data:image/png")
+
+    (mapped.folder / "dirty.png").write_bytes(png(1))
+    load(mapped, "link,fiber,end,result,image,date\nL1,3,A,fail,dirty.png,2026-01-05\n", "dirty.png")
+    assert images_shown() == 1
+    load(mapped, "link,end,result,date\nL1,A,pass,2026-01-06\n")
+    assert images_shown() == 0

@@ -285,3 +285,18 @@ def test_a_trunks_size_is_read_as_catalogs_write_it(plant):
     plant.map([row(n, trunk=f"T{n}", trunk_strands=size) for n, size in enumerate(sizes)])
     assert [each["trunk_strands"] for each in plant.links().values()] == list(sizes.values())
     assert "'24 m' is not a number in strands" in plant.map([row(1, trunk="T1", trunk_strands="24 m")], expect=2).err
+
+
+@pytest.mark.parametrize("column", ["landmarks", "path"])
+def test_a_row_from_the_other_end_has_its_distances_turned_round(plant, column):
+    panel = {"landmarks": "PP-3 @ 5 m", "path": "C-2 > PP-3 (at 5 m) > C-1"}[column]
+    plant.map([row(1)])
+    plant.map(f"a_device,a_port,b_device,b_port,{column}\nleaf-08,1/1,gpu-001,mlx5_2,{panel}\n")
+    link = plant.links()["L1"]
+    assert (link["a_device"], link["landmarks"]) == ("gpu-001", [{"name": "PP-3", "distance_m": 43}])
+
+
+def test_distances_from_the_other_end_need_a_length(plant):
+    plant.map([row(1, length_m="")])
+    refused = plant.map("a_device,a_port,b_device,b_port,landmarks\nleaf-08,1/1,gpu-001,mlx5_2,PP-3 @ 5 m\n", expect=2)
+    assert "row 2" in refused.err and "give its length_m" in refused.err

@@ -144,3 +144,12 @@ def test_the_api_asks_for_a_time_and_takes_it(plant):
     (dated,) = client.post("/api/v1/repairs", json=body | {"at": earlier.isoformat()}).json()
     assert datetime.fromisoformat(dated["at"]) == earlier and "break" not in dated["next_step"]
     assert len(plant.offers()) == 1
+
+
+def test_a_repair_is_placed_on_the_newest_baseline_whichever_has_most_revisions(plant):
+    plant.map([row(1, length_m="")])
+    plant.baseline("L1-Fiber1.sor")
+    plant.baseline("L1-Fiber1.sor", ROUTE, "--replace", "--reason", "shot again")
+    plant.run(*NEW_CORD)
+    plant.baseline("L1-Fiber2.sor", ROUTE.with_segment_replaced(2, 20, seed=3))
+    assert plant.run(*NEW_CORD, "--json").records[0]["span_m"] == approx([43, 63], abs=0.5)
