@@ -37,7 +37,7 @@ def withdraw_repairs(connection: Connection, ids: Iterable[int], withdrawal: Wit
 
 
 def withdrawn_repairs(connection: Connection, path_ids: Iterable[int]) -> list[StoredRepair]:
-    """The other readers of paths leave these out."""
+    """The other functions that read by path leave withdrawn rows out."""
     rows = rows_in(connection, _WITHDRAWN, repairs.c.path_id, path_ids)
     return [as_record(row, StoredRepair) for row in rows]
 
@@ -55,7 +55,7 @@ def recorded_repairs(connection: Connection, path_ids: Iterable[int]) -> default
 
 
 def without_corrected(repairs: Sequence[StoredRepair]) -> list[StoredRepair]:
-    """A replacement that was recorded with no time, and soon again with an earlier one, was made once."""
+    """Drops a replacement that was recorded with no time, if it was soon recorded again with an earlier one."""
 
     def corrects(second: StoredRepair, first: StoredRepair) -> bool:
         is_next = first.recorded_at <= second.recorded_at <= first.recorded_at + PAPERWORK_WITHIN

@@ -14,6 +14,7 @@ from baseline_store.plant.elements import uses_by_name
 from baseline_store.plant.links import links_by_id, name_key
 from baseline_store.plant.tables import links, paths
 from detector.model.elements import ElementKind
+from detector.model.grouping import grouped
 from detector.model.links import Link, Strand, TrunkUse
 
 _TRUNKS = select(paths).where(paths.c.trunk_key.is_not(None)).order_by(paths.c.trunk_key)
@@ -100,8 +101,6 @@ def trunk_runs(connection: Connection, of_links: Iterable[Link]) -> dict[int, li
     uses = [use for link in of_links for use in link.trunks]
     trunks = trunks_by_name(connection, (use.name for use in uses))
     unplaced = uses_by_name(connection, [ElementKind.TRUNK], (use.name for use in uses if not use.cable.first_strand))
-    users, runs = Counter(name_key(each.element.name) for each in unplaced), dict[int, list[TrunkRun]]()
-    for use in uses:
-        if use.name in trunks and (use.cable.first_strand or users[name_key(use.name)] <= 1):
-            runs.setdefault(use.link.id, []).append(TrunkRun(trunks[use.name].path_id, use))
-    return runs
+    users = Counter(name_key(each.element.name) for each in unplaced)
+    placed = (use for use in uses if use.name in trunks and (use.cable.first_strand or users[name_key(use.name)] <= 1))
+    return dict(grouped((use.link.id, TrunkRun(trunks[use.name].path_id, use)) for use in placed))

@@ -77,7 +77,7 @@ def replaced_cables(
 
 
 def replacements_since(baseline: Baseline, repairs: Iterable[StoredRepair]) -> list[StoredRepair]:
-    """A commissioning trace has no time that can be trusted, so it is older than whatever was recorded after it."""
+    """An instrument's clock cannot be trusted, so for a first revision the order of recording decides."""
     return [
         each
         for each in repairs

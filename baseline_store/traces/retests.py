@@ -56,7 +56,7 @@ def retests_of_paths(connection: Connection, path_ids: Iterable[int]) -> list[Co
 
 
 def withdrawn_retests(connection: Connection, path_ids: Iterable[int]) -> list[ComparedRetest]:
-    """The other readers of paths leave these out."""
+    """The other functions that read by path leave withdrawn rows out."""
     return _compared(rows_in(connection, _WITHDRAWN, retests.c.path_id, path_ids))
 
 

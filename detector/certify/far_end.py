@@ -58,12 +58,12 @@ def doubt_far_end(
 
 
 def ends_as_before(old: EventTable, new: EventTable) -> bool:
-    """In a flat open connector, after as many others."""
+    """Whether both traces end in a flat open connector, and show the same number of connectors before it."""
     return _ends_flat(old) and _ends_flat(new) and len(joints_m(old)) == len(joints_m(new)) > 0
 
 
 def ends_like_a_link(table: EventTable) -> bool:
-    """In a receive cord, in a patch cord behind a panel or, where it is one cable, in a flat open connector."""
+    """Whether it ends in a receive cord, in a patch cord behind a panel or, if it is one cable, in a flat connector."""
     if table.has_receive_cord:
         return True
     joints = joints_m(table)

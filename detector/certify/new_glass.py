@@ -55,6 +55,8 @@ class _Stretch(NamedTuple):
 
 @dataclass
 class NewGlass:
+    """One such re-test, with what is needed to judge it."""
+
     link: Link
     direction: Direction
     retest: LaunchedTrace
@@ -62,7 +64,10 @@ class NewGlass:
     settings: DetectorSettings
 
     def against_cables(self, tested_alone: Mapping[int | None, LaunchedTrace]) -> Offer:
-        """Takes cables' own baselines by their index in the link's path, or None. Distances are the re-test's."""
+        """Compares it with the baselines of cables that were tested alone. Distances are the re-test's.
+
+        Each is keyed by its index in the link's path, or by None where the cable map lists no cables.
+        """
         joints = len(self.link.cabling.matings) if self.link.cabling else 0
         stretches = []
         for index, baseline in tested_alone.items():
@@ -113,7 +118,7 @@ class NewGlass:
         return event_table(self.retest.trace, launch_m=self.retest.launch_m, length_m=self.link.length_m)
 
     def _cut_short(self, joints: int, length_m: float | None) -> Comparison | None:
-        """Takes the number of connectors between the link's ends, and its length."""
+        """A break, where the re-test stops short of a link with this many connectors between its ends."""
         table = self._table
         if table.dimmed_at_m is not None:
             return blocked(table.dimmed_at_m)

@@ -93,9 +93,11 @@ def gather_sites(
         site.connectors = max(int(expected), *map(_count_connectors, site.seen.values()))
         site.first_number = number
         number += site.connectors
+    by_wavelength = grouped((trace.strand.wavelength_nm, trace.strand) for trace in traces)
     for site in sites:
-        one_way = ((trace.strand.wavelength_nm, _one_way_loss(site, trace.strand, sites)) for trace in traces)
-        site.losses = {nm: _mean(own) for nm, own in grouped((nm, loss) for nm, loss in one_way if loss).items()}
+        for nm, strands in by_wavelength.items():
+            if losses := [loss for strand in strands if (loss := _one_way_loss(site, strand, sites))]:
+                site.losses[nm] = _mean(losses)
     return sites
 
 

@@ -33,7 +33,10 @@ class BuiltPath(NamedTuple):
 
 
 def built_path(link: Link, joints_m: Sequence[float] = (), length_m: float | None = None) -> BuiltPath:
-    """Takes a trace's connectors, from end A, and its length. They propose nameless cables until a map lists them."""
+    """Lays the cable map's path over a trace's connectors, given from end A, and its length.
+
+    Where the map lists no cables, a nameless one is taken to run from each connector to the next.
+    """
     planned = planned_cabling(link)
     planned_m = planned.matings_m(link.length_m)
     is_listed = planned is link.cabling and bool(planned.matings)

@@ -48,7 +48,7 @@ def planned_cabling(link: Link) -> Cabling:
 
 
 def cabling_between(link: Link, matings: Sequence[Mating], length_m: float | None) -> Cabling:
-    """Lays cables between matings at known distances. The link's trunk is the longest, and no cord if it can be."""
+    """Lays cables between matings. The trunk is the longest between two matings or, failing that, of them all."""
     edges_m = [0.0, *(mating.distance_m for mating in matings), length_m]
     lengths_m = [
         round(to_m - from_m, 3) if from_m is not None and to_m and to_m > from_m else None
@@ -121,7 +121,7 @@ def _trunk_element(name: str, first_strand: int | None) -> Element:
 
 
 def _rack_by(link: Link, distance_m: float | None) -> str | None:
-    """A panel that is far from both ends is a cross-connect, which serves any rack."""
+    """The rack of the end that a panel is near. One that is far from both is a cross-connect, and gets none."""
     if distance_m is None or not (link.a and link.b):
         return None
     # With no length given, the last of several panels is the far end's.

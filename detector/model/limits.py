@@ -91,7 +91,7 @@ class Quantity(StrEnum):
 
 
 class Glass(Struct, frozen=True):
-    """What decides which row of a profile applies."""
+    """A link's kind of fiber and connector, which decides the rows of a profile that apply."""
 
     mode: Mode | None
     fiber_type: str | None = None
@@ -127,7 +127,6 @@ class Limit(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         conditions = (self.fiber, self.polish, self.connector, self.wavelength_nm and f"{self.wavelength_nm} nm")
         return " ".join(str(each) for each in conditions if each) or "any"
 
-    @property
     def specificity(self) -> int:
         conditions = (self.fiber, self.polish, self.connector, self.wavelength_nm)
         return sum(each is not None for each in conditions) + (Mode.of_fiber(self.fiber) is not None)
@@ -147,14 +146,10 @@ class Profile(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, dic
         """For each quantity, the row with the most conditions among those that apply."""
         known: dict[tuple[Glass, int | None], dict[Quantity, float]] = self.__dict__.setdefault("known", {})
         if (found := known.get((glass, wavelength_nm))) is None:
-            rows = sorted((row for row in self.limits if row.applies(glass, wavelength_nm)), key=_specificity)
+            rows = sorted((row for row in self.limits if row.applies(glass, wavelength_nm)), key=Limit.specificity)
             inherited = self.base.values(glass, wavelength_nm) if self.base else {}
             found = known[glass, wavelength_nm] = inherited | {row.quantity: row.value for row in rows}
         return found
-
-
-def _specificity(row: Limit) -> int:
-    return row.specificity
 
 
 class Channel(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -294,7 +289,7 @@ class Limits:
         return found[0] if found else None
 
     def stored_application(self, name: str | None) -> Application | None:
-        """For a link that was imported earlier. If the tables have changed since, it keeps the budget that it has."""
+        """As `application`, but a stored name that has become ambiguous gives None, and its link keeps its budget."""
         try:
             return self.application(name) if name else None
         except InputError:
@@ -316,7 +311,7 @@ def squeeze(name: str) -> str:
 
 
 def _spelled_out(name: str) -> str:
-    """DR4+ is not DR4."""
+    """Writes a plus sign as a word, so that DR4+ stays apart from DR4 once punctuation is dropped."""
     return re.sub(r"(?<=R\d)\++", lambda signs: " PLUS" * len(signs[0]), name.upper().replace("_", " "))
 
 

@@ -38,7 +38,7 @@ class CableRange(NamedTuple):
         return self if direction == Direction.AB else CableRange(-1 - self.last, -1 - self.first)
 
     def span_m(self, joints: Sequence[float], length_m: float) -> SpanM:
-        """A path with fewer cables than the range expects gives its longest, which is the only one that can be a trunk.
+        """Where these cables begin and end. If the path has too few cables, its longest is taken for the trunk.
 
         >>> CORD_B.span_m([3, 43], 48), TRUNK.span_m([3, 23, 25, 43], 48), TRUNK.span_m([3], 48)
         ((43, 48), (3, 43), (3, 48))
@@ -63,7 +63,7 @@ def joints_m(table: EventTable) -> list[float]:
 
 
 def connectors_m(table: EventTable) -> list[float]:
-    """Those with fiber behind them, from the link's first. Cable n begins at connector n."""
+    """The connectors that have fiber behind them, from the link's first. Cable n begins at connector n."""
     return [0.0, *joints_m(table), *([table.length_m] if table.has_receive_cord and table.length_m else [])]
 
 

@@ -142,7 +142,7 @@ def _is_other_end(trace: _FirstTrace, other: _FirstTrace, repairs: Sequence[Repa
 
 
 def _to_keep(baseline: Baseline, result: Comparison, kept: Sequence[Finding]) -> Comparison | None:
-    """None for a commissioning trace that passes. A later revision's result also carries the fiber's loss."""
+    """The result to store: none for a first revision that passes, while a later one keeps the fiber's loss."""
     faults = [*result.findings, *kept]
     if baseline.forced:
         # Whoever forces a trace that is short of the plan says that the plan is wrong.

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime
-from itertools import groupby
 from typing import Any
 
 from msgspec import Struct
@@ -16,6 +15,7 @@ from baseline_store.traces.references import replaced_cables
 from baseline_store.traces.retests import latest_retests
 from detector.certify.new_glass import LaunchedTrace
 from detector.model.findings import Finding, Verdict
+from detector.model.grouping import grouped
 from detector.model.links import Direction, Link
 from detector.model.segments import kept_cables
 from detector.model.stored import Baseline, StoredTrace
@@ -64,7 +64,7 @@ def revision_history(monitor: Monitor, name: str, fibers: Collection[int] = ()) 
 
 def _entries(connection: Connection, link: Link, settings: Settings) -> Iterator[HistoryEntry]:
     repairs = repairs_of_paths(connection, [link.path_id])[link.path_id]
-    every = sorted(baseline_revisions(connection, [link.path_id]), key=lambda each: each.strand)
+    every = baseline_revisions(connection, [link.path_id])
     tables = event_tables(connection, (each.id for each in every))
 
     def entry(trace: StoredTrace, earlier: Sequence[Baseline], taken_at: datetime, **more: Any) -> HistoryEntry:
@@ -87,8 +87,7 @@ def _entries(connection: Connection, link: Link, settings: Settings) -> Iterator
         return found
 
     last = {retest.strand: retest for retest in latest_retests(connection, [link.path_id], 1)}
-    for strand, group in groupby(every, key=lambda each: each.strand):
-        revisions = list(group)
+    for strand, revisions in sorted(grouped((each.strand, each) for each in every).items()):
         for index, each in enumerate(revisions):
             yield entry(
                 each,

@@ -201,7 +201,7 @@ def _with_added_details(new: Cabling, before: Cabling, *, knows_legs: bool) -> C
 
 
 def _merged_cabling(before: Cabling | None, new: Cabling | None, stated: set[str]) -> Cabling | None:
-    """A label or a part number is of one cable, so it leaves a path of several, and a cable's other details, alone."""
+    """A `path` replaces the stored one. A label or a part number changes only a path of one cable."""
     if "path" in stated or ("part_number" in stated and not before):
         return new
     if "part_number" not in stated or not before or before.matings:

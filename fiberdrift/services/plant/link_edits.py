@@ -64,7 +64,7 @@ def retirement(link: Link, at: datetime, reason: str) -> Edit:
 
 
 def hold_plant(batch: Batch) -> None:
-    """Take it before reading the links that are to be edited."""
+    """Keeps other editors out until the commit. Call it before reading the links that are to be edited."""
     claim(batch.connection, PLANT)
     hold_port_names(batch.connection)
 

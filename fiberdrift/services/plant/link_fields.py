@@ -84,7 +84,7 @@ class Applications:
                 yield f"the ports of {model.name} are unconfirmed: import ibnetdiscover's output to check them"
 
     def port_names(self, end: End) -> tuple[str, ...]:
-        """All that its device's model has for the port."""
+        """Every name that the device's model has for the port."""
         model = self._model(end.model) if end.model else None
         return model.names_of(end.port) if model else ()
 
@@ -102,7 +102,7 @@ class Applications:
 
 
 def with_path_values(link: Link) -> Link:
-    """Takes a link whose columns are its own, as `without_path_values` leaves them."""
+    """Fills in the length, polarity, trunk and landmarks from the link's path, where their columns are empty."""
     if not link.cabling:
         return link
     cabling = _with_own_trunk(link.cabling, link)

@@ -22,7 +22,7 @@ def exact_port(end: End) -> tuple[str, str]:
 
 
 def identify(rows: Sequence[Link], stored: Collection[Link]) -> list[Link | None]:
-    """The surest sign first, each over all rows, so that the order of the rows does not matter."""
+    """Each row's stored link, if any. Each rule runs over all rows, surest first, so their order does not matter."""
     found: list[Link | None] = [None] * len(rows)
     if not stored:
         return found
@@ -41,7 +41,7 @@ def identify(rows: Sequence[Link], stored: Collection[Link]) -> list[Link | None
 
 
 def _claim(rows: Sequence[Link], found: list[Link | None], among: Iterable[Link], of_row: Keys, of_link: Keys) -> None:
-    """Only where a key is of one row and of one link."""
+    """Matches a row to a link where they share a key that no other unmatched row or link has."""
     taken = {link.id for link in found if link}
     waiting = [index for index, link in enumerate(found) if not link]
     free = grouped((key, link) for link in among if link.id not in taken for key in of_link(link)) if waiting else {}

@@ -40,7 +40,7 @@ class Wiring:
         self._devices: dict[str, DevicePorts] = {}
 
     def ends_at(self, seen: DiscoveredEnd) -> LinkEnds:
-        """By its name before its GUIDs, since a card takes those along to another host."""
+        """The mapped ends at this port. Its name counts before its GUIDs, which move with a card to another host."""
         for device, port in names_of(seen):
             exact = self._exact.get((device_key(device), spelling(port)))
             ports = exact or (self._ports_of(device).find(spelling(port)) if device_key(device) in self._mapped else ())
@@ -77,7 +77,7 @@ class Wiring:
         return self._devices[device]
 
     def _only_link_between(self, cable: DiscoveredCable) -> LinkEnds:
-        """For a cable of which the plan names both ports in ways of its own."""
+        """Where neither port's name can be compared, the one planned link between the cable's two devices."""
         ends = {
             (each.link_id, each.side)
             for each in self._mapped.get(device_key(cable.a.end.device), ())

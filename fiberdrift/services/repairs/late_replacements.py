@@ -28,7 +28,7 @@ def last_mismatches(batch: Batch, link: Link) -> list[ComparedRetest]:
 
 
 def traces_of_new_glass(batch: Batch, link: Link, cables: CableRange) -> list[ComparedRetest]:
-    """Newest first, back to the last break: that may be the reason for the replacement."""
+    """The mismatched traces since the last break, newest first. That break may be why the cable was replaced."""
     mismatches = last_mismatches(batch, link)
     shorter = set(_through_a_shorter_cable(batch, link, cables, mismatches))
     return list(takewhile(lambda each: each.verdict is not Verdict.BREAK or each.id in shorter, mismatches))
