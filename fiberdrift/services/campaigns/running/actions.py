@@ -82,7 +82,7 @@ def start_campaign(
     check_texts(title or "", by, note)
     with locked_batch(monitor) as batch:
         scope = resolve_scope(batch.connection, scope)
-        title = title or f"Re-test of {describe_scope(scope)}"
+        title = (title or "").strip() or f"Re-test of {describe_scope(scope)}"
         draft = Campaign(origin=CampaignOrigin.MANUAL, title=title, scope=scope, created_at=batch.now)
         campaign = open_now(batch, replace(draft, created_by=by, note=note, budget_hours=budget_hours), due)
         return summary_of(batch, campaign)

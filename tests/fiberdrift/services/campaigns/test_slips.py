@@ -155,6 +155,10 @@ def test_putting_back_the_last_link_keeps_the_results(hall, client):
     assert hall.wait() == ["done"]
 
 
+def test_a_blank_title_leaves_no_campaign_without_a_name_to_click(hall):
+    assert start_campaign(hall.monitor, CampaignScope(racks=("R1",)), title=" ").title == "Re-test of rack R1"
+
+
 def test_a_retired_link_is_not_put_back(hall, client):
     start_campaign(hall.monitor, CampaignScope(links=("u1-1",)))
     hall.cable([replace(hall.links["u1-1"], stage=Stage.RETIRED)])
