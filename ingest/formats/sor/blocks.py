@@ -1,5 +1,6 @@
 """A SOR file's container: a map, then the blocks that it lists. Everything is little-endian."""
 
+import re
 from struct import Struct
 from typing import Any
 
@@ -16,7 +17,8 @@ TICKS_PER_NS = 10
 SPACING_TICKS_PER_NS = 100_000
 
 _FIRST_NAMES = (b"GenParams\0", b"SupParams\0", b"FxdParams\0", b"KeyEvents\0", b"DataPts\0", b"LnkParams\0")
-_READ_BLOCKS = frozenset(name[:-1] for name in _FIRST_NAMES)
+_READ_BLOCKS = {name: name[:-1].decode() for name in _FIRST_NAMES}
+_NAMED_SIZE = re.compile(rb"([^\0]*\0)..(....)", re.DOTALL)
 
 
 class SorError(InputError):
@@ -31,37 +33,28 @@ class Block:
     def __init__(self, data: bytes, name: str, start: int, end: int) -> None:
         self.data, self.name, self.at, self.end = data, name, start, end
 
-    @property
-    def left(self) -> int:
-        return self.end - self.at
-
     def skip(self, size: int) -> int:
         """Returns where the skipped bytes start."""
         start = self.at
-        if start + size > self.end:
-            raise self._ends_early()
         self.at = start + size
+        if self.at > self.end:
+            raise _ends_early(self.name)
         return start
 
     def fields(self, layout: Struct) -> tuple[Any, ...]:
         return layout.unpack_from(self.data, self.skip(layout.size))
 
-    def raw_text(self) -> bytes:
-        start, stop = self.at, self.data.find(0, self.at, self.end)
-        if stop < 0:
-            raise self._ends_early()
-        self.at = stop + 1
-        return self.data[start:stop]
-
-    def text(self) -> str:
-        return as_text(self.raw_text())
-
-    def _ends_early(self) -> SorError:
-        return SorError(f"damaged: its {self.name} block ends early")
+    def groups(self, layout: re.Pattern[bytes]) -> tuple[bytes, ...]:
+        """For fields with texts among them, which end at a zero."""
+        found = layout.match(self.data, self.at, self.end)
+        if found is None:
+            raise _ends_early(self.name)
+        self.at = found.end()
+        return found.groups()
 
 
-def as_text(raw: bytes) -> str:
-    return raw.decode(errors="replace").strip()
+def _ends_early(name: str) -> SorError:
+    return SorError(f"damaged: its {name} block ends early")
 
 
 def is_sor(head: bytes) -> bool:
@@ -92,13 +85,13 @@ def read_map(data: bytes) -> tuple[int, dict[str, Block]]:
     entries = Block(data, "Map", head_at + MAP_HEAD.size, start)
     blocks: dict[str, Block] = {}
     for _ in range(count - 1):
-        name = entries.raw_text()
-        end = start + entries.fields(MAP_ENTRY)[1]
-        if name in _READ_BLOCKS:
+        mark, size = entries.groups(_NAMED_SIZE)
+        end = start + int.from_bytes(size, "little")
+        if (name := _READ_BLOCKS.get(mark)) and name not in blocks:
             # Version 2 repeats a block's name at its start, though some makers leave it out.
-            body = start + len(name) + 1 if data.startswith(name + b"\0", start, end) else start
+            body = start + len(mark) if data.startswith(mark, start, end) else start
             if body < end:
-                blocks.setdefault(name.decode(), Block(data, name.decode(), body, end))
+                blocks[name] = Block(data, name, body, end)
         start = end
     if start > len(data):
         raise SorError(f"truncated: {len(data):,} bytes of the {start:,} that its map lists")

@@ -1,20 +1,26 @@
 """The blocks that describe an acquisition, field by field."""
 
+import re
+from collections.abc import Iterator
 from struct import Struct
 from typing import NamedTuple
 
 from detector.model.setups import Instrument
 from detector.model.trace import InstrumentEvent, Labels
-from ingest.formats.sor.blocks import TICKS_PER_NS, Block, SorError, as_text
+from ingest.formats.sor.blocks import TICKS_PER_NS, Block, SorError
 
 U16 = Struct("<H")
 # Each pair is for version 1, then 2. Pad bytes stand for fields that instruments fill in unreliably:
 # the unit, each time's twin as a distance, and the event markers.
-_WAVELENGTH = {1: U16, 2: Struct("<2xH")}
-_USER_OFFSET = Struct("<2xi")
+_GENERAL = {
+    # Language, cable, fiber, fiber type, wavelength, origin, destination, code, condition, user offset, its twin.
+    1: re.compile(rb"..([^\0]*\0[^\0]*\0)(..)([^\0]*\0[^\0]*\0)[^\0]*\0..(....)(.*)", re.DOTALL),
+    2: re.compile(rb"..([^\0]*\0[^\0]*\0)..(..)([^\0]*\0[^\0]*\0)[^\0]*\0..(....)....(.*)", re.DOTALL),
+}
 _FIXED_HEAD = {1: Struct("<I2xHiH"), 2: Struct("<I2xHi4xH")}
 _FIXED_TAIL = {1: Struct("<IHI4xi"), 2: Struct("<IHIH8xi")}
 _EVENT = {1: Struct("<2xi2xhi8s"), 2: Struct("<2xi2xhi8s20x")}
+_COMMENT = re.compile(rb"[^\0]*\0")
 
 MAX_PULSE_WIDTHS = 64
 _LOWEST_REFLECTANCE_DB = 100
@@ -43,26 +49,21 @@ class Fixed(NamedTuple):
 
 
 def read_general(block: Block, version: int) -> General:
-    block.skip(2)
-    cable, fiber = block.text(), block.text()
-    (wavelength,) = block.fields(_WAVELENGTH[version])
-    origin, destination = block.text(), block.text()
-    block.raw_text()
-    (user_offset,) = block.fields(_USER_OFFSET)
-    if version == 2:
-        block.skip(4)
-    operator, comment = _last_texts(block, 2)
-    return General(Labels(cable, fiber, origin, destination, operator, comment), wavelength, user_offset)
+    names, wavelength, places, user_offset, remarks = block.groups(_GENERAL[version])
+    return General(
+        Labels(*_texts(names + places + remarks, 6)),
+        int.from_bytes(wavelength, "little"),
+        int.from_bytes(user_offset, "little", signed=True),
+    )
 
 
 def read_supplier(block: Block) -> Instrument:
-    return Instrument(*_last_texts(block, 3))
+    return Instrument(*_texts(block.data[block.at : block.end], 3))
 
 
-def _last_texts(block: Block, count: int) -> list[str]:
-    """Texts that nothing depends on, so missing ones are blank."""
-    texts = block.data[block.at : block.end].split(b"\0", count)[:count]
-    return [as_text(text) for text in texts] + [""] * (count - len(texts))
+def _texts(data: bytes, count: int) -> Iterator[str]:
+    """Nothing depends on the last texts of a block, so missing ones are blank."""
+    return map(str.strip, (data + bytes(count)).decode(errors="replace").split("\0", count)[:count])
 
 
 def read_fixed(block: Block, version: int) -> Fixed:
@@ -89,7 +90,7 @@ def read_events(block: Block, version: int) -> tuple[InstrumentEvent, ...]:
     events = []
     for _ in range(block.fields(U16)[0]):
         time, loss, reflectance, code = block.fields(_EVENT[version])
-        block.raw_text()
+        block.groups(_COMMENT)
         # Some makers store reflectance without its sign.
         depth_db = abs(reflectance) / 1000
         reflectance_db = -depth_db if 0 < depth_db < _LOWEST_REFLECTANCE_DB else None

@@ -1,7 +1,7 @@
 """SOR bytes to a trace. The checksum is never tested, since many instruments' files match no known variant."""
 
+import os
 from datetime import UTC, datetime
-from os import PathLike, fspath, fstat
 from struct import Struct
 
 import numpy as np
@@ -31,16 +31,19 @@ POINTS_HEAD = Struct("<IH")
 RUN_HEAD = Struct("<IH")
 
 
-def read_trace(path: str | PathLike[str]) -> Trace:
+def read_trace(path: str | os.PathLike[str]) -> Trace:
     """Read a SOR file. Raises `SorError`, whose one line names the file and the cause."""
-    file = fspath(path)
+    file = os.fspath(path)
     try:
-        with open(file, "rb") as stream:  # noqa: PTH123 - making a Path adds a fifth to the time of reading
-            size = fstat(stream.fileno()).st_size
+        # Making a Path and a buffer would take as long as the reading does.
+        with open(file, "rb", buffering=0) as stream:  # noqa: PTH123
+            size = os.fstat(stream.fileno()).st_size
             if size > MAX_SOR_BYTES:
                 raise SorError(f"{file}: {_too_large(size)}")
-            # A pipe states no size.
-            data = stream.read(size or MAX_SOR_BYTES + 1)
+            data = stream.read(size)
+            # A pipe states no size, and gives its bytes in parts.
+            while len(data) != (size or -1) and (more := stream.read(MAX_SOR_BYTES + 1 - len(data))):
+                data += more
     except OSError as error:
         raise SorError(f"{file}: {error.strerror}") from error
     return read_sor(data, file)
@@ -108,7 +111,8 @@ def _levels_db(block: Block, notes: list[str]) -> NDArray[np.float64]:
         raw = np.frombuffer(block.data, "<u2", count, block.skip(2 * count))
         if not scale and not runs:
             notes.append("The file's level scale is 0, so the usual 0.001 dB a step is assumed.")
-        runs.append(raw * (-(scale or _UNIT_SCALE) / 1e6))
+        runs.append(raw.astype(np.float64))
+        runs[-1] *= -(scale or _UNIT_SCALE) / 1e6
     if not any(map(len, runs)):
         raise SorError("holds no samples; save the trace itself, not only its event table")
     return runs[0] if len(runs) == 1 else np.concatenate(runs)
