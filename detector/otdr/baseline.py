@@ -1,6 +1,5 @@
 """A trace fitted once, to list its events and to hold any number of re-tests against."""
 
-import zlib
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -9,16 +8,20 @@ import msgspec
 import numpy as np
 
 from detector.model.trace import Trace
-from detector.otdr.cells import scale_m_per_ns, to_cells
+from detector.otdr.cells import Cells, scale_m_per_ns
 from detector.otdr.ending import Ending
 from detector.otdr.layout import Layout, Unusable, survey
 from detector.otdr.mirror import mirrored
 from detector.otdr.peaks import Peak
 from detector.otdr.setup import TraceSetup
-from detector.otdr.span import Span, find_span, launch_length_m, link_start_m
+from detector.otdr.span import Span, find_span, launch_length_m, link_start_m, span_loss_db
 
-_Packed = tuple[Literal[2], bytes, float, float, float, list[Peak], float, Peak | None, Ending, float]
-"""A version, and a layout but for its cells. Raise the version with any change to what `survey` finds."""
+_Scale = tuple[int, int, float, float, float, float, float, float, float, float]
+"""The fields of `Cells` but the samples."""
+_Found = tuple[float, float, float, list[Peak], float, Peak | None, Ending, float, list[float] | None]
+"""The fields of `Layout` after the noise."""
+_Packed = tuple[Literal[3], _Scale, bytes, bytes, _Found, TraceSetup, Span, float | None]
+"""Raise the version with any change to what `fit_trace` finds."""
 _DECODER = msgspec.msgpack.Decoder(_Packed)
 
 
@@ -31,14 +34,20 @@ class TraceFit:
     m_per_ns: float
     layout: Layout
     span: Span
+    loss_db: float | None
+    """The link's whole loss."""
     is_mirrored: bool = False
     was_packed: bool = False
+    """It was stored just so, and need not be stored again."""
 
     def pack(self) -> bytes:
-        """What `fit_trace` needs to spare itself the survey of the same file."""
-        it = self.layout
+        """What `fit_trace` needs to spare itself the work on the same file."""
+        it, scale = self.layout, msgspec.structs.astuple(self.layout.cells)[1:]
+        # The noise is the same for many cells in a row.
+        firsts = np.flatnonzero(np.diff(it.noise_db, prepend=0.0))
+        noise = it.noise_db[firsts].tobytes(), np.diff(firsts, append=len(it.noise_db)).astype(np.int64).tobytes()
         found = it.front_m, it.stated_front_m, it.clear_m, it.peaks, it.end_m, it.end_peak, it.ending, it.slow_tail
-        packed: _Packed = (2, zlib.compress(it.noise_db.tobytes()), *found)
+        packed = 3, scale, *noise, (*found, it.joints_m), self.setup, self.span, self.loss_db
         return msgspec.msgpack.encode(packed, enc_hook=np.generic.item)
 
     @cached_property
@@ -47,29 +56,31 @@ class TraceFit:
             return None
         layout, span = turned
         setup = TraceSetup(launch_m=span.start_m, receive_m=layout.end_m - span.end_m)
-        return TraceFit(self.trace, setup, self.m_per_ns, layout, span, is_mirrored=True)
+        return TraceFit(self.trace, setup, self.m_per_ns, layout, span, self.loss_db, is_mirrored=True)
 
 
 def fit_trace(
     trace: Trace, setup: TraceSetup, *, is_part: bool = False, packed: bytes | None = None
 ) -> TraceFit | Unusable:
     """`is_part` says that the set-up marks out a part of a link, which more connectors may follow."""
-    m_per_ns = scale_m_per_ns(trace)
-    unpacked = _unpacked(packed, trace, m_per_ns) if packed else None
-    layout = unpacked or survey(trace, m_per_ns)
+    stored, m_per_ns = _unpacked(packed, trace) if packed else None, scale_m_per_ns(trace)
+    if stored and stored.setup == setup and not is_part:
+        return stored
+    layout = stored.layout if stored else survey(trace, m_per_ns)
     if isinstance(layout, Unusable):
         return layout
     start_m = link_start_m(layout, launch_length_m(trace, setup.launch_m, m_per_ns))
     span = find_span(layout, start_m, setup, is_part=is_part)
-    return TraceFit(trace, setup, m_per_ns, layout, span, was_packed=unpacked is not None)
+    return TraceFit(trace, setup, m_per_ns, layout, span, span_loss_db(layout, span))
 
 
-def _unpacked(data: bytes, trace: Trace, m_per_ns: float) -> Layout | None:
+def _unpacked(data: bytes, trace: Trace) -> TraceFit | None:
     """None where another version packed it."""
     try:
-        packed: _Packed = _DECODER.decode(data)
-        noise_db = np.frombuffer(zlib.decompress(packed[1]))
-    except (msgspec.DecodeError, zlib.error):
+        _, scale, noise_db, counts, found, setup, span, loss_db = _DECODER.decode(data)
+    except msgspec.DecodeError:
         return None
-    cells = to_cells(trace, m_per_ns)
-    return Layout(cells, noise_db, *packed[2:]) if cells else None
+    layout = Layout(
+        Cells(trace.levels_db, *scale), np.frombuffer(noise_db).repeat(np.frombuffer(counts, np.int64)), *found
+    )
+    return TraceFit(trace, setup, scale_m_per_ns(trace), layout, span, loss_db, was_packed=True)

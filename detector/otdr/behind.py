@@ -3,11 +3,13 @@
 import math
 
 import numpy as np
+from msgspec.structs import replace
 
 from detector.otdr.cells import PULSE, RISE, Cells
 from detector.otdr.ending import END_DROP_DB, SETTLED_PULSES, Ending
 from detector.otdr.ghosts import could_be_ghost
 from detector.otdr.layout import Layout
+from detector.otdr.peaks import Peak
 
 DIM_CELLS = 32 * PULSE
 """Cells that give a level near the noise floor."""
@@ -37,17 +39,19 @@ def reflection_behind_m(layout: Layout) -> float | None:
         # A real front panel may echo the end far more strongly than a worn port is assumed to.
         is_echo = abs(2 * layout.end_m - layout.front_m - place_m) <= tolerance_m
         top_db = float(levels[at : at + 2 * RISE].max())
-        if not is_echo and not _is_ghost(layout, place_m, top_db, tolerance_m, _INNER_LEAD_M):
+        if not is_echo and not _is_ghost(layout, layout.connectors, place_m, top_db, tolerance_m, _INNER_LEAD_M):
             return float(place_m)
     return None
 
 
-def _is_ghost(layout: Layout, place_m: float, top_db: float, tolerance_m: float, lead_m: float = 0.0) -> bool:
+def _is_ghost(
+    layout: Layout, mated: list[Peak], place_m: float, top_db: float, tolerance_m: float, lead_m: float = 0.0
+) -> bool:
     if layout.end_peak is None:
         return False
     # Its reflectance as it would be with no loss before it, which is how a ghost's is reckoned.
     seeming_db = layout.cells.pulse_backscatter_db + 2 * (top_db - layout.end_peak.base_db)
-    parents = [*layout.connectors, layout.end_peak]
+    parents = [*mated, layout.end_peak]
     return could_be_ghost(place_m, seeming_db, parents, layout.front_m, tolerance_m, lead_m)
 
 
@@ -75,7 +79,9 @@ def reflects_at(layout: Layout, place_m: float, tolerance_m: float) -> bool:
     top_db = float(levels[first:last].max())
     if top_db < max(noise_db, levels.item(first - 1), levels.item(first)) + END_DROP_DB:
         return False
-    return not _is_ghost(layout, place_m, top_db, 2 * tolerance_m)
+    # To call it a ghost is good news, so a connector that is clipped is not taken to reflect as an open end would.
+    mated = [replace(peak, clipped=False) for peak in layout.connectors]
+    return not _is_ghost(layout, mated, place_m, top_db, 2 * tolerance_m)
 
 
 def highest_rise_m(layout: Layout, from_m: float) -> float | None:

@@ -1,10 +1,11 @@
 """A trace averaged into cells of half a pulse. That keeps all that the pulse can resolve, in far fewer points."""
 
 import math
-from dataclasses import dataclass, replace
-from itertools import pairwise
+from functools import cached_property
+from operator import truediv
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from detector.model.trace import LIGHT_M_PER_NS, Trace
@@ -27,20 +28,19 @@ LARGEST_GAIN_DB = 2.0
 
 _FEWEST_CELLS = 12
 _NOISE_BLOCK = 32 * PULSE
-_QUARTILE_STRIDE = 5
+_POINT_SIGMA = MAD_TO_SIGMA / math.sqrt(2)
+"""One point's noise, over the median size of the changes between two."""
 _NOISE_JUMP = 1.6
 _LEVEL_LIMIT_DB = 1e4
 _GLASS_INDEX = (1.3, 1.7)
 _TYPICAL_INDEX = 1.468
 
 
-@dataclass(slots=True)
-class Cells:
+class Cells(Struct, dict=True, eq=False):
     """Places are in meters after the first sample."""
 
     samples_db: Floats
-    levels_db: Floats
-    """One a cell, with the fiber's typical attenuation taken out, so that backscatter is about level."""
+    count: int
     samples_per_cell: int
     spacing_m: float
     cell_m: float
@@ -52,37 +52,35 @@ class Cells:
     lowest_db: float
     highest_db: float
 
-    def trend_db(self, count: int) -> float:
+    @cached_property
+    def levels_db(self) -> Floats:
+        """One a cell, with the fiber's typical attenuation taken out, so that backscatter is about level."""
+        levels_db = _averaged(self.samples_db, 0, self.count, self.samples_per_cell)
+        levels_db += np.arange(0.0, self.trend_db(self.count - 0.5), self.trend_db(1))
+        return levels_db
+
+    def trend_db(self, count: float) -> float:
         """The typical attenuation over some cells, which `levels_db` has had added back."""
         return self.attenuation_db_per_m * self.cell_m * count
 
     def at(self, place_m: float) -> int:
-        cell, last = int(place_m / self.cell_m), len(self.levels_db) - 1
+        cell, last = int(place_m / self.cell_m), self.count - 1
         return 0 if cell < 0 else cell if cell < last else last
 
     def means(self, start_m: float, cell_m: float, count: int, lead_m: float = 0.0) -> Floats:
         """The mean level in each of some other cells, with each reaching `lead_m` further back."""
-        first, size = round(start_m / self.spacing_m + 0.5), self.samples_per_cell
-        drift = abs(cell_m / self.spacing_m - size) * count
-        if not lead_m and drift < 1 / 4 and size > 1 and 0 <= first <= len(self.samples_db) - count * size:
-            return _averaged(self.samples_db[first : first + count * size], size)
-        edges = np.arange(count + 1) * (cell_m / self.spacing_m) + (start_m / self.spacing_m + 0.5)
-        lead = lead_m / self.spacing_m
-        first = min(max(int(edges.item(0) - lead), 0), len(self.samples_db) - 1)
-        samples_db = self.samples_db[first : max(int(edges.item(-1)), first) + 1]
-        running_db = samples_db.cumsum() - samples_db
-        edges -= first
-        ends = _summed_to(edges, samples_db, running_db)
-        starts = _summed_to(edges[:-1] - lead, samples_db, running_db) if lead else ends[:-1]
-        return (ends[1:] - starts) / (cell_m / self.spacing_m + lead)
-
-
-def _summed_to(places: Floats, samples_db: Floats, running_db: Floats) -> Floats:
-    whole = places.astype(np.intp)
-    if whole.item(0) < 0 or whole.item(-1) >= len(samples_db):
-        whole = whole.clip(0, len(samples_db) - 1)
-    summed: Floats = running_db.take(whole) + (places - whole) * samples_db.take(whole)
-    return summed
+        start, width, size = start_m / self.spacing_m + 0.5, cell_m / self.spacing_m, self.samples_per_cell
+        first, is_own_width = round(start), abs(width - size) * count < 1 / 4
+        if is_own_width and not lead_m and size > 1 and 0 <= first <= len(self.samples_db) - count * size:
+            return _averaged(self.samples_db, first, count, size)
+        edges, lead = np.arange(start, start + (count + 0.5) * width, width), lead_m / self.spacing_m
+        first = min(max(int(start - lead) - 1, 0), len(self.samples_db) - 1)
+        sums = np.add.accumulate(self.samples_db[first : max(int(start + count * width), first) + 1])
+        places = np.arange(first + 1.0, first + 1.0 + len(sums))
+        ends = np.interp(edges, places, sums)
+        starts = np.interp(edges[:-1] - lead, places, sums) if lead else ends[:-1]
+        means: Floats = (ends[1:] - starts) / (width + lead)
+        return means
 
 
 def scale_m_per_ns(trace: Trace) -> float:
@@ -107,15 +105,14 @@ def to_cells(trace: Trace, m_per_ns: float) -> Cells | None:
     count = len(samples) // size
     if count < _FEWEST_CELLS:
         return None
-    attenuation = typical_attenuation_db_per_m(trace.wavelength_nm)
     return Cells(
         samples_db=samples,
-        levels_db=_levelled(samples, size, attenuation * size * spacing_m),
+        count=count,
         samples_per_cell=size,
         spacing_m=spacing_m,
         cell_m=size * spacing_m,
         pulse_m=pulse_m,
-        attenuation_db_per_m=attenuation,
+        attenuation_db_per_m=typical_attenuation_db_per_m(trace.wavelength_nm),
         pulse_backscatter_db=backscatter_db(trace) + 10 * math.log10(pulse_ns),
         samples_per_pulse=pulse_ns / 2 / trace.spacing_ns,
         lowest_db=lowest,
@@ -123,21 +120,9 @@ def to_cells(trace: Trace, m_per_ns: float) -> Cells | None:
     )
 
 
-def with_samples(cells: Cells, samples_db: Floats) -> Cells:
-    return replace(
-        cells, samples_db=samples_db, levels_db=_levelled(samples_db, cells.samples_per_cell, cells.trend_db(1))
-    )
-
-
-def _levelled(samples_db: Floats, size: int, trend_db: float) -> Floats:
-    levels_db = _averaged(samples_db, size)
-    levels_db += np.arange(0.0, trend_db * (len(levels_db) - 0.5), trend_db)
-    return levels_db
-
-
-def _averaged(samples_db: Floats, size: int) -> Floats:
+def _averaged(samples_db: Floats, first: int, count: int, size: int) -> Floats:
     """A product with a matrix takes a third of the time that `mean` does."""
-    means: Floats = samples_db[: len(samples_db) // size * size].reshape(-1, size).dot([1 / size] * size)
+    means: Floats = samples_db[first : first + count * size].reshape(count, size).dot([1 / size] * size)
     return means
 
 
@@ -153,7 +138,7 @@ def roughness_db(levels: Floats, lag: int = RISE) -> float:
     """One point's noise, from the changes over `lag` points. Peaks and steps hardly move it."""
     if len(levels) <= lag:
         return QUIETEST_DB
-    return max(median(np.abs(levels[lag:] - levels[:-lag])) * MAD_TO_SIGMA / math.sqrt(2), QUIETEST_DB)
+    return max(median(abs(levels[lag:] - levels[:-lag])) * _POINT_SIGMA, QUIETEST_DB)
 
 
 def local_noise_db(levels: Floats, start: int, stop: int, losses: list[int]) -> Floats:
@@ -167,22 +152,21 @@ def local_noise_db(levels: Floats, start: int, stop: int, losses: list[int]) -> 
 
 
 def _noise_db(levels: Floats, start: int, stop: int) -> Floats:
-    changes = np.abs(levels[start + RISE : stop] - levels[start : stop - RISE])
-    blocks = len(changes) // _NOISE_BLOCK
+    blocks = (stop - start - RISE) // _NOISE_BLOCK
     if blocks < 2:
         return np.full(stop, _short_noise_db(levels[start:stop]))
-    size = len(changes) // blocks
-    rows = changes[: blocks * size].reshape(blocks, size)
-    rows.sort()
-    own = [each * MAD_TO_SIGMA / math.sqrt(2) for each in rows[:, size // 2].tolist()]
-    own = _without_crowded(own, levels[start : start + blocks * size].reshape(blocks, size))
+    size = (stop - start - RISE) // blocks
+    rows = levels[start : start + blocks * size].reshape(blocks, size)
+    changes = abs(levels[start + RISE : start + RISE + blocks * size].reshape(blocks, size) - rows)
+    changes.sort()
+    own = _without_crowded(np.maximum(changes[:, size // 2] * _POINT_SIGMA, QUIETEST_DB).tolist(), rows)
     # One block's median is uncertain by a fifth, so a low one is raised to the mean with its neighbors.
     padded = [own[1], *own, own[-2]]
-    noise = [b if 2 * b > a + c else (a + b + c) / 3 for a, b, c in zip(padded, own, padded[2:], strict=False)]
+    noise = [b if b + b > a + c else (a + b + c) / 3 for a, b, c in zip(padded, own, padded[2:], strict=False)]
     counts = [size] * blocks
     counts[0] += start
     counts[-1] += stop - start - blocks * size
-    return np.maximum(noise, QUIETEST_DB).repeat(counts)
+    return np.array(noise).repeat(counts)
 
 
 def _short_noise_db(levels: Floats) -> float:
@@ -196,18 +180,16 @@ def _short_noise_db(levels: Floats) -> float:
     return noise_db
 
 
-def _low_level_db(block_db: Floats) -> float:
-    """The lower quartile of a few of a block's cells, which peaks hardly move."""
-    some = sorted(block_db[::_QUARTILE_STRIDE].tolist())
-    return float(some[len(some) // 4])
-
-
 def _without_crowded(noise_db: list[float], blocks_db: Floats) -> list[float]:
     """A block crowded with peaks seems noisy. True noise exceeds a neighbor's only as far as the light is weaker."""
     capped = noise_db.copy()
-    for at, (near_db, far_db) in enumerate(pairwise(noise_db)):
-        if near_db > _NOISE_JUMP * far_db or far_db > _NOISE_JUMP * near_db:
-            one, other = (at, at + 1) if near_db > far_db else (at + 1, at)
-            weaker = power(max(_low_level_db(blocks_db[other]) - _low_level_db(blocks_db[one]), 0.0))
-            capped[one] = min(capped[one], _NOISE_JUMP * weaker * max(noise_db[other], QUIETEST_DB))
+    for at, ratio in enumerate(map(truediv, noise_db, noise_db[1:])):
+        if not 1 / _NOISE_JUMP < ratio < _NOISE_JUMP:
+            loud, quiet = (at, at + 1) if ratio > 1 else (at + 1, at)
+            # Peaks hardly move a block's lower quartile.
+            pair_db = blocks_db[at : at + 2].copy()
+            pair_db.sort()
+            quartile = pair_db.shape[1] // 4
+            weaker_db = pair_db.item(quiet - at, quartile) - pair_db.item(loud - at, quartile)
+            capped[loud] = min(capped[loud], _NOISE_JUMP * power(max(weaker_db, 0.0)) * noise_db[quiet])
     return capped

@@ -9,7 +9,7 @@ from detector.otdr.difference import Difference
 from detector.otdr.dimming import Dimming
 from detector.otdr.elements import has_joint
 from detector.otdr.levels import Shape, Term
-from detector.otdr.noise import threshold_chi2
+from detector.otdr.noise import CONNECTOR_CHI2
 from detector.otdr.pairing import Pairing
 from detector.otdr.peaks import response_lag_m
 from detector.otdr.reflections import Reflection, risen_flanks
@@ -58,7 +58,7 @@ class FittedLoss:
     def loss_counts(self, floor_db: float) -> bool:
         """It is no noise, and it reaches the floor as far as the noise lets one tell."""
         is_sure_with_reflection = self.reflection is not None and not self.reflection.is_sure
-        if self.sigma_db is None or not (is_sure_with_reflection or self._chi2(self.sigma_db) > threshold_chi2(2)):
+        if self.sigma_db is None or not (is_sure_with_reflection or self._chi2(self.sigma_db) > CONNECTOR_CHI2):
             return False
         noise_db = math.sqrt(max(self.sigma_db**2 - self.prior_db**2, 0.0))
         return round(abs(self.loss_db) + min(noise_db, floor_db / 10), 2) >= floor_db

@@ -8,11 +8,10 @@ from detector.otdr.decision import decide
 from detector.otdr.hypotheses import Hypothesis, fit, likelier, may_be_from_other_end, scan
 from detector.otdr.layout import Unusable, survey
 from detector.otdr.pairing import align
-from detector.otdr.setup import Part, SameCords, TraceSetup
+from detector.otdr.setup import LONE, Part, SameCords, TraceSetup
 
 _DEFAULTS = DetectorSettings()
 _UNKNOWN = TraceSetup()
-_LONE = SameCords()
 _AFTER_UNUSABLE = {
     Unusable.EMPTY: "Let the acquisition finish, and save it again.",
     Unusable.NO_FIBER: "Check that the cord is plugged into the instrument, and test again; average longer if it was.",
@@ -28,7 +27,7 @@ def compare_with_fit(
     settings: DetectorSettings = _DEFAULTS,
     budget_db: float | None = None,
     part: Part | None = None,
-    same_cords: SameCords = _LONE,
+    same_cords: SameCords = LONE,
 ) -> Comparison:
     """What has changed in a fiber since its baseline. `budget_db` is the loss that the link may have in all.
 

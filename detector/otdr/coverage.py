@@ -17,6 +17,8 @@ _FADED_SHARE = 0.1
 _OTHER_END_DB = 10.0
 _SAME_PEAK_DB = 4.0
 _SAME_FALL_DB = 1.5
+_SHOWS_THROUGH_DB = 10.0
+"""A cord's end that stands this far above its backscatter still shows behind 15 dB of loss, so its absence tells."""
 _UNMATED_RISE_DB = 20.0
 """Dirt raises a mated connector's reflectance by less than this."""
 
@@ -117,36 +119,35 @@ def proves_open_end(mated_db: float | None, end_db: float | None) -> bool:
     return mated_db is not None and end_db is not None and end_db - mated_db >= _UNMATED_RISE_DB
 
 
-def _may_be_open(end: Peak | None, open_end: Peak) -> bool:
+def _may_be_open(end: Peak, open_end: Peak) -> bool:
     """It reflects as the far end of the baseline's receive cord did, or as any flat connector does."""
-    if end is None:
-        return open_end.is_faint
     rise_db = end.reflectance_db - open_end.reflectance_db
-    is_weaker, is_stronger = (
-        rise_db < -_SAME_PEAK_DB and not end.clipped,
-        rise_db > _SAME_PEAK_DB and not open_end.clipped,
-    )
-    return end.reflectance_db >= WEAKEST_FLAT_END_DB or not (is_weaker or is_stronger)
+    is_weaker, is_stronger = rise_db < -_SAME_PEAK_DB, rise_db > _SAME_PEAK_DB
+    is_other = (is_weaker and not end.clipped) or (is_stronger and not open_end.clipped)
+    return end.reflectance_db >= WEAKEST_FLAT_END_DB or not is_other
 
 
 def may_be_dark(pairing: Pairing, dimming: Dimming | None) -> str | None:
-    """The re-test ends at the link's last connector, and not as it would if it merely had no receive cord."""
+    """The re-test ends at the link's last connector, and does not show that it merely had no receive cord."""
     old_end, new_end = pairing.baseline.end_peak, pairing.retest.end_peak
     if not end_in_doubt(pairing, dimming):
         return None
-    mated = pairing.connector_at(pairing.retest_end_m)
     if dimming:
-        evidence = "something behind it still reflects"
+        evidence = "though something behind it still reflects"
     elif pairing.setup.receive_m:
-        evidence = "a receive cord was plugged in"
-    elif mated and new_end and mated.clipped and new_end.clipped:
-        evidence = "it reflects as it did when mated"
-    elif old_end and not _may_be_open(new_end, old_end):
-        evidence = "it does not reflect as an open end does"
+        evidence = "though a receive cord was plugged in"
+    elif pairing.setup.receive_m == 0:
+        return None
+    elif _still_mated(pairing):
+        evidence = "though it reflects as it did when mated"
+    elif old_end is None or old_end.height_db < _SHOWS_THROUGH_DB:
+        evidence = "and nothing shows that the receive cord was left off"
+    elif new_end is None or not _may_be_open(new_end, old_end):
+        evidence = "though it does not reflect as an open end does"
     else:
         return None
     return (
-        f"No backscatter shows past the last connector, though {evidence}. It may be blocking the light: "
+        f"No backscatter shows past the last connector, {evidence}. It may be blocking the light: "
         "inspect and clean it, and test again with a sound receive cord."
     )
 

@@ -32,11 +32,12 @@ def decide(best: Hypothesis, baseline: TraceFit, settings: DetectorSettings, bud
     findings, improvements = classify(pairing, [each for each in best.changes if _on_link(pairing, each)], settings)
     if best.is_broken:
         findings.append(break_finding(pairing, passes_light=bool(dimming and dimming.ends_as_before)))
-    loss_db = span_loss_db(*((baseline.layout, baseline.span) if pairing.is_mirrored else (pairing.baseline, span)))
+    loss_db = baseline.loss_db if pairing.is_mirrored or span is baseline.span else span_loss_db(pairing.baseline, span)
     left_db = None if best.is_broken else _budget_left_db(budget_db, loss_db, findings + improvements)
 
-    ends_m = (span.start_m, span.end_m)
-    detectable_db = max(settings.floor_db, *map(difference.detectable_db, ends_m)) if difference else math.inf
+    detectable_db = (
+        max(settings.floor_db, difference.detectable_db(span.start_m, span.end_m)) if difference else math.inf
+    )
     dark = coverage.may_be_dark(pairing, dimming)
     too_little = coverage.shortfall(pairing, detectable_db, max(settings.noise_limit_db, settings.floor_db))
     shortfall = None if best.is_broken else too_little or dark
@@ -142,7 +143,18 @@ def _cord_notes(best: Hypothesis, settings: DetectorSettings) -> list[str]:
                 f"at {change.place_m - pairing.origin_m:,.1f} m. That is outside the link."
                 + (" If no receive cord was used, give the link's length." if guessed else "")
             )
-    for name, prior in zip(("first", "last"), best.ends or (), strict=False):
+    for name, prior, gap in zip(("first", "last"), best.ends or (), best.end_gaps, strict=False):
+        if (
+            gap
+            and not gap.is_free
+            and gap.loss_db >= settings.floor_db
+            and prior.may_be_cord
+            and not pairing.is_mirrored
+        ):
+            notes.append(
+                f"The {name} connector reads {gap.loss_db:.2f} dB more, which another test cord alone can cause. "
+                "To be sure, re-test with the baseline's cords."
+            )
         if prior.mean_db >= settings.floor_db:
             notes.append(
                 f"Other traces with these test cords read {prior.mean_db:.2f} dB more at the {name} connector too, "

@@ -8,14 +8,14 @@ import numpy as np
 from detector.otdr.cells import PULSE, Floats
 from detector.otdr.elements import joints_m
 from detector.otdr.layout import Layout
-from detector.otdr.levels import FEWEST_CELLS, WINDOW_CELLS, Levels, Term, Wander, merged, touched
+from detector.otdr.levels import FEWEST_CELLS, WINDOW_CELLS, Levels, Term, Wander, merged, touching
 from detector.otdr.noise import threshold_chi2
 from detector.otdr.pairing import Pairing
 from detector.otdr.peaks import FRONT_TAIL_DB, tail_db
 from detector.otdr.priors import BACKSCATTER_SPREAD_DB, Prior
 from detector.otdr.reflections import Reflection
 
-_MIRRORED_REEL_DB = math.sqrt(6) * BACKSCATTER_SPREAD_DB
+_MIRRORED_DB = (2 * BACKSCATTER_SPREAD_DB, math.sqrt(2) * BACKSCATTER_SPREAD_DB)
 """From the other end, a reel's own backscatter counts twice where it would have cancelled, and each cord's once."""
 _LINEARITY = 0.025
 """One standard deviation of an instrument's scale, which tilts a trace in proportion to the fiber's own slope."""
@@ -36,12 +36,15 @@ class Difference:
     def zone_at(self, place_m: float) -> Term | None:
         """The gap at a place, if there is backscatter on both of its sides."""
         cell = (place_m - self.start_m) / self.cell_m
-        return next((gap for gap in self.levels.gaps[1:-1] if gap.left <= cell < gap.right), None)
+        for gap, _ in self.levels.inner:
+            if gap.left <= cell < gap.right:
+                return gap
+        return None
 
-    def detectable_db(self, place_m: float) -> float:
-        """The smallest step that would stand out of the noise near a place."""
+    def detectable_db(self, from_m: float, to_m: float) -> float:
+        """The smallest step that would stand out of the noise near both of two places."""
         needed = threshold_chi2(len(self.levels.loss_db) // PULSE)
-        return math.sqrt(needed) * self.levels.step_sigma_db(self.cell(place_m))
+        return math.sqrt(needed) * self.levels.step_sigma_db(self.cell(from_m), self.cell(to_m))
 
     def level_offset_db(self, link_start_m: float) -> float:
         """The difference just before the link, or at its beginning where there is no launch cord."""
@@ -80,7 +83,10 @@ def fit_difference(pairing: Pairing, reflections: list[Reflection], ends: tuple[
     for place_m, prior in zip((span.start_m, span.end_m), ends, strict=True):
         if prior.mean_db and start_m < place_m:
             loss_db[int((place_m - start_m) / cell_m) :] -= prior.mean_db
-    wander = Wander(WINDOW_CELLS, _LINEARITY * baseline.cells.trend_db(1) * cell_m / baseline.cells.cell_m)
+    slope_db = _LINEARITY * baseline.cells.attenuation_db_per_m * cell_m
+    wander = (
+        Wander(WINDOW_CELLS, slope_db, 0.0, *_MIRRORED_DB) if pairing.is_mirrored else Wander(WINDOW_CELLS, slope_db)
+    )
     return Difference(start_m, cell_m, Levels(loss_db, noise_db, zones, wander))
 
 
@@ -98,25 +104,29 @@ def _dead_zones(
     """Where either trace holds no backscatter, with what is known of the loss there."""
     baseline, retest, span, pulse_m = pairing.baseline, pairing.retest, pairing.span, pairing.pulse_m
 
-    def cells(place_m: float, length_m: float = 1.5 * pulse_m) -> tuple[int, int]:
-        return touched((place_m - start_m) / cell_m, (place_m + length_m - start_m) / cell_m)
+    def zone(place_m: float, length_m: float = 1.5 * pulse_m) -> Term:
+        return touching((place_m - start_m) / cell_m, length_m / cell_m)
 
-    zones = [Term(*cells(span.start_m), prior_db=ends[0].sigma_db), Term(*cells(span.end_m), prior_db=ends[1].sigma_db)]
-    zones += [Term(*cells(each.place_m, pulse_m), is_required=True) for each in reflections]
-    zones += [Term(*cells(place_m)) for place_m in span.unseen_connectors_m]
+    first, last = zones = [zone(span.start_m), zone(span.end_m)]
+    first.prior_db, last.prior_db = ends[0].sigma_db, ends[1].sigma_db
+    zones += map(zone, span.unseen_connectors_m)
     if pairing.is_mirrored:
-        zones[0].reel_db, zones[1].reel_db = _MIRRORED_REEL_DB, 0.0
-        zones += [
-            Term(*cells(place_m, 2 * pulse_m), reel_db=_MIRRORED_REEL_DB)
-            for place_m in (*pairing.connectors_m, *joints_m(baseline))
-            if span.start_m + pairing.tolerance_m < place_m < span.end_m - pairing.tolerance_m
-        ]
+        inner_m = (m for m in (*pairing.connectors_m, *joints_m(baseline)) if not pairing.is_at_an_end(m))
+        zones += [zone(place_m, 2 * pulse_m) for place_m in inner_m if pairing.on_link(place_m)]
+        for each in zones:
+            each.parts_reels = True
+    for reflection in reflections:
+        zones.append(zone(reflection.place_m, pulse_m))
+        zones[-1].is_required = True
+    partners = {}
     # Equal peaks leave equal tails, which cancel.
-    cancel = pairing.has_same_pulse and not pairing.is_mirrored
-    partners = {id(a): b for pair in pairing.match.pairs for a, b in (pair, pair[::-1])} if cancel else {}
+    if pairing.has_same_pulse and not pairing.is_mirrored:
+        for known, seen in pairing.match.pairs:
+            partners[id(known)], partners[id(seen)] = seen, known
     for layout, offset_m in ((baseline, 0.0), (retest, pairing.match.shift_m)):
+        blur_m = pulse_m - layout.cells.pulse_m
         for peak in layout.peaks:
-            own = cells(peak.place_m - offset_m, peak.clear_m - peak.place_m + pulse_m - layout.cells.pulse_m)
-            lingers_db = tail_db(peak, partners.get(id(peak)))
-            zones.append(Term(*own, tail_db=lingers_db, slow_tail_db=lingers_db * layout.slow_tail))
+            zones.append(own := zone(peak.place_m - offset_m, peak.clear_m - peak.place_m + blur_m))
+            own.tail_db = tail_db(peak, partners.get(id(peak)))
+            own.slow_tail_db = own.tail_db * layout.slow_tail
     return zones

@@ -8,7 +8,7 @@ import numpy as np
 
 from detector.otdr.cells import PULSE, Floats, median
 from detector.otdr.layout import LONGEST_PATCH_CORD_M, Layout
-from detector.otdr.levels import FEWEST_CELLS, WINDOW_CELLS, Levels, Shape, Term, Wander, merged, touched
+from detector.otdr.levels import FEWEST_CELLS, WINDOW_CELLS, Levels, Shape, Term, Wander, merged, touching
 from detector.otdr.noise import UNMEASURED_FACTOR, threshold_chi2
 from detector.otdr.peaks import FRONT_TAIL_DB, response_lag_m, tail_db
 from detector.otdr.scan import Smallest, middle, scan_levels
@@ -66,11 +66,13 @@ def fit_elements(layout: Layout, connectors_m: tuple[float, ...] = (), least_lag
     cells = layout.cells
     count = min(cells.at(layout.end_m) - 1, len(layout.noise_db))
     front = Term(0, round(layout.clear_m / cells.cell_m), tail_db=FRONT_TAIL_DB, slow_tail_db=FRONT_TAIL_DB)
-    stretches = [(place_m, place_m + 1.5 * cells.pulse_m, 0.0) for place_m in connectors_m]
-    known = []
-    for from_m, to_m, lingers_db in stretches + [(peak.place_m, peak.clear_m, tail_db(peak)) for peak in layout.peaks]:
-        own = touched(from_m / cells.cell_m, to_m / cells.cell_m)
-        known.append(Term(*own, tail_db=lingers_db, slow_tail_db=lingers_db * layout.slow_tail, is_required=True))
+    known = [touching(place_m / cells.cell_m, 1.5 * cells.pulse_m / cells.cell_m) for place_m in connectors_m]
+    for peak in layout.peaks:
+        known.append(own := touching(peak.place_m / cells.cell_m, (peak.clear_m - peak.place_m) / cells.cell_m))
+        own.tail_db = tail_db(peak)
+        own.slow_tail_db = own.tail_db * layout.slow_tail
+    for zone in known:
+        zone.is_required = True
     if (zones := merged(front, known, count)) is None:
         return None
     typical_db = cells.attenuation_db_per_m * cells.cell_m

@@ -7,10 +7,10 @@ from itertools import combinations
 from detector.model.findings import EndReading, Verdict
 from detector.model.settings import DetectorSettings
 from detector.otdr import coverage
-from detector.otdr.changes import Feature, FittedLoss, dimmed, find_changes
+from detector.otdr.changes import Feature, FittedLoss, dimmed, find_changes, peak_sigma_m
 from detector.otdr.difference import Difference, fit_difference
 from detector.otdr.dimming import Dimming, find_dimming
-from detector.otdr.levels import Shape
+from detector.otdr.levels import Term
 from detector.otdr.pairing import Pairing
 from detector.otdr.priors import Prior, end_priors
 from detector.otdr.reflections import Reflection, changed_end_reflection, changed_reflections, reflection_chi2
@@ -46,6 +46,12 @@ class Hypothesis:
     is_broken: bool = False
 
     @property
+    def end_gaps(self) -> tuple[Term | None, Term | None]:
+        """The terms of the link's first connector and of its last, where they are measured."""
+        difference, span = self.difference, self.pairing.span
+        return (difference.zone_at(span.start_m), difference.zone_at(span.end_m)) if difference else (None, None)
+
+    @property
     def cost(self) -> float:
         if self.refusal:
             return math.inf
@@ -58,16 +64,19 @@ class Hypothesis:
             for known, seen in pairing.match.pairs
             if all(abs(known.place_m - place_m) > pairing.tolerance_m for place_m in changed_m)
         )
+        # Patch cords of 2 m and 3 m both match under a long pulse, but not equally well.
+        sigma_m = math.sqrt(2) * peak_sigma_m(pairing)
+        for known, seen in pairing.match.pairs:
+            cost += min(((seen.place_m - known.place_m - pairing.match.shift_m) / sigma_m) ** 2, FAULT_COST)
         for gap in self.difference.levels.gaps[1:-1] if self.difference else ():
-            if gap.shape is Shape.ZONE and not gap.is_free and (gap.prior_db or gap.reel_db is not None):
+            if not gap.is_free and (gap.prior_db or gap.parts_reels):
                 cost += gap.chi2 + 2 * math.log(max(gap.sigma_db / _FINEST_DB, 1.0))
         return cost
 
     def end_readings(self) -> tuple[EndReading | None, EndReading | None]:
         """What the two end connectors changed by, before anything was allowed for their cords."""
         pairing, readings = self.pairing, list[EndReading | None]()
-        for at, place_m in enumerate((pairing.span.start_m, pairing.span.end_m)):
-            gap = self.difference.zone_at(place_m) if self.difference else None
+        for at, gap in enumerate(self.end_gaps):
             if gap is None or self.ends is None or pairing.is_mirrored or not pairing.is_own_end(at):
                 readings.append(None)
                 continue

@@ -10,12 +10,14 @@ gives the likelihood ratio of a step at every place.
 
 import math
 from bisect import bisect_left
-from dataclasses import dataclass
 from enum import Enum, auto
 from itertools import pairwise
 from operator import attrgetter
+from typing import Any
 
 import numpy as np
+from msgspec import Struct
+from numpy.typing import NDArray
 
 from detector.otdr.cells import PULSE, Floats
 from detector.otdr.noise import long_run_factor
@@ -25,7 +27,7 @@ WINDOW_CELLS = 80 * PULSE
 FEWEST_CELLS = 3
 """The shortest stretch of backscatter that gives a level."""
 
-_EVEN_BINS = 12
+_EVEN_BINS = 8
 """Away from the terms, a trace is cut into about this many bins. They are finer beside each term."""
 _NARROWEST_BIN = 2 * PULSE
 _BIN_GROWTH = 4
@@ -41,10 +43,13 @@ _FAST_TAIL_NOISES = 4.0
 """A dead zone ends where the fall is lost in the noise, so a fast tail can leave only a few times that noise."""
 _NEGLIGIBLE_DB = 0.005
 _WIDEST_DB = 100.0
-_TAIL_CELLS = (4 * PULSE, 14 * PULSE, 45 * PULSE)
-"""A receiver's recovery is taken as a sum of exponentials. The longest on the public traces lasts about 40 pulses."""
-_TAIL_SHARES = (0.4, 0.12, 0.06)
-"""One standard deviation of each, as a share of the most that the tail can be."""
+_FAST_TAIL_CELLS, _FAST_TAIL_SHARE = 4 * PULSE, 0.4
+_SLOW_TAILS = ((14 * PULSE, 0.12), (45 * PULSE, 0.06))
+"""A receiver's recovery is taken as a sum of exponentials. The longest on the public traces lasts about 40 pulses.
+
+Each has a time constant, and one standard deviation of its size as a share of the most that the tail can be.
+"""
+_LEFT = attrgetter("left")
 
 
 class Shape(Enum):
@@ -54,8 +59,7 @@ class Shape(Enum):
     RAMP = auto()
 
 
-@dataclass(slots=True, eq=False)
-class Term:
+class Term(Struct, eq=False, gc=False):
     """A loss across cells `left` to `right`. Only a ramp's cells are data."""
 
     left: int
@@ -67,8 +71,8 @@ class Term:
     """The most that the receiver's recovery from its peak can add to the cells after it."""
     slow_tail_db: float = 0.0
     """As much of that as may last for tens of pulses."""
-    reel_db: float | None = None
-    """Set where another reel begins: one standard deviation of that reel's own level, up to the next one."""
+    parts_reels: bool = False
+    """Another reel begins here, with a level of its own."""
     is_required: bool = False
     """It is measured however small its loss, since something else shows that it is there."""
     is_free: bool = False
@@ -81,18 +85,21 @@ class Term:
         return (self.loss_db / self.sigma_db) ** 2
 
     def absorb(self, other: "Term") -> None:
-        if other.reel_db is not None and (self.reel_db is None or other.left >= self.left):
-            self.reel_db = other.reel_db
-        self.left, self.right = min(self.left, other.left), max(self.right, other.right)
+        """`other` begins no earlier."""
+        if other.right > self.right:
+            self.right = other.right
+        if other.tail_db > self.tail_db:
+            self.tail_db = other.tail_db
+        if other.slow_tail_db > self.slow_tail_db:
+            self.slow_tail_db = other.slow_tail_db
         self.prior_db = math.hypot(self.prior_db, other.prior_db)
-        self.tail_db = max(self.tail_db, other.tail_db)
-        self.slow_tail_db = max(self.slow_tail_db, other.slow_tail_db)
+        self.parts_reels |= other.parts_reels
         self.is_required |= other.is_required
 
 
-def touched(start: float, stop: float) -> tuple[int, int]:
-    """The whole cells that a stretch touches."""
-    return math.floor(start - 0.5), math.ceil(stop)
+def touching(start: float, length: float) -> Term:
+    """A zone of the whole cells that a stretch touches."""
+    return Term(math.floor(start - 0.5), math.ceil(start + length))
 
 
 def merged(first: Term, zones: list[Term], count: int) -> list[Term] | None:
@@ -100,19 +107,16 @@ def merged(first: Term, zones: list[Term], count: int) -> list[Term] | None:
 
     None where no level is left among the `count` cells.
     """
-    joined, last = [first], Term(count, count)
-    for zone in sorted([zone for zone in zones if zone.right > 0 and zone.left < count], key=attrgetter("left")):
-        if zone.left - joined[-1].right >= FEWEST_CELLS:
+    joined = [first]
+    for zone in sorted([*zones, Term(count, count)], key=_LEFT):
+        if zone.left - joined[-1].right >= FEWEST_CELLS and joined[-1].right < count:
             joined.append(zone)
         else:
             joined[-1].absorb(zone)
-    while joined and last.left - joined[-1].right < FEWEST_CELLS:
-        last.absorb(joined.pop())
-    return [*joined, last] if joined else None
+    return joined if len(joined) > 1 else None
 
 
-@dataclass(frozen=True, slots=True)
-class Wander:
+class Wander(Struct, frozen=True, gc=False):
     """How far the level may drift with nothing to cause it."""
 
     window_cells: int
@@ -120,6 +124,10 @@ class Wander:
     section_slope_db: float
     """One standard deviation of each section's own slope, for one cell."""
     common_slope_db: float = 0.0
+    reel_db: float = 0.0
+    """One standard deviation of each reel's own level."""
+    cords_db: float = 0.0
+    """The same of a level that all reels share, against what lies before the first and behind the last."""
 
 
 class Levels:
@@ -128,39 +136,41 @@ class Levels:
     def __init__(self, loss_db: Floats, noise_db: Floats, zones: list[Term], wander: Wander) -> None:
         self.loss_db, self.noise_db, self.wander = loss_db, noise_db, wander
         self.gaps = zones
-        self.factor = self.measured_factor()
+        self.sections = sections_between(zones)
         for zone in zones[1:-1]:
             zone.is_free = zone.is_required
         self.ramps: list[Term] = []
         self.cuts: set[int] = set()
         """Edges of bins beyond the usual ones."""
-        weights = 1 / (noise_db * noise_db)
         self.sums = np.zeros((2, len(loss_db) + 1))
         """Running sums of the weights, and of the weighted losses."""
-        weights.cumsum(out=self.sums[0, 1:])
-        (weights * loss_db).cumsum(out=self.sums[1, 1:])
-        for start, stop in self.sections():
-            if stop - start > _LONG_WINDOWS * wander.window_cells:
+        weights = np.reciprocal(noise_db * noise_db)
+        np.add.accumulate(weights, out=self.sums[0, 1:])
+        np.add.accumulate(weights * loss_db, out=self.sums[1, 1:])
+        self.fit_with(self.measured_factor())
+
+    def fit_with(self, factor: float) -> None:
+        self.factor = factor
+        for start, stop in self.sections:
+            if stop - start > _LONG_WINDOWS * self.wander.window_cells:
                 self._cut_at_likely_steps(start, stop)
         self.rebin()
 
-    def sections(self) -> list[tuple[int, int]]:
-        return [(before.right, after.left) for before, after in pairwise(self.gaps)]
-
     def measured_factor(self) -> float:
         """How much more a long mean scatters than it would if cells were independent."""
-        return long_run_factor(self.loss_db, self.noise_db, self.sections(), self.wander.window_cells)
+        return long_run_factor(self.loss_db, self.noise_db, self.sections, self.wander.window_cells)
 
     def _cut_at_likely_steps(self, start: int, stop: int) -> None:
         """A long section's bins are so wide that a step inside one would pass for wander. So look at every cell."""
         reach = self.wander.window_cells // 2
-        weights, losses = self.sums[:, start + reach : stop + 1] - self.sums[:, start : stop + 1 - reach]
-        weights = np.maximum(weights, 1e-12)
-        means, variances = losses / weights, self.factor**2 / weights
-        chi2 = (means[reach:] - means[:-reach]) ** 2 / (variances[reach:] + variances[:-reach])
+        totals = self.sums[:, start + reach : stop + 1] - self.sums[:, start : stop + 1 - reach]
+        variances = np.reciprocal(np.maximum(totals[0], 1e-12))
+        means = totals[1] * variances
+        changes = means[reach:] - means[:-reach]
+        chi2 = changes * changes / (variances[reach:] + variances[:-reach])
         for _ in range(_MOST_CUTS):
             at = int(chi2.argmax())
-            if chi2.item(at) < _LIKELY_CHI2:
+            if chi2.item(at) < _LIKELY_CHI2 * self.factor**2:
                 break
             chi2[max(at - reach, 0) : at + reach] = 0.0
             cell = start + reach + at
@@ -176,117 +186,117 @@ class Levels:
 
     def rebin(self) -> None:
         """Fit again, after a change to the gaps, the cuts or the noise."""
-        widest = max((self.gaps[-1].left - self.gaps[0].right) // _EVEN_BINS, 3 * _NARROWEST_BIN)
+        gaps, cuts = self.gaps, self.cuts
+        self.sections = sections_between(gaps)
+        widest = max((gaps[-1].left - gaps[0].right) // _EVEN_BINS, 3 * _NARROWEST_BIN)
         self.starts: list[int] = []
         self.stops: list[int] = []
         self.first_bins = [0]
-        """Of each section, and one more for the end. The difference before a section's first bin spans its gap."""
-        for start, stop in self.sections():
-            edges = _edges(start, stop, widest) if len(self.gaps) <= _MOST_FINE_SECTIONS else [start, stop]
-            if self.cuts:
-                edges = sorted({*edges, *(cut for cut in self.cuts if start < cut < stop)})
+        """Of each section, and one more for the end."""
+        for start, stop in self.sections:
+            edges = _edges(start, stop, widest) if len(gaps) <= _MOST_FINE_SECTIONS else [start, stop]
+            if cuts:
+                edges = sorted({*edges, *(cut for cut in cuts if start < cut < stop)})
             self.starts += edges[:-1]
             self.stops += edges[1:]
             self.first_bins.append(len(self.starts))
-        bounds = np.array((self.starts, self.stops))
-        ends = self.sums.take(bounds, axis=1)
-        weights, weighted = ends[:, 1] - ends[:, 0]
-        means = weighted / weights
-        self.centers = (bounds[0] + bounds[1]) / 2
+        self.inner = [(gaps[at], self.first_bins[at] - 1) for at in range(1, len(gaps) - 1)]
+        """Each gap between the two ends, and the difference that spans it."""
+        starts, stops = np.array(self.starts), np.array(self.stops)
+        totals = self.sums.take(stops, 1) - self.sums.take(starts, 1)
+        weights = totals[0]
+        means = totals[1] / weights
+        self.centers = (starts + stops) * 0.5
         self.spans = self.centers[1:] - self.centers[:-1]
         self.changes = means[1:] - means[:-1]
-        covariance = self._covariance((self.factor**2 / weights).tolist())
-        self._held: Floats = np.linalg.inv(covariance).astype(np.float64, copy=False)
+        self._held: NDArray[Any] = np.linalg.inv(self._covariance(self.factor**2 / weights, stops - starts))
         self.refit()
 
-    def _covariance(self, variances: list[float]) -> Floats:
+    def _covariance(self, variances: Floats, widths: NDArray[np.int_]) -> Floats:
         """Of the differences, from the variance of each bin's own noise."""
-        count, starts, stops = len(self.spans), self.starts, self.stops
-        drift = 1 / self.wander.window_cells**2
         # The wander is a random walk, which adds to each difference in proportion to the distance that it spans.
-        own = [
-            variances[at] * (stops[at] - starts[at]) * span * drift for at, span in enumerate(self.spans.tolist(), 1)
-        ]
-        covariance = self._nuisance()
-        reel_from, reel_db = None, 0.0
+        own = (variances * widths)[1:] * self.spans / self.wander.window_cells**2
+        for gap, at in self.inner:
+            if gap.prior_db:
+                own[at] += gap.prior_db**2
+        of_bins = self._tails(variances)
+        self._add_slopes_and_reels(of_bins)
+        of_bins.ravel()[:: len(variances) + 1] += variances
+        rows = of_bins[1:] - of_bins[:-1]
+        covariance = rows[:, 1:] - rows[:, :-1]
+        covariance.ravel()[:: len(variances)] += own
+        return covariance
+
+    def _tails(self, variances: Floats) -> Floats:
+        """The bins' covariance from tails, each of a known shape and an unknown size. It adds to `variances` too."""
+        tails: list[float] = []
         for gap, first in zip(self.gaps[:-1], self.first_bins, strict=False):
-            # What is left of the peak lies in the first pulse, so a wide first bin dilutes it.
-            left_db = max(self._tail_sizes_db(gap)[0], _LEAST_TAIL_DB)
-            variances[first] += (left_db * PULSE / max(stops[first] - starts[first] - 1, PULSE + 1)) ** 2
-            if first:
-                own[first - 1] += gap.prior_db**2
-            # A reel's own level enters at one of its ends, and leaves again at the other.
-            if gap.reel_db is not None:
+            start, fast_db = gap.right, _FAST_TAIL_SHARE * gap.tail_db
+            if fast_db > _NEGLIGIBLE_DB:
                 if first:
-                    own[first - 1] += reel_db**2 + gap.reel_db**2
-                if reel_from:
-                    covariance[[reel_from - 1, first - 1], [first - 1, reel_from - 1]] -= reel_db**2
-                reel_from, reel_db = first, gap.reel_db
-        # Neighboring differences share the noise of the bin between them.
-        flat, shared = covariance.reshape(-1), np.array(variances[1:-1])
-        flat[:: count + 1] += [a + b + c for a, b, c in zip(own, variances, variances[1:], strict=False)]
-        flat[1 :: count + 1] -= shared
-        flat[count :: count + 1] -= shared
+                    fast_db = min(fast_db, _FAST_TAIL_NOISES * self.noise_db.item(start))
+                tails += start, _FAST_TAIL_CELLS, fast_db
+                for cells, share in _SLOW_TAILS:
+                    if share * gap.slow_tail_db > _NEGLIGIBLE_DB:
+                        tails += start, cells, share * gap.slow_tail_db
+            # What is left of the peak lies in the first pulse, so a wide first bin dilutes it.
+            diluted = PULSE / max(self.stops[first] - start - 1, PULSE + 1)
+            variances[first] += (max(fast_db, _LEAST_TAIL_DB) * diluted) ** 2
+        table = np.array(tails, np.float64).reshape(-1, 3, 1)
+        decays = (table[:, 0] - self.centers) / table[:, 1]
+        decays[decays > 0] = -math.inf
+        shapes = np.exp(decays) * table[:, 2]
+        covariance: Floats = shapes.T.dot(shapes)
         return covariance
 
-    def _nuisance(self) -> Floats:
-        """The covariance that the tails and the errors of slope cause. Each has a known shape and an unknown size."""
-        tails = [
-            (gap.right, cells, size_db)
-            for gap in self.gaps[:-1]
-            if gap.tail_db > _NEGLIGIBLE_DB
-            for cells, size_db in zip(_TAIL_CELLS, self._tail_sizes_db(gap), strict=True)
-            if size_db > _NEGLIGIBLE_DB
-        ]
-        starts, cells, sizes_db = np.array(tails).reshape(-1, 3).T
-        behind = self.centers[:, None] - starts
-        shapes = np.exp(np.abs(behind) / -cells) * (behind > 0) * sizes_db
-        shapes = shapes[1:] - shapes[:-1]
-        covariance: Floats = shapes @ shapes.T
-        wander = self.wander
-        if wander.common_slope_db:
-            covariance += np.outer(self.spans, self.spans * wander.common_slope_db**2)
-        for first, stop in pairwise(self.first_bins):
-            if (self.stops[stop - 1] - self.starts[first]) * wander.section_slope_db > _NEGLIGIBLE_DB:
-                slope = self.spans[first : stop - 1] * wander.section_slope_db
-                covariance[first : stop - 1, first : stop - 1] += slope[:, None] * slope
-        return covariance
-
-    def _tail_sizes_db(self, gap: Term) -> tuple[float, float, float]:
-        fast, slow, slowest = _TAIL_SHARES
-        most_db = math.inf if gap is self.gaps[0] else _FAST_TAIL_NOISES * self.noise_db.item(gap.right)
-        fast_db = min(fast * gap.tail_db, most_db)
-        return fast_db, slow * gap.slow_tail_db, slowest * gap.slow_tail_db
+    def _add_slopes_and_reels(self, of_bins: Floats) -> None:
+        wander, centers = self.wander, self.centers
+        slopes = [centers * wander.common_slope_db] if wander.common_slope_db else []
+        for at, (start, stop) in enumerate(self.sections):
+            if (stop - start) * wander.section_slope_db > _NEGLIGIBLE_DB:
+                within = np.minimum(
+                    np.maximum(centers, centers[self.first_bins[at]]), centers[self.first_bins[at + 1] - 1]
+                )
+                slopes.append((within - start) * wander.section_slope_db)
+        if slopes:
+            shapes = np.array(slopes)
+            of_bins += shapes.T.dot(shapes)
+        if wander.reel_db:
+            bounds = [first for gap, first in zip(self.gaps, self.first_bins, strict=True) if gap.parts_reels]
+            for first, stop in pairwise(bounds):
+                of_bins[first:stop, first:stop] += wander.reel_db**2
+            of_bins[bounds[0] : bounds[-1], bounds[0] : bounds[-1]] += wander.cords_db**2
 
     def refit(self) -> None:
         """Measure every term, after a change to which of them are free."""
-        inner = list(zip(self.gaps[1:-1], self.first_bins[1:], strict=False))
-        self.free = [gap for gap, _ in inner if gap.is_free] + self.ramps
+        spanned = [(gap, at) for gap, at in self.inner if gap.is_free]
+        self.free = [gap for gap, _ in spanned] + self.ramps
         self.precision: Floats = self._held
         """The inverse covariance of the differences, with the free terms projected out."""
         if self.free:
             shapes = np.zeros((len(self.free), len(self.spans)))
-            for row, first in enumerate(first for gap, first in inner if gap.is_free):
-                shapes[row, first - 1] = 1.0
-            for row, ramp in enumerate(self.ramps, len(self.free) - len(self.ramps)):
-                shapes[row] = np.diff(np.interp(self.centers, (ramp.left, ramp.right), (0.0, 1.0)))
-            weighted = shapes @ self._held
-            information = weighted @ shapes.T
+            for row, (_, at) in enumerate(spanned):
+                shapes[row, at] = 1.0
+            for row, ramp in enumerate(self.ramps, len(spanned)):
+                done = np.interp(self.centers, (ramp.left, ramp.right), (0.0, 1.0))
+                shapes[row] = done[1:] - done[:-1]
+            weighted = shapes.dot(self._held)
+            information = weighted.dot(shapes.T)
             # Two terms may have one shape. A very wide prior then shares the loss between them.
-            information.flat[:: len(self.free) + 1] += _WIDEST_DB**-2
-            covariance = 1 / information if len(self.free) == 1 else np.linalg.inv(information)
-            self._estimators = covariance @ weighted
-            self.precision = self._held - weighted.T @ self._estimators
-            losses_db = (self._estimators @ self.changes).tolist()
-            for term, loss_db, variance in zip(self.free, losses_db, covariance.diagonal().tolist(), strict=True):
-                term.loss_db, term.sigma_db = loss_db, math.sqrt(max(variance, 1e-12))
-        self.scores = self.precision @ self.changes
+            information.ravel()[:: len(self.free) + 1] += _WIDEST_DB**-2
+            covariance = np.reciprocal(information) if len(self.free) == 1 else np.linalg.inv(information)
+            self._estimators = covariance.dot(weighted)
+            self.precision = self._held - weighted.T.dot(self._estimators)
+            for row, loss_db in enumerate(self._estimators.dot(self.changes).tolist()):
+                self.free[row].loss_db = loss_db
+                self.free[row].sigma_db = math.sqrt(max(covariance.item(row, row), 1e-12))
+        self.scores = self.precision.dot(self.changes)
         self.information = np.maximum(self.precision.diagonal(), 1e-6)
         """A step at a difference would measure its score over its information, with a variance of 1 over that."""
-        for gap, first in inner:
+        for gap, at in self.inner:
             if not gap.is_free:
-                known = self.information.item(first - 1)
-                gap.loss_db, gap.sigma_db = self.scores.item(first - 1) / known, known**-0.5
+                known = self.information.item(at)
+                gap.loss_db, gap.sigma_db = self.scores.item(at) / known, known**-0.5
 
     def without(self, term: Term) -> tuple[Floats, Floats]:
         """The scores and the precision as they would be if a free term were held at zero."""
@@ -297,33 +307,41 @@ class Levels:
     def rivals(self, term: Term, within_chi2: float) -> list[Term]:
         """The zones at which a free term's loss would fit nearly as well."""
         scores, precision = self.without(term)
+        least = max(term.chi2 - within_chi2, term.chi2 / 2)
         return [
-            gap
-            for gap, first in zip(self.gaps[1:-1], self.first_bins[1:], strict=False)
-            if gap.shape is Shape.ZONE and not gap.is_free
-            if scores.item(first - 1) ** 2
-            > max(term.chi2 - within_chi2, term.chi2 / 2) * precision[first - 1, first - 1]
+            gap for gap, at in self.inner if not gap.is_free and scores.item(at) ** 2 > least * precision.item(at, at)
         ]
 
-    def step_sigma_db(self, cell: int) -> float:
-        """How well a step can be measured in the middle of the long stretch of fiber that is nearest to a cell."""
-        sections = self.sections()
-        enough = min(max(b - a for a, b in sections), self.wander.window_cells)
-        start, stop = min(((a, b) for a, b in sections if b - a >= enough), key=lambda s: max(s[0] - cell, cell - s[1]))
-        reach = min((stop - start) // 2, self.wander.window_cells)
-        at = min(max(cell, start + reach), stop - reach)
-        if len(self.spans) and 0 < (edge := bisect_left(self.starts, at)) < len(self.starts) and reach > _NARROWEST_BIN:
-            return float(self.information.item(edge - 1) ** -0.5) if self.starts[edge] < stop else math.inf
-        return math.sqrt(self.mean(at - reach, at)[1] + self.mean(at, at + reach)[1])
+    def step_sigma_db(self, first: int, last: int) -> float:
+        """How well a step can be measured in the long stretches of fiber nearest to two cells: the worse of them."""
+        window = self.wander.window_cells
+        enough = min(max([stop - start for start, stop in self.sections]), window)
+        long = [section for section in self.sections if section[1] - section[0] >= enough]
+        variances = []
+        for cell in first, last:
+            _, start, stop = min([(max(start - cell, cell - stop), start, stop) for start, stop in long])
+            reach = min((stop - start) // 2, window)
+            at = min(max(cell, start + reach), stop - reach)
+            edge = bisect_left(self.starts, at)
+            if reach > _NARROWEST_BIN and edge < len(self.starts):
+                variances.append(1 / self.information.item(edge - 1) if self.starts[edge] < stop else math.inf)
+            else:
+                variances.append(self.mean(at - reach, at)[1] + self.mean(at, at + reach)[1])
+        return math.sqrt(max(variances))
+
+
+def sections_between(gaps: list[Term]) -> list[tuple[int, int]]:
+    return [(before.right, after.left) for before, after in pairwise(gaps)]
 
 
 def _edges(start: int, stop: int, widest: int) -> list[int]:
     """Bins that grow from both ends of a section toward its middle."""
-    left, right, width = [start], [stop], _NARROWEST_BIN
-    while width < widest and right[-1] - left[-1] >= 3 * width:
-        left.append(left[-1] + width)
-        right.append(right[-1] - width)
-        width = width * _BIN_GROWTH
-    length = right[-1] - left[-1]
-    count = max(round(length / min(width, widest)), 1)
-    return left + [left[-1] + length * at // count for at in range(1, count)] + right[::-1]
+    edges, width = [start, stop], _NARROWEST_BIN
+    while width < widest and stop - start >= 3 * width:
+        start, stop, width = start + width, stop - width, width * _BIN_GROWTH
+        edges += start, stop
+    if (count := round((stop - start) / (width if width < widest else widest))) > 1:
+        step = (stop - start) // count
+        edges += range(start + step, start + step * count, step)
+    edges.sort()
+    return edges

@@ -1,10 +1,9 @@
 """The baseline as its other end would have shown it, to hold against a re-test that was shot from there."""
 
-from dataclasses import replace
-
 import numpy as np
+from msgspec.structs import replace
 
-from detector.otdr.cells import PULSE, Floats, median, with_samples
+from detector.otdr.cells import PULSE, Floats, median
 from detector.otdr.elements import joints_m
 from detector.otdr.ending import Ending
 from detector.otdr.layout import Layout
@@ -29,7 +28,7 @@ def mirrored(layout: Layout, span: Span) -> tuple[Layout, Span] | None:
     lag_m = response_lag_m(cells, layout.peaks)
     sources = ((end_m + 2 * lag_m) / cells.spacing_m - np.arange(len(cells.samples_db))).round().astype(np.intp)
     samples_db = -_backscatter_db(layout, lag_m).take(sources, mode="clip")
-    turned = with_samples(cells, samples_db)
+    turned = replace(cells, samples_db=samples_db)
 
     def turn(peak: Peak, place_m: float) -> Peak:
         moved_m = place_m - peak.place_m

@@ -1,21 +1,21 @@
 """What noise can cause: how far it is correlated along a fiber, and the threshold that a change must pass."""
 
 import math
+from bisect import bisect
 from functools import lru_cache
-from itertools import pairwise
 from statistics import NormalDist
 
 import numpy as np
 
-from detector.otdr.cells import MAD_TO_SIGMA, RISE, Floats, median
+from detector.otdr.cells import MAD_TO_SIGMA, RISE, Floats
 
 FALSE_ALARM_RATE = 3e-4
 """How often noise alone may pass for a change of one kind, in one comparison."""
 
 _SIZES = (4, 16, 64, 256)
 """The lengths, in cells, of the means whose scatter is measured."""
-_SLOPES_SHOW_FROM = 64
-_SLOPE_NOT_NOISE = 1.8
+_SLOPES_SHOW_FROM = 16
+_SLOPE_NOT_NOISE = 1.3
 """Long means that differ this much more than their differences do lie on a slope: loss spread along a section."""
 _FEWEST_CONTRASTS = 16
 UNMEASURED_FACTOR = 1.5
@@ -26,6 +26,7 @@ _ROUGH_ESTIMATE = 2.0
 """The scatter of a few cells may be this much less than their true noise."""
 _INFLATED = 4.0
 """A receiver's own noise stays below this, so more is slow wander, or steps that most long means straddle."""
+_SHARP_STEP = (1,) * 8 + (-1,) * 8
 _GROWING = 1.35
 """Scatter that still grows by this much at the longest length measured is taken to grow once more beyond it."""
 
@@ -40,66 +41,60 @@ def threshold_chi2(places: int) -> float:
     return NormalDist().inv_cdf(FALSE_ALARM_RATE / max(places, 1)) ** 2
 
 
+CONNECTOR_CHI2 = threshold_chi2(2)
+"""For a change at a known place. It is a link's two end connectors that chance moves most."""
+
+
 def long_run_factor(loss_db: Floats, noise_db: Floats, sections: list[tuple[int, int]], window: int) -> float:
     """How much more a long mean scatters than it would if cells were independent, each with its `noise_db`.
 
     It comes from the contrasts between neighboring means at several lengths, as an Allan deviation does.
     Medians ignore the few that straddle a real step, and the worst length decides.
     """
-    factor = _worst_factor(loss_db, noise_db, sections, window)
+    # What is no backscatter is not a number, and so is every mean that touches it.
+    clear_db = loss_db * math.nan
+    for start, stop in sections:
+        clear_db[start:stop] = loss_db[start:stop]
+    factor = _worst_factor(clear_db, noise_db, window)
     if factor > _INFLATED:
-        parted = [part for section in sections for part in _between_sharp_steps(loss_db, *section)]
-        if len(parted) > len(sections) and (lower := _worst_factor(loss_db, noise_db, parted, window)) < factor / 2:
+        steps = abs(np.convolve(clear_db, _SHARP_STEP, "same")) / noise_db
+        clear_db[steps > math.sqrt(threshold_chi2(len(steps))) * _spread(steps)[0]] = math.nan
+        if (lower := _worst_factor(clear_db, noise_db, window)) < factor / 2:
             return lower
     return factor
 
 
-def _between_sharp_steps(loss_db: Floats, start: int, stop: int) -> list[tuple[int, int]]:
-    """A section in parts, without the steps that stand out between short means."""
-    size = 2 * _SIZES[0]
-    if stop - start < size * _FEWEST_CONTRASTS / 2:
-        return [(start, stop)]
-    sums = loss_db[start:stop].cumsum()
-    contrasts = np.abs(sums[2 * size :] - 2 * sums[size:-size] + sums[: -2 * size])
-    limit = math.sqrt(threshold_chi2(stop - start)) * MAD_TO_SIGMA * median(contrasts)
-    steps = (start + size + np.flatnonzero(contrasts > limit)).tolist()
-    return [(a, b) for a, b in pairwise([start, *steps, stop]) if b - a > 1]
-
-
-def _worst_factor(loss_db: Floats, noise_db: Floats, sections: list[tuple[int, int]], window: int) -> float:
-    sections = [(start, stop) for start, stop in sections if stop - start > 2 * _SIZES[0]]
-    if not sections:
-        return UNMEASURED_FACTOR
-    values = np.concatenate([loss_db[start:stop] for start, stop in sections])
-    noise = np.concatenate([noise_db[start:stop] for start, stop in sections])
-    owners = np.arange(len(sections), dtype=np.float64).repeat([stop - start for start, stop in sections])
-    sums = values.cumsum()
-    sizes = [size for size in _SIZES if size <= 2 * window]
+def _worst_factor(clear_db: Floats, noise_db: Floats, window: int) -> float:
+    sizes = _SIZES[: bisect(_SIZES, 2 * window)]
     scatters: list[float] = []
+    halves = clear_db[:-1:2] + clear_db[1::2]
     for size in sizes:
-        stride = size // 2
-        scatter, count = _scatter(sums[::stride], noise[::stride], owners[::stride], size)
+        # Each sum overlaps the next by half.
+        sums = halves[:-1] + halves[1:]
+        steps = sums[2:] - sums[:-2]
+        steps /= noise_db[size :: size // 2][: len(steps)]
+        spread, count = _spread(steps)
         if count < _FEWEST_CONTRASTS:
             break
+        if size >= _SLOPES_SHOW_FROM:
+            spread = min(spread, _SLOPE_NOT_NOISE * _spread(steps[2:] - steps[:-2])[0] / math.sqrt(3))
+        # Neighboring means share some noise, which hides about one part in `size` of their scatter.
+        scatter = spread / math.sqrt(2 * size) * (1 + 1 / size)
         # The highest of several rough estimates is too high, so a longer length must exceed the rest clearly.
         scatters.append(scatter / (1 + count**-0.5) if scatters else max(scatter, _LEAST))
+        if count < 4 * _FEWEST_CONTRASTS:
+            break
+        halves = sums[:-2:4] + sums[2::4]
     if not scatters:
-        scatter = median(np.abs(values[RISE:] - values[:-RISE]) / noise[RISE:]) * MAD_TO_SIGMA / math.sqrt(2)
+        scatter = _spread((clear_db[RISE:] - clear_db[:-RISE]) / noise_db[RISE:])[0] / math.sqrt(2)
         return max(UNMEASURED_FACTOR * min(_ROUGH_ESTIMATE * scatter, 1.0), _LEAST)
     still_growing = 1 < len(scatters) < len(sizes) and scatters[-1] > _GROWING * max(scatters[:-1])
     return max(scatters) * (_GROWING if still_growing else 1.0)
 
 
-def _scatter(sums: Floats, noise: Floats, owners: Floats, size: int) -> tuple[float, int]:
-    """The scatter of means, where white noise gives 1, and how many contrasts gave it. Points are half a mean apart."""
-    if len(sums) < _FEWEST_CONTRASTS:
-        return 0.0, 0
-    steps = (sums[4:] - 2 * sums[2:-2] + sums[:-4]) / noise[2:-2]
-    within = np.abs(steps[owners[4:] == owners[:-4]])
-    if len(within) < _FEWEST_CONTRASTS:
-        return 0.0, 0
-    typical = median(within) / math.sqrt(2)
-    if size >= _SLOPES_SHOW_FROM and len(bends := (steps[2:] - steps[:-2])[owners[6:] == owners[:-6]]):
-        typical = min(typical, _SLOPE_NOT_NOISE * median(np.abs(bends)) / math.sqrt(6))
-    # Neighboring means share some noise, which hides about one part in `size` of their scatter.
-    return typical * MAD_TO_SIGMA / math.sqrt(size) * (1 + 1 / size), len(within)
+def _spread(values: Floats) -> tuple[float, int]:
+    """A robust standard deviation about zero of those that are numbers, and how many are."""
+    sizes = abs(values)
+    sizes.sort()
+    count = int(sizes.searchsorted(math.inf))
+    return sizes.item(count // 2) * MAD_TO_SIGMA if count > RISE else math.inf, count

@@ -2,9 +2,9 @@
 
 import math
 from bisect import bisect
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 
 from detector.otdr.cells import LARGEST_GAIN_DB, PULSE, RISE, Cells, Floats
 from detector.otdr.physics import power, reflectance_db
@@ -36,8 +36,7 @@ _CLIPPED_FLAT_DB = 0.004
 _CEILING_DB = 0.1
 
 
-@dataclass(slots=True)
-class Peak:
+class Peak(Struct, array_like=True, gc=False):
     place_m: float
     summit_m: float
     clear_m: float
@@ -153,7 +152,7 @@ def _recovery(levels: list[float], start: int, noise_db: float) -> int:
             middle_db = ahead[len(ahead) // 2]
             if ahead[0] - middle_db <= limit_db or middle_db - ahead[-1] <= limit_db:
                 near = sorted(ahead[: 2 * PULSE + 1])
-                if near[-1] - near[0] <= 4 * limit_db + FAINTEST_DB / 2:
+                if near[-1] - near[0] <= 4 * limit_db:
                     return at + 1
     return len(levels)
 

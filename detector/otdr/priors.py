@@ -9,7 +9,7 @@ from detector.model.findings import Comparison, EndReading
 from detector.model.settings import DetectorSettings
 from detector.otdr.noise import threshold_chi2
 from detector.otdr.pairing import Pairing
-from detector.otdr.setup import SameCords
+from detector.otdr.setup import LONE, SameCords
 
 REMATED_DB = 0.022
 """One standard deviation between two matings. The largest change on public traces, 0.08 dB, is 3.6 of these."""
@@ -17,6 +17,7 @@ BACKSCATTER_SPREAD_DB = 0.04
 """One standard deviation between reels of one fiber type. Two cords on public traces differ by about 0.1 dB."""
 
 _OTHER_CORD_DB = math.sqrt(2) * BACKSCATTER_SPREAD_DB
+_BOTH_CORDS_CHANCE = 0.25
 _SAME_CORD_M = 0.25
 """Two readings of one cord's length agree to within this."""
 _MEDIAN_VARIANCE = math.pi / 2
@@ -30,6 +31,8 @@ _FEWEST_SIBLINGS = 3
 class Prior(NamedTuple):
     mean_db: float
     sigma_db: float
+    may_be_cord: bool = False
+    """The cord may be another, and nothing shows what that does."""
 
 
 _NEW_MATING = Prior(0.0, 1.0)
@@ -41,15 +44,15 @@ def end_priors(pairing: Pairing, same_cords: SameCords) -> tuple[Prior, Prior]:
     others = [pairing.is_own_end(at) and pairing.is_other_cord(at) for at in (0, 1)]
     mating_db = REMATED_DB if pairing.setup.is_mated_anew else 0.0
     priors = []
-    for at, cords_m in enumerate(pairing.cords_m):
+    for at in 0, 1:
         # Cords are carried in pairs, so one of another length casts doubt on the other too.
-        lone = Prior(0.0, math.hypot(mating_db, _OTHER_CORD_DB * max(others[at], any(others) / 2)))
+        chance = 1.0 if others[at] else _BOTH_CORDS_CHANCE * others[1 - at]
+        prior = Prior(0.0, math.sqrt(mating_db**2 + chance * _OTHER_CORD_DB**2), chance > 0)
         if not pairing.is_own_end(at):
-            priors.append(_NEW_MATING)
-        elif pairing.is_mirrored:
-            priors.append(lone)
-        else:
-            priors.append(_learned(same_cords, at, cords_m) or lone)
+            prior = _NEW_MATING
+        elif same_cords != LONE and not pairing.is_mirrored:
+            prior = _learned(same_cords, at, pairing.cords_m[at]) or prior
+        priors.append(prior)
     return priors[0], priors[1]
 
 

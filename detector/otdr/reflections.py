@@ -8,7 +8,7 @@ import numpy as np
 from detector.model.settings import DetectorSettings
 from detector.otdr.layout import Layout
 from detector.otdr.levels import Term
-from detector.otdr.noise import threshold_chi2
+from detector.otdr.noise import CONNECTOR_CHI2, threshold_chi2
 from detector.otdr.pairing import Pairing
 from detector.otdr.peaks import Peak, peak_at
 from detector.otdr.physics import reflectance_db
@@ -49,7 +49,7 @@ class Reflection:
 
     @property
     def is_sure(self) -> bool:
-        return self.flank_db is None and self.chi2 > threshold_chi2(2)
+        return self.flank_db is None and self.chi2 > CONNECTOR_CHI2
 
     def is_sure_with(self, loss: Term) -> bool:
         """Dirt raises both, so a rise and a loss that fall short alone may be sure together."""
@@ -114,7 +114,7 @@ def risen_flanks(pairing: Pairing, from_m: float, to_m: float, settings: Detecto
         change_db = reflectance_db(now_db, 0.0) - reflectance_db(heights_db.item(at), 0.0)
         if change_db > settings.reflection_db + _FLANK_DOUBT_DB:
             chi2 = ((change_db - _FLANK_DOUBT_DB) / _sigma_db(pairing, known.place_m)) ** 2
-            risen.append(Reflection(known.place_m, known, seen, flank_db=change_db, chi2=min(chi2, threshold_chi2(2))))
+            risen.append(Reflection(known.place_m, known, seen, flank_db=change_db, chi2=min(chi2, CONNECTOR_CHI2)))
     return risen
 
 
@@ -133,34 +133,36 @@ def _has_changed(pairing: Pairing, reflection: Reflection, settings: DetectorSet
     rise_db = reflection.change_db
     if (-rise_db if reflection.is_gone else rise_db if reflection.is_new else abs(rise_db)) < settings.reflection_db:
         return False
-    change_db = _least_change_db(pairing, reflection.before, reflection.after)
-    reflection.chi2 = (change_db / _sigma_db(pairing, reflection.place_m)) ** 2
-    return change_db > settings.reflection_db
+    change_db, allowed_db = _least_change_db(pairing, reflection.before, reflection.after), _allowed_db(pairing)
+    allowed_db += _OTHER_SIDE_DB * pairing.is_mirrored
+    reflection.chi2 = change_db**2 / (_sigma_db(pairing, reflection.place_m) ** 2 + (allowed_db / _HEIGHT_SIGMAS) ** 2)
+    return change_db - allowed_db > settings.reflection_db
 
 
 def reflection_chi2(pairing: Pairing, before: Peak, after: Peak) -> float:
     """How badly two peaks fit one unchanged connector."""
     sigma_db = math.hypot(_sigma_db(pairing, before.place_m), _OTHER_SIDE_DB / 2)
-    return (_least_change_db(pairing, before, after, with_sides=False) / sigma_db) ** 2
+    return (max(_least_change_db(pairing, before, after) - _allowed_db(pairing), 0.0) / sigma_db) ** 2
 
 
 def _sigma_db(pairing: Pairing, place_m: float) -> float:
     return _REMATED_DB if pairing.setup.is_mated_anew and pairing.is_at_an_end(place_m) else _UNTOUCHED_DB
 
 
-def _least_change_db(pairing: Pairing, before: Peak, after: Peak, *, with_sides: bool = True) -> float:
-    baseline, retest = pairing.baseline, pairing.retest
-    allowed_db = _OTHER_PULSE_DB * (not pairing.has_same_pulse) + _OTHER_SIDE_DB * (pairing.is_mirrored and with_sides)
-    if (samples := min(baseline.cells.samples_per_pulse, retest.cells.samples_per_pulse)) < _WELL_SAMPLED:
-        allowed_db += _UNDERSAMPLED_DB * (1 - samples / _WELL_SAMPLED)
-    before_low, before_high = _range_db(baseline, before)
-    after_low, after_high = _range_db(retest, after)
-    return max(after_low - before_high - allowed_db, before_low - after_high - allowed_db, 0.0)
+def _allowed_db(pairing: Pairing) -> float:
+    """The most that the two instruments' settings can change a peak by."""
+    samples = min(pairing.baseline.cells.samples_per_pulse, pairing.retest.cells.samples_per_pulse)
+    return _OTHER_PULSE_DB * (not pairing.has_same_pulse) + _UNDERSAMPLED_DB * max(1 - samples / _WELL_SAMPLED, 0.0)
 
 
-def _range_db(layout: Layout, peak: Peak) -> tuple[float, float]:
-    """The least and the most that a peak's reflectance can be, given noise and clipping."""
-    doubt_db = _HEIGHT_SIGMAS * layout.noise_at(peak.place_m)
-    scale_db = layout.cells.pulse_backscatter_db
-    most_db = math.inf if peak.clipped else reflectance_db(max(peak.height_db, 0.0) + doubt_db, scale_db)
-    return reflectance_db(peak.height_db - doubt_db, scale_db), most_db
+def _least_change_db(pairing: Pairing, before: Peak, after: Peak) -> float:
+    """The part of a change that noise and clipping cannot explain."""
+    low, high = (pairing.baseline, before), (pairing.retest, after)
+    if before.reflectance_db > after.reflectance_db:
+        low, high = high, low
+    return 0.0 if low[1].clipped else max(_bound_db(*high, -_HEIGHT_SIGMAS) - _bound_db(*low, _HEIGHT_SIGMAS), 0.0)
+
+
+def _bound_db(layout: Layout, peak: Peak, sigmas: float) -> float:
+    height_db = max(peak.height_db, 0.0) + sigmas * layout.noise_at(peak.place_m)
+    return reflectance_db(height_db, layout.cells.pulse_backscatter_db)

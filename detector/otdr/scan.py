@@ -2,20 +2,18 @@
 
 import math
 from bisect import bisect
-from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
+from msgspec import Struct
 
 from detector.otdr.cells import PULSE, Floats
 from detector.otdr.levels import FEWEST_CELLS, Levels, Shape, Term
-from detector.otdr.noise import threshold_chi2
+from detector.otdr.noise import CONNECTOR_CHI2, threshold_chi2
 from detector.otdr.physics import power
 
 _MOST_TERMS = 100
 _MOST_BINS = 400
-_ONE_EVENT = 2 * PULSE
-"""Steps closer than this are the slope of one event, drawn out by the receiver."""
 _KNOT_SHARE = 24
 """The ends of a ramp are placed to one part in so many of its length."""
 _PLACES_IN_A_CELL = 4
@@ -37,8 +35,7 @@ _HINT_CHI2 = 3.0
 """A ramp that could reach the threshold shows at least this much as a step."""
 
 
-@dataclass(frozen=True, slots=True)
-class Smallest:
+class Smallest(Struct, frozen=True):
     """What is too small to be a term, however quiet the trace."""
 
     step_db: float
@@ -53,8 +50,7 @@ def scan_levels(levels: Levels, smallest: Smallest) -> None:
     scan.run()
     # Steps inflate the noise as it was first measured, and may have hidden smaller ones.
     if len(levels.gaps) > zones + 1 and (factor := levels.measured_factor()) < _QUIETER * levels.factor:
-        levels.factor = factor
-        levels.rebin()
+        levels.fit_with(factor)
         scan.run()
 
 
@@ -62,7 +58,8 @@ class _Scan:
     def __init__(self, levels: Levels, smallest: Smallest) -> None:
         self.levels, self.smallest = levels, smallest
         pulses = (levels.gaps[-1].left - levels.gaps[0].right) // PULSE
-        self.needed = {shape: threshold_chi2(2 if shape is Shape.ZONE else pulses) for shape in Shape}
+        self.needed_chi2 = threshold_chi2(pulses)
+        """For a step or a ramp, which could be anywhere."""
         self.tried: set[tuple[int, int]] = set()
         """Steps that were proposed, with the number of free terms at the time, so that none is proposed for ever."""
 
@@ -86,22 +83,22 @@ class _Scan:
     def _add(self) -> bool:
         """Free the one term that explains most beyond its threshold, if any does."""
         levels = self.levels
-        # No term can explain more than all that is left.
-        may_be_ramp = levels.scores @ levels.changes > self.needed[Shape.RAMP]
         chi2 = levels.scores * levels.scores / levels.information
         zone, zone_chi2 = self._best_zone(chi2, levels.scores)
-        for first in levels.first_bins[1:-1]:
-            chi2[first - 1] = 0.0
+        for _, at in levels.inner:
+            chi2[at] = 0.0
         at = int(chi2.argmax())
-        is_hinted = may_be_ramp and chi2.item(at) > _HINT_CHI2 and zone_chi2 < _CLEAR_CHI2
-        if chi2.item(at) > _HINT_CHI2:
-            chi2[np.abs(levels.scores) < self.smallest.step_db * levels.information] = 0.0
+        is_hinted = chi2.item(at) > _HINT_CHI2
+        if chi2.item(at) > self.needed_chi2 / 2:
+            chi2[abs(levels.scores) < self.smallest.step_db * levels.information] = 0.0
             at = int(chi2.argmax())
         # A step between two edges of bins shows less than it will once it is placed.
-        if chi2.item(at) > max(self.needed[Shape.STEP] / 2, zone_chi2 - _STEP_ODDS) and (step := self._add_step(at)):
+        if chi2.item(at) > max(self.needed_chi2 / 2, zone_chi2 - _STEP_ODDS) and (step := self._add_step(at)):
             self._weigh(step)
             return True
-        ramp, ramp_chi2 = self._best_ramp(levels.scores, levels.precision) if is_hinted else (None, 0.0)
+        # No term can explain more than all that is left.
+        may_be_ramp = is_hinted and zone_chi2 < _CLEAR_CHI2 and levels.scores.dot(levels.changes) > self.needed_chi2
+        ramp, ramp_chi2 = self._best_ramp(levels.scores, levels.precision) if may_be_ramp else (None, 0.0)
         if ramp and ramp_chi2 - _RAMP_ODDS > zone_chi2:
             self._add_ramp(ramp)
         elif zone:
@@ -110,10 +107,10 @@ class _Scan:
         return bool(ramp or zone)
 
     def _best_zone(self, chi2: Floats, scores: Floats) -> tuple[Term | None, float]:
-        best, best_chi2 = None, self.needed[Shape.ZONE]
-        for gap, first in zip(self.levels.gaps[1:-1], self.levels.first_bins[1:], strict=False):
-            own = chi2.item(first - 1)
-            if not gap.is_free and own > best_chi2 and own > self.smallest.step_db * abs(scores.item(first - 1)):
+        best, best_chi2 = None, CONNECTOR_CHI2
+        for gap, at in self.levels.inner:
+            own = chi2.item(at)
+            if own > best_chi2 and not gap.is_free and own > self.smallest.step_db * abs(scores.item(at)):
                 best, best_chi2 = gap, own
         return best, best_chi2 if best else 0.0
 
@@ -127,10 +124,17 @@ class _Scan:
         self.tried.add(attempt)
         step = Term(cell - PULSE, cell + PULSE, Shape.STEP, is_free=True)
         for other, apart in ((before, step.left - before.right), (after, after.left - step.right)):
-            if other.shape is Shape.STEP and apart < _ONE_EVENT and other.loss_db * levels.scores.item(at) > 0:
-                other.absorb(step)
+            if apart >= FEWEST_CELLS:
+                continue
+            # With no level between them, two steps are the slope of one event, drawn out by the receiver.
+            if other.shape is Shape.STEP and other.loss_db * levels.scores.item(at) > 0:
+                other.left, other.right = min(other.left, step.left), max(other.right, step.right)
                 step = other
                 break
+            step.left, step.right = (
+                max(step.left, before.right + FEWEST_CELLS),
+                min(step.right, after.left - FEWEST_CELLS),
+            )
         else:
             levels.gaps.insert(section + 1, step)
         levels.rebin()
@@ -139,7 +143,7 @@ class _Scan:
     def _locate(self, first: int, last: int, start: int, stop: int) -> int | None:
         """The cell from `first` to `last` that best parts the section around it into two levels."""
         reach = last - first
-        first, last = max(first, start + FEWEST_CELLS + PULSE), min(last, stop - FEWEST_CELLS - PULSE)
+        first, last = max(first, start + 2 * PULSE), min(last, stop - 2 * PULSE)
         if last < first:
             return None
         sums = self.levels.sums
@@ -171,13 +175,13 @@ class _Scan:
     def _stands_beside(self, step: Term, ramp: Term) -> bool:
         """A row of bends looks like a ramp. But each still shows on top of it, or the next one leaves no need of it."""
         levels = self.levels
-        if self._lead_over(ramp, step) + ramp.chi2 > self.needed[Shape.STEP] / 2 and step.loss_db * ramp.loss_db >= 0:
+        if self._lead_over(ramp, step) + ramp.chi2 > self.needed_chi2 / 2 and step.loss_db * ramp.loss_db >= 0:
             return True
         chi2 = levels.scores * levels.scores / levels.information
         chi2[(levels.centers[1:] < ramp.left) | (levels.centers[:-1] > ramp.right)] = 0.0
-        chi2[[first - 1 for first in levels.first_bins[1:-1]]] = 0.0
+        chi2[[at for _, at in levels.inner]] = 0.0
         count = len(levels.gaps)
-        if chi2.max() < self.needed[Shape.STEP] or (second := self._add_step(int(chi2.argmax()))) is None:
+        if chi2.max() < self.needed_chi2 or (second := self._add_step(int(chi2.argmax()))) is None:
             return False
         if len(levels.gaps) == count or self._lead_over(ramp, step, second) > _WIDTH_ODDS:
             return True
@@ -200,7 +204,7 @@ class _Scan:
         totals, gram = np.zeros(count), np.zeros((count, count))
         (scores * levels.spans).cumsum(out=totals[1:])
         gram[1:, 1:] = (precision * levels.spans * levels.spans[:, None]).cumsum(axis=0).cumsum(axis=1)
-        best, best_chi2 = None, self.needed[Shape.RAMP]
+        best, best_chi2 = None, self.needed_chi2
         bounds = [first for gap, first in zip(levels.gaps, levels.first_bins, strict=True) if gap.shape is Shape.ZONE]
         # The best ramp is in a section where steps hint at one.
         hints = (scores * scores > _HINT_CHI2 * precision.diagonal()).tolist()
@@ -257,7 +261,8 @@ class _Scan:
         return True
 
     def _margin(self, term: Term) -> float:
-        return min(term.chi2 / self.needed[term.shape], abs(term.loss_db) / self.smallest.step_db)
+        needed_chi2 = CONNECTOR_CHI2 if term.shape is Shape.ZONE else self.needed_chi2
+        return min(term.chi2 / needed_chi2, abs(term.loss_db) / self.smallest.step_db)
 
 
 def middle(levels: Levels, step: Term) -> tuple[float, float]:

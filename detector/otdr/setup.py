@@ -41,3 +41,6 @@ class SameCords(NamedTuple):
     """Of the link's strands as shot from the other end, where the same cords met its other end connector."""
     earlier: tuple[list[EndReading], list[EndReading]] = ([], [])
     """Of this strand's sound re-tests against this baseline, oldest first."""
+
+
+LONE = SameCords()

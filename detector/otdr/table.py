@@ -18,7 +18,7 @@ from detector.otdr.levels import Shape, Term
 from detector.otdr.peaks import Peak
 from detector.otdr.physics import backscatter_db, power
 from detector.otdr.setup import TraceSetup
-from detector.otdr.span import Span, span_loss_db
+from detector.otdr.span import Span
 
 _DIM = "The fiber seems to end at {}, but light comes back from beyond: a loss of 3 dB or more is there."
 SMALLEST_EVENT_DB = 0.05
@@ -51,12 +51,11 @@ def events_of(fit: TraceFit | Unusable) -> EventTable:
 
     known_m = (span.start_m, span.end_m, *span.unseen_connectors_m)
     events = _events(layout, span, fit_elements(layout, known_m, rise_m(layout.cells, layout.front_m)))
-    loss_db = span_loss_db(layout, span)
     reaches_end = span.has_receive_cord or layout.ending is Ending.END
     return EventTable(
         events=tuple(events),
         length_m=round(span.end_m - span.start_m, 2) if reaches_end else None,
-        total_loss_db=None if loss_db is None else round(loss_db, 2),
+        total_loss_db=None if fit.loss_db is None else round(fit.loss_db, 2),
         orl_db=_orl_db(layout, span, events, backscatter_db(trace), m_per_ns),
         launch_m=cord_m,
         has_receive_cord=span.has_receive_cord,

@@ -135,3 +135,10 @@ def test_loss_spread_along_a_stretch_is_one_event():
 def test_an_empty_trace_gives_only_a_note():
     table = event_table(replace(shoot(built([60], [0.2, 0.2])), levels_db=np.zeros(100)))
     assert (table.events, table.notes) == ((), ("The trace holds no measurement.",))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_two_steps_with_level_fiber_between_them_are_two_events(seed):
+    route = splice(splice(built([60], [0.2, 0.2]), 30, 0.5), 31.8, 1.0)
+    steps = [event for event in event_table(shoot(route, EXACT, seed=seed)).events if event.kind is EventKind.STEP]
+    assert [step.distance_m for step in steps] == pytest.approx([30, 31.8], abs=0.5)

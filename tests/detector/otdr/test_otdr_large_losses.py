@@ -48,7 +48,29 @@ def test_the_ghost_of_an_open_end_is_no_sign_of_a_receive_cord(polish, launch_m)
     # The open end's echo off the first connector falls just where the baseline's receive cord ended.
     route, otdr = make_route([10, 115, 10], OM4, polish, seed=2), replace(OTDR, launch_m=launch_m, receive_m=135)
     result = compare(shoot(route, otdr, seed=1), shoot(route, replace(otdr, receive_m=0), seed=2))
-    assert (result.verdict, result.findings) == (Verdict.OK, ())
+    assert result.findings == ()
+    assert "still reflects" not in (result.reason or "")
+    # An angled end reflects so little that 15 dB of loss would hide a receive cord just as well.
+    assert result.verdict is (Verdict.OK if polish == "UPC" else Verdict.INCONCLUSIVE)
+
+
+@pytest.mark.parametrize(("seed", "loss_db"), [(20001569, 12), (20001831, 15), (20001926, 15), (20001981, 15)])
+def test_an_angled_last_connector_that_hides_the_receive_cord_is_not_ok(seed, loss_db):
+    pair = random_pair(seed, "shifted", loss_db=loss_db)
+    result = compare(pair.baseline, pair.retest)
+    assert result.verdict is Verdict.INCONCLUSIVE
+    assert result.unmeasured_end_m == pytest.approx(pair.route.length_m, abs=0.5)
+
+
+def test_the_far_end_behind_a_dark_last_connector_is_no_ghost_of_clipped_ones():
+    pair = random_pair(20001659, "dirty", loss_db=15)
+    assert compare(pair.baseline, pair.retest).verdict in (Verdict.DRIFT, Verdict.INCONCLUSIVE)
+
+
+def test_backscatter_that_turns_to_noise_at_the_last_connector_is_a_loss_there():
+    pair = random_pair(20001019, "shifted", loss_db=9)
+    (finding,) = compare(pair.baseline, pair.retest).findings
+    assert (finding.distance_m, finding.added_loss_db) == pytest.approx((pair.route.length_m, 9), abs=0.5)
 
 
 @pytest.mark.parametrize("seed", range(12))

@@ -22,6 +22,7 @@ from fiberdrift.simulate import (
     splice,
     spread_loss,
 )
+from fiberdrift.simulate.labelled import random_pair
 
 ROUTE = splice(make_route([3, 80, 10], OS2, seed=1), 60, 0.15)
 FIRST = Otdr(launch_m=100, receive_m=50)
@@ -91,3 +92,11 @@ def test_the_stated_end_stands_where_nothing_tells_them_apart():
 
 def test_another_route_is_the_wrong_fiber_from_either_end():
     assert from_b(make_route([3, 95, 10], OS2, seed=2)).verdict is Verdict.WRONG_FIBER
+
+
+@pytest.mark.parametrize(("seed", "fault"), [(20002262, "dirty"), (20002378, "dirty"), (20002588, "shifted")])
+def test_patch_cords_of_two_and_three_meters_tell_the_ends_apart_under_a_long_pulse(seed, fault):
+    pair = random_pair(seed, fault, direction=Direction.BA)
+    result = compare(pair.baseline, pair.retest)
+    assert result.from_other_end
+    assert [each.distance_m for each in result.findings] == [approx(pair.change.distance_m, abs=2.1)]

@@ -143,3 +143,17 @@ def test_the_other_direction_shows_that_a_loss_which_all_strands_share_is_no_cor
     assert retested(0, worn(STRANDS[0]), same_cords=siblings(worn)).verdict is Verdict.OK
     result = retested(0, worn(STRANDS[0]), same_cords=siblings(worn)._replace(opposite=opposite))
     assert (places_m(result), result.improvements) == ([0], ())
+
+
+def test_a_loss_that_other_cords_may_explain_gets_a_note():
+    doubt = "another test cord alone can cause"
+    lone, sound = retested(0, shifted_connector(STRANDS[0], 0, 0.14)), retested(0, STRANDS[0], FIRST)
+    assert lone.verdict is Verdict.OK
+    assert [any(doubt in note for note in each.notes) for each in (lone, sound)] == [True, False]
+
+
+def test_a_packed_fit_is_marked_out_again_when_the_plant_has_changed():
+    packed, planned = FITS[0].pack(), TraceSetup(receive_m=0)
+    stored = fit_trace(FITS[0].trace, planned, packed=packed)
+    assert not stored.was_packed
+    assert stored.span == fit_trace(FITS[0].trace, planned).span != FITS[0].span
