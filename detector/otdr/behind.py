@@ -63,8 +63,11 @@ def _noise_top_db(cells: Cells, start: int, stop: int) -> float:
     return samples.item(int(NOISE_SHARE * len(samples))) + cells.trend_db(stop)
 
 
-def reflects_at(layout: Layout, place_m: float, tolerance_m: float) -> bool:
-    """Whether a peak rises there that neither the noise nor a ghost of the end explains."""
+def reflects_at(layout: Layout, place_m: float, tolerance_m: float, *, is_sure: bool = True) -> bool:
+    """Whether a peak rises there that neither the noise nor a ghost of the end explains.
+
+    To be sure of that, a clipped connector must be taken to reflect as much as an open end does.
+    """
     cells = layout.cells
     levels, end = cells.levels_db, cells.at(layout.end_m) + RISE
     first, last = cells.at(place_m - tolerance_m), cells.at(place_m + tolerance_m) + RISE
@@ -79,8 +82,7 @@ def reflects_at(layout: Layout, place_m: float, tolerance_m: float) -> bool:
     top_db = float(levels[first:last].max())
     if top_db < max(noise_db, levels.item(first - 1), levels.item(first)) + END_DROP_DB:
         return False
-    # To call it a ghost is good news, so a connector that is clipped is not taken to reflect as an open end would.
-    mated = [replace(peak, clipped=False) for peak in layout.connectors]
+    mated = layout.connectors if is_sure else [replace(peak, clipped=False) for peak in layout.connectors]
     return not _is_ghost(layout, mated, place_m, top_db, 2 * tolerance_m)
 
 

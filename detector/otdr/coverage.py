@@ -132,13 +132,14 @@ def may_be_dark(pairing: Pairing, dimming: Dimming | None) -> str | None:
     old_end, new_end = pairing.baseline.end_peak, pairing.retest.end_peak
     if not end_in_doubt(pairing, dimming):
         return None
+    mated = pairing.connector_at(pairing.retest_end_m)
     if dimming:
         evidence = "though something behind it still reflects"
     elif pairing.setup.receive_m:
         evidence = "though a receive cord was plugged in"
     elif pairing.setup.receive_m == 0:
         return None
-    elif _still_mated(pairing):
+    elif mated and new_end and mated.clipped and new_end.clipped:
         evidence = "though it reflects as it did when mated"
     elif old_end is None or old_end.height_db < _SHOWS_THROUGH_DB:
         evidence = "and nothing shows that the receive cord was left off"

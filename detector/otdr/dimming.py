@@ -70,8 +70,10 @@ def find_dimming(pairing: Pairing) -> Dimming | None:
     new_end_m = None
     if span.has_receive_cord or pairing.is_part:
         new_end_m = highest_rise_m(retest, max(link_end_m - tolerance, retest.end_m + SHORTEST_TEST_CORD_M))
-        for end_m in (new_end_m, link_end_m):
-            if end_m is not None and reflects_at(retest, end_m, tolerance):
+        # What may be a ghost proves no loss, but at the last connector it is enough to cast doubt.
+        is_sure = not pairing.at_far_end(pairing.retest_end_m)
+        for end_m in (new_end_m, link_end_m, old_end_m):
+            if end_m is not None and reflects_at(retest, end_m, tolerance, is_sure=is_sure):
                 return _measured(pairing, end_m, ends_as_before=False)
     has_no_peak = baseline.end_peak is None or baseline.end_peak.is_faint
     for end_m in (old_end_m if has_no_peak else None, new_end_m):
