@@ -67,6 +67,12 @@ def test_a_dark_last_connector_is_not_ok(seed):
     assert (result.verdict, result.unmeasured_end_m) == (Verdict.INCONCLUSIVE, approx(pair.route.length_m, abs=0.5))
 
 
+def test_a_sound_link_with_flat_connectors_stays_healthy_with_no_receive_cord(monitor):
+    assessment = Fabric(monitor).map(PLANNED).send(shot(1, 11, otdr=NO_CORD)).assessment()
+    assert (assessment.state, assessment.needs_retest) == ("healthy", False)
+    assert isinstance(assessment.reasons[0], reasons.NoReceiveCord)
+
+
 class TestWithNoReceiveCordShowing:
     """With angled connectors, an open end reflects much as a mated one does."""
 
@@ -81,10 +87,9 @@ class TestWithNoReceiveCordShowing:
     def open_ended(self, minute, fiber=11, route=None):
         return shot(minute, fiber, route or self.route, NO_CORD)
 
-    def test_a_sound_link_stays_healthy(self, fabric):
+    def test_the_trace_alone_does_not_show_that_light_passes(self, fabric):
         assessment = fabric.send(self.open_ended(1)).assessment()
-        assert (assessment.state, assessment.needs_retest) == ("healthy", False)
-        assert isinstance(assessment.reasons[0], reasons.NoReceiveCord)
+        assert (assessment.state, assessment.needs_retest, places(assessment)) == ("unknown", True, [])
 
     def test_errors_are_not_put_on_the_module(self, fabric):
         assessment = errors_go_on(fabric, [self.open_ended(10, n) for n in FED_TO_A])
