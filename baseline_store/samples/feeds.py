@@ -8,7 +8,7 @@ from datetime import datetime
 from msgspec import Struct
 from sqlalchemy import Connection, bindparam, delete, select
 
-from baseline_store.db.bulk import insert_new, rows_in, update_by_id, upsert
+from baseline_store.db.bulk import insert_new, is_in, rows_in, update_by_id, upsert
 from baseline_store.samples.port_names import hold_port_names, match_devices
 from baseline_store.samples.tables import checkpoints, feeds, port_history, ports, recent_polls
 from detector.model.columns import PollColumns, port_states, to_columns, unpack
@@ -25,11 +25,6 @@ PollKey = tuple[datetime, int]
 _NAMES = select(feeds.c.id, feeds.c.source, feeds.c.device)
 _LOCKED = select(feeds.c.id, feeds.c.ledger).order_by(feeds.c.id).with_for_update(key_share=True)
 _TRACKS = select(feeds.c.id, feeds.c.tracks)
-_TAKE_POLLS = (
-    delete(recent_polls)
-    .where(recent_polls.c.feed_id == bindparam("feed"), recent_polls.c.at <= bindparam("until"))
-    .returning(recent_polls.c.at, recent_polls.c.digest, recent_polls.c.samples)
-)
 
 
 class StoredPort(Struct, frozen=True, gc=False):
@@ -87,10 +82,13 @@ def polls_after(
     return found
 
 
-def take_polls(connection: Connection, feed_id: int, until: datetime) -> dict[PollKey, PollColumns]:
+def take_polls(connection: Connection, feed_ids: list[int], until: datetime) -> dict[int, dict[PollKey, PollColumns]]:
     """Removes them from those that are kept whole."""
-    rows = connection.execute(_TAKE_POLLS, {"feed": feed_id, "until": until})
-    return {(at, digest): stored_columns(packed) for at, digest, packed in rows.all()}
+    taken = delete(recent_polls).where(is_in(connection, recent_polls.c.feed_id, feed_ids), recent_polls.c.at <= until)
+    found: dict[int, dict[PollKey, PollColumns]] = {feed_id: {} for feed_id in feed_ids}
+    for feed_id, at, digest, packed in connection.execute(taken.returning(recent_polls)).all():
+        found[feed_id][at, digest] = stored_columns(packed)
+    return found
 
 
 def stored_columns(packed: bytes) -> PollColumns:

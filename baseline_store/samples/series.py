@@ -45,8 +45,10 @@ _OLD_HOURS = delete(buckets).where(
 
 def settle_polls(connection: Connection, until: Mapping[int, datetime], now: datetime) -> None:
     """Moves each feed's whole polls up to its time into its buckets."""
-    for chunk in chunked(until.items(), _FEEDS_AT_ONCE):
-        add_to_buckets(connection, {feed_id: _by_id(take_polls(connection, feed_id, at)) for feed_id, at in chunk}, now)
+    for at in set(until.values()):
+        for feed_ids in chunked((feed_id for feed_id in until if until[feed_id] == at), _FEEDS_AT_ONCE):
+            taken = take_polls(connection, feed_ids, at)
+            add_to_buckets(connection, {feed_id: _by_id(polls) for feed_id, polls in taken.items()}, now)
 
 
 def add_to_buckets(
