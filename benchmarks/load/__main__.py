@@ -71,10 +71,9 @@ def run(rig: Rig, small_site: Site, options: argparse.Namespace) -> None:
     throughput.traces(rig, options.traces)
     single = rig.reference.write_traces(rig.folder / "single", options.retests, visit=2)
     many = rig.reference.write_traces(rig.folder / "many", options.traces, visit=3)
-    worker = rig.site.start("worker")
+    worker, server = rig.site.start("worker"), rig.site.serve()
     with live.polling(rig, worker.popen.pid) as load:
         live.first_rounds(rig, load)
-        server = rig.site.serve()
         time.sleep(options.settle_s)
         live.latency(rig, server.url, single)
         answers(rig, server.url)

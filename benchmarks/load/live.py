@@ -13,6 +13,7 @@ from statistics import median, quantiles
 import httpx
 import psutil
 
+from baseline_store.status.due import due_link_ids
 from baseline_store.stream.tallies import Tally
 from benchmarks.load.reference import POLL_S
 from benchmarks.load.rig import Rig, rate_between
@@ -81,6 +82,16 @@ def first_rounds(rig: Rig, load: Polling) -> None:
         time.sleep(_STEP_S)
     figure = f"{load.cpu_s():.0f} s of the worker's CPU; a port sample waited at most {max(load.delays_s):.0f} s"
     rig.report("a site's first rounds", f"level with the polls after {time.monotonic() - started:.0f} s; {figure}")
+    while _has_links_due(rig):
+        if time.monotonic() - started > _GIVE_UP_S:
+            raise SystemExit("`serve` has still not assessed every link")
+        time.sleep(1)
+    rig.report("every link assessed", f"after {time.monotonic() - started:.0f} s")
+
+
+def _has_links_due(rig: Rig) -> bool:
+    with rig.monitor.database.read() as connection:
+        return bool(due_link_ids(connection, rig.monitor.clock()))
 
 
 def latency(rig: Rig, url: str, retests: Path) -> None:

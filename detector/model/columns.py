@@ -218,15 +218,19 @@ def _sample(state: PortSample, levels: list[int], counts: list[int], bins: list[
     ber: float | None = None
     if levels[STATED_BER] != NO_LEVEL:
         ber = 0.0 if levels[STATED_BER] == ZERO_BER else float(f"{10 ** (levels[STATED_BER] / PER_DECADE):.3g}")
-    moving = {name: count for name, count in zip(MOVING_COUNTERS, counts, strict=False) if count >= 0}
+    has_lanes, errors, counters = len(values) > FIRST_LANE, counts[LANE_ERRORS], state.counters.copy()
+    rx_dbm, tx_dbm, bias_ma = map(_trimmed, (values[RX], values[TX], values[BIAS])) if has_lanes else ((), (), ())
+    for name, count in zip(MOVING_COUNTERS, counts, strict=False):
+        if count >= 0:
+            counters[name] = count
     return replace(
         state,
-        counters=state.counters | moving,
-        lane_errors=_trimmed([None if count < 0 else count for count in counts[LANE_ERRORS]]),
-        fec_bins=tuple([count for count in bins if count >= 0]),
-        rx_dbm=_trimmed(values[RX]),
-        tx_dbm=_trimmed(values[TX]),
-        bias_ma=_trimmed(values[BIAS]),
+        counters=counters,
+        lane_errors=_trimmed([None if count < 0 else count for count in errors]),
+        fec_bins=tuple([count for count in bins if count >= 0]) if bins else (),
+        rx_dbm=rx_dbm,
+        tx_dbm=tx_dbm,
+        bias_ma=bias_ma,
         module_c=values[MODULE_C],
         raw_ber=ber,
         counters_age_s=None if counts[AGE_S] < 0 else float(counts[AGE_S]),

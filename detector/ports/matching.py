@@ -57,14 +57,17 @@ def match_ports(seen: Sequence[SeenPort], mapped: Sequence[MappedPort]) -> list[
             known_as[device_key(name.device), name.port].append((name.device, names))
     matches = []
     for port, names in zip(seen, own, strict=True):
-        learned = [
-            other
-            for name in names
-            for device, others in known_as.get((device_key(name.device), name.port), ())
-            if others is not names and same_device(device, name.device)
-            for other in others
-        ]
-        matches.append(cable_map.match(port, names, learned))
+        # Most ports go by the cable map's own name, and need nothing that other sources have taught.
+        if not (match := names and cable_map.only_end(names[0])):
+            learned = [
+                other
+                for name in names
+                for device, others in known_as.get((device_key(name.device), name.port), ())
+                if others is not names and same_device(device, name.device)
+                for other in others
+            ]
+            match = cable_map.match(port, names, learned)
+        matches.append(match)
     return matches
 
 
@@ -125,6 +128,12 @@ class _CableMap:
         for each in self._mapped:
             found[device_key(each.device)].append(each)
         return found
+
+    def only_end(self, name: _PortName) -> PortMatch | None:
+        match self.exact.get((device_key(name.device), name.port)):
+            case [end] if not end.retired and same_device(end.device, name.device):
+                return PortMatch(end.link_id, end.side)
+        return None
 
     def match(self, port: SeenPort, names: list[_PortName], learned: list[_PortName]) -> PortMatch:
         retired = None
