@@ -156,8 +156,8 @@ def _new_member(review: Review, facts: LinkFacts, trouble: Trouble) -> Member:
 
 
 def _record(member: Member, facts: LinkFacts, trouble: Trouble) -> None:
-    member.title, member.trouble, member.is_clear = facts.link.title, trouble, False
-    member.needs_retest = facts.assessment.needs_retest
+    member.link, member.title = facts.link.name, facts.link.title
+    member.trouble, member.is_clear, member.needs_retest = trouble, False, facts.assessment.needs_retest
     if trouble.fault:
         member.fault, member.mended_at = trouble.fault, None
     note_trouble(member, trouble)

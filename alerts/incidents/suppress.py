@@ -1,30 +1,22 @@
 """The first stage: a maintenance window holds back its links' pages, and lets their tickets through."""
 
-from datetime import datetime
-
 from alerts.incidents.review import Review
 from alerts.incidents.transitions import MemberEvent
-from detector.model.incidents import Exit, ExitReason, LinkFacts, Member, MemberState, Trouble, Wait, WaitReason
+from detector.model.incidents import Exit, ExitReason, Member, MemberState, Trouble, Wait, WaitReason
 
 
 def suppress(review: Review) -> None:
     """Takes the held links' observations away, so that no later stage sees them."""
     for link_id, (facts, trouble) in list(review.observations.items()):
-        member = review.members.get(link_id)
-        if not (trouble and is_in_window(facts, review.now) and would_page(trouble, member)):
+        member, ends_at = review.members.get(link_id), facts.window_ends_at
+        if not (trouble and ends_at and review.now < ends_at and would_page(trouble, member)):
             continue
         del review.observations[link_id]
-        if member is None:
-            continue
-        if member.notified is None:
+        if member and member.notified is None:
             review.leave(member, Exit(review.now, ExitReason.SUPPRESSED_UNTOLD))
-        else:
+        elif member:
             review.apply(member, MemberEvent.HELD)
-            member.soak_from, member.wait = None, Wait(WaitReason.WINDOW_END, facts.window_ends_at)
-
-
-def is_in_window(facts: LinkFacts, now: datetime) -> bool:
-    return facts.window_ends_at is not None and now < facts.window_ends_at
+            member.soak_from, member.wait = None, Wait(WaitReason.WINDOW_END, ends_at)
 
 
 def would_page(trouble: Trouble, member: Member | None) -> bool:

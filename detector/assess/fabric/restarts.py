@@ -27,7 +27,9 @@ def unlogged_restarts(context: LinkContext, side: Side) -> Iterator[Interval]:
     """Yields the polls on either side of each drop that a restart of the device at that end explains."""
     own, ports = context.fabric.at(side), context.fabric.ports
     resets = [at for port in own for at in port.health.resets]
-    for start, end in sorted(set(_drops(ports))):
+    drops = {(burst.start, burst.end) for port in ports for burst in port.health.all_bursts if burst.drops}
+    drops |= {(since, since) for port in ports if (since := port.health.down_since)}
+    for start, end in sorted(drops):
         was_reset = any(start - TOGETHER <= at <= end + context.restart_time for at in resets)
         if was_reset or (not _keeps_dropping(context, end) and _device_fell(context, side, (start, end))):
             yield start, end
@@ -111,10 +113,3 @@ def _dropped_in(ports: Iterable[PortEvidence], drop: Interval) -> bool:
             if burst.drops and burst.start <= latest:
                 return True
     return False
-
-
-def _drops(ports: Iterable[PortEvidence]) -> Iterator[Interval]:
-    for port in ports:
-        yield from ((burst.start, burst.end) for burst in port.health.all_bursts if burst.drops)
-        if port.health.down_since:
-            yield port.health.down_since, port.health.down_since

@@ -1,9 +1,11 @@
 """Who is told of one link's trouble, and when."""
 
 import pytest
+from sqlalchemy import update
 
 from alerts.render.pages import incident_page
 from baseline_store.maintenance.windows import end_window, prune_windows, windows_by_link
+from baseline_store.plant.tables import links
 from detector.model import actions, reasons
 from detector.model.assessment import Cause
 from detector.model.errors import InputError
@@ -237,3 +239,12 @@ def test_a_mended_incident_leads_with_its_wait_and_a_resolved_one_with_its_time(
     assert (record["waiting_until"], record["drain_hosts"]) == (line.clock.advance(minutes=125), ())
     assert line.wait() == ["resolved 1 page errors"]
     assert line.notices()[-1].text.startswith("Resolved at 2026-03-02 05:35 UTC. The link ran clean for 125 minutes.")
+
+
+def test_an_incident_lists_a_renamed_link_by_its_new_name(line):
+    line.see("a", "port_down")
+    with line.monitor.database.write() as connection:
+        connection.execute(update(links).values(name="b", key="b"))
+    line.see("a", "port_down")
+    assert line.wait(minutes=1) == ["opened 1 page down"]
+    assert line.notices()[0].links == ("b",)
