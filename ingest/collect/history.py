@@ -16,7 +16,7 @@ from ingest.formats.ports.scrape import Scrape
 from ingest.wire.messages import PortPoll
 
 VALUES_A_PAGE = 200_000
-"""This bounds the memory, unless one moment of the fleet holds more."""
+"""This bounds the memory. A page holds at least one step, however many values the fleet has."""
 _MOST_STEPS_A_PAGE = 96
 
 

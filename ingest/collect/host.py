@@ -15,7 +15,7 @@ from ingest.formats.ports.polls import build_polls
 from ingest.formats.ports.sysfs import find_adapters, other_names, read_sysfs
 
 _DEVICE = re.compile(r"[\w/][\w./:@-]{0,200}", re.ASCII)
-"""Never a leading dash, which would make the name an option."""
+"""A name may not start with a dash, which would make it an option."""
 
 
 def adapters_in(root: Path) -> list[Path]:
@@ -60,7 +60,7 @@ class _Tool(Source):
         return replace(context, host=self._host, port=Path(self._device).name)
 
     def _batch(self, drafts: list[PortDraft]) -> SourceBatch:
-        """With the port's other names from sysfs: a cable map may say `mlx5_2` where the tool was given `eth2`."""
+        """Adds the port's other names from sysfs: a cable map may say `mlx5_2` where the tool was given `eth2`."""
         for draft in drafts:
             draft.aliases = other_names(self._sysfs_root, self._device)
         return SourceBatch(build_polls(drafts))

@@ -148,7 +148,7 @@ class PrometheusServer(Source):
         return f"{metric}{{{ports}{self.match}}}"
 
     def metrics(self, since: datetime) -> list[str]:
-        """The names of those that are read."""
+        """The names of the server's metrics that say something about a link or name its device."""
         start = f"{(since - _UFM_LOOKBACK).timestamp():.0f}"
         names = self._ask("label/__name__/values", _Answer[list[str]], start=start).data
         known = [name for name in names if name.isidentifier() and (name in NAMING_SERIES or find_field(name))]

@@ -17,7 +17,7 @@ MAX_MEMBERS = 4_000_000
 MAX_EXPANSION = 200
 """A zip may unpack to this many times its size. Traces pack about 2 to 1, and logs about 20 to 1."""
 FREE_EXPANSION_BYTES = 512 * 2**20
-"""What any zip may unpack to, however small it is."""
+"""Any zip may unpack to this much, however small it is."""
 MAX_NESTING = 3
 MAX_INNER_ZIP_BYTES = 2**30
 MAX_PATH_CHARS = 1024

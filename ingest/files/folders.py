@@ -9,7 +9,7 @@ from pathlib import Path
 from detector.model.errors import InputError
 
 MAX_FOLDER_DEPTH = 64
-"""Where symbolic links are followed."""
+"""It applies where symbolic links are followed, since they can lead on without end."""
 _SYSTEM_FILES = ("thumbs.db", "desktop.ini", "__macosx", "system volume information", "$recycle.bin", "lost+found")
 
 

@@ -13,7 +13,7 @@ from fiberdrift.simulate.fabric.network import Network
 from fiberdrift.simulate.fabric.reports import File, counter_files, kernel_file, light_files, retest_file
 
 _POLL_MINUTES = (-180, -120, -90, -60, -45, -30, -20, -10, -5, -2, 0, 2, 5, 10, 20, 30, 45)
-"""From the failure. A real site polls far more often, which only sharpens the times."""
+"""They count from the failure. A real site polls far more often, which only sharpens the times."""
 _LIGHT_MINUTES = (-180, -60, -5, 2, 10, 45)
 
 
@@ -98,7 +98,7 @@ class _FailureSimulation:
         return self.at + timedelta(minutes=minute)
 
     def _bystanders(self) -> None:
-        """Any of them may fall on the guilty link too."""
+        """Adds harmless troubles, any of which may fall on the guilty link too."""
         draw, network = self.draw, self.network
         ends = list(network.ends.values())
         for end in draw.sample(ends, 6):

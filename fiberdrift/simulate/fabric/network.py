@@ -33,10 +33,10 @@ class Transceiver:
     serial: str
     tx_dbm: list[float]
     path_loss_db: list[float]
-    """Into this receiver, with the error of its own monitor."""
+    """The loss on the way to this receiver, together with the error of its own monitor."""
     quiet_log_ber: list[float]
     age_s: float
-    """Since its counters were cleared."""
+    """The time since its counters were cleared."""
     lane_errors: list[float]
     fade_db: list[float] = field(default_factory=lambda: [0.0] * LANES)
     added_loss_db: list[float] = field(default_factory=lambda: [0.0] * LANES)

@@ -20,7 +20,7 @@ _NO_LIGHT_DBM = -40.0
 
 @dataclass(frozen=True)
 class File:
-    """With what `send` would be told about it."""
+    """A file, with the time, host and port that `send` would be given for it."""
 
     name: str
     data: bytes

@@ -24,11 +24,11 @@ if TYPE_CHECKING:
 
 MAX_SHEET_BYTES = 512 * 2**20
 MAX_STREAMED_BYTES = 32 * 2**30
-"""Of text that is never whole in memory. A month of hourly readings from a 100,000-GPU site is about 30 GB."""
+"""For text that is read in pieces. A month of hourly readings from a 100,000-GPU site is about 30 GB."""
 MAX_WORKBOOK_BYTES = 4 * FREE_EXPANSION_BYTES
 """The most that a workbook may unpack to."""
 FREE_WORKBOOK_BYTES = 2**20
-"""What any workbook may unpack to. XML takes dozens of times its size in memory, so this is far less than a zip's."""
+"""Any workbook may unpack to this much. It is far less than a zip may, since XML takes dozens of times its size."""
 MAX_ROWS = 5_000_000
 """A 400,000-fiber site, measured from both ends at two wavelengths, has 1.6 million."""
 MAX_COLUMNS = 256
@@ -83,11 +83,10 @@ def read_sheet_file(path: Path) -> bytes:
     return read_file(path, MAX_SHEET_BYTES)
 
 
-def is_workbook(data: bytes) -> bool:
-    try:
-        return is_zip(data) and "xl/workbook.xml" in open_zip("", data).namelist()
-    except InputError:
-        return False
+def is_workbook(source: Path | bytes) -> bool:
+    with suppress(InputError), open_zip("", source) as archive:
+        return "xl/workbook.xml" in archive.namelist()
+    return False
 
 
 @contextmanager

@@ -20,7 +20,7 @@ T = TypeVar("T")
 _MOST_ERRORS = 10
 _HEAD_BYTES = 64 * 1024
 _MOST_DISTINCT_CELLS = 20_000
-"""Of a column that is read in pieces. Even a time for each minute reaches a 13th day, which shows the date order."""
+"""For a column that is read in pieces. Even times a minute apart then span 13 days, which shows the date order."""
 
 
 def refuse(errors: Iterable[str | InputError]) -> None:

@@ -38,8 +38,9 @@ def read_ndt(name: str, data: bytes, options: SheetOptions) -> Plan:
         if _is_fabric(row)
     ]
     sheet.account_for_unused(lambda row: (_end(row, "Start"), _end(row, "End")) if _is_fabric(row) else None)
-    others = [f"{name}: power, console and management cables that were left out: {len(sheet) - len(rows):,}"]
-    return Plan(rows, sheet.notes + others * (len(rows) < len(sheet)), shares_ports=True)
+    if others := len(sheet) - len(rows):
+        sheet.note(f"power, console and management cables that were left out: {others:,}")
+    return Plan(rows, sheet.notes, shares_ports=True)
 
 
 def _is_fabric(row: Row) -> bool:

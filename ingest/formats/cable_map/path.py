@@ -94,7 +94,7 @@ def _unquoted(text: str) -> str:
 
 @lru_cache(4096)
 def _details(text: str, kind: str, mark: str | None, hint: str | None) -> tuple[Mapping[str, Any], str | None]:
-    """With the first that is unknown or given twice."""
+    """Also returns the first detail that is unknown or given twice, if there is one."""
     found: dict[str, Any] = {}
     for detail in filter(None, map(str.strip, _DETAIL.findall(text))):
         key, value = _detail(detail, kind, mark, hint)
@@ -118,7 +118,7 @@ def _detail(text: str, kind: str, mark: str | None, hint: str | None) -> tuple[s
 def _cable(name: str | None, details: dict[str, Any]) -> Cable:
     common = details.pop("common", None)
     if "leg" in details:
-        number, legs = map(int, details["leg"][::5])
+        number, legs = map(int, re.findall(r"\d", details["leg"]))
         if legs not in SPLITTER_LEGS or not 1 <= number <= legs:
             raise ValueError(f"has leg {number} of {legs}: a splitter has 2 or 4 legs, numbered from 1")
         if not name or not common:

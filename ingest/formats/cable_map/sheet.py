@@ -131,24 +131,13 @@ def read_plan(name: str, data: bytes, limits: Limits, options: SheetOptions) -> 
     sheet = read_sheet(name, data, COLUMNS, options)
     reader = _RowReader(limits, sheet)
     rows = [planned for planned in sheet.read_rows(reader.read) if planned]
-    notes = [
-        f"{name}: the application {unknown!r} is not in `fiberdrift limits`, so it gives no lit fibers and no "
-        f"budget (links: {count:,}): add it to the limits, or give budget_db"
-        for unknown, count in reader.unknown.items()
-    ]
-    notes += (f"{name}: took {typed!r} on {fiber} for {found}" for (typed, fiber), found in reader.assumed.items())
-    notes += (f"{name}: left out {why}: {count:,}" for why, count in reader.left_out.items())
-    notes += (f"{name}: passed over the {column} {word!r}" for column, word in islice(reader.passed_over, 10))
+    notes = [f"{name}: {start}{count:,}{end}" for (start, end), count in reader.counted.items()]
+    notes += (f"{name}: {note}" for note in (*reader.assumed, *islice(reader.passed_over, 10)))
     ends = (end for row in rows for end in (row.link.a, row.link.b) if end and end.device in reader.hosts)
     if numbered := next(ends, None):
         notes.append(
             f"{name}: a host's port number, as in {numbered}, does not say which adapter it is, so its counters stay "
             "unmatched: write the adapter's name or the cage's label instead, or use `ports alias`"
-        )
-    if reader.ungraded:
-        notes.append(
-            f"{name}: multimode links with no grade, which reach and budget depend on: {reader.ungraded:,}. "
-            "Write OM3, OM4 or OM5 to have those checked for it"
         )
     sheet.account_for_unused()
     return Plan(rows, sheet.notes + notes)
@@ -187,29 +176,30 @@ def _hosts_by_layout(sheet: Sheet) -> set[str]:
 class _RowReader:
     def __init__(self, limits: Limits, sheet: Sheet) -> None:
         self.hosts = _hosts_by_layout(sheet)
-        self.passed_over: dict[tuple[str, str], None] = {}
-        self.ungraded = 0
+        self.counted: Counter[tuple[str, str]] = Counter()
+        """Notes that give a number of rows, each by its words before and after the number."""
+        self.assumed: dict[str, None] = {}
+        self.passed_over: dict[str, None] = {}
         self._application = cache(limits.application)
         self._usual_application = cache(limits.usual_application)
-        self.assumed: dict[tuple[str, str], str] = {}
         self._stated: dict[frozenset[str], frozenset[str]] = {}
-        self.unknown: Counter[str] = Counter()
-        self.left_out: Counter[str] = Counter()
         # A label beside the link's name is the cable's own.
         label_header = next((header for header in sheet.other_headers if fold(header) in _LABEL_HEADERS), None)
         self._label = sheet.read_other(label_header, NAME) if label_header else ""
 
     def read(self, row: Row) -> PlannedLink | None:
         if why := _why_no_link(row):
-            self.left_out[why] += 1
+            self.counted[f"left out {why}: ", ""] += 1
             return None
         kind, label = _cable_type(row), row[self._label]
         named_medium = kind.medium if kind.medium in (Medium.COPPER, Medium.AOC) else medium_named(row["application"])
         status = stage_of_status(row["status"]) if row["status"] and not row["stage"] else None
         for column, is_known in (("type", kind.medium), ("status", status or row["stage"])):
             if row[column] and not is_known:
-                self.passed_over[column, row[column]] = None
-        self.ungraded += kind.is_multimode and not kind.grade
+                self.passed_over[f"passed over the {column} {row[column]!r}"] = None
+        if kind.is_multimode and not kind.grade:
+            note = "multimode links with no grade, which reach and budget depend on: "
+            self.counted[note, ". Write OM3, OM4 or OM5 to have those checked for it"] += 1
         medium = named_medium or row["medium"] or Medium.FIBER
         as_hosts = {side: _stated_as_host(row, side, self.hosts) for side in "ab"}
         a, b = _ends(row, as_hosts)
@@ -253,20 +243,19 @@ class _RowReader:
         return PlannedLink(link, self._stated.setdefault(fields, fields), row.place, row["since"], bool(status))
 
     def _application_name(self, row: Row, kind: CableType) -> str | None:
-        typed: str | None = row["application"]
+        if not (typed := row["application"]):
+            return None
         try:
-            found = self._application(typed) if typed else None
+            if found := self._application(typed):
+                return found.name
         except InputError as error:
             raise row.error("application", str(error)) from None
-        if (
-            typed
-            and not found
-            and (found := self._usual_application(typed, kind.grade or ("OM4" if kind.is_multimode else None)))
-        ):
-            self.assumed[typed, kind.grade or "multimode"] = found.name
-        if typed and not found:
-            self.unknown[typed] += 1
-        return found.name if found else typed
+        if found := self._usual_application(typed, kind.grade or ("OM4" if kind.is_multimode else None)):
+            self.assumed[f"took {typed!r} on {kind.grade or 'multimode'} for {found.name}"] = None
+            return found.name
+        note = f"the application {typed!r} is not in `fiberdrift limits`, so it gives no lit fibers and no budget"
+        self.counted[f"{note} (links: ", "): add it to the limits, or give budget_db"] += 1
+        return str(typed)
 
 
 def _stated_as_host(row: Row, side: str, hosts: set[str]) -> bool | None:

@@ -63,8 +63,8 @@ _JSON_NAMES = {
     "module_temperature": _TEMPERATURE,
     "module_temperature_measurement": _TEMPERATURE,
 }
-# The standard's, Broadcom's and Intel's names for what the table of counters knows by NVIDIA's. The standard's symbol
-# errors are only a part of ours, so beside plain `-S` they would read as a reset and then as new errors.
+# The standard statistics' names, and Broadcom's and Intel's, each with NVIDIA's name for the same counter. The standard
+# count of symbol errors is left out: it is lower than that of plain `-S`, and would read as a reset and new errors.
 OTHER_DRIVERS = {
     "eth-mac-framechecksequenceerrors": "rx_crc_errors_phy",
     "rx_fcs_err_frames": "rx_crc_errors_phy",

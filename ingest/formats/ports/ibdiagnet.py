@@ -77,7 +77,7 @@ def _time(document: Document, context: ReadContext) -> datetime:
 
 
 def _rows(text: str, table: str) -> Iterator[tuple[int, Row]]:
-    """With each row's line number, and with the headers in lower case."""
+    """One table's rows, each with its line number. The headers are put in lower case."""
     before, found, rest = f"\n{text}".partition(f"\nSTART_{table}\n")
     if not found:
         return

@@ -233,7 +233,7 @@ def _draft(device: str, port: str, fields: Fields, context: ReadContext) -> Port
 
 
 def _lanes(value: str) -> list[str]:
-    """Without the alarm range that follows them in brackets."""
+    """Each lane's value, without the alarm range that follows in brackets."""
     return value.partition("[")[0].split(",")
 
 

@@ -45,7 +45,7 @@ def medium_of(cable_type: str, technology: str = "", *, has_light: bool = False)
 
 
 def medium_of_connector(connector: str, technology: str) -> Medium | None:
-    """From the connector type in a module's memory, where a cable has none of its own."""
+    """Judges by the connector type in a module's memory. A cable has no separable connector."""
     if technology and re.search("no separable|pigtail", connector.lower()):
         return medium_of(f"active cable {technology}", technology)
     return medium_of(connector, technology)

@@ -20,7 +20,7 @@ _STATE_DOWN = 1
 
 
 def find_adapters(folder: Path) -> list[Path]:
-    """Given the class folder, a root of sysfs, or one adapter. Empty for any other folder."""
+    """The adapters in /sys/class/infiniband, in a root of sysfs, or in one adapter's folder. Others have none."""
     if _ports(folder):
         return [folder]
     inner = folder / "class" / "infiniband"
@@ -42,7 +42,7 @@ def read_sysfs(adapters: list[Path], context: ReadContext) -> list[Message]:
 
 
 def other_names(root: Path, name: str) -> tuple[str, ...]:
-    """Of the port with this adapter name, interface name or PCI address."""
+    """The other names of the port that has this adapter name, interface name or PCI address."""
     for adapter in find_adapters(root):
         for number in (int(port.name) for port in _ports(adapter)):
             names = (adapter_port(clip(adapter.name), number), *_aliases(adapter, number))

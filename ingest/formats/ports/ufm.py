@@ -126,7 +126,7 @@ def _keyword(value: object) -> str:
 
 
 def identify(labels: Mapping[str, Any], at: datetime) -> PortDraft | None:
-    """From labels or fields whose names are in lower case. None where they are not those of a port."""
+    """The port that these labels or fields name, if they name one. Their keys are in lower case."""
     node, guid = parse_guid(labels.get("node_guid")), parse_guid(labels.get("port_guid"))
     stated = labels.get("port_num", labels.get("port_number"))
     if stated is None or not (node or guid):

@@ -62,7 +62,7 @@ class Tracer:
                 self._inside[rear].append((mapping.rear_port_position, front, mapping.position))
 
     def paths_from(self, start: Termination) -> list[CablePath]:
-        """One to each interface that is reached. Where nothing says which position is taken, all are."""
+        """A path to each interface that is reached. Where nothing says which position to follow, all are followed."""
         found: dict[PortId, CablePath] = {}
         pending: list[tuple[PortId, Positions, CablePath]] = [(port_id(start), (), ())]
         seen: set[tuple[PortId, Positions]] = set()
