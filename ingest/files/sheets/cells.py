@@ -128,11 +128,15 @@ class OneOf(CellType):
     def is_blank(self, cell: object) -> bool:
         return super().is_blank(cell) and fold(str(cell)) not in self._values
 
+    def find(self, cell: object) -> Any:
+        """None for a cell that is none of the values."""
+        return None if isinstance(cell, date) else self._values.get(fold(as_text(cell)))
+
     def parse(self, cell: object, column: ColumnContext = ALONE) -> Any:
-        if isinstance(cell, date) or (key := fold(as_text(cell))) not in self._values:
+        if (found := self.find(cell)) is None:
             names = (value if isinstance(value, str) else each[0] for value, each in self.spellings.items())
             raise ValueError(f"is not one of {', '.join(names)}")
-        return self._values[key]
+        return found
 
 
 _YES = ("y", "true", "1", "✓", "✔", "☑", "✅")

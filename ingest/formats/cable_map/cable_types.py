@@ -5,8 +5,8 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from detector.model.cabling import Connector
-from detector.model.links import Medium, Stage
-from ingest.files.sheets.cells import ALONE, CellType, ColumnContext, as_text, fold
+from detector.model.links import Medium
+from ingest.files.sheets.cells import ALONE, CellType, ColumnContext, as_text
 
 _GRADE = re.compile(r"(?<![A-Z])(OM ?-? ?[1-5]|OS ?-? ?[12])(?!\d)")
 _SINGLE_MODE = re.compile(r"(?<![A-Z])(SMF?(?![A-Z])|SINGLE[- ]?MODE|G\.?65[27]|9/125)")
@@ -17,12 +17,6 @@ _AOC = re.compile(r"(?<![A-Z])(AOC|ACTIVE OPTICAL)(?![A-Z])")
 _NOT_DATA = re.compile(r"(?<![A-Z])(POWER|USB|CONSOLE|SERIAL|COAX(IAL)?|RG-\d+|LMR-\d+)(?![A-Z])")
 _CONNECTOR = re.compile(r"(?<![A-Z])(?:(?:MPO|MTP)(?:[- ]?(?:8|12|16|24|32)(?!\d| ?M\b))?|LC|SC|MMC|MDC)(?![A-Z])")
 _BASE_8 = re.compile(r"base\W*8\b", re.IGNORECASE)
-_STAGES = {
-    Stage.PLANNED: ("planned", "plan", "ordered", "pending", "notinstalled"),
-    Stage.BURN_IN: ("burnin",),
-    Stage.IN_SERVICE: ("connected", "installed", "active", "live", "inservice", "production"),
-    Stage.RETIRED: ("decommissioning", "decommissioned", "removed", "retired"),
-}
 
 
 class CableType(NamedTuple):
@@ -91,7 +85,3 @@ class CableTypeCell(CellType):
         if found := cable_type(as_text(cell)):
             return found
         raise ValueError("is not one of OM1 to OM5, OS1, OS2, MMF, SMF, copper or AOC")
-
-
-def stage_of_status(status: str) -> Stage | None:
-    return next((stage for stage, words in _STAGES.items() if fold(status) in words), None)

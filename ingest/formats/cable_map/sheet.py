@@ -23,7 +23,6 @@ from ingest.formats.cable_map.cable_types import (
     is_base_8,
     medium_named,
     polish_named,
-    stage_of_status,
 )
 from ingest.formats.cable_map.path import PathCell
 from ingest.formats.cable_map.records import Plan, PlannedLink, is_host_port, is_host_role
@@ -193,7 +192,7 @@ class _RowReader:
             return None
         kind, label = _cable_type(row), row[self._label]
         named_medium = kind.medium if kind.medium in (Medium.COPPER, Medium.AOC) else medium_named(row["application"])
-        status = stage_of_status(row["status"]) if row["status"] and not row["stage"] else None
+        status = values.STAGE.find(row["status"]) if row["status"] and not row["stage"] else None
         for column, is_known in (("type", kind.medium), ("status", status or row["stage"])):
             if row[column] and not is_known:
                 self.passed_over[f"passed over the {column} {row[column]!r}"] = None

@@ -16,10 +16,10 @@ PORT = PortName(MAX_NAME_CHARS)
 LENGTH = Number(METERS, low=0, high=200_000)
 STAGE = OneOf(
     {
-        Stage.PLANNED: ("plan",),
+        Stage.PLANNED: ("plan", "ordered", "pending", "not installed"),
         Stage.BURN_IN: (),
-        Stage.IN_SERVICE: ("active", "live", "production", "connected"),
-        Stage.RETIRED: ("decommissioned", "removed"),
+        Stage.IN_SERVICE: ("active", "live", "production", "connected", "installed"),
+        Stage.RETIRED: ("decommissioning", "decommissioned", "removed"),
     }
 )
 MEDIUM = OneOf(

@@ -3,7 +3,6 @@
 import math
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from datetime import datetime
 from enum import Enum, auto
 from functools import cached_property, lru_cache
@@ -137,8 +136,8 @@ def verdict_of(text: str | None) -> bool | None:
     >>> [verdict_of(each) for each in ("PASS*", "Marginal fail", "Installed")]
     [True, False, None]
     """
-    with suppress(ValueError):
-        return bool(PASS_FAIL.parse(text))
+    if (passed := PASS_FAIL.find(text)) is not None:
+        return bool(passed)
     return False if _FAILED.search(fold(text or "")) else True if "pass" in fold(text or "") else None
 
 
@@ -183,21 +182,21 @@ class LossReader:
     def __init__(self, sheet: Sheet) -> None:
         self._sheet = sheet
         # Each figure's columns, by the name that rows give their values by. A later one overrides an earlier.
-        self._columns: dict[_Figure, dict[str, ColumnScope]] = {figure: {} for figure in _Figure}
+        columns: dict[_Figure, dict[str, ColumnScope]] = {figure: {} for figure in _Figure}
+        self._insertion, self._return, self._limits, self._margins, self._verdicts = columns.values()
         for figure, name in ((_Figure.INSERTION, INSERTION_LOSS.name), (_Figure.RETURN, "return_loss_db")):
             if sheet.has(name):
-                self._columns[figure][name] = ColumnScope()
+                columns[figure][name] = ColumnScope()
         headers: dict[tuple[_Figure, ColumnScope], str] = {}
         for header, figure, scope in wide_headers(sheet):
             if (other := headers.setdefault((figure, scope), header)) != header:
                 raise InputError(f"{sheet.name}: the columns {other} and {header} say the same: keep one")
-            self._columns[figure][sheet.read_other(header, _KINDS[figure])] = scope
+            columns[figure][sheet.read_other(header, _KINDS[figure])] = scope
         if headers or sheet.has(INSERTION_LOSS.name):
             # Whatever its header, a column of passes and fails beside losses is a verdict of the tester's.
             for header in (header for header in sheet.other_headers if _are_verdicts(sheet.peek(header))):
-                self._columns[_Figure.VERDICT][sheet.read_other(header, _Verdict())] = _split_header(header)[1]
-        self._insertion = self._columns[_Figure.INSERTION]
-        self.has_losses = bool(self._insertion or self._columns[_Figure.RETURN])
+                self._verdicts[sheet.read_other(header, _Verdict())] = _split_header(header)[1]
+        self.has_losses = bool(self._insertion or self._return)
         losses = [each for name in self._insertion for each in sheet.column(name) if each and each != _DARK]
         # A power meter shows loss as a negative level. The sum decides, since a short fiber may read just over 0.
         self.is_negated = sum(losses) < 0 and min(losses) < -_NEAR_ZERO_DB
@@ -209,15 +208,16 @@ class LossReader:
         self, row: Row, fibers: tuple[int, ...], at: datetime, conditions: Conditions, other_test_failed: bool
     ) -> list[LossTest]:
         """Another test that failed in the row accounts for a FAIL that is given for the whole row."""
-        verdicts = [(scope, row[name]) for name, scope in self._columns[_Figure.VERDICT].items()]
-        verdicts.append((ColumnScope(), verdict_of(row["result"])))
-        says_fail = any(passed is False for _, passed in verdicts)
+        verdicts = [(scope, row[name]) for name, scope in self._verdicts.items() if row[name] is not None]
+        if (result := verdict_of(row["result"])) is not None:
+            verdicts.append((ColumnScope(), result))
+        says_fail = not all(passed for _, passed in verdicts)
         insertion = _figures(row, self._insertion)
         if not insertion and says_fail and not other_test_failed:
             insertion = self._all_dark(row)
         if len(fibers) != 1 and (fibers or row.has("fiber")) and any(fiber is None for fiber, _, _ in insertion):
             raise row.error("fiber", "a loss reading is of one fiber: give its number")
-        returned, tests = self._return_losses(row, insertion, says_fail), []
+        returned, tests = self._return_losses(row, insertion, says_fail) if self._return else {}, []
         for strand, figure_db in insertion.items():
             is_dark = figure_db == _DARK
             loss_db = MAX_LOSS_DB if is_dark else (-figure_db if self.is_negated else figure_db) + 0.0
@@ -235,7 +235,7 @@ class LossReader:
             tests.append(test)
         # Passes come first and then the narrowest FAIL, so that a wider FAIL can go to the readings known to fail.
         for scope, passed in sorted(verdicts, key=lambda verdict: (verdict[1] is False, verdict[0].count(None))):
-            if passed or (passed is False and (any(scope) or not other_test_failed)):
+            if passed or any(scope) or not other_test_failed:
                 tests = with_verdict(tests, passed, scope)
         return tests
 
@@ -250,7 +250,7 @@ class LossReader:
         return {(row["link"], name) for row in self._sheet for name in self._insertion if row[name] is not None}
 
     def _return_losses(self, row: Row, insertion: dict[_Strand, float], says_fail: bool) -> dict[_Strand, float]:
-        returned = _figures(row, self._columns[_Figure.RETURN])
+        returned = _figures(row, self._return)
         for fiber, way, nm in returned.keys() - insertion.keys():
             # A return loss that names no direction goes with a loss that names one.
             other = (fiber, Direction.BA if way is Direction.AB else Direction.AB, nm)
@@ -264,10 +264,8 @@ class LossReader:
 
     def _limit_db(self, row: Row, strand: _Strand, loss_db: float, is_alone: bool) -> float | None:
         """As it is stated, or else from the margin. A margin for a whole row does not say which reading has it."""
-        limits, margins = (
-            [row[name] for name, scope in self._columns[figure].items() if scope.covers(strand)]
-            for figure in (_Figure.LIMIT, _Figure.MARGIN)
-        )
+        limits = [row[name] for name, scope in self._limits.items() if scope.covers(strand)]
+        margins = [row[name] for name, scope in self._margins.items() if scope.covers(strand)]
         if limit_db := (limits and limits[-1]) or row["limit_db"]:
             return abs(float(limit_db))
         margin_db = margins[-1] if margins else row["margin_db"] if is_alone else None

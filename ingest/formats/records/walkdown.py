@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Hashable, Iterator, Sequence
-from contextlib import suppress
 from functools import cache, partial
 from typing import NamedTuple
 
@@ -17,6 +16,7 @@ from ingest.files.sheets.cells import (
     PASS_FAIL,
     CellType,
     ColumnContext,
+    OneOf,
     Text,
     as_text,
     fold,
@@ -40,7 +40,8 @@ _UNITS: dict[str, Units] = {
     "Nm": {"Nm": 1.0, "in-lb": 0.113, "lbf-in": 0.113, "ft-lb": 1.356},
 }
 _WORD = re.compile(r"[^\W_]+")
-_SIGNED = {"done": True, "signed": True, "signedoff": True, "complete": True, "verified": True}
+_SIGNED = ("done", "signed", "signed off", "complete", "verified")
+_VERDICT = OneOf({**PASS_FAIL.spellings, True: (*PASS_FAIL.spellings[True], *_SIGNED)})
 
 
 class _Cell(NamedTuple):
@@ -129,7 +130,7 @@ def _sign_offs(
         passed, reading = None, None
         for cell in filter(None, cells):
             is_figure = bool(check.unit) and any(each.isdigit() for each in as_text(cell.value))
-            verdict = _verdict(cell)
+            verdict = _VERDICT.find(cell.value)
             if is_figure or (check.unit and verdict is None and cell is not cells[0]):
                 reading = number(cell)
             elif verdict is not None:
@@ -149,12 +150,6 @@ def _sign_offs(
                 at_least=at_least,
                 at_most=at_most,
             )
-
-
-def _verdict(cell: _Cell) -> bool | None:
-    with suppress(ValueError):
-        return bool(PASS_FAIL.parse(cell.value))
-    return _SIGNED.get(fold(as_text(cell.value)))
 
 
 def _number(cell: _Cell, row: Row, label: str, kind: Number, unit: str | None) -> float:

@@ -13,7 +13,7 @@ from detector.model.links import End, Link, Medium, Origin, Stage
 from detector.model.port_names import leg_label
 from ingest.files.sheets.cells import ColumnContext
 from ingest.files.sheets.grids import clean
-from ingest.formats.cable_map.cable_types import CableType, cable_type, stage_of_status
+from ingest.formats.cable_map.cable_types import CableType, cable_type
 from ingest.formats.cable_map.netbox.objects import (
     FRONT_PORT,
     REAR_PORT,
@@ -24,7 +24,7 @@ from ingest.formats.cable_map.netbox.objects import (
 )
 from ingest.formats.cable_map.netbox.tracing import CablePath, Hop, PortId, Tracer, breakout_legs, port_id
 from ingest.formats.cable_map.records import Plan, PlannedLink, is_host_port, is_host_role
-from ingest.formats.cable_map.values import LENGTH, NAME
+from ingest.formats.cable_map.values import LENGTH, NAME, STAGE
 
 _DUPLEX_CONNECTOR = re.compile(r"(lc|cs|sn|mdc)(-\w+)?")
 _STAGES_FURTHEST_FROM_SERVICE_FIRST = (Stage.RETIRED, Stage.PLANNED, Stage.BURN_IN, Stage.IN_SERVICE)
@@ -122,7 +122,7 @@ class _LinkBuilder:
         types = [cable_type(hop.cable.type or "") or CableType() for hop in path]
         media = {each.medium for each in types if each.medium}
         grades = {each.grade for each in types if each.grade}
-        stages = {stage_of_status(hop.cable.status.value) for hop in path}
+        stages = {STAGE.find(hop.cable.status.value) for hop in path}
         is_one_cable = len(path) == len(path[0].cable.a_terminations) == len(path[0].cable.b_terminations) == 1
         link = Link(
             name=(cables[0].name or "") if is_one_cable else "",

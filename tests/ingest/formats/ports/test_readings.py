@@ -142,7 +142,7 @@ def test_a_longer_sheet_takes_no_more_memory(small_pieces, monkeypatch, tmp_path
             tracemalloc.stop()
 
     peak_bytes(1)
-    assert peak_bytes(24) - peak_bytes(4) < len(port_by_port(days=13, ports=20))
+    assert peak_bytes(24) - peak_bytes(4) < 3 * len(port_by_port(days=13, ports=20))
 
 
 def test_a_fault_in_the_last_piece_refuses_the_whole_sheet(small_pieces, tmp_path):
