@@ -74,6 +74,12 @@ def assessments_by_id(connection: Connection, link_ids: Iterable[int]) -> dict[i
     return {row[0]: row[1] for row in rows_in(connection, _ASSESSMENTS, link_status.c.link_id, link_ids)}
 
 
+def assessments_at_rest(connection: Connection, link_ids: Iterable[int]) -> dict[int, Assessment]:
+    """Leaves out the links that have a time to be looked at again, which amending them would overwrite."""
+    query = _ASSESSMENTS.where(link_status.c.look_again_at.is_(None))
+    return {row[0]: row[1] for row in rows_in(connection, query, link_status.c.link_id, link_ids)}
+
+
 def mark_unassessed(connection: Connection, link_id: int, reason: OutOfDate, now: datetime, again_at: datetime) -> str:
     """Trouble that was known stays, and a healthy link becomes unknown. Returns the link's name."""
     (link,) = lock_links(connection, [link_id])

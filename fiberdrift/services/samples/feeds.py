@@ -86,7 +86,7 @@ def add_polls(batch: Batch, updates: Sequence[FeedUpdate], is_by_hand: bool = Fa
             settled[feed_id] = ledger.settled_at
         # Going over the past again may change every port's history, and with it what its link is compared with.
         is_all_changed = bool(update.redo_from) or _ends_silence(batch, was_seen_at, ledger.seen_at, is_by_hand)
-        if is_all_changed or feed.changed or feed.history:
+        if is_all_changed or feed.changed or feed.history or feed.named:
             eventful.append((update, feed, is_all_changed))
         # A whole batch's tracks would take many times the memory of its polls.
         vars(feed).pop("tracks", None)

@@ -33,7 +33,8 @@ def sweep(monitor: Monitor) -> int:
     # With a broker more late polls may be on their way, so each feed waits until they have stopped coming.
     replay_late_polls(monitor, monitor.clock() if monitor.settings.kafka_broker else None)
     with monitor.database.read() as connection:
-        due, silent = due_link_ids(connection, monitor.clock()), silent_link_ids(connection, monitor.clock())
+        due = due_link_ids(connection, monitor.clock())
+        silent = silent_link_ids(connection, monitor.clock()) - due
         if not monitor.job_status.started_at and _is_left_to_serve(connection, due, monitor.clock()):
             due = set()
         upgraded = links_with_unidentified_retests(connection)
@@ -43,7 +44,7 @@ def sweep(monitor: Monitor) -> int:
 
         with monitor.batch() as batch:
             review_old_retests(batch, link_ids)
-    for link_ids in chunked(sorted(silent - due), _SILENT_LINKS):
+    for link_ids in chunked(sorted(silent), _SILENT_LINKS):
         due.update(_note_silence(monitor, link_ids))
     for link_ids in chunked(sorted(due), _SWEEP_LINKS):
         with monitor.batch() as batch:

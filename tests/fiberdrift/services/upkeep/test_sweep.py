@@ -5,12 +5,14 @@ from dataclasses import replace
 import pytest
 
 from baseline_store.status.assessments import assessed_links
+from baseline_store.status.due import silent_link_ids
 from baseline_store.stream.heartbeat import Heartbeat, save_heartbeat
 from detector.model.assessment import State
 from detector.model.links import End, Link
 from detector.model.samples import Counter, PortSample
 from fiberdrift.pipeline.intake.embedded import handle_messages
 from fiberdrift.runtime.settings import Settings
+from fiberdrift.runtime.silence import note_silence
 from fiberdrift.services.upkeep.sweep import links_left_to_serve, sweep
 from ingest.wire.messages import PortPoll
 from tests.support.fabric import Fabric, at
@@ -72,3 +74,25 @@ def test_a_command_leaves_many_links_to_serve_only_while_that_sweeps(worker):
     assert (sweep(worker), links_left_to_serve(worker)) == (0, MANY)
     worker.clock.now = at(2)
     assert (sweep(worker), links_left_to_serve(worker)) == (MANY, 0)
+
+
+def test_a_silence_that_is_noted_meanwhile_leaves_a_link_due(worker):
+    poll(worker, 0)
+    sweep(worker)
+    worker.clock.now = at(60)
+    with worker.database.read() as connection:
+        silent = sorted(silent_link_ids(connection, at(60)))
+    hot = tuple(PortSample(port=str(n), up=True, module_c=95) for n in range(1, MANY + 1))
+    handle_messages(worker, [PortPoll(device="spine", source="ufm", at=at(60), ports=hot)])
+    with worker.database.write() as connection:
+        note_silence(connection, silent, worker.settings.fabric, at(60))
+    sweep(worker)
+    assert len(named(worker, State.DEGRADED)) == MANY
+
+
+def test_a_port_that_only_gains_an_alias_finds_its_link(worker):
+    for minute, aliases in enumerate([(), (), ("7",)]):
+        worker.clock.now = at(minute)
+        sample = PortSample(port="uplink", aliases=aliases, up=True, counters={Counter.SYMBOL_ERRORS: 0})
+        handle_messages(worker, [PortPoll(device="leaf", source="ufm", at=at(minute), ports=(sample,))])
+    assert named(worker, State.HEALTHY) == ["L7"]
