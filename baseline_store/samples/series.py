@@ -69,7 +69,7 @@ def add_to_buckets(
                     continue
                 if not hour.polls and start_s > (now - HOURS_KEPT).timestamp():
                     opened.add(feed_id)
-                summary = summarise(new)
+                summary = summarise(new, hour.polls)
                 for key in keys:
                     stored[key].add(new, summary, key[1])
                     changed[key] = stored[key]

@@ -44,7 +44,7 @@ _FEW_ERRORS_PER_S = 1000
 """A raw BER of 1e-8 on a lane of 100 Gb/s. Changes below it bear on no finding."""
 
 PollId = tuple[int, bytes, int]
-"""A poll's time in microseconds since 1970, its ports' states, and a digest of which values it has."""
+"""A poll's time in microseconds since 1970, its ports' states, and a digest of which columns it fills."""
 
 
 class Reader(NamedTuple):
@@ -116,8 +116,9 @@ def time_of(time_us: int) -> datetime:
 
 def poll_id_of(at: datetime, poll: PollColumns) -> PollId:
     """A source may give one moment's light and its errors apart, and neither is then a repeat of the other."""
-    given = np.concatenate((poll.levels != columns.NO_LEVEL, poll.counts >= 0, poll.fec_bins >= 0), 1)
-    return microseconds(at), poll.states, zlib.crc32(given.tobytes())
+    given = poll.levels != columns.NO_LEVEL, poll.counts >= 0, poll.fec_bins >= 0
+    kinds = b"|".join(each.any(0).tobytes().rstrip(b"\0") for each in given)
+    return microseconds(at), poll.states, zlib.crc32(kinds)
 
 
 def bucket_start_s(time_us: int, resolution: Resolution) -> int:
@@ -135,10 +136,18 @@ def by_bucket(polls: Mapping[PollId, PollColumns], resolution: Resolution) -> di
     return found
 
 
-def summarise(polls: Mapping[PollId, PollColumns]) -> Summary:
-    alike = defaultdict(list)
-    for (time_us, states, _), poll in polls.items():
-        alike[_readers(states), poll.levels.shape[1]].append((time_us, poll.levels))
+def summarise(polls: Mapping[PollId, PollColumns], counted: Iterable[PollId] = ()) -> Summary:
+    """Each sample counts once, though it may come again among other ports, as in a sheet that overlaps another."""
+    alike, earlier = defaultdict(list), defaultdict(list)
+    for time_us, states, digest in counted:
+        earlier[time_us, digest].append(states)
+    for (time_us, states, digest), poll in polls.items():
+        readers, levels = _readers(states), poll.levels
+        if others := earlier[time_us, digest]:
+            rows = _new_rows(states, others)
+            readers, levels = tuple(readers[row] for row in rows), levels[rows]
+        others.append(states)
+        alike[readers, levels.shape[1]].append((time_us, levels))
     parts = []
     for (readers, width), run in alike.items():
         times, levels = [time_us for time_us, _ in run], np.array([levels for _, levels in run])
@@ -153,6 +162,11 @@ def summarise(polls: Mapping[PollId, PollColumns]) -> Summary:
         spans = np.full((len(readers), 3), (len(run), min(times), max(times)))
         parts.append(Summary(readers, spans, np.stack(figures, -1)))
     return parts[0] if len(parts) == 1 else _merged(parts)
+
+
+def _new_rows(states: bytes, others: Sequence[bytes]) -> list[int]:
+    known = {msgspec.msgpack.encode(port) for each in others for port in port_states(each)}
+    return [row for row, port in enumerate(port_states(states)) if msgspec.msgpack.encode(port) not in known]
 
 
 def polls_to_replay(buckets: Iterable[Bucket], after: datetime | None) -> Iterator[tuple[datetime, PollColumns | None]]:

@@ -109,7 +109,7 @@ class _SortedPolls(Sequence[Message]):
         run = self._database.execute
         at, device, first = run("SELECT * FROM polls WHERE rowid = ?", (range(len(self))[index] + 1,)).fetchone()
         latest = dict(run("SELECT port, readings FROM rows WHERE at = ? AND device = ? ORDER BY rowid", (at, device)))
-        ports = tuple(_sample(*each) for each in list(latest.items())[first : first + MAX_PORTS_A_MESSAGE])
+        ports = tuple(_sample(*each) for each in sorted(latest.items())[first : first + MAX_PORTS_A_MESSAGE])
         return PortPoll(device=device, source=SOURCE, at=datetime.fromtimestamp(at, UTC), ports=ports, backfill=True)
 
 

@@ -73,6 +73,17 @@ def test_an_hour_has_the_mean_of_each_lane_without_its_bad_readings(any_monitor)
     assert len(series(any_monitor, since=at(on_the_hour(61))).times_s) == 2
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_sample_that_comes_again_among_other_ports_counts_once(monitor, order):
+    Fabric(monitor).map(LINK)
+    alone = [reading(on_the_hour(minute), rx_dbm=(-1,)) for minute in range(0, 600, 10)]
+    together = [replace(each, ports=(PortSample(port="mlx5_3", rx_dbm=(-2,)), *each.ports)) for each in alone]
+    for polls in (alone, together)[::order]:
+        send(monitor, polls)
+    assert series(monitor).readings.tolist() == [6] * 10
+    assert series(monitor, Resolution.DAY).readings.sum() == 60
+
+
 def test_sparse_counts_give_a_ber_but_not_across_a_reset_or_a_drop(monitor):
     Fabric(monitor).map(LINK)
     counts = [(0, 0), (720, 0), (10, 0), (730, 0), (10**9, 1)]
