@@ -35,6 +35,8 @@ class LaneBer(Struct, frozen=True, gc=False):
 def read_lane_ber(context: LinkContext, side: Side) -> LaneBer | None:
     read = [(port, own) for port in context.fabric.at(side) if (own := port.health.lane_quality) and own.levels]
     if len(read) > 1:
+        # A source's only reading is the mean since the counters were cleared, which hides a recent rise.
+        read = [each for each in read if each[0].first_at != each[0].seen_at] or read
         read = [
             max(read, key=lambda each: (not context.is_stale(each[0].seen_at), len(each[1].levels), each[0].seen_at))
         ]

@@ -364,3 +364,9 @@ def test_the_advice_names_a_finding_on_the_fibers_of_the_other_direction(monitor
     found = fabric.assessment()
     assert verdict(found) == ("degraded", "undetermined")
     assert Wording(monitor.settings.zone).advice(found.action).endswith("open finding: inspect and clean PP-3.")
+
+
+def test_one_reading_of_a_low_lifetime_ber_does_not_hide_a_measured_rise(fabric):
+    polled = lanes({0: GOOD, 10: GOOD, 20: LANE_2_BAD, 30: LANE_2_BAD})
+    assert fabric.send(*(replace(each, source="ufm") for each in polled)).assessment().state == "watch"
+    assert fabric.send(*lanes({31: GOOD})).assessment().state == "watch"
