@@ -8,10 +8,10 @@ from msgspec.structs import asdict
 from fiberdrift.cli.commission.link_views import print_list, print_record
 from fiberdrift.cli.common.options import ProfileOption
 from fiberdrift.cli.common.output import JsonOption, print_json_lines
+from fiberdrift.cli.common.sweeping import sweep_or_warn
 from fiberdrift.runtime.monitor import open_monitor
 from fiberdrift.services.fleet.lane_series import link_series, series_in_brief
 from fiberdrift.services.fleet.link_record import find_link_records
-from fiberdrift.services.upkeep.sweep import sweep
 
 app = typer.Typer(no_args_is_help=True)
 
@@ -31,7 +31,7 @@ def show(
 ) -> None:
     """Print a link's plan, state, lanes, certification, traces, readings, inspections and repairs."""
     with open_monitor() as monitor:
-        sweep(monitor)
+        sweep_or_warn(monitor)
         records = find_link_records(monitor, " ".join(words), profile)
         in_full = everything or len(records) <= _SHOWN_IN_FULL
         if as_json:

@@ -9,11 +9,11 @@ from alerts.render.assessment import Wording
 from detector.model.assessment import State
 from detector.model.monitor_faults import MonitorFault
 from fiberdrift.cli.common.output import JsonOption, print_json_lines, styled
+from fiberdrift.cli.common.sweeping import sweep_or_warn
 from fiberdrift.runtime.monitor import open_monitor
 from fiberdrift.services.fleet.overview import with_links
 from fiberdrift.services.fleet.status import link_statuses
 from fiberdrift.services.upkeep.self_check import monitor_faults
-from fiberdrift.services.upkeep.sweep import links_left_to_serve, sweep
 from fiberdrift.views.fleet.fix_first import write_ranking_csv
 from fiberdrift.views.fleet.status import status_lines, status_record
 
@@ -34,9 +34,7 @@ def status(
     if as_json and as_csv:
         raise typer.BadParameter("give --json or --csv, not both")
     with open_monitor() as monitor:
-        sweep(monitor)
-        if left := links_left_to_serve(monitor):
-            print(f"The states of {left:,} links may be out of date, since `serve` is assessing them.", file=sys.stderr)
+        sweep_or_warn(monitor)
         for found in monitor_faults(monitor):
             # The sweep above has done the assessing that a stopped `serve` left undone.
             if found.fault is not MonitorFault.NOT_ASSESSING:
