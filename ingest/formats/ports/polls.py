@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from datetime import timedelta
+from datetime import datetime, timedelta
+from itertools import chain
 
 from detector.model.errors import Option
 from detector.model.power_units import surest_unit
@@ -16,6 +17,8 @@ MAX_PORTS_A_MESSAGE = 256
 """With the longest names and the most lanes that are accepted, a message stays under 4 MiB."""
 _ONE_SWEEP = timedelta(seconds=2)
 """UFM stamps each port of a switch apart, milliseconds from the next."""
+_LONGEST_DELAY = timedelta(days=1)
+"""A file with more of a port's past than this is history. A shorter one may be a feed that comes a day at a time."""
 
 
 def name_lone_node(drafts: list[PortDraft], context: ReadContext) -> list[PortDraft]:
@@ -36,11 +39,20 @@ def build_polls(drafts: Iterable[PortDraft]) -> list[Message]:
     power_unit = surest_unit(draft.power_unit for ports in by_device.values() for draft in ports)
     polls: list[Message] = []
     for (device, source), ports in sorted(by_device.items()):
-        for sweep in _sweeps(ports):
+        sweeps = _sweeps(ports)
+        is_history = len(sweeps) > 1 and _spans_history(sweeps)
+        for sweep in sweeps:
             sweep.sort(key=lambda draft: (len(draft.port), draft.port))
-            samples = tuple(draft.sample(power_unit) for draft in sweep)
-            polls.append(PortPoll(device=device, source=source, at=max(draft.at for draft in sweep), ports=samples))
+            samples, at = tuple(draft.sample(power_unit) for draft in sweep), max(draft.at for draft in sweep)
+            polls.append(PortPoll(device=device, source=source, at=at, ports=samples, backfill=is_history))
     return polls
+
+
+def _spans_history(sweeps: list[list[PortDraft]]) -> bool:
+    """Ports are timed apart, since a live page may keep an old time for one that no longer answers."""
+    first_at: dict[tuple[str, str | None], datetime] = {}
+    spans = (each.at - first_at.setdefault((each.port, each.guid), each.at) for each in chain(*sweeps))
+    return max(spans) > _LONGEST_DELAY
 
 
 def _sweeps(drafts: list[PortDraft]) -> list[list[PortDraft]]:

@@ -93,6 +93,18 @@ def test_appended_pages_of_ufms_csv_are_polls_of_their_own():
     assert len(read(UFM_CSV + UFM_CSV.replace("1772420000", "1772420300")).messages) == 4
 
 
+@pytest.mark.parametrize(("hours", "is_history"), [(23, False), (25, True)])
+def test_over_a_day_of_a_port_s_samples_is_history(hours, is_history):
+    later = UFM_CSV.replace("1772420000", str(1772420000 - hours * 3600))
+    assert {poll.backfill for poll in read(UFM_CSV + later).messages} == {is_history}
+
+
+def test_the_order_of_a_sheet_s_rows_does_not_change_its_polls():
+    rows = [f"2026-03-01 02:00,leaf,{port},-1\n" for port in (2, 10, 1)]
+    one, other = (read("time,device,port,rx_dbm_1\n" + "".join(each)).messages for each in (rows, rows[::-1]))
+    assert list(one) == list(other)
+
+
 def test_ufms_csv_of_one_nameless_node_takes_the_senders_name():
     assert only_port("Node_GUID,Port_Number,Symbol_Errors\n0x2c9,7,4\n").counters == {Counter.SYMBOL_ERRORS: 4}
 
