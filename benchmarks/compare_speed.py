@@ -19,7 +19,7 @@ from pathlib import Path
 import otdrparser
 
 from detector.model.findings import Comparison
-from detector.otdr import TraceFit, TraceSetup, compare_with_fit, fit_trace
+from detector.otdr import TraceFit, TraceSetup, compare_with_fit, fit_trace, unpack_fit
 from fiberdrift import compare
 from fiberdrift.services.compare.pairs import Pair, pair_folders
 from fiberdrift.simulate import OS2, Otdr, bend, make_route, shoot_sor
@@ -28,6 +28,7 @@ from ingest.formats.sor.reader import read_sor, read_trace
 from ingest.formats.sor.writer import write_sor
 
 TARGET_RATIO = 0.26
+STORED_TARGET_RATIO = TARGET_RATIO / 2
 LINEAR_WITHIN = 2.0
 """The cost of a sample in the largest trace, over that in one a tenth of its size."""
 SAMPLE_COUNTS = (5_000, 50_000, 500_000)
@@ -56,13 +57,15 @@ def parse_with_otdrparser(pairs: list[Pair]) -> None:
                 otdrparser.parse(file)
 
 
-def packed_fit(baseline: str) -> bytes | None:
+def packed_fit(baseline: str) -> bytes:
     fit = fit_trace(read_trace(baseline), TraceSetup())
-    return fit.pack() if isinstance(fit, TraceFit) else None
+    return fit.pack() if isinstance(fit, TraceFit) else b""
 
 
-def compare_stored(baseline: str, retest: str, packed: bytes | None) -> Comparison:
-    return compare_with_fit(fit_trace(read_trace(baseline), TraceSetup(), packed=packed), read_trace(retest))
+def compare_stored(baseline: str, retest: str, packed: bytes) -> Comparison:
+    """As in the monitor, the baseline's file is read only where it has no fit."""
+    setup = TraceSetup()
+    return compare_with_fit(unpack_fit(packed, setup) or fit_trace(read_trace(baseline), setup), read_trace(retest))
 
 
 def report_ratio(folder: Path, rounds: int) -> bool:
@@ -82,7 +85,8 @@ def report_ratio(folder: Path, rounds: int) -> bool:
     print(f"{len(pairs)} pairs, best of {rounds}:\n\n| | CPU ms a pair | of otdrparser |\n|---|---|---|")
     for name, spent_s in best_s.items():
         print(f"| {name} | {1000 * spent_s / len(pairs):.2f} | {spent_s / theirs_s:.2f} |")
-    return best_s["reading and comparing"] / theirs_s <= TARGET_RATIO
+    fresh_s, stored_s = best_s["reading and comparing"], best_s["the same, against a stored fit"]
+    return fresh_s <= TARGET_RATIO * theirs_s and stored_s <= STORED_TARGET_RATIO * theirs_s
 
 
 def read_and_compare(baseline: bytes, retest: bytes) -> None:
@@ -126,7 +130,7 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as scratch:
         is_fast = report_ratio(options.pairs or write_simulated(Path(scratch)), options.rounds)
     is_linear = report_scaling(options.rounds)
-    print(f"\nAt most a third of otdrparser's time: {is_fast}. Linear in time and memory: {is_linear}.")
+    print(f"\nWithin both shares of otdrparser's time: {is_fast}. Linear in time and memory: {is_linear}.")
     return not (is_fast and is_linear)
 
 

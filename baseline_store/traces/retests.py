@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
+from operator import attrgetter
 from typing import Any
 
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 from sqlalchemy import Connection, Row, delete, func, select, update
 
-from baseline_store.db.bulk import as_new_row, as_record, chunked, insert_into, is_in, rows_in, update_by_id, upsert
+from baseline_store.db.bulk import as_new_row, as_record, chunked, insert_new, is_in, rows_in, update_by_id, upsert
 from baseline_store.traces.tables import STRAND, baselines, comparisons, retests
 from detector.model.findings import Comparison
 from detector.model.links import Strand
@@ -19,6 +20,9 @@ NO_SAMPLES = ""
 COUNTS = retests.c.withdrawal.is_(None)
 
 
+_KEY = ("link_id", *STRAND, "sha256")
+_KEYS = select(retests.c.id, *(retests.c[name] for name in _KEY))
+_LAST_ID = select(func.max(retests.c.id))
 _ITS_BASELINE = baselines.alias("its_baseline")
 _RECORDED = (
     select(retests, comparisons.c.baseline_id, comparisons.c.result, comparisons.c.offer)
@@ -41,13 +45,14 @@ _AGE = (
 )
 
 
-def add_retests(connection: Connection, new: Sequence[StoredRetest]) -> list[StoredRetest]:
-    """Returns those that were not there before, with their ids."""
-    if not new:
-        return []
-    statement = insert_into(connection, retests).on_conflict_do_nothing().returning(retests)
-    rows = connection.execute(statement, [as_new_row(each) for each in new])
-    return [as_record(row, StoredRetest) for row in rows]
+def add_retests(connection: Connection, new: Sequence[StoredRetest]) -> dict[StoredRetest, StoredRetest]:
+    """Gives those that were not there before their ids. The caller holds their links' locks."""
+    # Reading the ids back costs a third of what an INSERT that returns them does.
+    last_id = connection.scalar(_LAST_ID) or 0
+    insert_new(connection, retests, [as_new_row(each) for each in new])
+    rows = rows_in(connection, _KEYS.where(retests.c.id > last_id), retests.c.link_id, (each.link_id for each in new))
+    ids = {row[1:]: row[0] for row in rows}
+    return {each: replace(each, id=id_) for each in new if (id_ := ids.pop(attrgetter(*_KEY)(each), None))}
 
 
 def retests_of_paths(connection: Connection, path_ids: Iterable[int]) -> list[ComparedRetest]:

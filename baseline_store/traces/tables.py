@@ -52,7 +52,7 @@ baselines = Table(
     Column("instrument", Text, nullable=False),
     Column("forced", Boolean, nullable=False),
     Column("events", JsonRecord(EventTable), nullable=False),
-    # Its peaks, ends and noise, as the detector packs them. They spare each comparison half of its reading.
+    # Its levels, peaks, ends and noise, as the detector packs them. A comparison reads this in place of the file.
     Column("fit", LargeBinary),
     # Its result against the limits, where that matters to an assessment, and a digest of the limits that it met.
     Column("limits", JsonRecord(Comparison)),

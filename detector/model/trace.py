@@ -1,6 +1,7 @@
 """One OTDR acquisition. Positions are one-way times, because a wrong group index scales distances and not times."""
 
 import hashlib
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -12,6 +13,7 @@ from detector.model.setups import Instrument
 LIGHT_M_PER_NS = 0.299792458
 DEFAULT_GROUP_INDEX = 1.468
 _ANCHORS = 8
+_EXCERPT_STEPS = 24
 _FEWEST_STEPS = 100
 """Two acquisitions never have this many steps in a row in common, where the steps are not zero."""
 
@@ -89,13 +91,13 @@ class Trace:
 
 def acquisition_digest(trace: Trace) -> str | None:
     """Identifies the samples, whatever the headers say. None where they are all alike, as in any empty acquisition."""
-    steps = _steps(trace)
+    steps = _steps(trace.levels_db)
     return hashlib.sha256(steps.tobytes()).hexdigest()[:32] if steps.any() else None
 
 
 def is_same_acquisition(first: Trace, second: Trace) -> bool:
     """True also for a copy that was cropped, padded or shifted: its samples are the other's wherever both have any."""
-    short, long = sorted((_steps(first), _steps(second)), key=len)
+    short, long = sorted((_steps(first.levels_db), _steps(second.levels_db)), key=len)
     if len(short) < _FEWEST_STEPS:
         return False
     # The largest steps are the rarest, so few offsets need trying. Padding adds a large step of its own.
@@ -108,6 +110,22 @@ def is_same_acquisition(first: Trace, second: Trace) -> bool:
     return False
 
 
-def _steps(trace: Trace) -> NDArray[np.int32]:
+def excerpts(levels_db: NDArray[np.float64], samples: Iterable[int]) -> list[bytes]:
+    """Short runs of a trace at some samples. A copy that covers any of those places has that run too."""
+    firsts = (max(min(sample, len(levels_db) - _EXCERPT_STEPS - 1), 0) for sample in samples)
+    return [_low_bytes(levels_db[first : first + _EXCERPT_STEPS + 1]) for first in firsts]
+
+
+def has_any_excerpt(trace: Trace, wanted: Iterable[bytes]) -> bool:
+    steps = _low_bytes(trace.levels_db)
+    return any(each in steps for each in wanted)
+
+
+def _low_bytes(levels_db: NDArray[np.float64]) -> bytes:
+    """The other bytes of small steps are all alike, which would slow a search."""
+    return _steps(levels_db).astype(np.uint8).tobytes()
+
+
+def _steps(levels_db: NDArray[np.float64]) -> NDArray[np.int32]:
     """From each sample to the next, in 0.001 dB, since saving a trace again can shift its level."""
-    return (np.diff(trace.levels_db) * 1000).round().astype("<i4")
+    return np.rint((levels_db[1:] - levels_db[:-1]) * 1000).astype("<i4")

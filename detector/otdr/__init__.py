@@ -1,6 +1,6 @@
 """Signal processing on OTDR traces. docs/detection.md gives the method and its limits."""
 
-from detector.otdr.baseline import TraceFit, fit_trace
+from detector.otdr.baseline import TraceFit, fit_trace, unpack_fit
 from detector.otdr.comparison import compare, compare_with_fit
 from detector.otdr.coverage import proves_open_end
 from detector.otdr.decision import with_opposite_baseline
@@ -26,5 +26,6 @@ __all__ = [
     "fit_trace",
     "may_change_verdict",
     "proves_open_end",
+    "unpack_fit",
     "with_opposite_baseline",
 ]

@@ -1,7 +1,6 @@
 """A trace averaged into cells of half a pulse. That keeps all that the pulse can resolve, in far fewer points."""
 
 import math
-from functools import cached_property
 from operator import truediv
 
 import numpy as np
@@ -36,11 +35,13 @@ _GLASS_INDEX = (1.3, 1.7)
 _TYPICAL_INDEX = 1.468
 
 
-class Cells(Struct, dict=True, eq=False):
+class Cells(Struct, eq=False, gc=False):
     """Places are in meters after the first sample."""
 
     samples_db: Floats
-    count: int
+    """A stored fit has none, so a comparison reads only the re-test's."""
+    levels_db: Floats
+    """One a cell, with the fiber's typical attenuation taken out, so that backscatter is about level."""
     samples_per_cell: int
     spacing_m: float
     cell_m: float
@@ -52,35 +53,40 @@ class Cells(Struct, dict=True, eq=False):
     lowest_db: float
     highest_db: float
 
-    @cached_property
-    def levels_db(self) -> Floats:
-        """One a cell, with the fiber's typical attenuation taken out, so that backscatter is about level."""
-        levels_db = _averaged(self.samples_db, 0, self.count, self.samples_per_cell)
-        levels_db += np.arange(0.0, self.trend_db(self.count - 0.5), self.trend_db(1))
-        return levels_db
-
     def trend_db(self, count: float) -> float:
         """The typical attenuation over some cells, which `levels_db` has had added back."""
         return self.attenuation_db_per_m * self.cell_m * count
 
     def at(self, place_m: float) -> int:
-        cell, last = int(place_m / self.cell_m), self.count - 1
+        cell, last = int(place_m / self.cell_m), len(self.levels_db) - 1
         return 0 if cell < 0 else cell if cell < last else last
 
     def means(self, start_m: float, cell_m: float, count: int, lead_m: float = 0.0) -> Floats:
         """The mean level in each of some other cells, with each reaching `lead_m` further back."""
-        start, width, size = start_m / self.spacing_m + 0.5, cell_m / self.spacing_m, self.samples_per_cell
-        first, is_own_width = round(start), abs(width - size) * count < 1 / 4
-        if is_own_width and not lead_m and size > 1 and 0 <= first <= len(self.samples_db) - count * size:
-            return _averaged(self.samples_db, first, count, size)
-        edges, lead = np.arange(start, start + (count + 0.5) * width, width), lead_m / self.spacing_m
-        first = min(max(int(start - lead) - 1, 0), len(self.samples_db) - 1)
-        sums = np.add.accumulate(self.samples_db[first : max(int(start + count * width), first) + 1])
-        places = np.arange(first + 1.0, first + 1.0 + len(sums))
-        ends = np.interp(edges, places, sums)
-        starts = np.interp(edges[:-1] - lead, places, sums) if lead else ends[:-1]
-        means: Floats = (ends[1:] - starts) / (width + lead)
-        return means
+        spacing_m = self.spacing_m
+        return _means(self.samples_db, start_m / spacing_m + 0.5, cell_m / spacing_m, count, lead_m / spacing_m)
+
+    def coarse_means(self, start_m: float, cell_m: float, count: int, lead_m: float = 0.0) -> Floats:
+        """The same from the cells alone. They blur nothing where the other cells begin and end with them."""
+        start, step_db = (start_m + self.spacing_m / 2) / self.cell_m, self.attenuation_db_per_m * cell_m
+        trend_db = np.arange(self.trend_db(start), self.trend_db(start) + (count - 0.5) * step_db, step_db)
+        return _means(self.levels_db, start, cell_m / self.cell_m, count, lead_m / self.cell_m) - trend_db
+
+
+def _means(values: Floats, start: float, width: float, count: int, lead: float) -> Floats:
+    """Places are in values, of which the first spans 0 to 1."""
+    first, size = round(start), round(width)
+    is_aligned = abs(width - size) * count < 1 / 4 and abs(start - first) <= size / 4
+    if is_aligned and not lead and 0 <= first <= len(values) - count * size:
+        return _averaged(values[first : first + count * size], size) if size > 1 else values[first : first + count]
+    edges = np.arange(start, start + (count + 0.5) * width, width)
+    first = min(max(int(start - lead) - 1, 0), len(values) - 1)
+    sums = np.add.accumulate(values[first : max(int(start + count * width), first) + 1])
+    places = np.arange(first + 1.0, first + 1.0 + len(sums))
+    ends = np.interp(edges, places, sums)
+    starts = np.interp(edges[:-1] - lead, places, sums) if lead else ends[:-1]
+    means: Floats = (ends[1:] - starts) / (width + lead)
+    return means
 
 
 def scale_m_per_ns(trace: Trace) -> float:
@@ -105,14 +111,17 @@ def to_cells(trace: Trace, m_per_ns: float) -> Cells | None:
     count = len(samples) // size
     if count < _FEWEST_CELLS:
         return None
+    attenuation = typical_attenuation_db_per_m(trace.wavelength_nm)
+    levels_db, trend_db = _averaged(samples[: count * size], size), attenuation * size * spacing_m
+    levels_db += np.arange(0.0, trend_db * (count - 0.5), trend_db)
     return Cells(
         samples_db=samples,
-        count=count,
+        levels_db=levels_db,
         samples_per_cell=size,
         spacing_m=spacing_m,
         cell_m=size * spacing_m,
         pulse_m=pulse_m,
-        attenuation_db_per_m=typical_attenuation_db_per_m(trace.wavelength_nm),
+        attenuation_db_per_m=attenuation,
         pulse_backscatter_db=backscatter_db(trace) + 10 * math.log10(pulse_ns),
         samples_per_pulse=pulse_ns / 2 / trace.spacing_ns,
         lowest_db=lowest,
@@ -120,9 +129,9 @@ def to_cells(trace: Trace, m_per_ns: float) -> Cells | None:
     )
 
 
-def _averaged(samples_db: Floats, first: int, count: int, size: int) -> Floats:
+def _averaged(samples_db: Floats, size: int) -> Floats:
     """A product with a matrix takes a third of the time that `mean` does."""
-    means: Floats = samples_db[first : first + count * size].reshape(count, size).dot([1 / size] * size)
+    means: Floats = samples_db.reshape(-1, size).dot([1 / size] * size)
     return means
 
 

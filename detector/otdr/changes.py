@@ -11,7 +11,6 @@ from detector.otdr.elements import has_joint
 from detector.otdr.levels import Shape, Term
 from detector.otdr.noise import CONNECTOR_CHI2
 from detector.otdr.pairing import Pairing
-from detector.otdr.peaks import response_lag_m
 from detector.otdr.reflections import Reflection, risen_flanks
 from detector.otdr.scan import Smallest, middle, scan_levels
 
@@ -76,9 +75,12 @@ def find_changes(
         if gap.shape is Shape.STEP:
             changes.append(_step(pairing, difference, gap))
             continue
+        is_hinted = gap.loss_db > _HINT_SIGMAS * gap.sigma_db
         from_m, to_m = difference.place_m(gap.left), difference.place_m(gap.right)
         here = [each for each in reflections if from_m <= each.place_m < to_m]
-        if gap.loss_db > _HINT_SIGMAS * gap.sigma_db and not any(each.is_sure for each in here):
+        if not (here or is_hinted or gap.is_free):
+            continue
+        if is_hinted and not any(each.is_sure for each in here):
             here = risen_flanks(pairing, from_m, to_m, settings) or here
         # A peak close behind a large loss is measured against the backscatter before it, and so seems to shrink.
         shrunk = [each for each in here if 0 < -each.change_db < 2 * gap.loss_db + settings.reflection_db / 2]
@@ -146,7 +148,7 @@ def _at_zone(pairing: Pairing, difference: Difference, gap: Term, reflection: Re
 def _step(pairing: Pairing, difference: Difference, gap: Term) -> FittedLoss:
     longer = max(pairing.baseline, pairing.retest, key=lambda layout: layout.cells.pulse_m)
     cell, sigma = middle(difference.levels, gap)
-    place_m = difference.place_m(cell) - response_lag_m(longer.cells, longer.peaks)
+    place_m = difference.place_m(cell) - longer.lag_m
     sigma_m = math.hypot(pairing.pulse_m / 4, sigma * difference.cell_m)
     return FittedLoss(_feature(pairing, place_m), place_m, sigma_m, gap.loss_db, gap.sigma_db)
 

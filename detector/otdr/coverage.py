@@ -163,14 +163,14 @@ def shortfall(pairing: Pairing, detectable_db: float, needed_db: float) -> str |
     """Why finding nothing does not mean that the link is unchanged."""
     span, retest = pairing.span, pairing.retest
     unseen_m = span.end_m - pairing.retest_end_m
-    reached = f"{pairing.distance_m(pairing.retest_end_m):,.0f} m of {pairing.distance_m(span.end_m):,.0f} m"
     open_ended = pairing.baseline.ending is not Ending.END and not span.has_receive_cord
     slack_m = _FADED_SHARE * (span.end_m - span.start_m) if open_ended else 2 * pairing.tolerance_m
-    if retest.ending is Ending.CUT_OFF and unseen_m > slack_m:
+    if unseen_m > slack_m and retest.ending is not Ending.END:
+        reached = f"{pairing.distance_m(pairing.retest_end_m):,.0f} m of {pairing.distance_m(span.end_m):,.0f} m"
+        if retest.ending is Ending.FADED:
+            return f"The re-test sinks into noise at {reached}. Average longer, or use a longer pulse."
         range_m = 1.25 * (pairing.baseline.end_m + pairing.match.shift_m - retest.front_m)
         return f"The re-test stops at {reached}. Re-test with a range of at least {range_m:,.0f} m."
-    if retest.ending is Ending.FADED and unseen_m > slack_m:
-        return f"The re-test sinks into noise at {reached}. Average longer, or use a longer pulse."
     if _last_section_may_be_broken(pairing):
         return (
             f"The re-test ends abruptly at {pairing.distance_m(pairing.retest_end_m):,.1f} m, in what looks like the "

@@ -58,20 +58,20 @@ class Difference:
 def fit_difference(pairing: Pairing, reflections: list[Reflection], ends: tuple[Prior, Prior]) -> Difference | None:
     """`ends` is what to expect at the link's two end connectors. None where the traces share too little backscatter."""
     baseline, retest, span, shift_m = pairing.baseline, pairing.retest, pairing.span, pairing.match.shift_m
-    cell_m = max(baseline.cells.cell_m, retest.cells.cell_m)
+    # The grid is of the baseline's own cells, as many at a time as come nearest to the re-test's.
+    own_m, edge_m = baseline.cells.cell_m, -baseline.cells.spacing_m / 2
+    cell_m = own_m * max(round(retest.cells.cell_m / own_m), 1)
     # The trace with the shorter pulse is blurred to the longer, so that a splice in both cancels.
     baseline_lead_m, retest_lead_m = pairing.pulse_m - baseline.cells.pulse_m, pairing.pulse_m - retest.cells.pulse_m
     cord_m = 1.5 * WINDOW_CELLS * cell_m
     clear_m = max(baseline.clear_m + baseline_lead_m, retest.clear_m + retest_lead_m - shift_m)
-    start_m = max(clear_m, span.start_m - cord_m)
-    # On a sample of the baseline, so that its cells need no interpolation.
-    start_m = (math.ceil(start_m / baseline.cells.spacing_m + 0.5) - 0.5) * baseline.cells.spacing_m
+    start_m = edge_m + own_m * math.ceil((max(clear_m, span.start_m - cord_m) - edge_m) / own_m)
     stop_m = min(min(baseline.end_m, pairing.retest_end_m) - pairing.pulse_m, span.end_m + cord_m)
     count = int((stop_m - start_m) / cell_m)
     if count < FEWEST_CELLS:
         return None
 
-    loss_db = baseline.cells.means(start_m, cell_m, count, baseline_lead_m)
+    loss_db = baseline.cells.coarse_means(start_m, cell_m, count, baseline_lead_m)
     loss_db -= retest.cells.means(start_m + shift_m, cell_m, count, retest_lead_m)
     old_db, new_db = _noise_db(baseline, start_m, cell_m, count), _noise_db(retest, start_m + shift_m, cell_m, count)
     noise_db = np.sqrt(old_db * old_db + new_db * new_db)
@@ -93,7 +93,7 @@ def fit_difference(pairing: Pairing, reflections: list[Reflection], ends: tuple[
 def _noise_db(layout: Layout, start_m: float, cell_m: float, count: int) -> Floats:
     """A trace's noise in each of the difference's cells."""
     first, ratio = layout.cells.at(start_m), cell_m / layout.cells.cell_m
-    if ratio < 1 + 1 / count and first + count <= len(layout.noise_db):
+    if abs(ratio - 1) * count < 1 and first + count <= len(layout.noise_db):
         return layout.noise_db[first : first + count]
     return layout.noise_db.take((first + ratio * np.arange(count)).astype(np.intp), mode="clip") / math.sqrt(ratio)
 

@@ -10,7 +10,7 @@ from detector.otdr.cells import PULSE, Floats, median
 from detector.otdr.layout import LONGEST_PATCH_CORD_M, Layout
 from detector.otdr.levels import FEWEST_CELLS, WINDOW_CELLS, Levels, Shape, Term, Wander, merged, touching
 from detector.otdr.noise import UNMEASURED_FACTOR, threshold_chi2
-from detector.otdr.peaks import FRONT_TAIL_DB, response_lag_m, tail_db
+from detector.otdr.peaks import FRONT_TAIL_DB, tail_db
 from detector.otdr.scan import Smallest, middle, scan_levels
 
 _SMALLEST_STEP_DB = 0.04
@@ -86,7 +86,7 @@ def fit_elements(layout: Layout, connectors_m: tuple[float, ...] = (), least_lag
     levels = Levels(loss_db, layout.noise_db[:count], zones, wander)
     scan_levels(levels, smallest)
     steps = [gap for gap in levels.gaps if gap.shape is Shape.STEP]
-    lag_m = max(response_lag_m(cells, layout.peaks), least_lag_m) if steps else 0.0
+    lag_m = max(layout.lag_m, least_lag_m) if steps else 0.0
     return Elements(
         levels, typical_db + excess_db, {gap: middle(levels, gap)[0] * cells.cell_m - lag_m for gap in steps}
     )

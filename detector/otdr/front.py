@@ -104,9 +104,8 @@ def rise_m(cells: Cells, front_m: float) -> float:
 def recovery_m(cells: Cells, clear_m: float) -> float | None:
     """Where the front panel's peak sinks into the backscatter, which shows even if the trace begins after its rise."""
     clear = cells.at(clear_m)
-    backscatter_db = median(cells.levels_db[clear : clear + 4 * PULSE]) - cells.trend_db(clear)
-    above = (cells.samples_db[: clear * cells.samples_per_cell] > backscatter_db + _PEAK_DB).nonzero()[0]
-    return int(above[-1]) * cells.spacing_m if len(above) else None
+    above = (cells.levels_db[:clear] > median(cells.levels_db[clear : clear + 4 * PULSE]) + _PEAK_DB).nonzero()[0]
+    return int(above[-1]) * cells.cell_m if len(above) else None
 
 
 def _on_top(levels: list[float], front_top: int, at: int) -> bool:

@@ -126,20 +126,24 @@ def may_be_from_other_end(stated: Hypothesis) -> bool:
         return _has_last_spacing(pairing)
     if not stated.changes and not stated.is_broken:
         return False
-    span, seen = pairing.span, {id(known): peak for known, peak in pairing.match.pairs}
+    span = pairing.span
     # What the link has lost on the whole, or in plain fiber, it has lost from the other end too.
     changes = [each for each in stated.changes if pairing.on_link(each.place_m)]
     total_db = sum(each.loss_db for each in changes)
     in_fiber = sum(each.feature is not Feature.CONNECTOR for each in changes) * all(each.is_worse for each in changes)
     least = OTHER_END_COST + FAULT_COST * max(in_fiber + stated.is_broken, abs(total_db) > _CONSERVED_DB)
     least += _MIRRORED_WIDTH_COST
-    for known in pairing.baseline.connectors:
-        if id(known) in seen:
-            opposite = pairing.connector_at(span.start_m + span.end_m - known.place_m)
-            if opposite is None and not pairing.is_at_an_end(known.place_m):
-                return False
-            least += min(reflection_chi2(pairing, opposite, seen[id(known)]), FAULT_COST) if opposite else 0.0
-    return least < stated.cost
+    opposites = [
+        (pairing.connector_at(span.start_m + span.end_m - known.place_m), known, seen)
+        for known, seen in pairing.match.pairs
+    ]
+    if not all(opposite or pairing.is_at_an_end(known.place_m) for opposite, known, _ in opposites):
+        return False
+    spare = stated.cost - least
+    for opposite, _, seen in opposites:
+        if opposite and spare > 0:
+            spare -= min(reflection_chi2(pairing, opposite, seen), FAULT_COST)
+    return spare > 0
 
 
 def _has_last_spacing(pairing: Pairing) -> bool:

@@ -9,7 +9,7 @@ from detector.otdr.cells import NOISIEST_DB, PULSE, RISE, Cells, Floats, local_n
 from detector.otdr.ending import Ending, find_end, find_falls, is_tail
 from detector.otdr.front import find_front, first_backscatter
 from detector.otdr.ghosts import mark_ghosts
-from detector.otdr.peaks import MOST_PEAKS, Peak, find_peaks, slow_tail
+from detector.otdr.peaks import MOST_PEAKS, Peak, find_peaks, response_lag_m, slow_tail
 
 LONGEST_PATCH_CORD_M = 11.0
 _LEVEL_CELLS = 24 * PULSE
@@ -42,10 +42,18 @@ class Layout:
     """How slowly the receiver recovers from a peak, from 0 for at once to 1 for as the slowest do."""
     joints_m: list[float] | None = None
     """Steps with no peak. They take as long to find as all the rest, so `elements.joints_m` finds them on demand."""
+    known_lag_m: float | None = None
     connectors: list[Peak] = field(init=False)
 
     def __post_init__(self) -> None:
         self.connectors = [peak for peak in self.peaks if not peak.ghost]
+
+    @property
+    def lag_m(self) -> float:
+        """How far the middle of a step shows behind its true place."""
+        if self.known_lag_m is None:
+            self.known_lag_m = response_lag_m(self.cells, self.peaks)
+        return self.known_lag_m
 
     @property
     def front_height_db(self) -> float:

@@ -7,7 +7,7 @@ from detector.otdr.cells import PULSE, Floats, median
 from detector.otdr.elements import joints_m
 from detector.otdr.ending import Ending
 from detector.otdr.layout import Layout
-from detector.otdr.peaks import Peak, response_lag_m
+from detector.otdr.peaks import Peak
 from detector.otdr.span import Span
 
 _LEVEL_PULSES = 8
@@ -25,10 +25,10 @@ def mirrored(layout: Layout, span: Span) -> tuple[Layout, Span] | None:
     cells, end_m = layout.cells, layout.end_m
     length_m = end_m - layout.front_m
     # A step shows a little behind its place, from whichever end it is seen.
-    lag_m = response_lag_m(cells, layout.peaks)
-    sources = ((end_m + 2 * lag_m) / cells.spacing_m - np.arange(len(cells.samples_db))).round().astype(np.intp)
-    samples_db = -_backscatter_db(layout, lag_m).take(sources, mode="clip")
-    turned = replace(cells, samples_db=samples_db)
+    centers_m = np.arange(len(cells.levels_db)) * cells.cell_m + (cells.cell_m - cells.spacing_m) / 2
+    turned = replace(
+        cells, levels_db=-np.interp(end_m + 2 * layout.lag_m - centers_m, centers_m, _backscatter_db(layout))
+    )
 
     def turn(peak: Peak, place_m: float) -> Peak:
         moved_m = place_m - peak.place_m
@@ -50,6 +50,7 @@ def mirrored(layout: Layout, span: Span) -> tuple[Layout, Span] | None:
         ending=Ending.END,
         slow_tail=0.0,
         joints_m=[end_m - place_m for place_m in reversed(joints_m(layout))],
+        known_lag_m=layout.lag_m,
     )
     turned_span = Span(
         end_m - span.end_m,
@@ -62,19 +63,16 @@ def mirrored(layout: Layout, span: Span) -> tuple[Layout, Span] | None:
     return turned_layout, turned_span
 
 
-def _backscatter_db(layout: Layout, lag_m: float) -> Floats:
-    """The samples, with each dead zone, and the tail after it, filled with the level that follows."""
-    cells = layout.cells
-    trend_db = cells.attenuation_db_per_m * cells.spacing_m * np.arange(len(cells.samples_db))
-    level_db = cells.samples_db + trend_db
-    filled, reach = 0, _LEVEL_PULSES * PULSE * cells.samples_per_cell
+def _backscatter_db(layout: Layout) -> Floats:
+    """The levels, with each dead zone, and the tail after it, filled with the level that follows."""
+    cell_m, levels_db = layout.cells.cell_m, layout.cells.levels_db.copy()
+    filled, reach = 0, _LEVEL_PULSES * PULSE
     for start_m, stop_m in layout.sections_m:
-        start, stop = round(start_m / cells.spacing_m), round((stop_m - cells.pulse_m / PULSE) / cells.spacing_m)
-        if stop - start >= cells.samples_per_cell:
+        start, stop = round(start_m / cell_m), round(stop_m / cell_m) - 1
+        if stop > start:
             start += min((stop - start) // 3, reach)
-            level_db[filled:start] = median(level_db[start:stop][:reach])
+            levels_db[filled:start] = median(levels_db[start:stop][:reach])
             # The level holds until the step at the next connector shows.
-            filled = round((stop_m + lag_m) / cells.spacing_m)
-            level_db[stop : filled if stop_m < layout.end_m else None] = median(level_db[start:stop][-reach:])
-    bridged_db: Floats = level_db - trend_db
-    return bridged_db
+            filled = round((stop_m + layout.lag_m) / cell_m)
+            levels_db[stop : filled if stop_m < layout.end_m else None] = median(levels_db[start:stop][-reach:])
+    return levels_db

@@ -23,6 +23,7 @@ from detector.otdr.span import (
 )
 
 _SAME_CORD_M = 0.08
+"""How well one cord's length repeats, under a pulse of no length."""
 _MOST_MOVED_M = 60.0
 """One public file, saved again by other software, had its samples moved by 43.9 m."""
 _MOST_MOVED_PULSES = 25
@@ -50,6 +51,16 @@ class Pairing:
         self.pulse_m = max(baseline.cells.pulse_m, retest.cells.pulse_m)
         self.has_same_pulse = math.isclose(baseline.cells.pulse_m, retest.cells.pulse_m, rel_tol=0.1)
         self.retest_end_m = retest.end_m - self.match.shift_m
+        span = self.span
+        self.cords_m = (
+            (span.start_m - baseline.front_m, span.start_m + self.match.shift_m - retest.front_m),
+            (baseline.end_m - span.end_m, self.retest_end_m - span.end_m),
+        )
+        """The baseline's launch cord and the re-test's, then their receive cords."""
+        self._same_cord_m = _SAME_CORD_M + self.pulse_m / 8 + abs(baseline.cells.pulse_m - retest.cells.pulse_m) / 4
+        change_m = self.cords_m[0][1] - self.cords_m[0][0]
+        self.launch_change_m = change_m if abs(change_m) > self._same_cord_m else 0.0
+        """How much longer the re-test's launch cord is; 0 where it may be the same one."""
 
     @property
     def is_part(self) -> bool:
@@ -63,21 +74,6 @@ class Pairing:
         return sorted(
             places_m + [m for m in known_m if all(abs(m - place_m) > self.tolerance_m for place_m in places_m)]
         )
-
-    @cached_property
-    def cords_m(self) -> tuple[tuple[float, float], tuple[float, float]]:
-        """The baseline's launch cord and the re-test's, then their receive cords."""
-        span, baseline = self.span, self.baseline
-        return (
-            (span.start_m - baseline.front_m, span.start_m + self.match.shift_m - self.retest.front_m),
-            (baseline.end_m - span.end_m, self.retest_end_m - span.end_m),
-        )
-
-    @property
-    def launch_change_m(self) -> float:
-        """How much longer the re-test's launch cord is; 0 where it may be the same one."""
-        was_m, now_m = self.cords_m[0]
-        return now_m - was_m if abs(now_m - was_m) > self._same_cord_m else 0.0
 
     def is_own_end(self, end: int) -> bool:
         """Whether the span's start (0) or its end (1) is the link's own, and so meets a test cord."""
@@ -94,13 +90,9 @@ class Pairing:
         shows_ends = self.baseline.end_peak is not None and self.retest.end_peak is not None
         return abs(now_m - was_m) > (self._same_cord_m + self.pulse_m / 4 if shows_ends else 3 * self.tolerance_m)
 
-    @property
-    def _same_cord_m(self) -> float:
-        """How well one cord's length repeats."""
-        return _SAME_CORD_M + self.pulse_m / 8 + abs(self.baseline.cells.pulse_m - self.retest.cells.pulse_m) / 4
-
     def on_link(self, place_m: float) -> bool:
-        near_m, far_m = (self.tolerance_m if self.is_own_end(end) else -self.tolerance_m for end in (0, 1))
+        near_m = self.tolerance_m if self.is_own_end(0) else -self.tolerance_m
+        far_m = self.tolerance_m if self.is_own_end(1) else -self.tolerance_m
         return self.span.start_m - near_m <= place_m <= self.span.end_m + far_m
 
     def at_far_end(self, place_m: float) -> bool:
@@ -111,21 +103,24 @@ class Pairing:
 
     def connector_at(self, place_m: float) -> Peak | None:
         """The baseline's, where it has a peak."""
-        near = (peak for peak in self.baseline.connectors if abs(peak.place_m - place_m) <= self.tolerance_m)
-        return min(near, key=lambda peak: abs(peak.place_m - place_m), default=None)
+        nearest, least_m = None, self.tolerance_m
+        for peak in self.baseline.connectors:
+            if (off_m := abs(peak.place_m - place_m)) <= least_m:
+                nearest, least_m = peak, off_m
+        return nearest
 
     def distance_m(self, place_m: float) -> float:
         return round(max(place_m - self.origin_m, 0.0), 2)
 
 
 def align(fit: TraceFit, trace: Trace, retest: Layout, setup: TraceSetup, part: Part | None) -> Pairing:
-    launch_m = launch_length_m(trace, setup.launch_m, fit.m_per_ns)
+    launch_m = launch_length_m(trace.launch_ns * fit.m_per_ns, setup.launch_m)
     if part is None:
         pairing = _pair_link(fit, retest, launch_m, setup)
     else:
         pairing = _pair_part(fit.layout, fit.span, retest, link_start_m(retest, launch_m), part)
     pairing.part, pairing.is_mirrored, pairing.setup = part, fit.is_mirrored, setup
-    pairing.has_same_instrument = trace.instrument == fit.trace.instrument
+    pairing.has_same_instrument = trace.instrument == fit.header.instrument
     return pairing
 
 
@@ -135,7 +130,7 @@ def _pair_link(fit: TraceFit, retest: Layout, retest_launch_m: float, setup: Tra
         baseline, retest = _with_lost_front(baseline, retest), _with_lost_front(retest, baseline)
         retest = _with_moved_front(retest, baseline)
     if baseline is not fit.layout:
-        launch_m = launch_length_m(fit.trace, fit.setup.launch_m, fit.m_per_ns)
+        launch_m = launch_length_m(fit.header.launch_m, fit.setup.launch_m)
         span = find_span(baseline, link_start_m(baseline, launch_m), fit.setup)
     retest_start_m = link_start_m(retest, retest_launch_m)
     pairing = _by_landmarks(baseline, retest, span, retest_start_m)

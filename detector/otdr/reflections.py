@@ -2,8 +2,9 @@
 
 import math
 from dataclasses import dataclass
-
-import numpy as np
+from functools import partial
+from itertools import takewhile
+from operator import lt
 
 from detector.model.settings import DetectorSettings
 from detector.otdr.layout import Layout
@@ -71,6 +72,11 @@ def changed_reflections(pairing: Pairing, settings: DetectorSettings) -> list[Re
     shift_m = match.shift_m
     candidates = []
     for known, seen in match.pairs:
+        if (
+            not (match.missing or match.new)
+            and abs(seen.reflectance_db - known.reflectance_db) < settings.reflection_db
+        ):
+            continue
         before = _under_summit(known, match.missing, seen.summit_m - shift_m)
         after = _under_summit(seen, match.new, known.summit_m + shift_m)
         candidates.append(Reflection(before.place_m if after is seen else after.place_m - shift_m, before, after))
@@ -99,19 +105,14 @@ def risen_flanks(pairing: Pairing, from_m: float, to_m: float, settings: Detecto
     for known, seen in pairing.match.pairs:
         if not (seen.clipped and from_m <= known.place_m < to_m):
             continue
-        first = int(known.summit_m / old.spacing_m) + 1
-        heights_db = old.samples_db[first : int(known.clear_m / old.spacing_m)] - known.base_db
-        heights_db += old.attenuation_db_per_m * known.place_m
-        if not (high := int(np.count_nonzero(np.minimum.accumulate(heights_db) > _FLANK_DB))):
+        first = old.at(known.summit_m) + 1
+        flank_db = old.levels_db[first : old.at(known.clear_m)].tolist()
+        high = list(takewhile(partial(lt, known.base_db + _FLANK_DB), flank_db))
+        if not high:
             continue
-        at = int(heights_db[:high].argmin())
-        place_m = (first + at) * old.spacing_m + pairing.match.shift_m
-        now_db = (
-            new.means(place_m - new.spacing_m / 2, new.spacing_m, 1).item()
-            - seen.base_db
-            + new.attenuation_db_per_m * seen.place_m
-        )
-        change_db = reflectance_db(now_db, 0.0) - reflectance_db(heights_db.item(at), 0.0)
+        place_m = (first + high.index(min(high))) * old.cell_m - old.spacing_m / 2 + pairing.match.shift_m
+        now_db = new.means(place_m, old.cell_m, 1).item() + new.attenuation_db_per_m * place_m
+        change_db = reflectance_db(now_db - seen.base_db, 0.0) - reflectance_db(min(high) - known.base_db, 0.0)
         if change_db > settings.reflection_db + _FLANK_DOUBT_DB:
             chi2 = ((change_db - _FLANK_DOUBT_DB) / _sigma_db(pairing, known.place_m)) ** 2
             risen.append(Reflection(known.place_m, known, seen, flank_db=change_db, chi2=min(chi2, CONNECTOR_CHI2)))

@@ -4,7 +4,6 @@ import math
 from dataclasses import dataclass
 from itertools import pairwise
 
-from detector.model.trace import Trace
 from detector.otdr.elements import has_joint, joints_m
 from detector.otdr.ending import Ending
 from detector.otdr.layout import LONGEST_PATCH_CORD_M, Layout
@@ -44,8 +43,8 @@ def span_loss_db(layout: Layout, span: Span) -> float | None:
     return before - after + layout.cells.attenuation_db_per_m * (span.end_m - span.start_m)
 
 
-def launch_length_m(trace: Trace, override_m: float | None, m_per_ns: float) -> float:
-    length_m = trace.launch_ns * m_per_ns if override_m is None else override_m
+def launch_length_m(declared_m: float, override_m: float | None) -> float:
+    length_m = declared_m if override_m is None else override_m
     return length_m if 0 < length_m < math.inf else 0.0
 
 

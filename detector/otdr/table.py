@@ -16,7 +16,7 @@ from detector.otdr.groups import split_group
 from detector.otdr.layout import Layout, Unusable
 from detector.otdr.levels import Shape, Term
 from detector.otdr.peaks import Peak
-from detector.otdr.physics import backscatter_db, power
+from detector.otdr.physics import power
 from detector.otdr.setup import TraceSetup
 from detector.otdr.span import Span
 
@@ -39,9 +39,10 @@ def event_table(
 
 
 def events_of(fit: TraceFit | Unusable) -> EventTable:
+    """For a fit that was just made, since a stored one has no samples."""
     if isinstance(fit, Unusable):
         return EventTable(notes=(f"The trace {fit.value}.",))
-    trace, layout, span, m_per_ns = fit.trace, fit.layout, fit.span, fit.m_per_ns
+    layout, span, m_per_ns = fit.layout, fit.span, fit.m_per_ns
     cord_m = round(span.start_m - layout.front_m, 2)
     dimmed_at_m = _dimmed_at_m(layout, span)
     dim = () if dimmed_at_m is None else (_DIM.format(describe_distance(dimmed_at_m)),)
@@ -56,7 +57,7 @@ def events_of(fit: TraceFit | Unusable) -> EventTable:
         events=tuple(events),
         length_m=round(span.end_m - span.start_m, 2) if reaches_end else None,
         total_loss_db=None if fit.loss_db is None else round(fit.loss_db, 2),
-        orl_db=_orl_db(layout, span, events, backscatter_db(trace), m_per_ns),
+        orl_db=_orl_db(layout, span, events, fit.header.backscatter_db, m_per_ns),
         launch_m=cord_m,
         has_receive_cord=span.has_receive_cord,
         notes=(*dim, *_notes(layout, span)),

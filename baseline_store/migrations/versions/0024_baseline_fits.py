@@ -9,3 +9,7 @@ down_revision = "0023"
 
 def upgrade() -> None:
     op.add_column("baselines", sa.Column("fit", sa.LargeBinary, nullable=True))
+    if op.get_bind().dialect.name == "postgresql":
+        # Samples are mostly noise. Compressing them saves a sixth, and takes as long as comparing them.
+        op.execute("ALTER TABLE files ALTER data SET STORAGE EXTERNAL")
+        op.execute("ALTER TABLE baselines ALTER fit SET STORAGE EXTERNAL")

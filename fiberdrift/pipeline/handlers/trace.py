@@ -30,10 +30,10 @@ from fiberdrift.services.retests.comparing import (
     compare_again,
     compare_retests,
     pair_with_baselines,
-    read_missing_traces,
     review_old_retests,
 )
 from fiberdrift.services.retests.copies import KnownAcquisitions, disguised_copies, exact_copy
+from fiberdrift.services.retests.same_glass import SameGlass
 from ingest.formats.sor.reader import read_sor
 from ingest.wire.messages import TraceMessage
 
@@ -70,10 +70,10 @@ def handle(batch: Batch, messages: Sequence[TraceMessage]) -> None:
         else:
             known.add(retest)
             fresh.append((message, retest))
-    traces = {retest.sha256: trace for retest, trace in zip(arrived, read, strict=True)}
+    same_glass = SameGlass(batch, by_id, {retest.sha256: trace for retest, trace in zip(arrived, read, strict=True)})
     pairs = pair_with_baselines(batch, [retest for _, retest in fresh], by_id)
-    read_missing_traces(batch, pairs, traces)
-    copies = disguised_copies(connection, [(pair.retest, pair.baseline) for pair in pairs], traces)
+    with_baselines = [(pair.retest, pair.baseline) for pair in pairs]
+    copies = disguised_copies(connection, with_baselines, same_glass.edited_copies(with_baselines))
     for message, retest in fresh:
         if retest in copies:
             _refuse(batch, message, describe_refused_copy(copies[retest], by_id[retest.link_id]))
@@ -82,7 +82,8 @@ def handle(batch: Batch, messages: Sequence[TraceMessage]) -> None:
     new = add_retests(connection, [retest for _, retest in fresh])
     batch.count(Tally.REPEATS, "trace", len(repeats) + len(fresh) - len(new))
     batch.touch(retest.link_id for retest in new)
-    compare_retests(batch, pair_with_baselines(batch, new, by_id), by_id, traces)
+    due = {pair.retest: pair._replace(retest=new[pair.retest]) for pair in pairs if pair.retest in new}
+    compare_retests(batch, list(due.values()), same_glass)
     for message, earlier in repeats:
         if earlier.id and message.at and message.at != earlier.stated_at:
             _correct_time(batch, message, earlier, by_id[earlier.link_id], recablings[earlier.link_id])

@@ -10,7 +10,6 @@ from sqlalchemy import Connection
 from baseline_store.db.bulk import chunked
 from baseline_store.stream.tallies import Tally
 from baseline_store.traces.baselines import baselines_by_id, event_tables
-from baseline_store.traces.files import load_files
 from baseline_store.traces.references import References, replaced_cables
 from baseline_store.traces.retests import retests_of_paths, save_comparisons, set_retest_times, waiting_retests
 from detector.certify.new_glass import LaunchedTrace, NewGlass
@@ -18,7 +17,6 @@ from detector.model.findings import Comparison, Verdict
 from detector.model.links import Link
 from detector.model.segments import CableRange
 from detector.model.stored import Baseline, ComparedRetest, StoredRepair, StoredRetest, StoredTrace
-from detector.model.trace import Trace
 from detector.model.trace_time import trace_time
 from detector.otdr import TraceSetup, compare_with_fit, fit_trace
 from fiberdrift.runtime.batch import Batch
@@ -27,7 +25,6 @@ from fiberdrift.runtime.settings import Settings
 from fiberdrift.services.lookup.stored import read_trace
 from fiberdrift.services.retests.copies import identify_old_retests
 from fiberdrift.services.retests.same_glass import SameGlass, baseline_setup
-from ingest.formats.sor.reader import read_sor
 
 _FILES_AT_ONCE = 200
 _LINKS_AT_ONCE = 1000
@@ -86,14 +83,14 @@ def compare_waiting(batch: Batch, links: Iterable[Link]) -> None:
         before = {retest.id: retest.baseline_id for retest in waiting}
         pairs = pair_with_baselines(batch, [retest for retest in waiting if retest.link_id in by_id], by_id)
         for due in chunked((pair for pair in pairs if pair.baseline.id != before[pair.retest.id]), _FILES_AT_ONCE):
-            compare_retests(batch, due, by_id, {})
+            compare_retests(batch, due, SameGlass(batch, by_id, {}))
         batch.touch(by_id)
 
 
 def compare_again(batch: Batch, link: Link, retests: Sequence[StoredRetest]) -> None:
     """Compares stored re-tests again, after a replacement, a new baseline or a new date has changed their pairing."""
     for pairs in chunked(pair_with_baselines(batch, retests, {link.id: link}), _FILES_AT_ONCE):
-        compare_retests(batch, pairs, {link.id: link}, {})
+        compare_retests(batch, pairs, SameGlass(batch, {link.id: link}, {}))
     batch.touch([link.id])
 
 
@@ -112,32 +109,29 @@ def pair_with_baselines(batch: Batch, retests: Sequence[StoredRetest], links: Ma
     return pairs
 
 
-def read_missing_traces(batch: Batch, pairs: Sequence[RetestPair], traces: dict[str, Trace]) -> None:
-    unread = {each.sha256 for pair in pairs for each in (pair.retest, pair.baseline, *pair.trunks.values())} - {*traces}
-    traces |= {digest: read_sor(data) for digest, data in load_files(batch.connection, unread).items()}
-
-
-def compare_retests(
-    batch: Batch, pairs: Sequence[RetestPair], links: Mapping[int, Link], traces: dict[str, Trace]
-) -> None:
-    """`traces` holds the files that are read already, by digest."""
-    read_missing_traces(batch, pairs, traces)
+def compare_retests(batch: Batch, pairs: Sequence[RetestPair], same_glass: SameGlass) -> None:
+    renewed = [pair for pair in pairs if pair.replaced or pair.trunks]
+    same_glass.read(each for pair in renewed for each in (pair.retest, pair.baseline, *pair.trunks.values()))
     tables = event_tables(batch.connection, (pair.baseline.id for pair in pairs if pair.replaced))
-    same_glass = SameGlass(batch, links, traces)
     unchanged = same_glass.compare(
         [(pair.retest, pair.baseline) for pair in pairs if not pair.replaced and not pair.trunks]
     )
 
     def launched(stored: StoredTrace) -> LaunchedTrace:
-        return LaunchedTrace(traces[stored.sha256], stored.launch_m)
+        return LaunchedTrace(same_glass.traces[stored.sha256], stored.launch_m)
+
+    def new_glass(retest: StoredRetest) -> NewGlass:
+        link = same_glass.links[retest.link_id]
+        return NewGlass(link, retest.direction, launched(retest), rules, batch.settings.detector)
 
     results, rules = [], rules_of(batch.settings)
     for retest, baseline, _, replaced, trunks in pairs:
-        glass = NewGlass(links[retest.link_id], retest.direction, launched(retest), rules, batch.settings.detector)
         if trunks:
-            comparison, grade = glass.against_cables({index: launched(each) for index, each in trunks.items()})
+            comparison, grade = new_glass(retest).against_cables(
+                {index: launched(each) for index, each in trunks.items()}
+            )
         elif replaced:
-            comparison, grade = glass.after_replacing(launched(baseline), tables[baseline.id], replaced)
+            comparison, grade = new_glass(retest).after_replacing(launched(baseline), tables[baseline.id], replaced)
         else:
             comparison, grade = unchanged[retest.id], None
         if retest.has_samples_of(baseline):

@@ -1,7 +1,7 @@
 """Traces that repeat samples which their link already has. Two real acquisitions never share their noise."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from sqlalchemy import Connection
 
@@ -23,7 +23,7 @@ from baseline_store.traces.retests import (
 from detector.model.links import Link
 from detector.model.optics import Withdrawal
 from detector.model.stored import Action, Baseline, Copy, StoredRetest
-from detector.model.trace import Trace, acquisition_digest, is_same_acquisition
+from detector.model.trace import acquisition_digest
 from fiberdrift.runtime.batch import Batch
 from ingest.formats.sor.reader import read_sor
 
@@ -76,19 +76,16 @@ def exact_copy(known: KnownAcquisitions, retest: StoredRetest) -> Copy | None:
 
 
 def disguised_copies(
-    connection: Connection, pairs: Sequence[tuple[StoredRetest, Baseline]], traces: Mapping[str, Trace]
+    connection: Connection, pairs: Sequence[tuple[StoredRetest, Baseline]], edited: Collection[StoredRetest]
 ) -> dict[StoredRetest, Copy]:
-    """The re-tests that are an edited copy of their baseline, or another link's baseline, which can look just like it.
-
-    `traces` holds the files of both, by digest.
-    """
+    """The re-tests that are an `edited` copy of their baseline, or another link's baseline, which can look like it."""
     acquisitions = (retest.acquisition for retest, _ in pairs if retest.acquisition)
     others = {each.acquisition: each for each in current_baselines_with_acquisitions(connection, acquisitions)}
     copies = {}
     for retest, baseline in pairs:
         if other := others.get(retest.acquisition):
             copies[retest] = Copy(retest.strand, other, is_of_other_link=True)
-        elif is_same_acquisition(traces[retest.sha256], traces[baseline.sha256]):
+        elif retest in edited:
             copies[retest] = Copy(retest.strand, baseline, is_edited=True)
     return copies
 

@@ -15,8 +15,8 @@ from baseline_store.traces.retests import retests_of_paths, save_comparisons
 from detector.model.findings import Comparison, EndReading, Verdict
 from detector.model.links import Direction, Link
 from detector.model.setups import Setup
-from detector.model.stored import Baseline, ComparedRetest, StoredRetest
-from detector.model.trace import Trace
+from detector.model.stored import Baseline, ComparedRetest, StoredRetest, StoredTrace
+from detector.model.trace import Trace, has_any_excerpt, is_same_acquisition
 from detector.otdr import (
     SameCords,
     TraceFit,
@@ -26,6 +26,7 @@ from detector.otdr import (
     cords_are_in_doubt,
     fit_trace,
     may_change_verdict,
+    unpack_fit,
     with_opposite_baseline,
 )
 from fiberdrift.runtime.batch import Batch
@@ -43,11 +44,31 @@ def baseline_setup(link: Link, direction: Direction, launch_m: float | None) -> 
 
 
 class SameGlass:
-    """`traces` holds the files that are read already, by digest."""
+    """`traces` holds the files that are read already, by digest. A baseline with a stored fit needs no file."""
 
     def __init__(self, batch: Batch, links: Mapping[int, Link], traces: dict[str, Trace]) -> None:
-        self._batch, self._links, self._traces = batch, links, traces
+        self._batch, self.links, self.traces = batch, links, traces
         self._fits: dict[int, TraceFit | Unusable] = {}
+
+    def read(self, stored: Iterable[StoredTrace]) -> None:
+        unread = {each.sha256 for each in stored} - self.traces.keys()
+        self.traces |= {digest: read_sor(data) for digest, data in load_files(self._batch.connection, unread).items()}
+
+    def edited_copies(self, pairs: Sequence[tuple[StoredRetest, Baseline]]) -> set[StoredRetest]:
+        """The re-tests that are their baseline, cropped or shifted."""
+        self._load(pairs)
+        suspects = [(retest, baseline) for retest, baseline in pairs if self._may_copy(retest, baseline)]
+        self.read(baseline for _, baseline in suspects)
+        return {
+            retest
+            for retest, baseline in suspects
+            if is_same_acquisition(self.traces[retest.sha256], self.traces[baseline.sha256])
+        }
+
+    def _may_copy(self, retest: StoredRetest, baseline: Baseline) -> bool:
+        fit = self._fits[baseline.id]
+        wanted = fit.excerpts if isinstance(fit, TraceFit) else None
+        return wanted is None or has_any_excerpt(self.traces[retest.sha256], wanted)
 
     def compare(self, pairs: Sequence[tuple[StoredRetest, Baseline]]) -> dict[int, Comparison]:
         """Each as a lone pair, by the re-test's id."""
@@ -68,7 +89,7 @@ class SameGlass:
         doubtful = [retest for retest, result in saved if cords_are_in_doubt(result, settings)]
         by_path: defaultdict[int, list[ComparedRetest]] = defaultdict(list)
         for each in retests_of_paths(connection, {retest.path_id for retest in doubtful}) if doubtful else ():
-            if each.result and any(each.result.end_readings) and not each.offer and each.link_id in self._links:
+            if each.result and any(each.result.end_readings) and not each.offer and each.link_id in self.links:
                 by_path[each.path_id].append(each)
         due = {}
         for path_id, at in {(retest.path_id, retest.at) for retest in doubtful}:
@@ -93,24 +114,28 @@ class SameGlass:
         setup = retest.setup or Setup()
         return compare_with_fit(
             self._fits[baseline.id],
-            self._traces[retest.sha256],
+            self.traces[retest.sha256],
             TraceSetup(launch_m=retest.launch_m, receive_m=setup.receive_m, is_mated_anew=setup.is_mated_anew),
             settings=self._batch.settings.detector,
-            budget_db=self._links[retest.link_id].budget_db,
+            budget_db=self.links[retest.link_id].budget_db,
             same_cords=same_cords,
         )
 
     def _load(self, pairs: Sequence[tuple[StoredRetest, Baseline]]) -> None:
-        """Reads their files and their baselines' fits. A fit that is missing or out of date is made and stored."""
-        connection = self._batch.connection
-        unread = {each.sha256 for pair in pairs for each in pair} - self._traces.keys()
-        self._traces |= {digest: read_sor(data) for digest, data in load_files(connection, unread).items()}
-        unfitted = {baseline.id: (retest, baseline) for retest, baseline in pairs if baseline.id not in self._fits}
-        stored, made = stored_fits(connection, unfitted), {}
-        for retest, baseline in unfitted.values():
-            setup = baseline_setup(self._links[retest.link_id], baseline.direction, baseline.launch_m)
-            fit = self._fits[baseline.id] = fit_trace(self._traces[baseline.sha256], setup, packed=stored[baseline.id])
-            if isinstance(fit, TraceFit) and not fit.was_packed:
+        """Reads the re-tests' files and their baselines' fits. A fit that is missing or out of date is made again."""
+        connection, unfitted, made = self._batch.connection, [], {}
+        wanted = {baseline.id: (retest, baseline) for retest, baseline in pairs if baseline.id not in self._fits}
+        for baseline_id, packed in stored_fits(connection, wanted).items():
+            retest, baseline = wanted[baseline_id]
+            setup = baseline_setup(self.links[retest.link_id], baseline.direction, baseline.launch_m)
+            if packed and (stored := unpack_fit(packed, setup)):
+                self._fits[baseline_id] = stored
+            else:
+                unfitted.append((baseline, setup))
+        self.read([*(retest for retest, _ in pairs), *(baseline for baseline, _ in unfitted)])
+        for baseline, setup in unfitted:
+            fit = self._fits[baseline.id] = fit_trace(self.traces[baseline.sha256], setup)
+            if isinstance(fit, TraceFit):
                 made[baseline.id] = fit.pack()
         save_fits(connection, made)
 

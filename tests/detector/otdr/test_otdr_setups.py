@@ -7,7 +7,7 @@ from pytest import approx
 
 from detector.model.findings import FindingKind, Verdict
 from detector.model.links import Direction
-from detector.otdr import SameCords, TraceSetup, compare, compare_with_fit, event_table, fit_trace
+from detector.otdr import SameCords, TraceSetup, compare, compare_with_fit, event_table, fit_trace, unpack_fit
 from fiberdrift.simulate import OM4, OS2, Otdr, bend, dirty_connector, make_route, shifted_connector, shoot
 from fiberdrift.simulate.labelled import random_pair
 
@@ -121,12 +121,12 @@ def test_a_receive_cord_that_was_plugged_in_and_does_not_show_is_not_ok():
     assert verdicts == [Verdict.OK, Verdict.INCONCLUSIVE]
 
 
-@pytest.mark.parametrize("seed", range(12))
-def test_a_packed_fit_compares_as_a_fresh_one_does(seed):
-    pair = random_pair(seed)
+@pytest.mark.parametrize("direction", [Direction.AB, Direction.BA])
+@pytest.mark.parametrize("seed", range(30))
+def test_a_packed_fit_compares_as_a_fresh_one_does(seed, direction):
+    pair = random_pair(seed, direction=direction)
     fresh = fit_trace(pair.baseline, TraceSetup())
-    stored = fit_trace(pair.baseline, TraceSetup(), packed=fresh.pack())
-    assert stored.was_packed
+    stored = unpack_fit(fresh.pack(), TraceSetup())
     assert compare_with_fit(stored, pair.retest) == compare_with_fit(fresh, pair.retest)
 
 
@@ -153,7 +153,6 @@ def test_a_loss_that_other_cords_may_explain_gets_a_note():
 
 
 def test_a_packed_fit_is_marked_out_again_when_the_plant_has_changed():
-    packed, planned = FITS[0].pack(), TraceSetup(receive_m=0)
-    stored = fit_trace(FITS[0].trace, planned, packed=packed)
-    assert not stored.was_packed
-    assert stored.span == fit_trace(FITS[0].trace, planned).span != FITS[0].span
+    planned = TraceSetup(receive_m=0)
+    fresh = fit_trace(shoot(STRANDS[0], FIRST, seed=0), planned)
+    assert unpack_fit(FITS[0].pack(), planned).span == fresh.span != FITS[0].span
