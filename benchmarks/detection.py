@@ -32,6 +32,8 @@ SIBLING_SIZES_DB = (0.12, 0.15)
 LARGE_SIZES_DB = (3, 6, 9, 12, 15)
 FALSE_ALARM_RATES = (3e-4, 29e-4)
 """The target for lone pairs, and the rate of version 1."""
+PLACES = ("an end", "beside an end", "inside")
+"""Beside an end is within eight pulses of an end connector, where the two may share a dead zone."""
 SIZES_DB = "0.05,0.08,0.1,0.12,0.15,0.2,0.3,0.5,1.0"
 
 
@@ -57,8 +59,8 @@ class Outcome(NamedTuple):
     has_backscatter: bool
     """Behind the fault it is still above the receiver's noise, at the link's far end."""
     ends_differ: bool
-    meets_other_cord: bool
-    """The change is at an end connector, and the test cords are not the baseline's."""
+    where: str
+    """Which of `PLACES` the change is at."""
 
 
 def run(trial: Trial) -> Outcome:
@@ -108,8 +110,13 @@ def judged(trial: Trial, pair: LabelledPair, result: Comparison) -> Outcome:
         f"{result.reason or found}, truth {change}",
         (trial.loss_db or 0.0) + pair.route.loss_db(pair.baseline.wavelength_nm) < pair.dynamic_range_db,
         not np.allclose(lengths_m, lengths_m[::-1], atol=0.9),
-        pair.setup in OTHER_CORDS and change is not None and not 0 < change.distance_m < pair.route.length_m - 1e-6,
+        place_of(change, pair.route.length_m),
     )
+
+
+def place_of(change: TrueChange | None, length_m: float) -> str:
+    at_an_end = [not 0 < m < length_m - 1e-6 for m in ((change.distance_m, *change.also_at_m) if change else ())]
+    return PLACES[0 if any(at_an_end[:1]) else 1 if any(at_an_end) else 2]
 
 
 def off_m(finding: Finding, change: TrueChange) -> float:
@@ -160,7 +167,7 @@ def report_healthy(outcomes: Sequence[Outcome], what: str) -> None:
     print("not ok, by set-up:", ", ".join(f"{setup} {wrong[setup]}" for setup in SETUPS), end="\n\n")
 
 
-def most_found(outcomes: Sequence[Outcome], false_alarm_rate: float) -> float:
+def most_found(outcomes: Sequence[Outcome], size_db: float, false_alarm_rate: float) -> float:
     """The share of shifted connectors that an oracle finds, which no detector of lone pairs can beat.
 
     It reads every loss without noise, and so finds all but those at an end that meets another cord. There it reads the
@@ -169,17 +176,24 @@ def most_found(outcomes: Sequence[Outcome], false_alarm_rate: float) -> float:
     chance = NormalDist(0, math.sqrt(2) * math.hypot(BACKSCATTER_SPREAD_DB, Otdr().remating_loss_db))
     ends_in_doubt = 2 * len(OTHER_CORDS) / len(SETUPS)
     least_db = chance.inv_cdf(1 - false_alarm_rate / ends_in_doubt)
-    return fmean(chance.cdf((o.trial.loss_db or 0.0) - least_db) if o.meets_other_cord else 1.0 for o in outcomes)
+    in_doubt = (o.setup in OTHER_CORDS and o.where == PLACES[0] for o in outcomes)
+    return fmean(chance.cdf(size_db - least_db) if each else 1.0 for each in in_doubt)
 
 
 def report_bound(shifted: dict[float, list[Outcome]]) -> None:
-    columns = ("added loss", "found", *(f"oracle at {rate:.2%}" for rate in FALSE_ALARM_RATES), "with the same cords")
-    print("\nThe same shifted connectors:\n")
+    splits = [f"other cords, {place}" for place in PLACES]
+    columns = ("added loss", "all", *(f"oracle at {rate:.2%}" for rate in FALSE_ALARM_RATES), "same cords", *splits)
+    print("\nThe same shifted connectors, found:\n")
     print("|", " | ".join(columns), "|\n" + "|---" * len(columns) + "|")
     for size_db, outcomes in shifted.items():
-        bounds = (f"{most_found(outcomes, rate):.1%}" for rate in FALSE_ALARM_RATES)
-        same = percent([each.is_right for each in outcomes if each.setup not in OTHER_CORDS])
-        print(f"| {size_db:.2f} dB |", " | ".join((percent([each.is_right for each in outcomes]), *bounds, same)), "|")
+        groups = [[o for o in outcomes if o.setup not in OTHER_CORDS]]
+        groups += ([o for o in outcomes if o.setup in OTHER_CORDS and o.where == place] for place in PLACES)
+        cells = [
+            percent([o.is_right for o in outcomes]),
+            *(f"{most_found(outcomes, size_db, rate):.1%}" for rate in FALSE_ALARM_RATES),
+            *(f"{sum(o.is_right for o in group)} of {len(group)}" for group in groups),
+        ]
+        print(f"| {size_db:.2f} dB |", " | ".join(cells), "|")
 
 
 def report_sizes(trials: Trials, count: int, sizes_db: Sequence[float]) -> None:

@@ -16,8 +16,6 @@ _ANCHORS = 4
 _MOST_CANDIDATES = 64
 _NEW_PEAK_COST = 0.4
 """A fault can add a peak, but hardly removes one, so a new peak counts less against a shift than a missing one."""
-_STEP_COST = 0.1
-"""A step comes and goes with the noise and with the backscatter of a test cord, so an unmatched one says little."""
 _GUESS_BONUS = (0.5, 0.3, 0.1)
 """Less than one connector, so that the order of the guesses only breaks ties."""
 
@@ -123,10 +121,7 @@ def _match(
         # An end with no peak is placed by its fall, which a slow receiver draws out.
         reach_m = tolerance if baseline.end_peak and retest.end_peak else 3 * tolerance
         match.ends_meet = abs(baseline.end_m + shift_m - retest.end_m) <= reach_m
-    match.score = len(match.pairs) + match.ends_meet
-    for peaks, cost in ((match.missing, 1.0), (match.new, _NEW_PEAK_COST)):
-        for peak in peaks:
-            match.score -= _STEP_COST if peak.is_step else cost
+    match.score = len(match.pairs) + match.ends_meet - len(match.missing) - _NEW_PEAK_COST * len(match.new)
     return match
 
 

@@ -23,6 +23,7 @@ _STEP_DB = 1 / 512
 """Levels are stored in 16 bits, as so many of these steps under the highest. No trace is as quiet as one step."""
 _KEPT_BEHIND_THE_END = 4 * SETTLED_PULSES * PULSE
 _NO_SAMPLES = np.empty(0)
+_U2, _I8, _F8 = np.dtype("<u2"), np.dtype("<i8"), np.dtype("<f8")
 
 
 class Header(msgspec.Struct, array_like=True, frozen=True):
@@ -91,9 +92,9 @@ class TraceFit:
             msgspec.structs.astuple(cells)[2:],
             (*found, it.joints_m, it.lag_m),
             top_db,
-            ((top_db - levels_db) / _STEP_DB).clip(max=2**16 - 1).astype("<u2").tobytes(),
-            it.noise_db[firsts].astype("<f8").tobytes(),
-            np.diff(firsts, append=len(it.noise_db)).astype("<i8").tobytes(),
+            ((top_db - levels_db) / _STEP_DB).clip(max=2**16 - 1).astype(_U2).tobytes(),
+            it.noise_db[firsts].astype(_F8).tobytes(),
+            np.diff(firsts, append=len(it.noise_db)).astype(_I8).tobytes(),
         )
         return msgspec.msgpack.encode(stored, enc_hook=np.generic.item)
 
@@ -124,8 +125,8 @@ def unpack_fit(packed: bytes, setup: TraceSetup) -> TraceFit | None:
         it = _DECODER.decode(packed)
     except msgspec.DecodeError:
         return None
-    levels_db = it.top_db - _STEP_DB * np.frombuffer(it.steps, "<u2").astype(np.float64)
-    noise_db = np.frombuffer(it.noise_db, "<f8").repeat(np.frombuffer(it.noise_cells, "<i8"))
+    levels_db = it.top_db - _STEP_DB * np.frombuffer(it.steps, _U2).astype(np.float64)
+    noise_db = np.frombuffer(it.noise_db, _F8).repeat(np.frombuffer(it.noise_cells, _I8))
     layout = Layout(Cells(_NO_SAMPLES, levels_db, *it.scale), noise_db, *it.found)
     span, loss_db = (it.span, it.loss_db) if it.setup == setup else _marked_out(it.header, layout, setup)
     return TraceFit(it.header, setup, it.m_per_ns, layout, span, loss_db, it.excerpts)

@@ -5,14 +5,12 @@ import math
 import numpy as np
 from msgspec.structs import replace
 
-from detector.otdr.cells import PULSE, RISE, Cells
+from detector.otdr.cells import LEVEL_CELLS, PULSE, RISE, Cells
 from detector.otdr.ending import END_DROP_DB, SETTLED_PULSES, Ending
 from detector.otdr.ghosts import could_be_ghost
 from detector.otdr.layout import Layout
 from detector.otdr.peaks import Peak
 
-DIM_CELLS = 32 * PULSE
-"""Cells that give a level near the noise floor."""
 NOISE_SHARE = 0.9
 """Of the samples after an end, this share lies within 1.3 standard deviations; a peak 3 dB higher is at five."""
 _UNEXPECTED_PEAK_DB = 4.5
@@ -27,14 +25,14 @@ def reflection_behind_m(layout: Layout) -> float | None:
     cells = layout.cells
     first = cells.at(layout.end_m + SETTLED_PULSES * cells.pulse_m)
     levels = cells.levels_db[first:]
-    if layout.ending is not Ending.END or len(levels) < DIM_CELLS // 2:
+    if layout.ending is not Ending.END or len(levels) < LEVEL_CELLS // 2:
         return None
     # A reflection lasts a pulse, and a spike of noise does not.
     tops = np.minimum(levels[RISE:-1], levels[RISE + 1 :])
     rises = tops - np.maximum(levels[: -RISE - 1], _noise_top_db(cells, first, len(cells.levels_db)))
     tolerance_m = 2 * cells.pulse_m
     risen = np.flatnonzero(rises >= _UNEXPECTED_PEAK_DB)
-    for at in risen[np.diff(risen, prepend=-DIM_CELLS) > RISE][:_MOST_PEAKS_BEHIND].tolist():
+    for at in risen[np.diff(risen, prepend=-LEVEL_CELLS) > RISE][:_MOST_PEAKS_BEHIND].tolist():
         place_m = (first + at + RISE - 1) * cells.cell_m
         # A real front panel may echo the end far more strongly than a worn port is assumed to.
         is_echo = abs(2 * layout.end_m - layout.front_m - place_m) <= tolerance_m
@@ -57,7 +55,7 @@ def _is_ghost(
 
 def _noise_top_db(cells: Cells, start: int, stop: int) -> float:
     """On the cells' scale, but from single samples: their noise is nearer to Gaussian than that of a mean in dB."""
-    if stop - start < DIM_CELLS // 4:
+    if stop - start < LEVEL_CELLS // 4:
         return math.inf
     samples = np.sort(cells.samples_db[start * cells.samples_per_cell : stop * cells.samples_per_cell])
     return samples.item(int(NOISE_SHARE * len(samples))) + cells.trend_db(stop)
@@ -76,8 +74,8 @@ def reflects_at(layout: Layout, place_m: float, tolerance_m: float, *, is_sure: 
     settled = min(last + SETTLED_PULSES * PULSE, len(levels))
     # A tail may cover either side.
     noise_db = min(
-        _noise_top_db(cells, max(end, first - 2 * DIM_CELLS), first),
-        _noise_top_db(cells, settled, min(settled + 2 * DIM_CELLS, len(levels))),
+        _noise_top_db(cells, max(end, first - 2 * LEVEL_CELLS), first),
+        _noise_top_db(cells, settled, min(settled + 2 * LEVEL_CELLS, len(levels))),
     )
     top_db = float(levels[first:last].max())
     if top_db < max(noise_db, levels.item(first - 1), levels.item(first)) + END_DROP_DB:
@@ -90,7 +88,7 @@ def highest_rise_m(layout: Layout, from_m: float) -> float | None:
     cells = layout.cells
     first = cells.at(from_m)
     levels = cells.levels_db[first:]
-    if len(levels) < DIM_CELLS // 2:
+    if len(levels) < LEVEL_CELLS // 2:
         return None
     rises = levels[RISE:] - np.maximum(levels[:-RISE], _noise_top_db(cells, first, len(cells.levels_db)))
     return (first + int(rises.argmax()) + RISE - 1) * cells.cell_m

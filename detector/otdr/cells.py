@@ -14,6 +14,8 @@ Floats = NDArray[np.float64]
 
 PULSE = 2
 """Cells in one pulse."""
+LEVEL_CELLS = 32 * PULSE
+"""Cells that give the level of backscatter at one place, or its noise."""
 RISE = 3
 """Cells over which a receiver reaches the top of a peak, and over which its noise forgets itself."""
 MAD_TO_SIGMA = 1.4826
@@ -26,7 +28,6 @@ LARGEST_GAIN_DB = 2.0
 """Two kinds of glass differ by less than this in backscatter, so a higher rise is a reflection."""
 
 _FEWEST_CELLS = 12
-_NOISE_BLOCK = 32 * PULSE
 _POINT_SIGMA = MAD_TO_SIGMA / math.sqrt(2)
 """One point's noise, over the median size of the changes between two."""
 _NOISE_JUMP = 1.6
@@ -161,7 +162,7 @@ def local_noise_db(levels: Floats, start: int, stop: int, losses: list[int]) -> 
 
 
 def _noise_db(levels: Floats, start: int, stop: int) -> Floats:
-    blocks = (stop - start - RISE) // _NOISE_BLOCK
+    blocks = (stop - start - RISE) // LEVEL_CELLS
     if blocks < 2:
         return np.full(stop, _short_noise_db(levels[start:stop]))
     size = (stop - start - RISE) // blocks

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from detector.otdr.behind import DIM_CELLS, NOISE_SHARE, highest_rise_m, reflects_at
-from detector.otdr.cells import PULSE, Cells, Floats, median
+from detector.otdr.behind import NOISE_SHARE, highest_rise_m, reflects_at
+from detector.otdr.cells import LEVEL_CELLS, PULSE, Cells, Floats, median
 from detector.otdr.ending import SETTLED_PULSES, Ending
 from detector.otdr.noise import threshold_chi2
 from detector.otdr.pairing import Pairing
@@ -91,7 +91,7 @@ def _measured(pairing: Pairing, end_m: float, *, ends_as_before: bool, is_proved
     """
     baseline, cells, pulse_m, shift_m = pairing.baseline, pairing.retest.cells, pairing.pulse_m, pairing.match.shift_m
     place_m = pairing.retest_end_m
-    from_m = max(place_m - DIM_CELLS / PULSE * pulse_m, baseline.clear_m, pairing.retest.clear_m - shift_m)
+    from_m = max(place_m - LEVEL_CELLS / PULSE * pulse_m, baseline.clear_m, pairing.retest.clear_m - shift_m)
     dimming = Dimming(place_m, ends_as_before, (from_m + place_m - pulse_m) / 2)
     cell_m = pulse_m / PULSE
     count = int((place_m - pulse_m - from_m) / cell_m)
@@ -126,7 +126,7 @@ def _measured(pairing: Pairing, end_m: float, *, ends_as_before: bool, is_proved
         if not light.exceeds(dark, 1.0):
             return dimming
         light = _Power(light.mean - dark.mean, math.hypot(light.sigma, dark.sigma))
-    if light.exceeds(_DARK, sigmas=_SIZED_SIGMAS if is_proved else math.sqrt(threshold_chi2(DIM_CELLS))):
+    if light.exceeds(_DARK, sigmas=_SIZED_SIGMAS if is_proved else math.sqrt(threshold_chi2(LEVEL_CELLS))):
         dimming.loss_db = -5 * math.log10(light.mean)
         dimming.sigma_db = math.hypot(_DB_PER_SHARE * light.sigma / light.mean, dimming.loss_db / 100)
         dimming.place_m = _last_undimmed_m(pairing, offset_db, dimming.loss_db)
@@ -172,7 +172,7 @@ def _floor(cells: Cells, end_m: float, unit_db: float) -> _Power | None:
     """What the instrument records in the dark, well behind the far end."""
     size = cells.samples_per_cell
     samples_db = cells.samples_db[cells.at(end_m + SETTLED_PULSES * cells.pulse_m) * size :]
-    samples_db = samples_db[-min(max(len(samples_db) // 3, DIM_CELLS * size // 4), 4 * DIM_CELLS * size) :]
+    samples_db = samples_db[-min(max(len(samples_db) // 3, LEVEL_CELLS * size // 4), 4 * LEVEL_CELLS * size) :]
     return _power(cells, samples_db, unit_db) if len(samples_db) >= 2 * PULSE * size else None
 
 

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from detector.otdr.cells import PULSE, Floats, median
+from detector.otdr.cells import LEVEL_CELLS, PULSE, Floats, median
 from detector.otdr.layout import LONGEST_PATCH_CORD_M, Layout
 from detector.otdr.levels import FEWEST_CELLS, WINDOW_CELLS, Levels, Shape, Term, Wander, merged, touching
 from detector.otdr.noise import UNMEASURED_FACTOR, threshold_chi2
@@ -22,7 +22,6 @@ _WINDOW_LOSS_DB = 0.25
 """Over a longer window, an ordinary change of attenuation would pass for a step."""
 _STEEP = 2.0
 """A stretch whose extra loss is this many times the typical attenuation is damaged, not merely other glass."""
-_LEVEL_CELLS = 32 * PULSE
 _SLOPE_LAG = 16 * PULSE
 
 
@@ -51,8 +50,8 @@ def has_joint(layout: Layout, place_m: float) -> bool:
     clear_m = max((start_m for start_m, _ in layout.sections_m if start_m < place_m), default=layout.clear_m)
     next_m = min((stop_m for _, stop_m in layout.sections_m if stop_m > place_m + cells.pulse_m), default=0.0)
     first, last = cells.at(place_m - cells.pulse_m), cells.at(place_m + 2 * cells.pulse_m)
-    before = cells.levels_db[max(first - _LEVEL_CELLS, cells.at(clear_m)) : first]
-    after = cells.levels_db[last : min(last + _LEVEL_CELLS, cells.at(next_m))]
+    before = cells.levels_db[max(first - LEVEL_CELLS, cells.at(clear_m)) : first]
+    after = cells.levels_db[last : min(last + LEVEL_CELLS, cells.at(next_m))]
     if not len(before) or not len(after):
         return False
     sigma_db = UNMEASURED_FACTOR * layout.noise_at(place_m) * math.sqrt(1 / len(before) + 1 / len(after))

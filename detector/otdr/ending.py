@@ -6,8 +6,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from detector.otdr.cells import NOISIEST_DB, PULSE, RISE, Cells, Floats, median, roughness_db
-from detector.otdr.peaks import FAINTEST_DB, Peak, response_lag_m
+from detector.otdr.cells import NOISIEST_DB, PULSE, Cells, Floats, median, roughness_db
+from detector.otdr.peaks import Peak, response_lag_m
+from detector.otdr.physics import HALF_POWER_DB
 
 END_DROP_DB = 3.0
 """A fall of this much may be the fiber's end. It is the usual default of instruments."""
@@ -16,14 +17,11 @@ SETTLED_PULSES = 8
 _DROP_WITHIN = 16 * PULSE
 _DROP_WITHIN_M = 2000.0
 """Over a longer stretch, ordinary splices add up to as much."""
-LARGEST_STEP_DB = 12.0
+_LARGEST_STEP_DB = 12.0
 """What follows a larger fall is the receiver's recovery, however smooth."""
-_LARGE_STEP_DB = 4.5
-"""What follows a larger fall has to be twice as clean to count as fiber."""
 _MOST_LARGE_LOSSES = 20
 """Together they exceed any instrument's range."""
 _LEVEL_WITHIN_DB = 0.1
-_HALF_POWER_DB = 1.5
 _SHELF = 2 * PULSE
 """The fewest flat cells that show fiber between two events."""
 
@@ -32,8 +30,6 @@ _TAIL_PARTS = 6
 """A tail falls in every one of these, which a staircase of connectors does not."""
 _TAIL_DB_PER_M = 0.002
 """A slope this far above the typical attenuation is no fiber's."""
-_TAIL_STEEPENS = 4.0
-"""A tail that undershoots falls faster at its end, but by less than this. A step after a slope does so by more."""
 _TAIL_BEGINS = 12 * PULSE
 _ABOVE_ITS_TAIL_DB = 5.0
 """An end stands at least this far above the ghosts and the noise on its tail."""
@@ -70,7 +66,7 @@ def find_falls(cells: Cells, start: int) -> tuple[list[int], int | None]:
             _is_fiber(cells, fall + 3 * PULSE, 2 * _DROP_WITHIN, before_db, 1.0)
             or _is_fiber(cells, fall + 3 * PULSE, 4 * PULSE, before_db, 0.25)
         ):
-            resume = _shelf(cells, fall, before_db)
+            resume = _shelf(cells, fall)
         if resume is None or len(losses) == _MOST_LARGE_LOSSES:
             return losses, fall
         losses.append(fall)
@@ -82,7 +78,7 @@ def _is_flat(levels: list[float]) -> bool:
     return len(levels) == _SHELF and max(levels) - min(levels) < 2 * _LEVEL_WITHIN_DB
 
 
-def _shelf(cells: Cells, fall: int, before_db: float) -> int | None:
+def _shelf(cells: Cells, fall: int) -> int | None:
     """Where a fall comes to rest on a short stretch of fiber: flat, and then falling for good as no tail does."""
     levels = cells.levels_db[fall : fall + 2 * _DROP_WITHIN].tolist()
     at = 0
@@ -94,10 +90,8 @@ def _shelf(cells: Cells, fall: int, before_db: float) -> int | None:
     edge = next((n for n in range(at, len(levels)) if abs(levels[n] - shelf_db) > NOISIEST_DB), len(levels))
     below = next((n for n in range(edge, len(levels)) if levels[n] < shelf_db - END_DROP_DB), len(levels))
     after = levels[below : below + 2 * _SHELF]
-    # An end's peak may come between. Without one, the fall is as steep as a pulse.
-    within = _DROP_WITHIN if max(levels[edge : edge + RISE], default=shelf_db) > shelf_db + END_DROP_DB else 3 * PULSE
-    ends = below - edge <= within and len(after) == 2 * _SHELF and max(after) < shelf_db - END_DROP_DB
-    return fall + at if ends and before_db - shelf_db < LARGEST_STEP_DB else None
+    ends = below - edge <= 3 * PULSE and len(after) == 2 * _SHELF and max(after) < shelf_db - END_DROP_DB
+    return fall + at if ends else None
 
 
 def _drop_reach(cells: Cells) -> int:
@@ -107,14 +101,14 @@ def _drop_reach(cells: Cells) -> int:
 def _is_fiber(cells: Cells, start: int, count: int, before_db: float, leeway: float) -> bool:
     """Whether the cells after a fall are level, and either too clean or too bright to be the instrument's floor."""
     levels = cells.levels_db[start : start + count]
-    if len(levels) < 4 * PULSE or (fall_db := before_db - median(levels)) > LARGEST_STEP_DB:
+    if len(levels) < 4 * PULSE or before_db - median(levels) > _LARGEST_STEP_DB:
         return False
     size = cells.samples_per_cell
     samples = cells.samples_db[start * size : (start + len(levels)) * size]
     noise_db, level_db = roughness_db(samples, PULSE * size), median(samples)
     if noise_db > leeway * NOISIEST_DB or level_db == cells.lowest_db:
         return False
-    is_clean = fall_db <= _LARGE_STEP_DB or noise_db <= leeway * NOISIEST_DB / 2
+    is_clean = noise_db <= leeway * NOISIEST_DB / 2
     half = len(levels) // 2
     is_level = abs(median(levels[:half]) - median(levels[half:])) < leeway * _LEVEL_WITHIN_DB + noise_db
     return is_level and (is_clean or level_db > median(cells.samples_db[-count * size :]) + END_DROP_DB)
@@ -136,8 +130,7 @@ def is_tail(levels: Floats, cell_m: float, parts: int = _TAIL_PARTS) -> bool:
     size = len(levels) // parts
     steps = [median(levels[part * size : (part + 1) * size]) for part in range(parts)]
     least_db = max(_TAIL_DB / parts / 2, _TAIL_DB_PER_M * size * cell_m)
-    falls_db = [before - after for before, after in pairwise(steps)]
-    return min(falls_db) > least_db and falls_db[-1] < _TAIL_STEEPENS * max(falls_db[:-1])
+    return all(before - after > least_db for before, after in pairwise(steps))
 
 
 def find_end(
@@ -197,7 +190,7 @@ def _peak_at_fall(cells: Cells, peaks: list[Peak], fall: int) -> Peak | None:
         fall = cells.at(peak.place_m)
     highest_db = max((peak.top_db for peak in chain), default=0.0)
     # Noise on a peak's falling edge passes for a low peak of its own.
-    clear = (peak for peak in chain if not peak.ghost and peak.height_db > _HALF_POWER_DB)
+    clear = (peak for peak in chain if not peak.ghost and peak.height_db > HALF_POWER_DB)
     real = (peak for peak in clear if peak.top_db > highest_db - _ECHO_BELOW_DB)
     return next(real, chain[-1] if chain else None)
 
@@ -209,8 +202,8 @@ def _holds_backscatter(cells: Cells, after: Peak, stop: int) -> bool:
     # A dead zone runs on into a fall that follows closely, over what backscatter lies between.
     zone = cells.levels_db[cells.at(after.summit_m) : stop].tolist()
     rests = (at for at, level in enumerate(zone) if abs(level - after.base_db) < _TAIL_DB)
-    steep = len(zone) > 3 * PULSE and zone[-3 * PULSE] - cells.levels_db.item(stop) > _HALF_POWER_DB
-    return steep and any(_is_flat(zone[at : at + _SHELF]) and zone[at] < after.base_db + FAINTEST_DB for at in rests)
+    steep = len(zone) > 3 * PULSE and zone[-3 * PULSE] - cells.levels_db.item(stop) > HALF_POWER_DB
+    return steep and any(_is_flat(zone[at : at + _SHELF]) for at in rests)
 
 
 def _dark_end_m(cells: Cells, peaks: list[Peak], level_db: float, fall: int) -> float:
@@ -218,6 +211,6 @@ def _dark_end_m(cells: Cells, peaks: list[Peak], level_db: float, fall: int) -> 
     size = cells.samples_per_cell
     first = max(fall - _DROP_WITHIN, 0) * size
     samples = cells.samples_db[first : (fall + 1) * size].tolist()
-    half_db = level_db - cells.trend_db(fall) - _HALF_POWER_DB
+    half_db = level_db - cells.trend_db(fall) - HALF_POWER_DB
     last = max((at for at, level in enumerate(samples) if level > half_db), default=0)
     return (first + last + 0.5) * cells.spacing_m - response_lag_m(cells, peaks)

@@ -1,12 +1,12 @@
 """Where a trace begins: the instrument's front panel, and the end of its dead zone."""
 
 from detector.otdr.cells import NOISIEST_DB, PULSE, QUIETEST_DB, Cells, median, roughness_db
+from detector.otdr.physics import HALF_POWER_DB
 
 _PEAK_DB = 1.0
 """A level this far above the backscatter is on a peak."""
 _SETTLED_DB = 0.2
 """A peak is over once the level moves by less than this in a pulse, and its tail once by a quarter of that."""
-_LIT_WITHIN_DB = 1.5
 _SUSTAINED = 8 * PULSE
 """No peak lasts this long, so a level that does is backscatter."""
 _LONGEST_DEAD_ZONE = 64 * PULSE
@@ -53,7 +53,7 @@ def _later_front_m(cells: Cells, stated: int) -> float | None:
     if len(levels) < _SUSTAINED or _stands_over_backscatter(cells, stated):
         return None
     backscatter_db = float(levels[: len(levels) // _SUSTAINED * _SUSTAINED].reshape(-1, _SUSTAINED).min(axis=1).max())
-    light_m = _first_light_m(cells, backscatter_db - _LIT_WITHIN_DB)
+    light_m = _first_light_m(cells, backscatter_db - HALF_POWER_DB)
     lit = foot = cells.at(light_m)
     while foot > stated and levels.item(foot) - levels.item(foot - 1) > _SETTLED_DB + cells.trend_db(1):
         foot -= 1
@@ -89,8 +89,7 @@ def first_backscatter(cells: Cells, front_m: float) -> int:
     at = top = levels.index(max(levels[: 4 * PULSE]))
     while at + PULSE < len(levels) and (abs(levels[at] - levels[at + PULSE]) > _SETTLED_DB or _on_top(levels, top, at)):
         at += 1
-    limit_db = max(2 * roughness_db(cells.levels_db[front + at : front + at + 4 * _SUSTAINED]), _SETTLED_DB / 4)
-    while at + PULSE < len(levels) and levels[at] - levels[at + PULSE] > limit_db:
+    while at + PULSE < len(levels) and levels[at] - levels[at + PULSE] > _SETTLED_DB / 4:
         at += 1
     return front + max(at + 1, 2 * PULSE)
 
@@ -98,7 +97,7 @@ def first_backscatter(cells: Cells, front_m: float) -> int:
 def rise_m(cells: Cells, front_m: float) -> float:
     """How long the trace takes to light up to half its power. An instrument that smooths delays every step as much."""
     first_db = cells.samples_db[int(max(front_m, 0.0) / cells.spacing_m) :][: 3 * PULSE * cells.samples_per_cell]
-    return int((first_db > first_db.max() - _LIT_WITHIN_DB).argmax()) * cells.spacing_m
+    return int((first_db > first_db.max() - HALF_POWER_DB).argmax()) * cells.spacing_m
 
 
 def recovery_m(cells: Cells, clear_m: float) -> float | None:

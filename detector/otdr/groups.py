@@ -5,13 +5,12 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from detector.otdr.cells import PULSE, RISE
+from detector.otdr.cells import LEVEL_CELLS, PULSE, RISE
 from detector.otdr.levels import Levels
 from detector.otdr.peaks import Peak, tail_db
 
 _LARGEST_TAIL_DB = 0.4
 """A dip that may lie further above the backscatter says nothing useful of the connector after it."""
-_LEVEL_CELLS = 40 * PULSE
 _TAIL_PULSES = 4
 """The time constant of a slow receiver. What is left of its tail is at most this many times its last pulse's fall."""
 
@@ -31,7 +30,7 @@ def split_group(
     the one after. So the first is never overstated, and a later one is None where that tail may be large.
     """
     gap, loss_db = fit.gaps[at], fit.loss_db
-    start = max((fit.gaps[at - 1].right + gap.left) // 2, gap.left - _LEVEL_CELLS)
+    start = max((fit.gaps[at - 1].right + gap.left) // 2, gap.left - LEVEL_CELLS)
     levels = [_Level(fit.mean(start, gap.left)[0], gap.sigma_db)]
     for place_m, following_m in pairwise(places_m):
         last = int(following_m / cell_m)

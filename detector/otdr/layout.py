@@ -5,14 +5,13 @@ from dataclasses import dataclass, field
 from enum import Enum
 
 from detector.model.trace import Trace
-from detector.otdr.cells import NOISIEST_DB, PULSE, RISE, Cells, Floats, local_noise_db, median, to_cells
+from detector.otdr.cells import LEVEL_CELLS, NOISIEST_DB, PULSE, RISE, Cells, Floats, local_noise_db, median, to_cells
 from detector.otdr.ending import Ending, find_end, find_falls, is_tail
 from detector.otdr.front import find_front, first_backscatter
 from detector.otdr.ghosts import mark_ghosts
 from detector.otdr.peaks import MOST_PEAKS, Peak, find_peaks, response_lag_m, slow_tail
 
 LONGEST_PATCH_CORD_M = 11.0
-_LEVEL_CELLS = 24 * PULSE
 
 
 class Unusable(Enum):
@@ -76,7 +75,7 @@ class Layout:
                 start, stop = round(max(start_m, from_m) / cells.cell_m), int(min(stop_m, to_m) / cells.cell_m) - 1
                 if stop - start >= RISE:
                     levels = cells.levels_db[start:stop]
-                    return median(levels[-_LEVEL_CELLS:] if is_before else levels[:_LEVEL_CELLS])
+                    return median(levels[-LEVEL_CELLS:] if is_before else levels[:LEVEL_CELLS])
         return None
 
     def noise_at(self, place_m: float) -> float:

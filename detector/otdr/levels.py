@@ -202,17 +202,18 @@ class Levels:
             self.first_bins.append(len(self.starts))
         self.inner = [(gaps[at], self.first_bins[at] - 1) for at in range(1, len(gaps) - 1)]
         """Each gap between the two ends, and the difference that spans it."""
-        starts, stops = np.array(self.starts), np.array(self.stops)
-        totals = self.sums.take(stops, 1) - self.sums.take(starts, 1)
-        weights = totals[0]
-        means = totals[1] / weights
+        count, bounds = len(self.starts), np.array(self.starts + self.stops, np.intp)
+        sums, places = self.sums.take(bounds, 1), bounds.astype(np.float64)
+        starts, stops = places[:count], places[count:]
+        weights = sums[0, count:] - sums[0, :count]
+        means = (sums[1, count:] - sums[1, :count]) / weights
         self.centers = (starts + stops) * 0.5
         self.spans = self.centers[1:] - self.centers[:-1]
         self.changes = means[1:] - means[:-1]
         self._held: NDArray[Any] = np.linalg.inv(self._covariance(self.factor**2 / weights, stops - starts))
         self.refit()
 
-    def _covariance(self, variances: Floats, widths: NDArray[np.int_]) -> Floats:
+    def _covariance(self, variances: Floats, widths: Floats) -> Floats:
         """Of the differences, from the variance of each bin's own noise."""
         # The wander is a random walk, which adds to each difference in proportion to the distance that it spans.
         own = (variances * widths)[1:] * self.spans / self.wander.window_cells**2

@@ -2,7 +2,8 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property
+
+from msgspec import structs
 
 from detector.model.trace import Trace
 from detector.otdr.align import Match, best_match, tolerance_m
@@ -66,14 +67,14 @@ class Pairing:
     def is_part(self) -> bool:
         return self.part is not None
 
-    @cached_property
+    @property
     def connectors_m(self) -> list[float]:
         """The link's ends are connectors even where they show no peak."""
         span, places_m = self.span, [peak.place_m for peak in self.baseline.connectors]
-        known_m = (span.start_m, span.end_m, *span.unseen_connectors_m)
-        return sorted(
-            places_m + [m for m in known_m if all(abs(m - place_m) > self.tolerance_m for place_m in places_m)]
-        )
+        for known_m in span.start_m, span.end_m, *span.unseen_connectors_m:
+            if self.connector_at(known_m) is None:
+                places_m.append(known_m)
+        return sorted(places_m)
 
     def is_own_end(self, end: int) -> bool:
         """Whether the span's start (0) or its end (1) is the link's own, and so meets a test cord."""
@@ -205,7 +206,7 @@ def _with_last_patch_cord(span: Span, pairing: Pairing) -> Span:
         return span
     from_m, to_m = span.end_m + pairing.tolerance_m, min(span.end_m + LONGEST_PATCH_CORD_M, pairing.baseline.end_m)
     later_m = [m for peak in pairing.retest.connectors if from_m < (m := peak.place_m - pairing.match.shift_m) < to_m]
-    return replace(span, end_m=later_m[-1]) if later_m else span
+    return structs.replace(span, end_m=later_m[-1]) if later_m else span
 
 
 def _with_joints(layout: Layout) -> Layout:

@@ -92,7 +92,7 @@ def _feet(levels: Floats, noise_db: Floats, start: int) -> list[int]:
     rising = ((now - lowest > limit) & (now > last)).nonzero()[0].tolist()
     feet = []
     for at, previous in zip(rising, [-2 * PULSE, *rising], strict=False):
-        if at - previous > PULSE or (at - previous > 1 and now.item(previous) - last.item(at) > limit.item(at) / 2):
+        if at - previous > 1:
             foot = start + at + RISE - 2
             feet.append(foot + (levels.item(foot + 1) < levels.item(foot)))
     return feet
@@ -123,23 +123,16 @@ def _measure(cells: Cells, foot: int, window: list[float], base_db: float, noise
     height_db = highest_db + trend_db - base_db
     # The place is that of the first top, though a higher one may have merged with it.
     onset = _onset(samples[: (top + 2) * size], size, max(window[0], base_db) - trend_db)
-    return Peak(
-        place_m=(first + onset) * cells.spacing_m,
-        summit_m=(first + samples.index(highest_db, size)) * cells.spacing_m,
-        clear_m=(foot + clear) * cells.cell_m,
-        base_db=base_db,
-        height_db=height_db,
-        reflectance_db=reflectance_db(height_db, cells.pulse_backscatter_db),
-        clipped=height_db > LARGEST_GAIN_DB and _is_clipped(cells, samples, highest_db),
-    )
+    place_m, summit_m = (first + onset) * cells.spacing_m, (first + samples.index(highest_db, size)) * cells.spacing_m
+    reflectance = reflectance_db(height_db, cells.pulse_backscatter_db)
+    clipped = highest_db >= cells.highest_db - _CEILING_DB and height_db > LARGEST_GAIN_DB and _is_flat(samples, size)
+    return Peak(place_m, summit_m, (foot + clear) * cells.cell_m, base_db, height_db, reflectance, clipped)
 
 
-def _is_clipped(cells: Cells, samples: list[float], highest_db: float) -> bool:
+def _is_flat(samples: list[float], samples_per_cell: int) -> bool:
     """Saturation is a flat top, for a third of a pulse or more, at the trace's highest level."""
-    if highest_db < cells.highest_db - _CEILING_DB:
-        return False
-    flat = len(samples) - bisect(sorted(samples), highest_db - _CLIPPED_FLAT_DB)
-    return flat >= max(2, cells.samples_per_cell * PULSE // 3)
+    ordered = sorted(samples)
+    return len(ordered) - bisect(ordered, ordered[-1] - _CLIPPED_FLAT_DB) >= max(2, samples_per_cell * PULSE // 3)
 
 
 def _recovery(levels: list[float], start: int, noise_db: float) -> int:

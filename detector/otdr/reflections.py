@@ -32,7 +32,6 @@ _UNDERSAMPLED_DB = 12.0
 _HEIGHT_SIGMAS = 3.0
 _CONNECTOR_DB = 1.5
 """A peak lower than this can come and go with the instrument, so it says nothing about the route."""
-_GONE_DB = 10.0
 
 
 @dataclass(slots=True, eq=False)
@@ -64,7 +63,7 @@ class Reflection:
     @property
     def alters_layout(self) -> bool:
         shown = self.after if self.is_new else self.before
-        return (self.is_new or self.is_gone) and shown.height_db > _CONNECTOR_DB and abs(self.change_db) > _GONE_DB
+        return (self.is_new or self.is_gone) and shown.height_db > _CONNECTOR_DB
 
 
 def changed_reflections(pairing: Pairing, settings: DetectorSettings) -> list[Reflection]:

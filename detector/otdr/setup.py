@@ -1,13 +1,13 @@
 """What is known of a trace beyond its samples."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from detector.model.findings import EndReading
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class TraceSetup:
+class TraceSetup(Struct, array_like=True, frozen=True, kw_only=True):
     """How one trace was shot, and of what. Whatever is left out is read from the trace."""
 
     launch_m: float | None = None

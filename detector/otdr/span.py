@@ -1,10 +1,11 @@
 """Which part of a trace is the link, and which parts are the tester's own cords."""
 
 import math
-from dataclasses import dataclass
 from itertools import pairwise
 
-from detector.otdr.elements import has_joint, joints_m
+from msgspec import Struct
+
+from detector.otdr.elements import joints_m
 from detector.otdr.ending import Ending
 from detector.otdr.layout import LONGEST_PATCH_CORD_M, Layout
 from detector.otdr.setup import TraceSetup
@@ -20,8 +21,7 @@ _STATED_LAUNCH_SHARE = 0.03
 _PLANNED_LENGTH_SHARE = 0.1
 
 
-@dataclass(slots=True)
-class Span:
+class Span(Struct, array_like=True, frozen=True):
     """Places are in meters after the first sample."""
 
     start_m: float
@@ -59,9 +59,9 @@ def link_start_m(layout: Layout, launch_m: float) -> float:
         near = [peak for peak in peaks if abs(peak.place_m - stated_m) <= reach_m]
         # The cord itself has no connectors, so unless one is right there the link begins with the first in reach.
         if near:
-            peak = next((peak for peak in near if abs(peak.place_m - stated_m) <= layout.cells.pulse_m), near[0])
-            is_late = peak.place_m > stated_m + layout.cells.pulse_m
-            return stated_m if is_late and (peak.is_faint or has_joint(layout, stated_m)) else peak.place_m
+            return next(
+                (peak for peak in near if abs(peak.place_m - stated_m) <= layout.cells.pulse_m), near[0]
+            ).place_m
     return layout.front_m + launch_m
 
 

@@ -23,6 +23,7 @@ _EVENT = {1: Struct("<2xi2xhi8s"), 2: Struct("<2xi2xhi8s20x")}
 _COMMENT = re.compile(rb"[^\0]*\0")
 
 MAX_PULSE_WIDTHS = 64
+_PULSE_LISTS = [Struct(f"<{n}H{2 * n}I") for n in range(MAX_PULSE_WIDTHS + 1)]
 _LOWEST_REFLECTANCE_DB = 100
 """Tables write "none" as 0 or as about -2^31."""
 
@@ -70,7 +71,7 @@ def read_fixed(block: Block, version: int) -> Fixed:
     clock, wavelength, acquisition_offset, n = block.fields(_FIXED_HEAD[version])
     if not 1 <= n <= MAX_PULSE_WIDTHS:
         raise SorError(f"damaged: its header lists {n} pulse widths")
-    lists = block.fields(Struct(f"<{n}H{2 * n}I"))
+    lists = block.fields(_PULSE_LISTS[n])
     index, backscatter, averages, *averaging, front_panel = block.fields(_FIXED_TAIL[version])
     return Fixed(
         clock,

@@ -35,15 +35,18 @@ def read_trace(path: str | os.PathLike[str]) -> Trace:
     """Read a SOR file. Raises `SorError`, whose one line names the file and the cause."""
     file = os.fspath(path)
     try:
-        # Making a Path and a buffer would take as long as the reading does.
-        with open(file, "rb", buffering=0) as stream:  # noqa: PTH123
-            size = os.fstat(stream.fileno()).st_size
+        # A file object would take as long as the reading does.
+        descriptor = os.open(file, os.O_RDONLY | getattr(os, "O_BINARY", 0))
+        try:
+            size = os.fstat(descriptor).st_size
             if size > MAX_SOR_BYTES:
                 raise SorError(f"{file}: {_too_large(size)}")
-            data = stream.read(size)
+            data = os.read(descriptor, size)
             # A pipe states no size, and gives its bytes in parts.
-            while len(data) != (size or -1) and (more := stream.read(MAX_SOR_BYTES + 1 - len(data))):
+            while len(data) != (size or -1) and (more := os.read(descriptor, MAX_SOR_BYTES + 1 - len(data))):
                 data += more
+        finally:
+            os.close(descriptor)
     except OSError as error:
         raise SorError(f"{file}: {error.strerror}") from error
     return read_sor(data, file)
