@@ -17,6 +17,7 @@ from msgspec.structs import replace
 from alerts.incidents.parts import cabling_of, equipment_of
 from alerts.incidents.trouble import FAILURE_MODES
 from detector.model.assessment import Assessment, Condition
+from detector.model.grouping import grouped
 from detector.model.incidents import FailureMode, IncidentKind, Trouble
 from detector.model.links import Link
 from detector.model.places import SAME_PLACE_ACROSS_LINKS_M
@@ -167,10 +168,9 @@ def _seen_free_of(modes: Iterable[FailureMode | None], assessment: Assessment) -
 
 def _without_outweighed_modules(hypotheses: Sequence[_Hypothesis], troubled: set[int]) -> list[_Hypothesis]:
     """Any two neighbouring ports share a module, so it explains nothing inside a wider failure that has a suspect."""
-    wider = defaultdict(list)
-    for each in hypotheses:
-        for link_id in each.link_ids if each.score(troubled) else ():
-            wider[link_id].append(each.link_ids)
+    wider = grouped(
+        (link_id, each.link_ids) for each in hypotheses if each.score(troubled) for link_id in each.link_ids
+    )
     return [
         each
         for each in hypotheses

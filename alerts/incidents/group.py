@@ -1,7 +1,7 @@
 """The third stage: links that have just failed are grouped by cause, and each group is given its incident."""
 
 from bisect import bisect_left
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 
@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from alerts.incidents.causes import FailureGroup, find_causes
 from alerts.incidents.recurrence import note_period
 from alerts.incidents.review import Review
+from detector.model.grouping import grouped
 from detector.model.incidents import (
     Exit,
     ExitReason,
@@ -79,12 +80,9 @@ def _lasting_parts(member: Member, age: timedelta) -> tuple[SharedPart, ...]:
 
 def _wait_while_spreading(review: Review, causes: Sequence[FailureGroup]) -> None:
     """While hosts are failing one after another, a page for the first would have to be sent again for the site."""
-    waiting: defaultdict[FailureMode, list[Member]] = defaultdict(list)
-    for cause in causes:
-        if cause.blames_equipment and cause.suspects[0].kind is not PartKind.SITE:
-            members = [review.members[link_id] for link_id in cause.link_ids]
-            waiting[cause.mode] += [member for member in members if member.is_unconfirmed]
-    for members in filter(None, waiting.values()):
+    local = (each for each in causes if each.blames_equipment and each.suspects[0].kind is not PartKind.SITE)
+    failing = ((cause.mode, review.members[link_id]) for cause in local for link_id in cause.link_ids)
+    for members in grouped((mode, member) for mode, member in failing if member.is_unconfirmed).values():
         lull_at = max(member.confirm_at for member in members) - review.confirm_time / 2
         for member in members:
             review.postpone(member, min(lull_at, member.failed_at + _MOST_CONFIRMS * review.confirm_time))
@@ -95,9 +93,7 @@ def _place(
 ) -> None:
     """`taken` has the untold incidents that larger groups have kept for themselves."""
     confirmed = _confirmed(members, review.now)
-    by_home: defaultdict[Incident | None, list[Member]] = defaultdict(list)
-    for member in members:
-        by_home[review.homes.get(member.link_id)].append(member)
+    by_home = grouped((review.homes.get(member.link_id), member) for member in members)
     told = [home for home, inside in by_home.items() if home and home.told_at and _accounts_for(home, cause, inside)]
     told += [storm for storm in storms if cause.blames_equipment and storm.mode is cause.mode]
     untold = [home for home in by_home if home and not home.told_at and home not in taken]

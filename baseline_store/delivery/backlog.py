@@ -13,6 +13,7 @@ from baseline_store.delivery.tables import deliveries, receivers
 from baseline_store.incidents.tables import outbox
 from baseline_store.stream.heartbeat import read_heartbeat
 from detector.model.deliveries import QUEUED, UNDELIVERED, Delivery, DeliveryState, Priority, RetryReceipt
+from detector.model.grouping import grouped
 from detector.model.incidents import IncidentChange
 
 _REMOVED_AFTER = timedelta(minutes=5)
@@ -73,10 +74,8 @@ def backlogs(connection: Connection) -> list[Backlog]:
 def deliveries_of(connection: Connection, incident_ids: Iterable[int]) -> defaultdict[int, list[Delivery]]:
     """Each incident's deliveries, oldest first."""
     query = _LISTED.where(or_(_in_use(connection), ~_NOT_YET_QUEUED))
-    found = defaultdict(list)
-    for row in rows_in(connection, query, outbox.c.incident_id, incident_ids):
-        found[row.notice.incident].append(_delivery(row))
-    return found
+    rows = rows_in(connection, query, outbox.c.incident_id, incident_ids)
+    return grouped((row.notice.incident, _delivery(row)) for row in rows)
 
 
 def undelivered(connection: Connection, limit: int | None = None) -> list[Delivery]:

@@ -21,6 +21,7 @@ from baseline_store.status.tables import link_status
 from detector.model.assessment import Assessment
 from detector.model.campaigns import Location, LocationKind
 from detector.model.elements import ElementKind
+from detector.model.grouping import grouped
 from detector.model.incidents import LinkFacts
 from detector.model.links import Link, Stage
 from detector.model.shared_parts import PartKind, SharedPart
@@ -60,9 +61,7 @@ def load_facts(
         return []
     windows = windows_by_link(connection, link_ids, now - _WINDOW_REMEMBERED_FOR, now)
     query = select(incident_links).where(incident_links.c.left_at.is_not(None)).order_by(incident_links.c.left_at)
-    pasts = defaultdict(list)
-    for past in rows_in(connection, query, incident_links.c.link_id, link_ids):
-        pasts[past.link_id].append(past)
+    pasts = grouped((past.link_id, past) for past in rows_in(connection, query, incident_links.c.link_id, link_ids))
     cooling = _announced_cooling_changes(connection, now)
 
     status = link_status.c.assessment, link_status.c.assessed_at, link_status.c.baseline_at

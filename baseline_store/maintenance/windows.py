@@ -1,6 +1,5 @@
 """Maintenance windows. They change how evidence counts, so touch a window's links on opening or ending it."""
 
-from collections import defaultdict
 from collections.abc import Iterable
 from datetime import datetime
 
@@ -8,6 +7,7 @@ from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, 
 
 from baseline_store.db.bulk import as_record, chunked, insert_new, rows_in
 from baseline_store.maintenance.tables import maintenance_links, maintenance_windows
+from detector.model.grouping import grouped
 from detector.model.maintenance import MaintenanceWindow
 
 
@@ -55,10 +55,8 @@ def windows_by_link(
     starts_at, ends_at = maintenance_windows.c.starts_at, maintenance_windows.c.ends_at
     query = select(maintenance_links.c.link_id, maintenance_windows).join_from(maintenance_links, maintenance_windows)
     query = query.where(ends_at > start, ends_at > starts_at, starts_at <= end if end else true()).order_by(starts_at)
-    found = defaultdict(list)
-    for row in rows_in(connection, query, maintenance_links.c.link_id, link_ids):
-        found[row.link_id].append(as_record(row, MaintenanceWindow))
-    return dict(found)
+    rows = rows_in(connection, query, maintenance_links.c.link_id, link_ids)
+    return dict(grouped((row.link_id, as_record(row, MaintenanceWindow)) for row in rows))
 
 
 def release_ended_windows(connection: Connection, now: datetime) -> set[int]:

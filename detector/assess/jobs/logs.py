@@ -1,11 +1,11 @@
 """What a job's log says of when and why it failed."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 
 from detector.assess.jobs.score import FailureSpan
 from detector.model.fabric_evidence import UP_KINDS
+from detector.model.grouping import grouped
 from detector.model.samples import CLOCKS_DIFFER, FiberEvidence, LogEvent
 
 LOOK_BACK = timedelta(minutes=35)
@@ -74,11 +74,9 @@ def _first_cause(lines: Iterable[LogEvent]) -> LogEvent | None:
 
 def group_lines(events: Sequence[LogEvent]) -> list[list[LogEvent]]:
     """A group for each thing that the log points to, the earliest first and the aftermath last."""
-    groups = defaultdict(list)
-    for event in sorted(events, key=lambda event: (event.kind in _AFTERMATH, event.at)):
-        if event.points_to and event.kind not in UP_KINDS:
-            groups[event.kind, event.points_to].append(event)
-    return list(groups.values())
+    pointing = (event for event in events if event.points_to and event.kind not in UP_KINDS)
+    in_order = sorted(pointing, key=lambda event: (event.kind in _AFTERMATH, event.at))
+    return list(grouped(((event.kind, event.points_to), event) for event in in_order).values())
 
 
 def _began(event: LogEvent) -> datetime:
