@@ -89,7 +89,7 @@ class Pairing:
         if end == 1 and now_m < self.tolerance_m:
             return False
         shows_ends = self.baseline.end_peak is not None and self.retest.end_peak is not None
-        return abs(now_m - was_m) > (self._same_cord_m + self.pulse_m / 4 if shows_ends else 3 * self.tolerance_m)
+        return abs(now_m - was_m) > (self._same_cord_m if shows_ends else 3 * self.tolerance_m)
 
     def on_link(self, place_m: float) -> bool:
         near_m = self.tolerance_m if self.is_own_end(0) else -self.tolerance_m

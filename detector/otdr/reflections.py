@@ -109,7 +109,8 @@ def risen_flanks(pairing: Pairing, from_m: float, to_m: float, settings: Detecto
         high = list(takewhile(partial(lt, known.base_db + _FLANK_DB), flank_db))
         if not high:
             continue
-        place_m = (first + high.index(min(high))) * old.cell_m - old.spacing_m / 2 + pairing.match.shift_m
+        # The traces are aligned only to half a sample, which counts on a steep flank. So the re-test is read that late.
+        place_m = (first + high.index(min(high))) * old.cell_m + pairing.match.shift_m
         now_db = new.means(place_m, old.cell_m, 1).item() + new.attenuation_db_per_m * place_m
         change_db = reflectance_db(now_db - seen.base_db, 0.0) - reflectance_db(min(high) - known.base_db, 0.0)
         if change_db > settings.reflection_db + _FLANK_DOUBT_DB:
