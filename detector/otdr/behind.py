@@ -5,8 +5,8 @@ import math
 import numpy as np
 from msgspec.structs import replace
 
-from detector.otdr.cells import LEVEL_CELLS, PULSE, RISE, Cells
-from detector.otdr.ending import END_DROP_DB, SETTLED_PULSES, Ending
+from detector.otdr.cells import LEVEL_CELLS, PULSE, RISE, SETTLED_PULSES, Cells
+from detector.otdr.ending import END_DROP_DB, Ending
 from detector.otdr.ghosts import could_be_ghost
 from detector.otdr.layout import Layout
 from detector.otdr.peaks import Peak

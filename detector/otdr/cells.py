@@ -16,6 +16,9 @@ PULSE = 2
 """Cells in one pulse."""
 LEVEL_CELLS = 32 * PULSE
 """Cells that give the level of backscatter at one place, or its noise."""
+SETTLED_PULSES = 8
+"""No peak lasts this long, and a receiver has settled after a fall by then."""
+LONGEST_DEAD_ZONE = 48 * PULSE
 RISE = 3
 """Cells over which a receiver reaches the top of a peak, and over which its noise forgets itself."""
 MAD_TO_SIGMA = 1.4826
@@ -36,7 +39,7 @@ _GLASS_INDEX = (1.3, 1.7)
 _TYPICAL_INDEX = 1.468
 
 
-class Cells(Struct, eq=False, gc=False):
+class Cells(Struct, array_like=True, eq=False):
     """Places are in meters after the first sample."""
 
     samples_db: Floats

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from detector.model.settings import DetectorSettings
+from detector.otdr.cells import SETTLED_PULSES
 from detector.otdr.difference import Difference
 from detector.otdr.dimming import Dimming
 from detector.otdr.elements import has_joint
@@ -19,7 +20,6 @@ _SMALLEST = Smallest(step_db=0.03)
 _RIVAL_CHI2 = 9.0
 """A connector that is at least a hundredth as likely to carry a loss is named with the likeliest."""
 _HINT_SIGMAS = 1.5
-_SHARED_DEAD_ZONE_PULSES = 8
 _PEAK_PLACE_PULSES = 0.15
 
 
@@ -109,7 +109,7 @@ def dimmed(
     reflections = [reflection, *(each.reflection for each in changes)]
     own = next((each for each in reflections if each and abs(each.place_m - place_m) <= pairing.tolerance_m), None)
     loss_db = (dimming.loss_db or 0.0) - sum(each.loss_db for each in kept if each.place_m > dimming.from_m)
-    reach_m = _SHARED_DEAD_ZONE_PULSES * pairing.pulse_m if feature is Feature.CONNECTOR else 0.0
+    reach_m = SETTLED_PULSES * pairing.pulse_m if feature is Feature.CONNECTOR else 0.0
     close = tuple(place for place in pairing.connectors_m if 0 < abs(place - place_m) < reach_m)
     return [*kept, FittedLoss(feature, place_m, sigma_m, loss_db, dimming.sigma_db, own, close)]
 

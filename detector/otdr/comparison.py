@@ -36,7 +36,7 @@ def compare_with_fit(
     """
     if isinstance(baseline, Unusable):
         return _inconclusive(f"The baseline {baseline.value}. Take a new baseline.")
-    if (nm := baseline.header.wavelength_nm) != (now_nm := retest.wavelength_nm):
+    if (nm := baseline.wavelength_nm) != (now_nm := retest.wavelength_nm):
         return _inconclusive(f"The baseline is at {nm} nm and the re-test at {now_nm} nm. Re-test at {nm} nm.")
     seen = survey(retest, baseline.m_per_ns)
     if isinstance(seen, Unusable):

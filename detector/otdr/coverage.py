@@ -2,13 +2,14 @@
 
 import math
 
+from detector.otdr.cells import SETTLED_PULSES
 from detector.otdr.difference import Difference
 from detector.otdr.dimming import Dimming
 from detector.otdr.elements import joints_m
-from detector.otdr.ending import END_DROP_DB, SETTLED_PULSES, Ending, drop_db
+from detector.otdr.ending import END_DROP_DB, Ending, drop_db
 from detector.otdr.pairing import Pairing
 from detector.otdr.peaks import Peak
-from detector.otdr.physics import WEAKEST_FLAT_END_DB
+from detector.otdr.physics import HALF_POWER_DB, WEAKEST_FLAT_END_DB
 from detector.otdr.route import far_connector_shows
 from detector.otdr.span import LONGEST_USUAL_CORD_M, SHORTEST_TEST_CORD_M, may_hide_connectors
 
@@ -16,7 +17,6 @@ _FADED_SHARE = 0.1
 """Where backscatter sinks into the noise varies by about this much from one trace to the next."""
 _OTHER_END_DB = 10.0
 _SAME_PEAK_DB = 4.0
-_SAME_FALL_DB = 1.5
 _SHOWS_THROUGH_DB = 10.0
 """A cord's end that stands this far above its backscatter still shows behind 15 dB of loss, so its absence tells."""
 _UNMATED_RISE_DB = 20.0
@@ -93,7 +93,7 @@ def same_fall(pairing: Pairing) -> str | None:
         drop_db(layout.cells, *(at_m + shift_m for at_m in places_m))
         for layout, shift_m in ((long, long_shift_m), (short, short_shift_m))
     )
-    if not END_DROP_DB <= fall_db < math.inf or abs(short_fall_db - fall_db) > _SAME_FALL_DB:
+    if not END_DROP_DB <= fall_db < math.inf or abs(short_fall_db - fall_db) > HALF_POWER_DB:
         return None
     return (
         f"Both traces fall by about {fall_db:.0f} dB at {pairing.distance_m(place_m):,.1f} m, and only one is clean "

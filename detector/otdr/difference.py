@@ -126,7 +126,9 @@ def _dead_zones(
     for layout, offset_m in ((baseline, 0.0), (retest, pairing.match.shift_m)):
         blur_m = pulse_m - layout.cells.pulse_m
         for peak in layout.peaks:
-            zones.append(own := zone(peak.place_m - offset_m, peak.clear_m - peak.place_m + blur_m))
-            own.tail_db = tail_db(peak, partners.get(id(peak)))
-            own.slow_tail_db = own.tail_db * layout.slow_tail
+            place, length = (
+                (peak.place_m - offset_m - start_m) / cell_m,
+                (peak.clear_m - peak.place_m + blur_m) / cell_m,
+            )
+            zones.append(touching(place, length, tail_db(peak, partners.get(id(peak))), layout.slow_tail))
     return zones

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from detector.otdr.behind import NOISE_SHARE, highest_rise_m, reflects_at
-from detector.otdr.cells import LEVEL_CELLS, PULSE, Cells, Floats, median
-from detector.otdr.ending import SETTLED_PULSES, Ending
+from detector.otdr.cells import LEVEL_CELLS, PULSE, SETTLED_PULSES, Cells, Floats, median
+from detector.otdr.ending import Ending
 from detector.otdr.noise import threshold_chi2
 from detector.otdr.pairing import Pairing
 from detector.otdr.span import SHORTEST_TEST_CORD_M

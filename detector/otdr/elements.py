@@ -64,12 +64,11 @@ def fit_elements(layout: Layout, connectors_m: tuple[float, ...] = (), least_lag
     """`connectors_m` are known to be there, with a peak or without. None where there is too little backscatter."""
     cells = layout.cells
     count = min(cells.at(layout.end_m) - 1, len(layout.noise_db))
-    front = Term(0, round(layout.clear_m / cells.cell_m), tail_db=FRONT_TAIL_DB, slow_tail_db=FRONT_TAIL_DB)
+    front = Term(0, round(layout.clear_m / cells.cell_m), FRONT_TAIL_DB, FRONT_TAIL_DB)
     known = [touching(place_m / cells.cell_m, 1.5 * cells.pulse_m / cells.cell_m) for place_m in connectors_m]
     for peak in layout.peaks:
-        known.append(own := touching(peak.place_m / cells.cell_m, (peak.clear_m - peak.place_m) / cells.cell_m))
-        own.tail_db = tail_db(peak)
-        own.slow_tail_db = own.tail_db * layout.slow_tail
+        length = (peak.clear_m - peak.place_m) / cells.cell_m
+        known.append(touching(peak.place_m / cells.cell_m, length, tail_db(peak), layout.slow_tail))
     for zone in known:
         zone.is_required = True
     if (zones := merged(front, known, count)) is None:

@@ -12,8 +12,6 @@ from detector.otdr.physics import HALF_POWER_DB
 
 END_DROP_DB = 3.0
 """A fall of this much may be the fiber's end. It is the usual default of instruments."""
-SETTLED_PULSES = 8
-"""A receiver has settled after a fall by then."""
 _DROP_WITHIN = 16 * PULSE
 _DROP_WITHIN_M = 2000.0
 """Over a longer stretch, ordinary splices add up to as much."""

@@ -1,15 +1,22 @@
 """Where a trace begins: the instrument's front panel, and the end of its dead zone."""
 
-from detector.otdr.cells import NOISIEST_DB, PULSE, QUIETEST_DB, Cells, median, roughness_db
+from detector.otdr.cells import (
+    LONGEST_DEAD_ZONE,
+    NOISIEST_DB,
+    PULSE,
+    QUIETEST_DB,
+    SETTLED_PULSES,
+    Cells,
+    median,
+    roughness_db,
+)
 from detector.otdr.physics import HALF_POWER_DB
 
 _PEAK_DB = 1.0
 """A level this far above the backscatter is on a peak."""
 _SETTLED_DB = 0.2
 """A peak is over once the level moves by less than this in a pulse, and its tail once by a quarter of that."""
-_SUSTAINED = 8 * PULSE
-"""No peak lasts this long, so a level that does is backscatter."""
-_LONGEST_DEAD_ZONE = 64 * PULSE
+_SUSTAINED = SETTLED_PULSES * PULSE
 
 
 def find_front(cells: Cells, stated_m: float) -> float:
@@ -85,7 +92,7 @@ def _first_light_m(cells: Cells, level_db: float) -> float:
 def first_backscatter(cells: Cells, front_m: float) -> int:
     """The first cell past the front panel's dead zone, and past any connector's that adjoins it."""
     front = cells.at(front_m)
-    levels = cells.levels_db[front : front + _LONGEST_DEAD_ZONE].tolist()
+    levels = cells.levels_db[front : front + LONGEST_DEAD_ZONE].tolist()
     at = top = levels.index(max(levels[: 4 * PULSE]))
     while at + PULSE < len(levels) and (abs(levels[at] - levels[at + PULSE]) > _SETTLED_DB or _on_top(levels, top, at)):
         at += 1

@@ -1,8 +1,10 @@
 """What one trace shows of its fiber: the front panel, the reflections and the end."""
 
 import math
-from dataclasses import dataclass, field
 from enum import Enum
+from functools import cached_property
+
+from msgspec import Struct
 
 from detector.model.trace import Trace
 from detector.otdr.cells import LEVEL_CELLS, NOISIEST_DB, PULSE, RISE, Cells, Floats, local_noise_db, median, to_cells
@@ -22,8 +24,7 @@ class Unusable(Enum):
     TOO_MANY_PEAKS = f"has more than the limit of {MOST_PEAKS:,} reflections"
 
 
-@dataclass(slots=True)
-class Layout:
+class Layout(Struct, array_like=True, dict=True, eq=False):
     """Places are in meters after the first sample."""
 
     cells: Cells
@@ -42,10 +43,10 @@ class Layout:
     joints_m: list[float] | None = None
     """Steps with no peak. They take as long to find as all the rest, so `elements.joints_m` finds them on demand."""
     known_lag_m: float | None = None
-    connectors: list[Peak] = field(init=False)
 
-    def __post_init__(self) -> None:
-        self.connectors = [peak for peak in self.peaks if not peak.ghost]
+    @cached_property
+    def connectors(self) -> list[Peak]:
+        return [peak for peak in self.peaks if not peak.ghost]
 
     @property
     def lag_m(self) -> float:

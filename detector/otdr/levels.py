@@ -64,13 +64,13 @@ class Term(Struct, eq=False, gc=False):
 
     left: int
     right: int
-    shape: Shape = Shape.ZONE
-    prior_db: float = 0.0
-    """One standard deviation of its loss when nothing is wrong, as at a connector that was mated anew."""
     tail_db: float = 0.0
     """The most that the receiver's recovery from its peak can add to the cells after it."""
     slow_tail_db: float = 0.0
     """As much of that as may last for tens of pulses."""
+    shape: Shape = Shape.ZONE
+    prior_db: float = 0.0
+    """One standard deviation of its loss when nothing is wrong, as at a connector that was mated anew."""
     parts_reels: bool = False
     """Another reel begins here, with a level of its own."""
     is_required: bool = False
@@ -97,9 +97,9 @@ class Term(Struct, eq=False, gc=False):
         self.is_required |= other.is_required
 
 
-def touching(start: float, length: float) -> Term:
-    """A zone of the whole cells that a stretch touches."""
-    return Term(math.floor(start - 0.5), math.ceil(start + length))
+def touching(place: float, length: float, tail_db: float = 0.0, slow_share: float = 0.0) -> Term:
+    """A zone of the whole cells that a stretch touches. `slow_share` of its tail may last for tens of pulses."""
+    return Term(math.floor(place - 0.5), math.ceil(place + length), tail_db, slow_share * tail_db)
 
 
 def merged(first: Term, zones: list[Term], count: int) -> list[Term] | None:

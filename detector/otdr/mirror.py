@@ -3,15 +3,12 @@
 import numpy as np
 from msgspec.structs import replace
 
-from detector.otdr.cells import PULSE, Floats, median
+from detector.otdr.cells import PULSE, SETTLED_PULSES, Floats, median
 from detector.otdr.elements import joints_m
 from detector.otdr.ending import Ending
 from detector.otdr.layout import Layout
 from detector.otdr.peaks import Peak
 from detector.otdr.span import Span
-
-_LEVEL_PULSES = 8
-"""The stretch whose level stands in for the backscatter under a dead zone."""
 
 
 def mirrored(layout: Layout, span: Span) -> tuple[Layout, Span] | None:
@@ -66,7 +63,7 @@ def mirrored(layout: Layout, span: Span) -> tuple[Layout, Span] | None:
 def _backscatter_db(layout: Layout) -> Floats:
     """The levels, with each dead zone, and the tail after it, filled with the level that follows."""
     cell_m, levels_db = layout.cells.cell_m, layout.cells.levels_db.copy()
-    filled, reach = 0, _LEVEL_PULSES * PULSE
+    filled, reach = 0, SETTLED_PULSES * PULSE
     for start_m, stop_m in layout.sections_m:
         start, stop = round(start_m / cell_m), round(stop_m / cell_m) - 1
         if stop > start:

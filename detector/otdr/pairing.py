@@ -1,9 +1,9 @@
 """A baseline and a re-test laid over one another, with the link marked out. Places are the baseline's."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-from msgspec import structs
+from msgspec.structs import replace
 
 from detector.model.trace import Trace
 from detector.otdr.align import Match, best_match, tolerance_m
@@ -18,7 +18,6 @@ from detector.otdr.span import (
     SHORTEST_TEST_CORD_M,
     Span,
     find_span,
-    launch_length_m,
     link_start_m,
     may_hide_connectors,
 )
@@ -115,13 +114,13 @@ class Pairing:
 
 
 def align(fit: TraceFit, trace: Trace, retest: Layout, setup: TraceSetup, part: Part | None) -> Pairing:
-    launch_m = launch_length_m(trace.launch_ns * fit.m_per_ns, setup.launch_m)
+    launch_m = trace.launch_ns * fit.m_per_ns
     if part is None:
         pairing = _pair_link(fit, retest, launch_m, setup)
     else:
-        pairing = _pair_part(fit.layout, fit.span, retest, link_start_m(retest, launch_m), part)
+        pairing = _pair_part(fit.layout, fit.span, retest, link_start_m(retest, launch_m, setup), part)
     pairing.part, pairing.is_mirrored, pairing.setup = part, fit.is_mirrored, setup
-    pairing.has_same_instrument = trace.instrument == fit.header.instrument
+    pairing.has_same_instrument = trace.instrument == fit.instrument
     return pairing
 
 
@@ -131,9 +130,8 @@ def _pair_link(fit: TraceFit, retest: Layout, retest_launch_m: float, setup: Tra
         baseline, retest = _with_lost_front(baseline, retest), _with_lost_front(retest, baseline)
         retest = _with_moved_front(retest, baseline)
     if baseline is not fit.layout:
-        launch_m = launch_length_m(fit.header.launch_m, fit.setup.launch_m)
-        span = find_span(baseline, link_start_m(baseline, launch_m), fit.setup)
-    retest_start_m = link_start_m(retest, retest_launch_m)
+        span = find_span(baseline, link_start_m(baseline, fit.declared_launch_m, fit.setup), fit.setup)
+    retest_start_m = link_start_m(retest, retest_launch_m, setup)
     pairing = _by_landmarks(baseline, retest, span, retest_start_m)
     if not pairing.match.is_sure and (may_hide_connectors(baseline, span.start_m) or not baseline.connectors):
         pairing = _by_steps(baseline, retest, span, retest_start_m)
@@ -206,7 +204,7 @@ def _with_last_patch_cord(span: Span, pairing: Pairing) -> Span:
         return span
     from_m, to_m = span.end_m + pairing.tolerance_m, min(span.end_m + LONGEST_PATCH_CORD_M, pairing.baseline.end_m)
     later_m = [m for peak in pairing.retest.connectors if from_m < (m := peak.place_m - pairing.match.shift_m) < to_m]
-    return structs.replace(span, end_m=later_m[-1]) if later_m else span
+    return replace(span, end_m=later_m[-1]) if later_m else span
 
 
 def _with_joints(layout: Layout) -> Layout:

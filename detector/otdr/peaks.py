@@ -6,7 +6,7 @@ from bisect import bisect
 import numpy as np
 from msgspec import Struct
 
-from detector.otdr.cells import LARGEST_GAIN_DB, PULSE, RISE, Cells, Floats
+from detector.otdr.cells import LARGEST_GAIN_DB, LONGEST_DEAD_ZONE, PULSE, RISE, Cells, Floats
 from detector.otdr.physics import power, reflectance_db
 
 FAINTEST_DB = 0.2
@@ -29,7 +29,6 @@ _NOISIER = 3.0
 _FAINT_DB = 3.0
 _USUAL_LAG_PULSES = 0.7
 _LONGEST_LAG_PULSES = 1.5
-_LONGEST_DEAD_ZONE = 48 * PULSE
 _FOOT_SHARE = 0.25
 """A peak begins where it passes this share of its height in dB: clear of the noise, and still at its foot."""
 _CLIPPED_FLAT_DB = 0.004
@@ -72,7 +71,7 @@ def find_peaks(cells: Cells, noise_db: Floats, start: int, stop: int) -> list[Pe
     peaks: list[Peak] = []
     base_db = 0.0
     for foot, following in zip(feet, [*feet[1:], stop + 2 * PULSE], strict=False):
-        window = levels[foot : min(following + 1, foot + _LONGEST_DEAD_ZONE)].tolist()
+        window = levels[foot : min(following + 1, foot + LONGEST_DEAD_ZONE)].tolist()
         in_dead_zone = bool(peaks) and peaks[-1].clear_m >= foot * cells.cell_m
         if in_dead_zone:
             base_db = min(base_db, window[0])

@@ -122,7 +122,7 @@ class _Scan:
         if cell is None or (attempt := (cell, len(levels.free))) in self.tried:
             return None
         self.tried.add(attempt)
-        step = Term(cell - PULSE, cell + PULSE, Shape.STEP, is_free=True)
+        step = Term(cell - PULSE, cell + PULSE, shape=Shape.STEP, is_free=True)
         for other, apart in ((before, step.left - before.right), (after, after.left - step.right)):
             if apart >= FEWEST_CELLS:
                 continue
@@ -228,7 +228,7 @@ class _Scan:
             left, right = divmod(int(chi2.argmax()), len(centers))
             if chi2.item(left, right) > best_chi2:
                 best_chi2 = chi2.item(left, right)
-                best = Term(round(centers.item(left)), round(centers.item(right)), Shape.RAMP, is_free=True)
+                best = Term(round(centers.item(left)), round(centers.item(right)), shape=Shape.RAMP, is_free=True)
         return best, best_chi2
 
     def _add_ramp(self, ramp: Term) -> None:

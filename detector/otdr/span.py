@@ -43,14 +43,10 @@ def span_loss_db(layout: Layout, span: Span) -> float | None:
     return before - after + layout.cells.attenuation_db_per_m * (span.end_m - span.start_m)
 
 
-def launch_length_m(declared_m: float, override_m: float | None) -> float:
-    length_m = declared_m if override_m is None else override_m
-    return length_m if 0 < length_m < math.inf else 0.0
-
-
-def link_start_m(layout: Layout, launch_m: float) -> float:
+def link_start_m(layout: Layout, declared_m: float, setup: TraceSetup) -> float:
     """The connector nearest to where the launch cord is said to end; that place itself where none shows."""
-    if not launch_m:
+    launch_m = declared_m if setup.launch_m is None else setup.launch_m
+    if not 0 < launch_m < math.inf:
         return layout.front_m
     reach_m = 2 * layout.cells.pulse_m + _STATED_LAUNCH_SHARE * launch_m
     peaks = [*layout.connectors, *([layout.end_peak] if layout.end_peak else [])]
@@ -161,18 +157,8 @@ def _guessed_end_m(layout: Layout, start_m: float, *, falls_short: bool) -> floa
     if falls_short and (layout.end_peak is None or (any(patched[:1]) and not complete)):
         return layout.end_m
     if not complete and (any(patched[:1]) or may_hide_connectors(layout, start_m)):
-        last_m = _last_joint_m(layout, start_m, last_m, longest_m)
+        last_m = max([last_m, *joints_m(layout)])
     after_m = layout.end_m - last_m
     if last_m <= start_m + layout.cells.pulse_m or not SHORTEST_TEST_CORD_M <= after_m <= longest_m:
         return layout.end_m
-    return last_m
-
-
-def _last_joint_m(layout: Layout, start_m: float, last_peak_m: float, longest_cord_m: float) -> float:
-    """A step is taken for the last connector if it ends a patch cord, or if no peak can be that connector."""
-    needs_one = last_peak_m - start_m < LONGEST_PATCH_CORD_M or layout.end_m - last_peak_m > longest_cord_m
-    last_m = last_peak_m
-    for place_m in joints_m(layout):
-        if place_m > last_m and (needs_one or place_m - last_m < LONGEST_PATCH_CORD_M):
-            last_m = place_m
     return last_m

@@ -57,7 +57,7 @@ def events_of(fit: TraceFit | Unusable) -> EventTable:
         events=tuple(events),
         length_m=round(span.end_m - span.start_m, 2) if reaches_end else None,
         total_loss_db=None if fit.loss_db is None else round(fit.loss_db, 2),
-        orl_db=_orl_db(layout, span, events, fit.header.backscatter_db, m_per_ns),
+        orl_db=_orl_db(layout, span, events, fit.backscatter_db, m_per_ns),
         launch_m=cord_m,
         has_receive_cord=span.has_receive_cord,
         notes=(*dim, *_notes(layout, span)),
