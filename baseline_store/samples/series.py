@@ -1,7 +1,7 @@
 """Each feed's polls by the hour and by the day, and the series of links' ports that they hold."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from datetime import datetime, timedelta
 
 from sqlalchemy import Connection, bindparam, delete, select
@@ -60,12 +60,15 @@ def add_to_buckets(
         hours = {feed_id: by_bucket(polls[feed_id], Resolution.HOUR) for feed_id in feed_ids}
         stored, changed, opened = _buckets_of_hours(connection, hours), {}, set()
         for feed_id in feed_ids:
-            for start_s, given in hours[feed_id].items():
+            for start_s, given in sorted(hours[feed_id].items()):
                 time_us = next(iter(given))[0]
                 keys = [(feed_id, each, bucket_start_s(time_us, each)) for each in Resolution]
                 hour, day = (stored.setdefault(key, Bucket()) for key in keys)
-                has_expired = not hour.polls and day.hours & hour_bit(time_us)
-                if has_expired or not (new := {key: poll for key, poll in given.items() if key not in hour.polls}):
+                is_held: Callable[[PollId], bool] = hour.polls.__contains__
+                if not hour.polls and day.hours & hour_bit(time_us):
+                    # The hour has expired, so only its day is left to take the polls and to tell a repeat.
+                    keys, is_held = keys[1:], day.may_hold
+                if not (new := {key: poll for key, poll in given.items() if not is_held(key)}):
                     continue
                 if not hour.polls and start_s > (now - HOURS_KEPT).timestamp():
                     opened.add(feed_id)

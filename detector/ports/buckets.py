@@ -102,6 +102,13 @@ class Bucket:
         if resolution is Resolution.DAY:
             self.polls = dict(self.whole_polls())
 
+    def may_hold(self, poll_id: PollId) -> bool:
+        """Whether one of the poll's ports was read both by its time and since. A day knows no more of its polls."""
+        assert self.summary
+        (time_us, states, _), (readers, spans, _) = poll_id, self.summary
+        rows = np.flatnonzero((spans[:, FIRST_US] <= time_us) & (time_us <= spans[:, LAST_US]))
+        return not {readers[row] for row in rows}.isdisjoint(_readers(states))
+
     def whole_polls(self) -> list[tuple[PollId, PollColumns]]:
         return [(poll_id, poll) for poll_id in sorted(self.polls) if (poll := self.polls[poll_id])]
 

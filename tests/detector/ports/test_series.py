@@ -226,3 +226,15 @@ def test_a_bucket_reads_back_as_it_was_written(seed):
     found = decode_bucket(encode_bucket(bucket))
     np.testing.assert_equal(found.polls, bucket.polls)
     np.testing.assert_equal(found.summary, bucket.summary)
+
+
+def test_another_port_s_history_reaches_days_whose_hours_have_expired(monitor):
+    Fabric(monitor).map(LINK)
+    own = [reading(on_the_hour(hour * 60), rx_dbm=(-1,)) for hour in range(30)]
+    other = [replace(each, ports=(PortSample(port="mlx5_3", rx_dbm=(-2,)),)) for each in own]
+    send(monitor, other)
+    send(monitor, (replace(other[0], at=at(40 * DAY + hour * 60)) for hour in range(30)))
+    for _ in range(2):
+        send(monitor, own, size=7)
+        sweep(monitor)
+        assert series(monitor, Resolution.DAY).readings.sum() == 30
