@@ -66,8 +66,10 @@ def _read_port(port: Path, host: str, context: ReadContext) -> PortDraft:
     draft.aliases = _aliases(adapter, number)
     if state := re.match(r"\d\b", _read(port / "state")):
         draft.up = int(state[0]) > _STATE_DOWN
-    if rate := re.match(r"(\d{1,5}(?:\.\d+)?) Gb", _read(port / "rate")):
-        draft.rate_gbps = float(rate[1]) if draft.up is not False else None
+    if rate := re.match(r"(\d{1,5}(?:\.\d+)?) Gb(?:/sec \((\d\d?)X)?", _read(port / "rate")):
+        draft.rate_gbps = float(rate[1])
+        # For an Ethernet port the driver makes up a width that fits the speed.
+        draft.width_lanes = int(rate[2]) if rate[2] and _read(port / "link_layer") == "InfiniBand" else None
     for folder, wide in (("counters", False), ("hw_counters", True)):
         values = {file.name: _read(file) for file in _children(port / folder) if find_register(file.name)}
         try:

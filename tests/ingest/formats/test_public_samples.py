@@ -1,6 +1,7 @@
 import json
 
 import pytest
+from msgspec.structs import replace
 
 from detector.model.samples import Counter
 from ingest.formats.reader import read_paths
@@ -50,6 +51,9 @@ def test_line_bits_give_the_ber_that_mlxlink_prints(path):
 
 def test_a_tree_and_its_exporters_page_agree():
     tree = ports(messages(FABRIC / "sysfs/node_exporter-class-infiniband"))
+    assert tree["gpu-041", "mlx4_0"].width_lanes == 4
+    # The exporter leaves out the width.
+    tree = {name: replace(sample, width_lanes=None) for name, sample in tree.items()}
     assert ports(messages(FABRIC / "prometheus/node_exporter-infiniband.prom")) == tree
     assert tree["gpu-041", "mlx4_0"].stuck == (Counter.XMIT_WAIT,)
     assert tree["gpu-041", "i40iw0"].counters == {}

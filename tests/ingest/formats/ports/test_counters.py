@@ -325,3 +325,10 @@ def test_an_option_does_not_fold_two_ports_into_one(first, second, output, given
     with pytest.raises(InputError, match="several ports that would all be"):
         read(f"{first}\n{output}{second}\n{output}", **given)
     assert len(ports(read(f"{first}\n{output}{first}\n{output}", **given).messages)) == 1
+
+
+@pytest.mark.parametrize(("layer", "lanes"), [("InfiniBand", 2), ("Ethernet", None)])
+def test_sysfs_gives_the_width_of_an_infiniband_port(tmp_path, layer, lanes):
+    write_adapter(tmp_path, files={"ports/1/rate": "200 Gb/sec (2X NDR)", "ports/1/link_layer": layer})
+    (sample,) = ports(read_tree(tmp_path, host="gpu-041").messages).values()
+    assert (sample.rate_gbps, sample.width_lanes) == (200, lanes)
