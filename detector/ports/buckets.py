@@ -106,7 +106,7 @@ class Bucket:
         """Whether one of the poll's ports was read both by its time and since. A day knows no more of its polls."""
         assert self.summary
         (time_us, states, _), (readers, spans, _) = poll_id, self.summary
-        rows = np.flatnonzero((spans[:, FIRST_US] <= time_us) & (time_us <= spans[:, LAST_US]))
+        rows = np.flatnonzero((spans[:, FIRST_US] <= time_us) & (time_us <= spans[:, LAST_US])).tolist()
         return not {readers[row] for row in rows}.isdisjoint(_readers(states))
 
     def whole_polls(self) -> list[tuple[PollId, PollColumns]]:
