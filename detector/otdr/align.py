@@ -52,14 +52,11 @@ def best_match(
     to fit, two more for each connector that it loses or puts into the launch cord, and one for each lost step after
     the first. `cords` is how many more connectors the re-test may have before the span than the baseline has.
     """
-    tolerance = tolerance_m(baseline, retest)
-    reference = [
-        peak for peak in baseline.connectors if span.start_m - tolerance <= peak.place_m <= span.end_m + tolerance
-    ]
-    seen = retest.connectors
-    best = None
+    tolerance, seen, best = tolerance_m(baseline, retest), retest.connectors, None
+    from_m, to_m = span.start_m - tolerance, span.end_m + tolerance
+    reference = [peak for peak in baseline.connectors if from_m <= peak.place_m <= to_m]
     for shift_m, bonus in zip(guesses_m, _GUESS_BONUS, strict=False):
-        match = _match(baseline, span, reference, retest, seen, shift_m, tolerance)
+        match = _match(baseline, span, reference, retest, shift_m)
         match.score += bonus
         if best is None or match.score > best.score:
             best = match
@@ -75,10 +72,9 @@ def best_match(
     for shift_m in [place - anchor for place in candidates_m[:_MOST_CANDIDATES] for anchor in anchors]:
         if first_m + shift_m < retest.front_m - tolerance:
             continue
-        match = _match(baseline, span, reference, retest, seen, shift_m, tolerance)
-        starts_meet = not span.has_launch_cord and any(
-            abs(p.place_m - shift_m - span.start_m) < tolerance for p in seen
-        )
+        match = _match(baseline, span, reference, retest, shift_m)
+        start_m = span.start_m + shift_m
+        starts_meet = not span.has_launch_cord and any(abs(peak.place_m - start_m) < tolerance for peak in seen)
         strays = max(sum(peak.place_m < first_m + shift_m - tolerance for peak in seen) - cords, 0)
         steps = sum(peak.is_step for peak in match.missing)
         needed = 2 + 2 * (len(match.missing) - steps + strays) + max(steps - 1, 0)
@@ -87,18 +83,10 @@ def best_match(
     return _refined(best)
 
 
-def _match(
-    baseline: Layout,
-    span: Span,
-    reference: list[Peak],
-    retest: Layout,
-    seen: list[Peak],
-    shift_m: float,
-    tolerance: float,
-) -> Match:
-    match = Match(shift_m)
+def _match(baseline: Layout, span: Span, reference: list[Peak], retest: Layout, shift_m: float) -> Match:
+    match, tolerance = Match(shift_m), tolerance_m(baseline, retest)
     first_m, last_m = span.start_m + shift_m, span.end_m + shift_m
-    inside = [peak for peak in seen if first_m - tolerance <= peak.place_m <= last_m + tolerance]
+    inside = [peak for peak in retest.connectors if first_m - tolerance <= peak.place_m <= last_m + tolerance]
     unmatched = []
     at = 0
     for peak in reference:

@@ -7,7 +7,7 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from detector.model.trace import LIGHT_M_PER_NS, Trace
+from detector.model.trace import DEFAULT_GROUP_INDEX, LIGHT_M_PER_NS, Trace
 from detector.otdr.physics import backscatter_db, power, typical_attenuation_db_per_m
 
 Floats = NDArray[np.float64]
@@ -36,7 +36,6 @@ _POINT_SIGMA = MAD_TO_SIGMA / math.sqrt(2)
 _NOISE_JUMP = 1.6
 _LEVEL_LIMIT_DB = 1e4
 _GLASS_INDEX = (1.3, 1.7)
-_TYPICAL_INDEX = 1.468
 
 
 class Cells(Struct, array_like=True, eq=False):
@@ -96,7 +95,7 @@ def _means(values: Floats, start: float, width: float, count: int, lead: float) 
 def scale_m_per_ns(trace: Trace) -> float:
     """The trace's own scale, unless its group index is not that of glass."""
     low, high = _GLASS_INDEX
-    return LIGHT_M_PER_NS / (trace.group_index if low <= trace.group_index <= high else _TYPICAL_INDEX)
+    return LIGHT_M_PER_NS / (trace.group_index if low <= trace.group_index <= high else DEFAULT_GROUP_INDEX)
 
 
 def to_cells(trace: Trace, m_per_ns: float) -> Cells | None:

@@ -35,7 +35,9 @@ def link_not_reached(pairing: Pairing) -> str | None:
         return None
     if pairing.retest_end_m < start_m - pairing.tolerance_m:
         return "The re-test ends inside the launch cord. Check the cord and its declared length, and test again."
-    if _still_mated(pairing):
+    # A connector that is not plugged in would reflect more than it did.
+    was, now = pairing.connector_at(pairing.retest_end_m), pairing.retest.end_peak
+    if was and now and abs(was.reflectance_db - now.reflectance_db) < _SAME_PEAK_DB:
         return None
     return (
         "The re-test ends where the link begins. Check that the launch cord is plugged into the link, and test again; "
@@ -151,12 +153,6 @@ def may_be_dark(pairing: Pairing, dimming: Dimming | None) -> str | None:
         f"No backscatter shows past the last connector, {evidence}. It may be blocking the light: "
         "inspect and clean it, and test again with a sound receive cord."
     )
-
-
-def _still_mated(pairing: Pairing) -> bool:
-    """The connector at the re-test's end reflects as it did, where one that is not plugged in would reflect more."""
-    was, now = pairing.connector_at(pairing.retest_end_m), pairing.retest.end_peak
-    return was is not None and now is not None and abs(was.reflectance_db - now.reflectance_db) < _SAME_PEAK_DB
 
 
 def shortfall(pairing: Pairing, detectable_db: float, needed_db: float) -> str | None:

@@ -35,15 +35,12 @@ def decide(best: Hypothesis, baseline: TraceFit, settings: DetectorSettings, bud
     loss_db = baseline.loss_db if pairing.is_mirrored or span is baseline.span else span_loss_db(pairing.baseline, span)
     left_db = None if best.is_broken else _budget_left_db(budget_db, loss_db, findings + improvements)
 
-    detectable_db = (
-        max(settings.floor_db, difference.detectable_db(span.start_m, span.end_m)) if difference else math.inf
-    )
+    noise_db = difference.detectable_db(span.start_m, span.end_m) if difference else math.inf
+    detectable_db = max(settings.floor_db, noise_db)
     dark = coverage.may_be_dark(pairing, dimming)
     too_little = coverage.shortfall(pairing, detectable_db, max(settings.noise_limit_db, settings.floor_db))
     shortfall = None if best.is_broken else too_little or dark
-    end_is_unmeasured = (
-        not best.is_broken and (findings or not too_little) and (dark or coverage.end_in_doubt(pairing, dimming))
-    )
+    end_is_unmeasured = not best.is_broken and (findings or not too_little) and coverage.end_in_doubt(pairing, dimming)
     notes = [shortfall] if findings and shortfall else []
     notes += coverage.setup_notes(pairing, cord_is_dim=bool(dimming or dark)) + _cord_notes(best, settings)
     verdict = Verdict.DRIFT if findings else Verdict.INCONCLUSIVE if shortfall else Verdict.OK
@@ -144,13 +141,7 @@ def _cord_notes(best: Hypothesis, settings: DetectorSettings) -> list[str]:
                 + (" If no receive cord was used, give the link's length." if guessed else "")
             )
     for name, prior, gap in zip(("first", "last"), best.ends or (), best.end_gaps, strict=False):
-        if (
-            gap
-            and not gap.is_free
-            and gap.loss_db >= settings.floor_db
-            and prior.may_be_cord
-            and not pairing.is_mirrored
-        ):
+        if prior.may_be_cord and gap and not gap.is_free and gap.loss_db >= settings.floor_db:
             notes.append(
                 f"The {name} connector reads {gap.loss_db:.2f} dB more, which another test cord alone can cause. "
                 "To be sure, re-test with the baseline's cords."

@@ -36,10 +36,7 @@ class Difference:
     def zone_at(self, place_m: float) -> Term | None:
         """The gap at a place, if there is backscatter on both of its sides."""
         cell = (place_m - self.start_m) / self.cell_m
-        for gap, _ in self.levels.inner:
-            if gap.left <= cell < gap.right:
-                return gap
-        return None
+        return next((gap for gap, _ in self.levels.inner if gap.left <= cell < gap.right), None)
 
     def detectable_db(self, from_m: float, to_m: float) -> float:
         """The smallest step that would stand out of the noise near both of two places."""
@@ -84,9 +81,7 @@ def fit_difference(pairing: Pairing, reflections: list[Reflection], ends: tuple[
         if prior.mean_db and start_m < place_m:
             loss_db[int((place_m - start_m) / cell_m) :] -= prior.mean_db
     slope_db = _LINEARITY * baseline.cells.attenuation_db_per_m * cell_m
-    wander = (
-        Wander(WINDOW_CELLS, slope_db, 0.0, *_MIRRORED_DB) if pairing.is_mirrored else Wander(WINDOW_CELLS, slope_db)
-    )
+    wander = Wander(WINDOW_CELLS, slope_db, 0.0, *(_MIRRORED_DB if pairing.is_mirrored else ()))
     return Difference(start_m, cell_m, Levels(loss_db, noise_db, zones, wander))
 
 
@@ -104,8 +99,8 @@ def _dead_zones(
     """Where either trace holds no backscatter, with what is known of the loss there."""
     baseline, retest, span, pulse_m = pairing.baseline, pairing.retest, pairing.span, pairing.pulse_m
 
-    def zone(place_m: float, length_m: float = 1.5 * pulse_m) -> Term:
-        return touching((place_m - start_m) / cell_m, length_m / cell_m)
+    def zone(place_m: float, length_m: float = 1.5 * pulse_m, tail_db: float = 0.0, slow_share: float = 0.0) -> Term:
+        return touching((place_m - start_m) / cell_m, length_m / cell_m, tail_db, slow_share)
 
     first, last = zones = [zone(span.start_m), zone(span.end_m)]
     first.prior_db, last.prior_db = ends[0].sigma_db, ends[1].sigma_db
@@ -126,9 +121,6 @@ def _dead_zones(
     for layout, offset_m in ((baseline, 0.0), (retest, pairing.match.shift_m)):
         blur_m = pulse_m - layout.cells.pulse_m
         for peak in layout.peaks:
-            place, length = (
-                (peak.place_m - offset_m - start_m) / cell_m,
-                (peak.clear_m - peak.place_m + blur_m) / cell_m,
-            )
-            zones.append(touching(place, length, tail_db(peak, partners.get(id(peak))), layout.slow_tail))
+            length_m, lingers_db = peak.clear_m - peak.place_m + blur_m, tail_db(peak, partners.get(id(peak)))
+            zones.append(zone(peak.place_m - offset_m, length_m, lingers_db, layout.slow_tail))
     return zones

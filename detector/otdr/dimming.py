@@ -98,9 +98,8 @@ def _measured(pairing: Pairing, end_m: float, *, ends_as_before: bool, is_proved
     samples_db, expected_db = _dim_samples(pairing, min(end_m - shift_m, baseline.end_m) - pulse_m)
     if count < 1 or len(samples_db) < _PARTS * _FEWEST_SAMPLES:
         return dimming
-    offset_db = median(
-        baseline.cells.coarse_means(from_m, cell_m, count) - cells.means(from_m + shift_m, cell_m, count)
-    )
+    before_db = baseline.cells.coarse_means(from_m, cell_m, count)
+    offset_db = median(before_db - cells.means(from_m + shift_m, cell_m, count))
     expected_db -= offset_db
     bounds = [len(samples_db) * part // _PARTS for part in range(_PARTS + 1)]
 

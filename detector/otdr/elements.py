@@ -22,7 +22,6 @@ _WINDOW_LOSS_DB = 0.25
 """Over a longer window, an ordinary change of attenuation would pass for a step."""
 _STEEP = 2.0
 """A stretch whose extra loss is this many times the typical attenuation is damaged, not merely other glass."""
-_SLOPE_LAG = 16 * PULSE
 
 
 @dataclass(slots=True)
@@ -93,7 +92,7 @@ def fit_elements(layout: Layout, connectors_m: tuple[float, ...] = (), least_lag
 def _excess_slope_db(loss_db: Floats, zones: list[Term], typical_db: float) -> float:
     """How much more than is typical this fiber loses in a cell, where it is long enough to tell."""
     runs = [loss_db[a.right : b.left] for a, b in pairwise(zones)]
-    lag = min(_SLOPE_LAG, max(len(run) for run in runs) // 8)
+    lag = min(LEVEL_CELLS // 2, max(len(run) for run in runs) // 8)
     if lag < PULSE:
         return 0.0
     slopes = np.concatenate([run[lag:] - run[:-lag] for run in runs if len(run) > lag]) / lag

@@ -23,7 +23,6 @@ _LEVEL_WITHIN_DB = 0.1
 _SHELF = 2 * PULSE
 """The fewest flat cells that show fiber between two events."""
 
-_TAIL_DB = 1.5
 _TAIL_PARTS = 6
 """A tail falls in every one of these, which a staircase of connectors does not."""
 _TAIL_DB_PER_M = 0.002
@@ -123,11 +122,11 @@ def drop_db(cells: Cells, place_m: float, from_m: float, to_m: float) -> float:
 def is_tail(levels: Floats, cell_m: float, parts: int = _TAIL_PARTS) -> bool:
     """Whether the levels fall all along, as a receiver's do after a strong peak and a fiber's do not."""
     parts = min(len(levels) // 2, max(len(levels) // _SHELF, _TAIL_PARTS // 2), parts)
-    if parts < _TAIL_PARTS / 2 or levels.item(0) - levels.item(-1) < _TAIL_DB:
+    if parts < _TAIL_PARTS / 2 or levels.item(0) - levels.item(-1) < HALF_POWER_DB:
         return False
     size = len(levels) // parts
     steps = [median(levels[part * size : (part + 1) * size]) for part in range(parts)]
-    least_db = max(_TAIL_DB / parts / 2, _TAIL_DB_PER_M * size * cell_m)
+    least_db = max(HALF_POWER_DB / parts / 2, _TAIL_DB_PER_M * size * cell_m)
     return all(before - after > least_db for before, after in pairwise(steps))
 
 
@@ -199,7 +198,7 @@ def _holds_backscatter(cells: Cells, after: Peak, stop: int) -> bool:
         return True
     # A dead zone runs on into a fall that follows closely, over what backscatter lies between.
     zone = cells.levels_db[cells.at(after.summit_m) : stop].tolist()
-    rests = (at for at, level in enumerate(zone) if abs(level - after.base_db) < _TAIL_DB)
+    rests = (at for at, level in enumerate(zone) if abs(level - after.base_db) < HALF_POWER_DB)
     steep = len(zone) > 3 * PULSE and zone[-3 * PULSE] - cells.levels_db.item(stop) > HALF_POWER_DB
     return steep and any(_is_flat(zone[at : at + _SHELF]) for at in rests)
 

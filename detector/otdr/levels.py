@@ -49,7 +49,6 @@ _SLOW_TAILS = ((14 * PULSE, 0.12), (45 * PULSE, 0.06))
 
 Each has a time constant, and one standard deviation of its size as a share of the most that the tail can be.
 """
-_LEFT = attrgetter("left")
 
 
 class Shape(Enum):
@@ -86,12 +85,8 @@ class Term(Struct, eq=False, gc=False):
 
     def absorb(self, other: "Term") -> None:
         """`other` begins no earlier."""
-        if other.right > self.right:
-            self.right = other.right
-        if other.tail_db > self.tail_db:
-            self.tail_db = other.tail_db
-        if other.slow_tail_db > self.slow_tail_db:
-            self.slow_tail_db = other.slow_tail_db
+        self.right = max(self.right, other.right)
+        self.tail_db, self.slow_tail_db = max(self.tail_db, other.tail_db), max(self.slow_tail_db, other.slow_tail_db)
         self.prior_db = math.hypot(self.prior_db, other.prior_db)
         self.parts_reels |= other.parts_reels
         self.is_required |= other.is_required
@@ -108,7 +103,7 @@ def merged(first: Term, zones: list[Term], count: int) -> list[Term] | None:
     None where no level is left among the `count` cells.
     """
     joined = [first]
-    for zone in sorted([*zones, Term(count, count)], key=_LEFT):
+    for zone in sorted([*zones, Term(count, count)], key=attrgetter("left")):
         if zone.left - joined[-1].right >= FEWEST_CELLS and joined[-1].right < count:
             joined.append(zone)
         else:
@@ -255,9 +250,8 @@ class Levels:
         slopes = [centers * wander.common_slope_db] if wander.common_slope_db else []
         for at, (start, stop) in enumerate(self.sections):
             if (stop - start) * wander.section_slope_db > _NEGLIGIBLE_DB:
-                within = np.minimum(
-                    np.maximum(centers, centers[self.first_bins[at]]), centers[self.first_bins[at + 1] - 1]
-                )
+                first, last = self.first_bins[at], self.first_bins[at + 1] - 1
+                within = np.minimum(np.maximum(centers, centers[first]), centers[last])
                 slopes.append((within - start) * wander.section_slope_db)
         if slopes:
             shapes = np.array(slopes)
@@ -299,6 +293,9 @@ class Levels:
                 known = self.information.item(at)
                 gap.loss_db, gap.sigma_db = self.scores.item(at) / known, known**-0.5
 
+    def step_chi2(self) -> Floats:
+        return self.scores * self.scores / self.information
+
     def without(self, term: Term) -> tuple[Floats, Floats]:
         """The scores and the precision as they would be if a free term were held at zero."""
         estimator = self._estimators[self.free.index(term)]
@@ -309,9 +306,8 @@ class Levels:
         """The zones at which a free term's loss would fit nearly as well."""
         scores, precision = self.without(term)
         least = max(term.chi2 - within_chi2, term.chi2 / 2)
-        return [
-            gap for gap, at in self.inner if not gap.is_free and scores.item(at) ** 2 > least * precision.item(at, at)
-        ]
+        held = ((gap, at) for gap, at in self.inner if not gap.is_free)
+        return [gap for gap, at in held if scores.item(at) ** 2 > least * precision.item(at, at)]
 
     def step_sigma_db(self, first: int, last: int) -> float:
         """How well a step can be measured in the long stretches of fiber nearest to two cells: the worse of them."""

@@ -23,16 +23,14 @@ def mirrored(layout: Layout, span: Span) -> tuple[Layout, Span] | None:
     length_m = end_m - layout.front_m
     # A step shows a little behind its place, from whichever end it is seen.
     centers_m = np.arange(len(cells.levels_db)) * cells.cell_m + (cells.cell_m - cells.spacing_m) / 2
-    turned = replace(
-        cells, levels_db=-np.interp(end_m + 2 * layout.lag_m - centers_m, centers_m, _backscatter_db(layout))
-    )
+    sources_m = end_m + 2 * layout.lag_m - centers_m
+    turned = replace(cells, levels_db=-np.interp(sources_m, centers_m, _backscatter_db(layout)))
 
     def turn(peak: Peak, place_m: float) -> Peak:
         moved_m = place_m - peak.place_m
         base_db = turned.levels_db.item(turned.at(place_m - cells.pulse_m))
-        return replace(
-            peak, place_m=place_m, summit_m=peak.summit_m + moved_m, clear_m=peak.clear_m + moved_m, base_db=base_db
-        )
+        summit_m, clear_m = peak.summit_m + moved_m, peak.clear_m + moved_m
+        return replace(peak, place_m=place_m, summit_m=summit_m, clear_m=clear_m, base_db=base_db)
 
     noise_db = layout.noise_db.take(cells.at(end_m) - np.arange(cells.at(length_m) + 1), mode="clip")
     turned_layout = Layout(

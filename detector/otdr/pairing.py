@@ -14,13 +14,7 @@ from detector.otdr.front import recovery_m
 from detector.otdr.layout import LONGEST_PATCH_CORD_M, Layout
 from detector.otdr.peaks import Peak
 from detector.otdr.setup import Part, TraceSetup
-from detector.otdr.span import (
-    SHORTEST_TEST_CORD_M,
-    Span,
-    find_span,
-    link_start_m,
-    may_hide_connectors,
-)
+from detector.otdr.span import SHORTEST_TEST_CORD_M, Span, find_span, link_start_m, may_hide_connectors
 
 _SAME_CORD_M = 0.08
 """How well one cord's length repeats, under a pulse of no length."""
@@ -46,12 +40,11 @@ class Pairing:
     has_same_instrument: bool = False
 
     def __post_init__(self) -> None:
-        baseline, retest = self.baseline, self.retest
+        baseline, retest, span = self.baseline, self.retest, self.span
         self.tolerance_m = tolerance_m(baseline, retest)
         self.pulse_m = max(baseline.cells.pulse_m, retest.cells.pulse_m)
-        self.has_same_pulse = math.isclose(baseline.cells.pulse_m, retest.cells.pulse_m, rel_tol=0.1)
+        self.has_same_pulse = _have_one_pulse(baseline, retest)
         self.retest_end_m = retest.end_m - self.match.shift_m
-        span = self.span
         self.cords_m = (
             (span.start_m - baseline.front_m, span.start_m + self.match.shift_m - retest.front_m),
             (baseline.end_m - span.end_m, self.retest_end_m - span.end_m),
@@ -82,12 +75,11 @@ class Pairing:
     def is_other_cord(self, end: int) -> bool:
         """Test cords go with the instrument, so from the other end they have changed places."""
         was_m, now_m = self.cords_m[end ^ self.is_mirrored][0], self.cords_m[end][1]
-        if end == 0 and not self.is_mirrored:
-            return bool(self.launch_change_m)
         # A fiber that ends early shows nothing of its receive cord.
         if end == 1 and now_m < self.tolerance_m:
             return False
-        shows_ends = self.baseline.end_peak is not None and self.retest.end_peak is not None
+        is_front = end == 0 and not self.is_mirrored
+        shows_ends = is_front or (self.baseline.end_peak is not None and self.retest.end_peak is not None)
         return abs(now_m - was_m) > (self._same_cord_m if shows_ends else 3 * self.tolerance_m)
 
     def on_link(self, place_m: float) -> bool:
@@ -156,9 +148,8 @@ def _with_lost_front(layout: Layout, other: Layout) -> Layout:
     lost_m = (other.end_m - other.front_m) - (layout.end_m - layout.front_m)
     if not (0 < lost_m < max(_MOST_MOVED_M, _MOST_MOVED_PULSES * layout.cells.pulse_m) and _end_alike(layout, other)):
         return layout
-    if layout.front_height_db < _NO_FRONT_DB < other.front_height_db / 2:
-        return replace(layout, front_m=layout.front_m - lost_m)
-    return layout
+    is_lost = layout.front_height_db < _NO_FRONT_DB < other.front_height_db / 2
+    return replace(layout, front_m=layout.front_m - lost_m) if is_lost else layout
 
 
 def _with_moved_front(retest: Layout, baseline: Layout) -> Layout:
@@ -176,11 +167,11 @@ def _with_moved_front(retest: Layout, baseline: Layout) -> Layout:
 
 
 def _end_alike(one: Layout, other: Layout) -> bool:
-    return (
-        one.ending is other.ending is Ending.END
-        and math.isclose(one.cells.pulse_m, other.cells.pulse_m, rel_tol=0.1)
-        and (one.end_peak is None) == (other.end_peak is None)
-    )
+    return one.ending is other.ending is Ending.END and _have_one_pulse(one, other)
+
+
+def _have_one_pulse(one: Layout, other: Layout) -> bool:
+    return math.isclose(one.cells.pulse_m, other.cells.pulse_m, rel_tol=0.1)
 
 
 def _by_landmarks(baseline: Layout, retest: Layout, span: Span, retest_start_m: float) -> Pairing:
@@ -218,9 +209,8 @@ def _guesses_m(baseline: Layout, span: Span, retest: Layout, retest_start_m: flo
     by_start_m, by_front_m = retest_start_m - span.start_m, retest.front_m - baseline.front_m
     retest_declares = retest_start_m > retest.clear_m
     if not span.has_launch_cord:
-        if not retest_declares:
-            return [by_front_m]
-        return [by_front_m, *(retest_start_m - peak.place_m for peak in baseline.connectors[:1]), by_start_m]
+        by_cord_m = [*(retest_start_m - peak.place_m for peak in baseline.connectors[:1]), by_start_m]
+        return [by_front_m, *by_cord_m] if retest_declares else [by_front_m]
     first = [peak for peak in retest.connectors[:1] if peak.place_m - retest.front_m >= SHORTEST_TEST_CORD_M / 2]
     at_start = (peak for peak in baseline.connectors if abs(peak.place_m - span.start_m) < baseline.cells.pulse_m)
     if retest.end_peak and not retest_declares and not retest.connectors and any(not peak.is_step for peak in at_start):
@@ -269,9 +259,8 @@ def _find_trunk(trunk: Layout, span: Span, retest: Layout, start_m: float, part:
     panels_m = [peak.place_m for peak in retest.connectors if peak.place_m > start_m + tolerance]
     likely_m = [start_m + at_m for at_m in part.starts_m] or [*panels_m[:1], start_m]
     guesses_m = [place_m - span.start_m for place_m in likely_m]
-    return best_match(
-        _with_open_end(trunk), span, retest, guesses_m, [] if part.starts_m else panels_m, cords=len(retest.peaks)
-    )
+    candidates_m = [] if part.starts_m else panels_m
+    return best_match(_with_open_end(trunk), span, retest, guesses_m, candidates_m, cords=len(retest.peaks))
 
 
 def _with_open_end(trunk: Layout) -> Layout:

@@ -47,7 +47,8 @@ def end_priors(pairing: Pairing, same_cords: SameCords) -> tuple[Prior, Prior]:
     for at in 0, 1:
         # Cords are carried in pairs, so one of another length casts doubt on the other too.
         chance = 1.0 if others[at] else _BOTH_CORDS_CHANCE * others[1 - at]
-        prior = Prior(0.0, math.sqrt(mating_db**2 + chance * _OTHER_CORD_DB**2), chance > 0)
+        sigma_db = math.sqrt(mating_db**2 + chance * _OTHER_CORD_DB**2)
+        prior = Prior(0.0, sigma_db, may_be_cord=chance > 0 and not pairing.is_mirrored)
         if not pairing.is_own_end(at):
             prior = _NEW_MATING
         elif same_cords != LONE and not pairing.is_mirrored:
@@ -69,11 +70,8 @@ def may_change_verdict(result: Comparison, same_cords: SameCords, settings: Dete
     """Whether an end connector has a finding that the other traces may explain, or may have one that they show."""
     for end, reading in enumerate(result.end_readings):
         if reading and (prior := _learned(same_cords, end, (reading.baseline_cord_m, reading.cord_m))):
-            changes_db = (
-                reading.change_db - prior.mean_db,
-                reading.change_db * bool(result.findings or result.improvements),
-            )
-            if max(map(abs, changes_db)) > _NEAR_FLOOR * settings.floor_db:
+            found_db = reading.change_db if result.findings or result.improvements else 0.0
+            if max(abs(found_db), abs(reading.change_db - prior.mean_db)) > _NEAR_FLOOR * settings.floor_db:
                 return True
     return False
 

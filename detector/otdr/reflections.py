@@ -68,13 +68,10 @@ class Reflection:
 
 def changed_reflections(pairing: Pairing, settings: DetectorSettings) -> list[Reflection]:
     baseline, retest, match = pairing.baseline, pairing.retest, pairing.match
-    shift_m = match.shift_m
+    shift_m, all_match = match.shift_m, not (match.missing or match.new)
     candidates = []
     for known, seen in match.pairs:
-        if (
-            not (match.missing or match.new)
-            and abs(seen.reflectance_db - known.reflectance_db) < settings.reflection_db
-        ):
+        if all_match and abs(seen.reflectance_db - known.reflectance_db) < settings.reflection_db:
             continue
         before = _under_summit(known, match.missing, seen.summit_m - shift_m)
         after = _under_summit(seen, match.new, known.summit_m + shift_m)

@@ -66,10 +66,9 @@ def other_steps(pairing: Pairing, changes: list[FittedLoss], floor_db: float) ->
         if from_m < change.place_m < to_m and change.loss_counts(floor_db) and change.feature is not Feature.SECTION
         if change.loss_db < 0 or (change.feature is Feature.FIBER and change.reflection is None)
     ]
-    least_db = 0.0 if has_only_steps else _CLEAR_STEP_DB
-    have_come = any(step.loss_db > least_db for step in steps)
+    have_come = any(step.loss_db > _CLEAR_STEP_DB for step in steps)
     # With no connector in common, nothing speaks for this being the baseline's fiber.
-    have_gone = any(step.loss_db < -least_db for step in steps) and (have_come or not pairing.match.pairs)
+    have_gone = any(step.loss_db < -_CLEAR_STEP_DB for step in steps) and (have_come or not pairing.match.pairs)
     if not have_gone and not (broken and len(steps) > _STEPS_WITH_A_BREAK):
         return None
     places = _listed([pairing.distance_m(step.place_m) for step in steps])
@@ -106,9 +105,8 @@ def _has_further_connectors(pairing: Pairing) -> bool:
 
 def _end_confirmed(pairing: Pairing) -> bool:
     """Something stands in the re-test where the baseline's link ends."""
-    if pairing.retest.ending is Ending.END and pairing.at_far_end(pairing.retest_end_m):
-        return True
-    if pairing.match.ends_meet and not pairing.is_part:
+    ends_there = pairing.retest.ending is Ending.END and pairing.at_far_end(pairing.retest_end_m)
+    if ends_there or (pairing.match.ends_meet and not pairing.is_part):
         return True
     # Without a launch cord there is no receive cord either, so a connector at the old end means a longer fiber.
     has_cords = pairing.span.has_launch_cord or pairing.span.has_receive_cord

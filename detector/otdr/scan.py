@@ -83,7 +83,7 @@ class _Scan:
     def _add(self) -> bool:
         """Free the one term that explains most beyond its threshold, if any does."""
         levels = self.levels
-        chi2 = levels.scores * levels.scores / levels.information
+        chi2 = levels.step_chi2()
         zone, zone_chi2 = self._best_zone(chi2, levels.scores)
         for _, at in levels.inner:
             chi2[at] = 0.0
@@ -124,18 +124,14 @@ class _Scan:
         self.tried.add(attempt)
         step = Term(cell - PULSE, cell + PULSE, shape=Shape.STEP, is_free=True)
         for other, apart in ((before, step.left - before.right), (after, after.left - step.right)):
-            if apart >= FEWEST_CELLS:
-                continue
             # With no level between them, two steps are the slope of one event, drawn out by the receiver.
-            if other.shape is Shape.STEP and other.loss_db * levels.scores.item(at) > 0:
+            if apart < FEWEST_CELLS and other.shape is Shape.STEP and other.loss_db * levels.scores.item(at) > 0:
                 other.left, other.right = min(other.left, step.left), max(other.right, step.right)
                 step = other
                 break
-            step.left, step.right = (
-                max(step.left, before.right + FEWEST_CELLS),
-                min(step.right, after.left - FEWEST_CELLS),
-            )
         else:
+            step.left = max(step.left, before.right + FEWEST_CELLS)
+            step.right = min(step.right, after.left - FEWEST_CELLS)
             levels.gaps.insert(section + 1, step)
         levels.rebin()
         return step
@@ -160,7 +156,7 @@ class _Scan:
         chi2 = scores * scores / np.maximum(precision.diagonal(), 1e-6)
         zone, zone_chi2 = self._best_zone(chi2, scores)
         # A ramp can only do better than the step if the step leaves something unexplained.
-        is_hinted = (levels.scores * levels.scores / levels.information).max() > _HINT_CHI2
+        is_hinted = levels.step_chi2().max() > _HINT_CHI2
         ramp, ramp_chi2 = self._best_ramp(scores, precision) if is_hinted else (None, 0.0)
         step_chi2 = step.chi2 - _STEP_ODDS if self._margin(step) >= 1 else -math.inf
         ramp_chi2 -= min(_WIDTH_SHARE * step.chi2, _WIDTH_ODDS)
@@ -177,7 +173,7 @@ class _Scan:
         levels = self.levels
         if self._lead_over(ramp, step) + ramp.chi2 > self.needed_chi2 / 2 and step.loss_db * ramp.loss_db >= 0:
             return True
-        chi2 = levels.scores * levels.scores / levels.information
+        chi2 = levels.step_chi2()
         chi2[(levels.centers[1:] < ramp.left) | (levels.centers[:-1] > ramp.right)] = 0.0
         chi2[[at for _, at in levels.inner]] = 0.0
         count = len(levels.gaps)
@@ -219,10 +215,8 @@ class _Scan:
             if chi2.max() <= best_chi2:
                 continue
             lengths = centers - centers[:, None]
-            too_small = np.abs(slopes) * lengths < np.maximum(
-                2 * self.smallest.step_db, self.smallest.ramp_slope_db * lengths
-            )
-            chi2[too_small | (lengths < self.smallest.ramp_cells)] = 0.0
+            least_db = np.maximum(2 * self.smallest.step_db, self.smallest.ramp_slope_db * lengths)
+            chi2[(abs(slopes) * lengths < least_db) | (lengths < self.smallest.ramp_cells)] = 0.0
             for ramp in levels.ramps:
                 chi2[(centers[:, None] < ramp.right) & (centers > ramp.left)] = 0.0
             left, right = divmod(int(chi2.argmax()), len(centers))

@@ -55,9 +55,8 @@ def link_start_m(layout: Layout, declared_m: float, setup: TraceSetup) -> float:
         near = [peak for peak in peaks if abs(peak.place_m - stated_m) <= reach_m]
         # The cord itself has no connectors, so unless one is right there the link begins with the first in reach.
         if near:
-            return next(
-                (peak for peak in near if abs(peak.place_m - stated_m) <= layout.cells.pulse_m), near[0]
-            ).place_m
+            there = (peak for peak in near if abs(peak.place_m - stated_m) <= layout.cells.pulse_m)
+            return next(there, near[0]).place_m
     return layout.front_m + launch_m
 
 

@@ -61,8 +61,14 @@ def test_a_baseline_of_the_link_does_not_mend_a_break(link, fiber, saved_again):
 
 @pytest.mark.parametrize(
     "edit",
-    [lambda db: db[3:], lambda db: db[:-200], lambda db: np.roll(db, 2), lambda db: np.pad(db, 5, "edge")[:-9]],
-    ids=["head", "tail", "shifted", "padded"],
+    [
+        lambda db: db[3:],
+        lambda db: db[:-200],
+        lambda db: db[len(db) // 3 :] - 0.5,
+        lambda db: np.roll(db, 2),
+        lambda db: np.pad(db, 5, "edge")[:-9],
+    ],
+    ids=["head", "tail", "launch cord", "shifted", "padded"],
 )
 def test_a_cropped_or_shifted_baseline_does_not_either(link, edit):
     send_cut(link)

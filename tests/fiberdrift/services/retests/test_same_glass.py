@@ -6,7 +6,7 @@ import pytest
 from pytest import approx
 from sqlalchemy import select, update
 
-from baseline_store.traces.tables import baselines
+from baseline_store.traces.tables import baselines, files
 from detector.model.links import Direction
 from fiberdrift.simulate import OM4, Otdr, bend, make_route, shifted_connector
 from tests.support.plant import ROUTE, row
@@ -74,6 +74,14 @@ def test_a_baseline_with_no_fit_that_can_be_read_is_fitted_again_from_its_file(a
     assert findings(any_plant.retest("L1-Fiber1.sor", bend(ROUTE, 20, 0.3))) == [([1], approx(20, abs=0.5))]
     with database.read() as connection:
         assert imported and connection.scalar(select(baselines.c.fit)) == imported
+
+
+def test_a_retest_is_compared_with_the_stored_fit_and_not_with_the_file(plant):
+    plant.map([row(1)])
+    plant.baseline("L1-Fiber1.sor")
+    with plant.site.monitor().database.write() as connection:
+        connection.execute(update(files).values(data=b"not to be read"))
+    assert findings(plant.retest("L1-Fiber1.sor", bend(ROUTE, 20, 0.3))) == [([1], approx(20, abs=0.5))]
 
 
 def test_a_retest_from_the_other_end_is_placed_from_the_baselines_and_is_no_new_baseline(plant):
