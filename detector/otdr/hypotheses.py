@@ -68,8 +68,11 @@ class Hypothesis:
         sigma_m = math.sqrt(2) * peak_sigma_m(pairing)
         for known, seen in pairing.match.pairs:
             cost += min(((seen.place_m - known.place_m - pairing.match.shift_m) / sigma_m) ** 2, FAULT_COST)
-        for gap in self.difference.levels.gaps[1:-1] if self.difference else ():
-            if not gap.is_free and (gap.prior_db or gap.parts_reels):
+        if self.difference is None:
+            return cost
+        paid_for = [self.difference.zone_at(each.place_m) for each in changes]
+        for gap, _ in self.difference.levels.inner:
+            if not gap.is_free and gap not in paid_for and (gap.prior_db or gap.parts_reels):
                 cost += gap.chi2 + 2 * math.log(max(gap.sigma_db / _FINEST_DB, 1.0))
         return cost
 

@@ -45,11 +45,13 @@ class Reflection:
     flank_db: float | None = None
     """The change as the falling flank shows it, where both tops are clipped. Alone it proves nothing."""
     chi2: float = 0.0
-    """Of the part of the change that noise, clipping and the instruments cannot explain."""
+    """Of the part of the change that noise and clipping cannot explain."""
+    stands_alone: bool = False
+    """It is large enough even if the instruments' settings explain all that they can."""
 
     @property
     def is_sure(self) -> bool:
-        return self.flank_db is None and self.chi2 > CONNECTOR_CHI2
+        return self.stands_alone and self.chi2 > CONNECTOR_CHI2
 
     def is_sure_with(self, loss: Term) -> bool:
         """Dirt raises both, so a rise and a loss that fall short alone may be sure together."""
@@ -123,7 +125,7 @@ def changed_end_reflection(pairing: Pairing, settings: DetectorSettings) -> Refl
         return None
     was = pairing.connector_at(place_m)
     reflection = Reflection(place_m, was or peak_at(baseline.cells, baseline.peaks, place_m), now, is_new=was is None)
-    return reflection if _has_changed(pairing, reflection, settings) else None
+    return reflection if _has_changed(pairing, reflection, settings) and reflection.stands_alone else None
 
 
 def _has_changed(pairing: Pairing, reflection: Reflection, settings: DetectorSettings) -> bool:
@@ -131,34 +133,36 @@ def _has_changed(pairing: Pairing, reflection: Reflection, settings: DetectorSet
     rise_db = reflection.change_db
     if (-rise_db if reflection.is_gone else rise_db if reflection.is_new else abs(rise_db)) < settings.reflection_db:
         return False
-    change_db, allowed_db = _least_change_db(pairing, reflection.before, reflection.after), _allowed_db(pairing)
+    change_db, allowed_db = _least_change_db(pairing, reflection.before, reflection.after)
     allowed_db += _OTHER_SIDE_DB * pairing.is_mirrored
     reflection.chi2 = change_db**2 / (_sigma_db(pairing, reflection.place_m) ** 2 + (allowed_db / _HEIGHT_SIGMAS) ** 2)
-    return change_db - allowed_db > settings.reflection_db
+    reflection.stands_alone = change_db - allowed_db > settings.reflection_db
+    return change_db > settings.reflection_db
 
 
 def reflection_chi2(pairing: Pairing, before: Peak, after: Peak) -> float:
     """How badly two peaks fit one unchanged connector."""
     sigma_db = math.hypot(_sigma_db(pairing, before.place_m), _OTHER_SIDE_DB / 2)
-    return (max(_least_change_db(pairing, before, after) - _allowed_db(pairing), 0.0) / sigma_db) ** 2
+    change_db, allowed_db = _least_change_db(pairing, before, after)
+    return (max(change_db - allowed_db, 0.0) / sigma_db) ** 2
 
 
 def _sigma_db(pairing: Pairing, place_m: float) -> float:
     return _REMATED_DB if pairing.setup.is_mated_anew and pairing.is_at_an_end(place_m) else _UNTOUCHED_DB
 
 
-def _allowed_db(pairing: Pairing) -> float:
-    """The most that the two instruments' settings can change a peak by."""
-    samples = min(pairing.baseline.cells.samples_per_pulse, pairing.retest.cells.samples_per_pulse)
-    return _OTHER_PULSE_DB * (not pairing.has_same_pulse) + _UNDERSAMPLED_DB * max(1 - samples / _WELL_SAMPLED, 0.0)
+def _least_change_db(pairing: Pairing, before: Peak, after: Peak) -> tuple[float, float]:
+    """The part of a change that noise and clipping cannot explain, and the most that the settings can explain.
 
-
-def _least_change_db(pairing: Pairing, before: Peak, after: Peak) -> float:
-    """The part of a change that noise and clipping cannot explain."""
-    low, high = (pairing.baseline, before), (pairing.retest, after)
+    A short pulse and sparse samples only ever lower a peak, so only those of the lower peak count.
+    """
+    low, lower, high, higher = pairing.baseline, before, pairing.retest, after
     if before.reflectance_db > after.reflectance_db:
-        low, high = high, low
-    return 0.0 if low[1].clipped else max(_bound_db(*high, -_HEIGHT_SIGMAS) - _bound_db(*low, _HEIGHT_SIGMAS), 0.0)
+        low, lower, high, higher = high, higher, low, lower
+    allowed_db = _OTHER_PULSE_DB * (not pairing.has_same_pulse and low.cells.pulse_m < high.cells.pulse_m)
+    allowed_db += _UNDERSAMPLED_DB * max(1 - low.cells.samples_per_pulse / _WELL_SAMPLED, 0.0)
+    change_db = _bound_db(high, higher, -_HEIGHT_SIGMAS) - _bound_db(low, lower, _HEIGHT_SIGMAS)
+    return 0.0 if lower.clipped else max(change_db, 0.0), allowed_db
 
 
 def _bound_db(layout: Layout, peak: Peak, sigmas: float) -> float:

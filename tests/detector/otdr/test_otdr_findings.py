@@ -170,3 +170,11 @@ def test_random_pairs_get_their_true_verdict():
     pairs = [random_pair(seed) for seed in range(300)]
     right = sum(compare(pair.baseline, pair.retest).verdict is pair.verdict for pair in pairs)
     assert right >= 296
+
+
+@pytest.mark.parametrize("seed", [30000121, 30000566, 30000569, 30000642])
+def test_slight_dirt_is_found_at_its_connector_by_its_loss_and_its_reflection_together(seed):
+    pair = random_pair(seed, "dirty", loss_db=0.15)
+    result = compare(pair.baseline, pair.retest)
+    assert not result.from_other_end
+    assert [each.distance_m for each in result.findings] == [pytest.approx(pair.change.distance_m, abs=0.5)]
