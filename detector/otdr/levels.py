@@ -294,7 +294,8 @@ class Levels:
                 gap.loss_db, gap.sigma_db = self.scores.item(at) / known, known**-0.5
 
     def step_chi2(self) -> Floats:
-        return self.scores * self.scores / self.information
+        chi2: Floats = self.scores * self.scores / self.information
+        return chi2
 
     def without(self, term: Term) -> tuple[Floats, Floats]:
         """The scores and the precision as they would be if a free term were held at zero."""
