@@ -18,8 +18,7 @@ from detector.otdr.setup import TraceSetup
 from detector.otdr.span import Span, find_span, link_start_m, span_loss_db
 
 _STEP_DB = 1 / 512
-"""Levels are stored in 16 bits, as so many of these steps under the highest. No trace is as quiet as one step."""
-_STEPS = np.dtype("<u2")
+"""Levels are stored as so many of these steps under the highest. No trace is as quiet as one step."""
 
 
 class TraceFit(Struct, array_like=True, dict=True, eq=False):
@@ -38,7 +37,7 @@ class TraceFit(Struct, array_like=True, dict=True, eq=False):
     excerpts: list[bytes] | None = None
     """A stored fit's few samples from along the link, by which an edited copy of its file shows."""
     is_mirrored: bool = False
-    version: Literal[5] = 5
+    version: Literal[6] = 6
     """Raise it with any change to what `fit_trace` finds."""
 
     def pack(self) -> bytes:
@@ -91,14 +90,16 @@ def _encoded(values: Floats | np.float64) -> object:
     if len(firsts) <= len(values) / 8:
         return values[firsts].tolist(), np.diff(firsts, append=len(values)).tolist()
     top_db = math.ceil(values.max())
-    return top_db, ((top_db - values) / _STEP_DB).clip(max=2**16 - 1).astype(_STEPS).tobytes()
+    steps = (top_db - values) / _STEP_DB
+    kind = np.min_scalar_type(int(steps.max())).newbyteorder("<")
+    return top_db, kind.str, steps.astype(kind).tobytes()
 
 
 def _decoded(_: type, stored: Any) -> Floats:
-    first, second = stored
-    if isinstance(second, list):
-        return np.array(first).repeat(second) if first else np.empty(0)
-    return np.frombuffer(second, _STEPS).astype(np.float64) * -_STEP_DB + float(first)
+    if len(stored) == 2:
+        return np.array(stored[0]).repeat(stored[1]) if stored[0] else np.empty(0)
+    top_db, kind, steps = stored
+    return np.frombuffer(steps, kind).astype(np.float64) * -_STEP_DB + float(top_db)
 
 
 _ENCODER, _DECODER = msgpack.Encoder(enc_hook=_encoded), msgpack.Decoder(TraceFit, dec_hook=_decoded)

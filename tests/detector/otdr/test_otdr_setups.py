@@ -156,3 +156,11 @@ def test_a_packed_fit_is_marked_out_again_when_the_plant_has_changed():
     planned = TraceSetup(receive_m=0)
     fresh = fit_trace(shoot(STRANDS[0], FIRST, seed=0), planned)
     assert unpack_fit(FITS[0].pack(), planned).span == fresh.span != FITS[0].span
+
+
+def test_a_packed_fit_keeps_levels_that_span_more_than_sixteen_bits():
+    trace = shoot(STRANDS[0], FIRST)
+    trace.levels_db[:9] += 200
+    fresh = fit_trace(trace, TraceSetup())
+    levels_db = unpack_fit(fresh.pack(), TraceSetup()).layout.cells.levels_db
+    assert levels_db.tolist() == fresh.layout.cells.levels_db[: len(levels_db)].tolist()
