@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from detector.otdr.cells import LEVEL_CELLS, PULSE, RISE, SETTLED_PULSES, Cells
 from detector.otdr.ending import END_DROP_DB, Ending
-from detector.otdr.ghosts import could_be_ghost
+from detector.otdr.ghosts import GHOST_MARGIN_DB, could_be_ghost
 from detector.otdr.layout import Layout
 from detector.otdr.peaks import Peak
 
@@ -61,10 +61,17 @@ def _noise_top_db(cells: Cells, start: int, stop: int) -> float:
     return samples.item(int(NOISE_SHARE * len(samples))) + cells.trend_db(stop)
 
 
+def over_the_dark_db(layout: Layout, level_db: float) -> float:
+    """How far a level stands above the noise at the end of the trace, where a tail has had longest to fade."""
+    count = len(layout.cells.levels_db)
+    start = max((layout.cells.at(layout.end_m) + count) // 2, count - 2 * LEVEL_CELLS)
+    return level_db - _noise_top_db(layout.cells, start, count)
+
+
 def reflects_at(layout: Layout, place_m: float, tolerance_m: float, *, is_sure: bool = True) -> bool:
     """Whether a peak rises there that neither the noise nor a ghost of the end explains.
 
-    To be sure of that, a clipped connector must be taken to reflect as much as an open end does.
+    To be sure of that, a ghost gets its margin, and a clipped connector is taken to reflect as an open end does.
     """
     cells = layout.cells
     levels, end = cells.levels_db, cells.at(layout.end_m) + RISE
@@ -80,8 +87,10 @@ def reflects_at(layout: Layout, place_m: float, tolerance_m: float, *, is_sure: 
     top_db = float(levels[first:last].max())
     if top_db < max(noise_db, levels.item(first - 1), levels.item(first)) + END_DROP_DB:
         return False
-    mated = layout.connectors if is_sure else [replace(peak, clipped=False) for peak in layout.connectors]
-    return not _is_ghost(layout, mated, place_m, top_db, 2 * tolerance_m)
+    if is_sure:
+        return not _is_ghost(layout, layout.connectors, place_m, top_db, 2 * tolerance_m)
+    mated = [replace(peak, clipped=False) for peak in layout.connectors]
+    return not _is_ghost(layout, mated, place_m, top_db + GHOST_MARGIN_DB / 2, 2 * tolerance_m)
 
 
 def highest_rise_m(layout: Layout, from_m: float) -> float | None:

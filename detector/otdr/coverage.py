@@ -2,6 +2,7 @@
 
 import math
 
+from detector.otdr.behind import over_the_dark_db
 from detector.otdr.cells import SETTLED_PULSES
 from detector.otdr.difference import Difference
 from detector.otdr.dimming import Dimming
@@ -17,8 +18,8 @@ _FADED_SHARE = 0.1
 """Where backscatter sinks into the noise varies by about this much from one trace to the next."""
 _OTHER_END_DB = 10.0
 _SAME_PEAK_DB = 4.0
-_SHOWS_THROUGH_DB = 10.0
-"""A cord's end that stands this far above its backscatter still shows behind 15 dB of loss, so its absence tells."""
+_SHOWS_THROUGH_DB = 21.0
+"""A cord's end that would stand this far above the noise still shows behind 18 dB of loss, so its absence tells."""
 _UNMATED_RISE_DB = 20.0
 """Dirt raises a mated connector's reflectance by less than this."""
 
@@ -129,6 +130,15 @@ def _may_be_open(end: Peak, open_end: Peak) -> bool:
     return end.reflectance_db >= WEAKEST_FLAT_END_DB or not is_other
 
 
+def _reflect_alike(was: Peak, now: Peak) -> bool:
+    """As far as can be told, since a clipped peak may be of any height."""
+    return was.clipped if now.clipped else abs(was.reflectance_db - now.reflectance_db) < _SAME_PEAK_DB
+
+
+def _would_show(pairing: Pairing, open_end: Peak, end: Peak) -> bool:
+    return over_the_dark_db(pairing.retest, end.base_db + open_end.height_db) >= _SHOWS_THROUGH_DB
+
+
 def may_be_dark(pairing: Pairing, dimming: Dimming | None) -> str | None:
     """The re-test ends at the link's last connector, and does not show that it merely had no receive cord."""
     old_end, new_end = pairing.baseline.end_peak, pairing.retest.end_peak
@@ -141,12 +151,12 @@ def may_be_dark(pairing: Pairing, dimming: Dimming | None) -> str | None:
         evidence = "though a receive cord was plugged in"
     elif pairing.setup.receive_m == 0:
         return None
-    elif mated and new_end and mated.clipped and new_end.clipped:
+    elif mated and new_end and _reflect_alike(mated, new_end):
         evidence = "though it reflects as it did when mated"
-    elif old_end is None or old_end.height_db < _SHOWS_THROUGH_DB:
-        evidence = "and nothing shows that the receive cord was left off"
-    elif new_end is None or not _may_be_open(new_end, old_end):
+    elif old_end and (new_end is None or not _may_be_open(new_end, old_end)):
         evidence = "though it does not reflect as an open end does"
+    elif not (old_end and new_end and _would_show(pairing, old_end, new_end)):
+        evidence = "and nothing shows that the receive cord was left off"
     else:
         return None
     return (

@@ -142,9 +142,11 @@ def find_end(
         return peak.place_m, peak, Ending.END
     if noise_db.item(-1) > NOISIEST_DB:
         faded_m = int((noise_db > NOISIEST_DB).argmax()) * cells.cell_m
-        # Light that is gone before a dead zone is over was lost at that connector.
-        peak = next((peak for peak in peaks if peak.place_m <= faded_m <= peak.clear_m and not peak.is_faint), None)
-        return (peak.place_m, peak, Ending.END) if peak else (faded_m, None, Ending.FADED)
+        # Backscatter that is clean before a dead zone, and noise before that is over, was lost at that connector.
+        for peak in peaks:
+            if peak.place_m <= faded_m <= peak.clear_m and noise_db.item(cells.at(peak.place_m)) < NOISIEST_DB / 2:
+                return peak.place_m, peak, Ending.END
+        return faded_m, None, Ending.FADED
     if fall is None:
         return (stop - 1) * cells.cell_m, None, Ending.CUT_OFF
     if peaks:

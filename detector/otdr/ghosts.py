@@ -7,7 +7,7 @@ from detector.otdr.physics import OPEN_END_DB
 
 _FRONT_PANEL_DB = -20.0
 """Its own peak has no backscatter before it to be measured against, so a worn port is assumed."""
-_MARGIN_DB = 12.0
+GHOST_MARGIN_DB = 12.0
 """For a wrong backscatter coefficient, and for several ghosts that fall together."""
 _WEAKER_BY_DB = 10.0
 _PARENTS = 6
@@ -50,5 +50,5 @@ def _is_echo(
         -tolerance_m <= place_m - (out_m + again_m - back_m) <= tolerance_m + lead_m * (back_m == first_m)
         for (out_db, out_m), (again_db, again_m) in combinations_with_replacement(parents, 2)
         for back_db, back_m in parents
-        if back_m < out_m and out_db + back_db + again_db + _MARGIN_DB > reflectance_db
+        if back_m < out_m and out_db + back_db + again_db + GHOST_MARGIN_DB > reflectance_db
     )

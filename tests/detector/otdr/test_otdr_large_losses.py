@@ -62,6 +62,21 @@ def test_an_angled_last_connector_that_hides_the_receive_cord_is_not_ok(seed, lo
     assert result.unmeasured_end_m == pytest.approx(pair.route.length_m, abs=0.5)
 
 
+def test_kinked_test_cords_leave_too_little_light_to_show_that_one_was_left_off():
+    pair = random_pair(51032484, "dirty", loss_db=15)
+    assert compare(pair.baseline, pair.retest).verdict is Verdict.INCONCLUSIVE
+
+
+def test_a_cord_that_ends_where_the_front_panels_ghost_would_be_is_not_taken_for_it():
+    otdr = Otdr(launch_m=33.3, receive_m=76.3, pulse_ns=10, headroom_db=18)
+    route = make_route([5, 33, 5], OM4, seed=1)
+    before, after = (
+        shoot(each, otdr, seed=seed, wavelength_nm=1300)
+        for seed, each in enumerate((route, dirty_connector(route, 43, 14, 18)))
+    )
+    assert compare(before, after).verdict is not Verdict.OK
+
+
 def test_the_far_end_behind_a_dark_last_connector_is_no_ghost_of_clipped_ones():
     pair = random_pair(20001659, "dirty", loss_db=15)
     assert compare(pair.baseline, pair.retest).verdict in (Verdict.DRIFT, Verdict.INCONCLUSIVE)
