@@ -84,11 +84,13 @@ def _ends_in_a_step(pairing: Pairing) -> bool:
 
 def same_fall(pairing: Pairing) -> str | None:
     """One trace ends where the other falls just as far and goes on: they differ in their noise, not in their fiber."""
+    if pairing.match.ends_meet:
+        return None
     traces = [(pairing.baseline, 0.0), (pairing.retest, pairing.match.shift_m)]
     (short, short_shift_m), (long, long_shift_m) = sorted(traces, key=lambda each: each[0].end_m - each[1])
     place_m = short.end_m - short_shift_m
     further_m = long.end_m - long_shift_m - place_m
-    if short.ending is not Ending.END or further_m < 2 * pairing.pulse_m or pairing.match.ends_meet:
+    if short.ending is not Ending.END or further_m < 2 * pairing.pulse_m:
         return None
     settled_m = min(SETTLED_PULSES * pairing.pulse_m, further_m / 2)
     places_m = (place_m, place_m + settled_m, place_m + min(3 * settled_m, further_m))

@@ -44,12 +44,8 @@ class Hypothesis:
     difference: Difference | None = None
     changes: list[FittedLoss] = field(default_factory=list)
     is_broken: bool = False
-
-    @property
-    def end_gaps(self) -> tuple[Term | None, Term | None]:
-        """The terms of the link's first connector and of its last, where they are measured."""
-        difference, span = self.difference, self.pairing.span
-        return (difference.zone_at(span.start_m), difference.zone_at(span.end_m)) if difference else (None, None)
+    end_gaps: tuple[Term | None, Term | None] = None, None
+    """The terms of the link's first connector and of its last, where they are measured."""
 
     @property
     def cost(self) -> float:
@@ -112,7 +108,9 @@ def fit(pairing: Pairing, settings: DetectorSettings, same_cords: SameCords) -> 
 def scan(fitted: Hypothesis, settings: DetectorSettings) -> Hypothesis:
     """Find the changes in what the fit has left. They may yet show that the fiber is another."""
     pairing, dimming, difference = fitted.pairing, fitted.dimming, fitted.difference
-    fitted.changes = find_changes(pairing, difference, fitted.reflections, settings) if difference else []
+    if difference:
+        fitted.changes = find_changes(pairing, difference, fitted.reflections, settings)
+        fitted.end_gaps = difference.zone_at(pairing.span.start_m), difference.zone_at(pairing.span.end_m)
     if dimming and dimming.loss_db is not None:
         fitted.changes = dimmed(pairing, dimming, fitted.changes, changed_end_reflection(pairing, settings))
     elif not dimming and (reason := other_steps(pairing, fitted.changes, settings.floor_db)):

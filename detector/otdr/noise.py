@@ -14,7 +14,6 @@ FALSE_ALARM_RATE = 3e-4
 
 _SIZES = (4, 16, 64, 256)
 """The lengths, in cells, of the means whose scatter is measured."""
-_SLOPES_SHOW_FROM = 16
 _SLOPE_NOT_NOISE = 1.3
 """Long means that differ this much more than their differences do lie on a slope: loss spread along a section."""
 _FEWEST_CONTRASTS = 16
@@ -76,12 +75,14 @@ def _worst_factor(clear_db: Floats, noise_db: Floats, window: int) -> float:
         spread, count = _spread(steps)
         if count < _FEWEST_CONTRASTS:
             break
-        if size >= _SLOPES_SHOW_FROM:
-            spread = min(spread, _SLOPE_NOT_NOISE * _spread(steps[2:] - steps[:-2])[0] / math.sqrt(3))
         # Neighboring means share some noise, which hides about one part in `size` of their scatter.
-        scatter = spread / math.sqrt(2 * size) * (1 + 1 / size)
-        # The highest of several rough estimates is too high, so a longer length must exceed the rest clearly.
-        scatters.append(scatter / (1 + count**-0.5) if scatters else max(scatter, _LEAST))
+        scale = (1 + 1 / size) / math.sqrt(2 * size)
+        if scatters:
+            # The highest of several rough estimates is too high, so a longer length must exceed the rest clearly.
+            scale /= 1 + count**-0.5
+            if spread * scale > max(scatters):
+                spread = min(spread, _SLOPE_NOT_NOISE * _spread(steps[2:] - steps[:-2])[0] / math.sqrt(3))
+        scatters.append(max(spread * scale, _LEAST))
         if count < 4 * _FEWEST_CONTRASTS:
             break
         halves = sums[:-2:4] + sums[2::4]
