@@ -32,7 +32,7 @@ class Backfill:
         if first_s > last_s:
             raise InputError("--since must be more than one --step ago")
         self._metrics = server.metrics(since)
-        self._name, self._key = f"history {server.name}", f"{server.match} {step_s}"
+        self._name, self._key = f"history {server.name.rstrip('/')}", f"{server.match} {step_s}"
         self._begun_s, next_s = first_s, first_s
         # An earlier run counts only if it began no later than this one.
         match spool.checkpoints(self._name).get(self._key, "").split():

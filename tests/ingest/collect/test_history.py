@@ -51,10 +51,10 @@ class Outlet:
         self.polls += messages
 
 
-def fill_in(prometheus, folder, outlet, hours=12):
+def fill_in(prometheus, folder, outlet, hours=12, path=""):
     now = datetime.now(UTC)
     with httpx.Client() as client, closing(Spool(folder, 2**20)) as spool:
-        server = PrometheusServer(prometheus.url, client, 60)
+        server = PrometheusServer(prometheus.url + path, client, 60)
         backfill = history.Backfill(server, now - hours * HOUR, HOUR, spool, context(now=now))
         list(backfill.send(outlet))
     return outlet.polls
@@ -77,7 +77,7 @@ def test_a_run_that_stopped_goes_on_with_nothing_lost_or_doubled(prometheus, tmp
     with pytest.raises(ServiceError):
         fill_in(prometheus, tmp_path, first)
     assert 0 < len(first.polls) < len(whole)
-    assert first.polls + fill_in(prometheus, tmp_path, Outlet()) == whole
+    assert first.polls + fill_in(prometheus, tmp_path, Outlet(), path="/") == whole
     with pytest.raises(ServiceError):
         fill_in(prometheus, tmp_path, Outlet(most_polls=4))
     assert fill_in(prometheus, tmp_path, Outlet(), hours=14) == whole
