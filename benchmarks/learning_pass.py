@@ -22,7 +22,7 @@ from baseline_store.samples.series import add_to_buckets
 from baseline_store.samples.tables import buckets, link_histories
 from benchmarks.load.reference import POLL_S, ReferenceSite
 from detector.model.columns import unpack
-from detector.ports.buckets import US_PER_S, poll_id_of
+from detector.ports.buckets import US_PER_S, poll_ids
 from fiberdrift.pipeline.intake.embedded import handle_messages
 from fiberdrift.runtime.learning import LINKS_PER_TURN
 from fiberdrift.runtime.monitor import Monitor
@@ -52,7 +52,8 @@ def fill(monitor: Monitor, reference: ReferenceSite, days: int) -> None:
     switches = {device for device, end in ends.items() if not end.is_host} - {SWITCH}
     for device in sorted(ends.keys() - switches | {SWITCH}):
         cycle = [reference.poll(device, at) for at in times(_LIVE_FROM - _CYCLE, _CYCLE)]
-        read = [(poll_id_of(poll.at, columns), columns) for poll in cycle for columns in [unpack(poll.columns)]]
+        timed = [(poll.at, unpack(poll.columns)) for poll in cycle]
+        read = [(poll_id, columns) for poll_id, (_, columns) in zip(poll_ids(timed), timed, strict=True)]
         history = {
             (time_us - cycles * _CYCLE.seconds * US_PER_S, states, digest): columns
             for cycles in range(timedelta(days) // _CYCLE)

@@ -48,7 +48,7 @@ def ensure_feeds(connection: Connection, names: Collection[FeedName]) -> dict[Fe
 
 def lock_feeds(connection: Connection, ids: Iterable[int]) -> dict[int, bytes | None]:
     """Returns their ledgers."""
-    return {row.id: row.ledger for row in rows_in(connection, _LOCKED, feeds.c.id, ids)}
+    return {row[0]: row[1] for row in rows_in(connection, _LOCKED, feeds.c.id, ids)}
 
 
 def stored_tracks(connection: Connection, ids: Iterable[int]) -> dict[int, bytes | None]:

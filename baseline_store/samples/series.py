@@ -23,7 +23,7 @@ from detector.ports.buckets import (
     encode_bucket,
     hour_bit,
     microseconds,
-    poll_id_of,
+    poll_ids,
     summarise,
 )
 from detector.ports.feed import decode_tracks
@@ -134,7 +134,8 @@ def congested_links(connection: Connection, link_ids: Iterable[int], until: date
 
 
 def _by_id(polls: Mapping[PollKey, PollColumns]) -> dict[PollId, PollColumns]:
-    return {poll_id_of(at, polls[at, digest]): polls[at, digest] for at, digest in sorted(polls)}
+    timed = [(at, polls[at, digest]) for at, digest in sorted(polls)]
+    return {poll_id: poll for poll_id, (_, poll) in zip(poll_ids(timed), timed, strict=True)}
 
 
 def _buckets_of_hours(

@@ -4,8 +4,7 @@ import math
 import zlib
 from collections.abc import Sequence
 from functools import lru_cache
-from itertools import chain, groupby, zip_longest
-from operator import attrgetter
+from itertools import chain, zip_longest
 from typing import Annotated, Any, NamedTuple
 
 import msgspec
@@ -15,6 +14,7 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from detector.model.errors import InputError
+from detector.model.grouping import grouped
 from detector.model.samples import (
     MAX_BIAS_MA,
     MAX_COUNTERS_AGE_S,
@@ -54,7 +54,6 @@ LANE_ERRORS = slice(FIRST_LANE_ERRORS, None)
 
 _MAX_UNPACKED_BYTES = 32 * 1024 * 1024
 _LITTLE_ENDIAN: dict[type, np.dtype[Any]] = {np.int32: np.dtype("<i4"), np.int64: np.dtype("<i8")}
-_WIDTHS = attrgetter("widths")
 _encode = msgspec.msgpack.Encoder().encode
 _decode_states = msgspec.msgpack.Decoder(Annotated[tuple[PortSample, ...], Meta(max_length=MAX_PORTS)]).decode
 _decode_parts = msgspec.msgpack.Decoder(tuple[int, bytes, PackedArray, PackedArray, PackedArray]).decode
@@ -141,8 +140,8 @@ def unpack(packed: bytes) -> PollColumns:
 
 def check_columns(*polls: PollColumns) -> None:
     """Holds columns from outside to the limits that a sample's types state."""
-    for _, alike in groupby(sorted(polls, key=_WIDTHS), _WIDTHS):
-        _check_limits(joined(list(alike)))
+    for alike in grouped((poll.widths, poll) for poll in polls).values():
+        _check_limits(joined(alike))
 
 
 def _check_limits(poll: PollColumns) -> None:

@@ -18,6 +18,7 @@ import numpy as np
 
 from detector.model import columns
 from detector.model.columns import Integers, PackedArray, PollColumns, pack_array, port_states, to_columns, unpack_array
+from detector.model.grouping import grouped
 from detector.model.port_health import DARK_DBM
 from detector.model.samples import PowerUnit
 from detector.model.series import Resolution
@@ -121,11 +122,15 @@ def time_of(time_us: int) -> datetime:
     return EPOCH + timedelta(microseconds=time_us)
 
 
-def poll_id_of(at: datetime, poll: PollColumns) -> PollId:
+def poll_ids(polls: Sequence[tuple[datetime, PollColumns]]) -> list[PollId]:
     """A source may give one moment's light and its errors apart, and neither is then a repeat of the other."""
-    given = poll.levels != columns.NO_LEVEL, poll.counts >= 0, poll.fec_bins >= 0
-    kinds = b"|".join(each.any(0).tobytes().rstrip(b"\0") for each in given)
-    return microseconds(at), poll.states, zlib.crc32(kinds)
+    digests = [0] * len(polls)
+    for indexes in grouped(((len(poll.levels), poll.widths), n) for n, (_, poll) in enumerate(polls)).values():
+        _, levels, counts, bins = zip(*(polls[index][1] for index in indexes), strict=True)
+        given = np.array(levels) != columns.NO_LEVEL, np.array(counts) >= 0, np.array(bins) >= 0
+        for index, *kinds in zip(indexes, *(each.any(1).tolist() for each in given), strict=True):
+            digests[index] = zlib.crc32(b"|".join([bytes(each).rstrip(b"\0") for each in kinds]))
+    return [(microseconds(at), poll.states, digest) for (at, poll), digest in zip(polls, digests, strict=True)]
 
 
 def bucket_start_s(time_us: int, resolution: Resolution) -> int:

@@ -1,6 +1,5 @@
 """Finding the samples that may change a port's health, with arithmetic on the ports of many polls at once."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
 from functools import lru_cache
@@ -13,6 +12,7 @@ from numpy.typing import NDArray
 from detector.model import columns
 from detector.model.columns import NO_LEVEL, Integers, PollColumns, port_states
 from detector.model.fabric_settings import FabricSettings
+from detector.model.grouping import grouped
 from detector.model.samples import PortSample
 from detector.model.series import Floats
 from detector.ports import fec
@@ -66,7 +66,7 @@ class PollRun:
     def __init__(
         self, at: datetime, poll: PollColumns, tracks: Sequence[PortTrack], samples: Sequence[PortSample]
     ) -> None:
-        self.at, self.poll = at, poll
+        self.at, self.poll, self.widths = at, poll, poll.widths
         # A port with no earlier reading of its bit errors is measured from the clearing of its counters.
         self.bits = np.zeros_like(bit_counts(poll.counts))
         self.bits_us = np.array([_bits_since_us(*port) for port in zip(tracks, samples, strict=True)], np.int64)
@@ -92,7 +92,7 @@ class PollRun:
 
     def has_ports_of(self, at: datetime, poll: PollColumns) -> bool:
         last = self.poll
-        is_alike = at > self.at and poll.widths == last.widths and len(poll.levels) == len(last.levels)
+        is_alike = at > self.at and poll.widths == self.widths and len(poll.levels) == len(last.levels)
         return is_alike and (poll.states == last.states or _layout(poll.states) == _layout(last.states))
 
     def catch_up(self, tracks: dict[str, PortTrack], rows: Iterable[int]) -> None:
@@ -121,10 +121,7 @@ Step = tuple[PollRun, datetime, PollColumns]
 
 def set_bands(events: Sequence[tuple[PollRun, list[int], Judged]], settings: FabricSettings) -> None:
     """Takes each run with the rows that were just judged. Their next samples are no events within these bands."""
-    alike = defaultdict(list)
-    for each in events:
-        alike[each[0].poll.widths].append(each)
-    for group in alike.values():
+    for group in grouped((each[0].widths, each) for each in events).values():
         ports = [port for _, _, own in group for port in own]
         levels = np.concatenate([run.poll.levels[rows] for run, rows, _ in group])
         counts = bit_counts(np.concatenate([run.poll.counts[rows] for run, rows, _ in group]))
@@ -145,11 +142,8 @@ def set_bands(events: Sequence[tuple[PollRun, list[int], Judged]], settings: Fab
 
 def screen(steps: Sequence[Step]) -> list[Events | None]:
     """Returns each poll's events, and moves its run's bit counts on. None for one that gives other values."""
-    alike = defaultdict(list)
-    for index, (_, _, poll) in enumerate(steps):
-        alike[poll.widths].append(index)
     found: list[Events | None] = [None] * len(steps)
-    for indexes in alike.values():
+    for indexes in grouped((run.widths, index) for index, (run, _, _) in enumerate(steps)).values():
         at_once = 1 + _ROWS_AT_ONCE * len(indexes) // (1 + sum(len(steps[index][2].levels) for index in indexes))
         for part in (indexes[first : first + at_once] for first in range(0, len(indexes), at_once)):
             for index, events in zip(part, _screen_alike([steps[index] for index in part]), strict=True):
@@ -161,7 +155,7 @@ def _screen_alike(steps: Sequence[Step]) -> list[Events | None]:
     runs, times, polls = zip(*steps, strict=True)
     sizes = [len(poll.levels) for poll in polls]
     starts, step_of_row = [0, *accumulate(sizes)], np.repeat(range(len(steps)), sizes)
-    at_us = np.repeat([microseconds(at) for at in times], sizes)
+    at_us = np.repeat(list(map(_microseconds, times)), sizes)
     new, last = columns.joined(polls), columns.joined([run.poll for run in runs])
     bands = _Bands._make(map(np.concatenate, zip(*(run.bands_at(at) for run, at, _ in steps), strict=True)))
 

@@ -7,6 +7,7 @@ import logging
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from importlib import import_module
+from pkgutil import iter_modules
 
 from baseline_store.db.database import is_database_failure
 from baseline_store.stream.tallies import Tally
@@ -17,6 +18,13 @@ from ingest.wire.messages import Message
 
 # Importing the handler of log messages binds the name `log` in this package.
 _logger = logging.getLogger(__name__)
+
+
+def load_handlers() -> None:
+    """A command imports only what its messages need. A worker imports it all first, so that no message waits."""
+    for module in iter_modules(__path__, f"{__name__}."):
+        import_module(module.name)
+    import_module("fiberdrift.runtime.reassess")
 
 
 def handle_payloads(batch: Batch, payloads: Iterable[tuple[str, bytes]]) -> None:

@@ -24,7 +24,7 @@ from detector.model.port_names import full_device
 from detector.model.samples import CLOCKS_DIFFER
 from detector.model.times import describe_time
 from detector.model.unused_polls import PollProblem
-from detector.ports.buckets import PollId, poll_id_of, time_of
+from detector.ports.buckets import PollId, poll_ids, time_of
 from detector.ports.feed import WINDOW_POLLS, FeedLedger, decode_ledger
 from detector.ports.matching import LOG_SOURCE
 from detector.ports.tracking import track_key
@@ -127,7 +127,7 @@ def _has_clock_gone_back(batch: Batch, ledger: FeedLedger, polls: Sequence[Poll]
 
 def _admit(batch: Batch, update: FeedUpdate, polls: Sequence[Poll]) -> tuple[list[_Accepted], dict[PollId, _Accepted]]:
     """Returns the new polls that are kept whole, and those whose hours are settled."""
-    ledger, whole, settled = update.ledger, [], {}
+    ledger, whole, settled = update.ledger, [], []
     behind = [
         poll.at for poll in polls if ledger.seen_at and poll.at <= ledger.seen_at and not ledger.is_settled(poll.at)
     ]
@@ -141,7 +141,7 @@ def _admit(batch: Batch, update: FeedUpdate, polls: Sequence[Poll]) -> tuple[lis
         if ledger.is_settled(poll.at):
             # Nothing else reads its states before they are stored.
             columns.ports()
-            settled[poll_id_of(poll.at, columns)] = poll, columns
+            settled.append((poll, columns))
         elif (key := (poll.at, zlib.crc32(packed))) not in update.polls and key not in known:
             update.polls[key], update.packed[key] = columns, packed
             whole.append((poll, columns))
@@ -149,7 +149,8 @@ def _admit(batch: Batch, update: FeedUpdate, polls: Sequence[Poll]) -> tuple[lis
                 poll.at < ledger.seen_at or (poll.at == ledger.seen_at and _overlaps(poll, columns, known))
             ):
                 update.redo_from = min(poll.at, update.redo_from or poll.at)
-    return whole, settled
+    ids = poll_ids([(poll.at, columns) for poll, columns in settled]) if settled else []
+    return whole, dict(zip(ids, settled, strict=True))
 
 
 def _overlaps(poll: Poll, columns: PollColumns, known: Mapping[PollKey, PollColumns]) -> bool:

@@ -13,6 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import NoReturn
 
 from detector.model.errors import ServiceError
+from fiberdrift.pipeline.handlers import load_handlers
 from fiberdrift.pipeline.streaming.agents import BATCH_MESSAGES, add_agent, new_app
 from fiberdrift.pipeline.streaming.audit import AUDITS_WITHIN_LIMIT, Audit
 from fiberdrift.pipeline.streaming.health import Health
@@ -49,6 +50,7 @@ class Worker:
         self.health.renew(_NO_AUDIT)
         for duty in (self._watch, self._audit_forever):
             threading.Thread(target=duty, daemon=True).start()
+        load_handlers()
         # What has been imported lives as long as the worker, and each full collection would go through it again.
         gc.freeze()
         asyncio.run(self._run_agents())
@@ -83,7 +85,7 @@ class Worker:
         self.health.begin(trouble)
         while True:
             try:
-                await asyncio.get_running_loop().run_in_executor(self._executor, self._ledger.commit, topic, records)
+                await asyncio.get_running_loop().run_in_executor(self._executor, self._handle, topic, records)
             except ServiceError as error:
                 log.warning("%s; trying again", error)
                 await asyncio.sleep(_RETRY_S)
@@ -93,6 +95,14 @@ class Worker:
             else:
                 self.health.end(trouble)
                 return
+
+    def _handle(self, topic: str, records: Sequence[KafkaRecord]) -> None:
+        # A batch's objects are freed as it ends, so a collection before then would only walk through them.
+        gc.disable()
+        try:
+            self._ledger.commit(topic, records)
+        finally:
+            gc.enable()
 
     def _watch(self) -> None:
         while not (trouble := self.health.stuck()):

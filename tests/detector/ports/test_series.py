@@ -14,7 +14,7 @@ from baseline_store.samples.tables import buckets
 from detector.model.columns import pack, to_columns
 from detector.model.samples import Counter, PortSample, PowerUnit
 from detector.model.series import Resolution
-from detector.ports.buckets import Bucket, decode_bucket, encode_bucket, poll_id_of, summarise
+from detector.ports.buckets import Bucket, decode_bucket, encode_bucket, poll_ids, summarise
 from fiberdrift.pipeline.handlers import handle_payloads
 from fiberdrift.pipeline.intake.embedded import handle_messages
 from fiberdrift.runtime.monitor import open_monitor
@@ -220,7 +220,7 @@ def test_a_bucket_reads_back_as_it_was_written(seed):
             for port in range(draw.choice([0, 2, 2, 2, 3]))
         ]
         columns = to_columns(ports)
-        polls[poll_id_of(at(on_the_hour(minute)), columns)] = columns
+        polls[poll_ids([(at(on_the_hour(minute)), columns)])[0]] = columns
     bucket = Bucket()
     bucket.add(polls, summarise(polls), Resolution.HOUR)
     found = decode_bucket(encode_bucket(bucket))
