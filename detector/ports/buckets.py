@@ -128,7 +128,7 @@ def poll_ids(polls: Sequence[tuple[datetime, PollColumns]]) -> list[PollId]:
     for indexes in grouped(((len(poll.levels), poll.widths), n) for n, (_, poll) in enumerate(polls)).values():
         _, levels, counts, bins = zip(*(polls[index][1] for index in indexes), strict=True)
         given = np.array(levels) != columns.NO_LEVEL, np.array(counts) >= 0, np.array(bins) >= 0
-        for index, *kinds in zip(indexes, *(each.any(1).tolist() for each in given), strict=True):
+        for index, kinds in zip(indexes, zip(*(each.any(1).tolist() for each in given), strict=True), strict=True):
             digests[index] = zlib.crc32(b"|".join([bytes(each).rstrip(b"\0") for each in kinds]))
     return [(microseconds(at), poll.states, digest) for (at, poll), digest in zip(polls, digests, strict=True)]
 
