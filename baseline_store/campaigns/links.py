@@ -64,7 +64,7 @@ def links_in_scope(connection: Connection, scope: CampaignScope, known: Spelling
     for kind, names in (("rack", scope.racks), ("zone", scope.zones), ("trunk", scope.trunks)):
         rows += _named(connection, query, kind, names, known)
     if scope.queued:
-        rows += connection.execute(query.where(links.c.id.in_(QUEUED_LINK_IDS)))
+        rows += rows_in(connection, query, links.c.id, connection.scalars(QUEUED_LINK_IDS).all())
     return {row.id: row.name for row in rows}
 
 

@@ -99,8 +99,10 @@ def queued_outside_campaigns(connection: Connection, asked_since: datetime) -> l
         func.coalesce(_rows.settled_at, campaigns.c.closed_at) > asked_since
     )
     taken = select(_rows.link_id).join(campaigns).where(_rows.link_id == links.c.id, listed | dealt_with).exists()
-    suspect = links.c.id.in_(QUEUED_LINK_IDS), link_status.c.state != State.UNKNOWN
-    return list(connection.scalars(select(links.c.id).join(link_status).where(*suspect, TRACEABLE, ~taken)))
+    # In one query, statistics from when a new site was all unknown have PostgreSQL read the queue once for each link.
+    queued = connection.scalars(QUEUED_LINK_IDS).all()
+    query = select(links.c.id).join(link_status).where(link_status.c.state != State.UNKNOWN, TRACEABLE, ~taken)
+    return [row.id for row in rows_in(connection, query, links.c.id, queued)]
 
 
 def waiting_since(connection: Connection, campaign_id: int) -> datetime | None:
