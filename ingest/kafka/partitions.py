@@ -47,8 +47,8 @@ def acknowledged_offsets(broker: Broker) -> dict[tuple[str, int], int]:
     with administer(broker) as admin:
         try:
             group = admin.list_group_offsets(broker.group)[broker.group]
-        except errors.CoordinatorNotAvailableError:
-            # A new broker has no coordinator until a group has joined.
+        except (errors.CoordinatorNotAvailableError, errors.CoordinatorLoadInProgressError):
+            # A new broker has no coordinator until a group has joined, and then takes a moment to load it.
             return {}
     return {(each.topic, each.partition): committed.offset for each, committed in group.items()}
 
