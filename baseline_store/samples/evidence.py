@@ -18,7 +18,7 @@ from baseline_store.plant.tables import NOT_RETIRED
 from baseline_store.samples.feeds import stored_columns
 from baseline_store.samples.log_events import newest_events
 from baseline_store.samples.port_history import health_after, health_around, health_at
-from baseline_store.samples.tables import feeds, link_names, link_references, ports, recent_polls
+from baseline_store.samples.tables import STORED_SIDES, feeds, link_names, link_references, ports, recent_polls
 from baseline_store.samples.unmatched_errors import unmatched_errors
 from baseline_store.samples.unused_polls import refused_by_link
 from detector.model.fabric_evidence import (
@@ -49,7 +49,6 @@ _PORTS = select(ports.c.id, ports.c.feed_id, ports.c.key, ports.c.link_id, ports
 _NEWEST_POLL = select(recent_polls.c.samples).where(recent_polls.c.feed_id == feeds.c.id)
 _NEWEST_POLL = _NEWEST_POLL.order_by(recent_polls.c.at.desc(), recent_polls.c.digest.desc()).limit(1)
 _FEEDS = select(feeds.c.id, feeds.c.ledger, feeds.c.tracks, _NEWEST_POLL.scalar_subquery())
-_SIDES = {side.value: side for side in Side}
 _ROWS_AFTER_REFERENCE = 8
 """A swap goes through no module, no light and a link that trains before the levels settle."""
 _WINDOWS_BACK = KEPT_FOR + timedelta(days=1)
@@ -130,7 +129,7 @@ def last_polls(connection: Connection, link_ids: Iterable[int], stale_before: da
     found = defaultdict(list)
     for link_id, side, feed_id in rows:
         if feed_id in polled:
-            found[link_id].append(LastPoll(_SIDES[side], *polled[feed_id]))
+            found[link_id].append(LastPoll(STORED_SIDES[side], *polled[feed_id]))
     return found
 
 
@@ -154,7 +153,7 @@ class _StoredPorts:
             for side, source, key, port_id, link_id in by_feed[feed_id]:
                 track, self._ledgers[port_id] = own[key], ledger
                 port = PortEvidence(
-                    side=_SIDES[side],
+                    side=STORED_SIDES[side],
                     source=source,
                     health=track.health,
                     seen_at=track.seen_at,
@@ -293,7 +292,7 @@ def _ends_by_device(links: Sequence[Link]) -> defaultdict[str, list[tuple[int, S
     """Each end as its link's id, its side and its device's name."""
     ends = defaultdict(list)
     for link in links:
-        for side, end in zip(_SIDES.values(), (link.a, link.b), strict=True):
+        for side, end in zip(STORED_SIDES.values(), (link.a, link.b), strict=True):
             if end:
                 ends[device_key(end.device)].append((link.id, side, end.device))
     return ends

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection, Row, bindparam, delete, select, update
 
 from baseline_store.db.bulk import chunked, claim, insert_new, insert_tuples, rows_in, update_by_id, upsert
-from baseline_store.samples.tables import feeds, link_names, link_references, ports
+from baseline_store.samples.tables import STORED_SIDES, feeds, link_names, link_references, ports
 from baseline_store.samples.unmatched_errors import links_they_may_be_of
 from detector.model.links import End, Link, Side, Stage
 from detector.model.port_names import device_key, is_guid, port_key
@@ -24,7 +24,6 @@ _MAPPED = select(link_names, link_references.c.stage).join(
 _ENDS = _MAPPED.with_only_columns(
     *link_names.c["link_id", "side", "device", "port"], link_references.c.stage == Stage.RETIRED.value
 )
-_SIDES = {side.value: side for side in Side}
 
 
 class NameOrigin(StrEnum):
@@ -150,7 +149,9 @@ def renew_references(connection: Connection, link_ids: Iterable[int], at: dateti
 
 def mapped_ports(connection: Connection, device_keys: Iterable[str]) -> list[MappedPort]:
     rows = rows_in(connection, _ENDS, link_names.c.device_key, device_keys)
-    return [MappedPort(link_id, _SIDES[side], device, port, retired) for link_id, side, device, port, retired in rows]
+    return [
+        MappedPort(link_id, STORED_SIDES[side], device, port, retired) for link_id, side, device, port, retired in rows
+    ]
 
 
 def match_unstored(connection: Connection, wanted: Sequence[SeenPort]) -> list[PortMatch]:

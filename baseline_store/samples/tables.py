@@ -4,8 +4,12 @@ from sqlalchemy import BigInteger, Boolean, Column, Index, Integer, LargeBinary,
 
 from baseline_store.db.types import Deflated, Id, JsonRecord, UtcTime, id_column, metadata, reference
 from detector.model.drift import LinkHistory
+from detector.model.links import Side
 from detector.model.port_health import PortHealth
 from detector.model.samples import LogEvent
+
+STORED_SIDES = {side.value: side for side in Side}
+"""Calling the enum for each row of a whole site would be slow."""
 
 link_names = Table(
     "link_names",
