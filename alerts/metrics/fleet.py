@@ -8,12 +8,12 @@ from sqlalchemy import Connection
 
 from alerts.incidents.settings import AlertSettings
 from alerts.metrics.catalog import Metric, Samples
+from alerts.render.findings import describe_connector
 from baseline_store.maintenance.windows import count_in_maintenance
 from baseline_store.status.connectors import drifting_connectors
 from baseline_store.status.totals import LinkGroup, NotableLink, link_groups, notable_links, rack_states
 from detector.model.assessment import Cause, Condition, State
 from detector.model.links import Stage
-from detector.model.wording import describe_connector
 
 _CONNECTORS = 25
 _STAGES = [stage for stage in Stage if stage is not Stage.RETIRED]

@@ -8,26 +8,16 @@ from functools import lru_cache
 
 from msgspec.structs import asdict
 
-from alerts.render.findings import describe_diagnosis
+from alerts.render.findings import describe_budget, describe_diagnosis, describe_finding, describe_loss_change
+from alerts.render.plant import describe_element, describe_part
 from detector.model import actions, reasons
 from detector.model.assessment import Assessment, DescribedAssessment, FecMargin
 from detector.model.drift import Signal
 from detector.model.elements import ElementKind
 from detector.model.findings import FindingKind
+from detector.model.formatting import counted, describe_distance, describe_fibers, describe_time, listed
 from detector.model.links import Medium
 from detector.model.optics import LinkFinding
-from detector.model.times import describe_time
-from detector.model.wording import (
-    counted,
-    describe_budget,
-    describe_distance,
-    describe_element,
-    describe_fibers,
-    describe_finding,
-    describe_loss_change,
-    describe_part,
-    listed,
-)
 
 _DATELESS_FOR = timedelta(hours=18)
 _DARKNESS_DB = 20.0

@@ -3,12 +3,12 @@
 from collections.abc import Collection
 from datetime import UTC
 
+from alerts.render.findings import describe_budget
 from detector.model.assessment import Condition
 from detector.model.campaign_reasons import CampaignReason, Why
 from detector.model.campaigns import CampaignScope, CampaignState, Risk, RiskSign, Sensor
+from detector.model.formatting import describe_fibers, describe_time, listed, some_of
 from detector.model.grouping import grouped
-from detector.model.times import describe_time
-from detector.model.wording import describe_budget, describe_fibers, listed, some_of
 
 ENDS_UNKNOWN = "its ends are not in the cable map: check what it carries before unplugging"
 HOSTS_UNKNOWN = "the cable map marks no hosts: check that neither end is one before unplugging"

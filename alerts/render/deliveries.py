@@ -3,8 +3,7 @@
 from datetime import datetime, tzinfo
 
 from detector.model.deliveries import Delivery, DeliveryState, RetryReceipt
-from detector.model.times import describe_time
-from detector.model.wording import counted
+from detector.model.formatting import counted, describe_time
 
 
 def describe_delivery(delivery: Delivery, zone: tzinfo) -> str:

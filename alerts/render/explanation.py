@@ -9,9 +9,8 @@ from msgspec.structs import asdict
 from alerts.render.assessment import Wording
 from detector.model.assessment import Cause
 from detector.model.explanation import DataGap, Explanation, JobScope, JobVerdict, LogGap, MissingData, Suspect
+from detector.model.formatting import counted, describe_time, listed
 from detector.model.samples import LogEvent
-from detector.model.times import describe_time
-from detector.model.wording import counted, listed
 
 _MOST_NAMES = 5
 _MOST_LOG_HOSTS = 3

@@ -1,4 +1,4 @@
-"""The sentences for a finding's diagnosis: what it most likely is, and what a technician should do about it."""
+"""A finding in words: what changed and where, what it most likely is, and what a technician should do about it."""
 
 from typing import Any
 
@@ -6,9 +6,12 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
+from alerts.render.plant import describe_element
+from detector.model.elements import ElementKind
 from detector.model.findings import Defect, Finding, FindingKind
-from detector.model.optics import LinkFinding
-from detector.model.wording import describe_distance
+from detector.model.formatting import describe_distance, describe_fibers
+from detector.model.links import Side
+from detector.model.optics import LinkFinding, LossChange
 
 _CLEAN_AND_MATE = "Inspect and clean both end faces, and mate them until the latch clicks"
 _REPLACE_CABLE = "with a fault locator, and replace the cable or move to a spare strand"
@@ -65,6 +68,105 @@ _CAUSES_AND_REMEDIES = {
 }
 _REMEDIES_OVER_LIMIT = {FindingKind.CONNECTOR: "Inspect and clean it", FindingKind.SECTION: _RELIEVE_SECTION}
 _WITH_TEMPERATURE = "the loss comes and goes with temperature"
+
+
+def describe_finding(finding: Finding) -> str:
+    """
+    >>> describe_finding(Finding(kind=FindingKind.BEND, distance_m=10150.2, added_loss_db=1.563))
+    '+1.56 dB at 10,150 m'
+    """
+    text = f"{describe_change(finding)} {'from' if finding.end_m is not None else 'at'} {describe_place(finding)}"
+    return f"{describe_fibers(finding.fibers)}: {text}" if isinstance(finding, LinkFinding) else text
+
+
+def describe_change(finding: Finding) -> str:
+    if finding.kind is FindingKind.BREAK:
+        return "break"
+    if (limit := finding.over_limit) and limit.baseline_db:
+        change = describe_change(replace(finding, over_limit=None))
+        return f"{change} (on top of {limit.baseline_db:.2f} dB that failed in the baseline)"
+    if limit:
+        figure = f"{finding.loss_db:.2f} dB"
+        if finding.new_reflection and not finding.added_loss_db:
+            figure = f"a reflection of {finding.reflectance_db or 0:.0f} dB"
+        why = "the largest loss of a fiber that fails" if limit.of_total else "over its limit"
+        return f"{figure} ({why}{' in the baseline too' * finding.is_in_baseline}{', waived' * limit.waived})"
+    loss = f"{finding.loss_db:+.2f} dB"
+    if finding.new_reflection:
+        reflection = "a new reflection"
+    elif finding.reflectance_change_db:
+        at_least = "at least " if finding.reflectance_is_bound and finding.reflectance_change_db > 0 else ""
+        reflection = f"reflection {at_least}{finding.reflectance_change_db:+.0f} dB"
+    else:
+        return loss
+    # A loss within its own noise would only distract from the reflection.
+    measurable = abs(finding.loss_db) >= max(0.005, 2 * (finding.loss_uncertainty_db or 0))
+    return f"{loss} and {reflection}" if measurable else reflection
+
+
+def describe_place(finding: Finding) -> str:
+    place = describe_distance(finding.distance_m)
+    if finding.end_m is not None:
+        place += f" to {describe_distance(finding.end_m)}"
+    if isinstance(finding, LinkFinding):
+        place += _bearings(finding)
+    # A reflection marks its own connector; loss alone may sit on any that shares the dead zone.
+    if finding.also_at_m and not finding.reflective and finding.kind is not FindingKind.BREAK:
+        place += "".join(f" or {describe_distance(other_m)}" for other_m in finding.also_at_m)
+    return place
+
+
+def _bearings(finding: LinkFinding) -> str:
+    if finding.measured_from is Side.B:
+        return " from end B"
+    if not finding.landmark:
+        return ""
+    if not (offset_m := finding.landmark_offset_m):
+        return f" ({finding.landmark})"
+    return f" ({describe_distance(abs(offset_m))} {'after' if offset_m > 0 else 'before'} {finding.landmark})"
+
+
+def describe_connector(finding: LinkFinding) -> str:
+    """By the name that the cable map gives it, and otherwise by its distance."""
+    element = finding.element
+    if element and element.kind is ElementKind.PANEL:
+        return describe_element(element)
+    place = f"connector at {describe_distance(finding.distance_m)} from end {finding.measured_from}"
+    if element and element.kind is ElementKind.SPLITTER and not element.port:
+        return f"{describe_element(element)}, common end"
+    return place
+
+
+def describe_trend(finding: LinkFinding) -> str | None:
+    """What the re-tests show over time, where there are enough of them."""
+    rate = finding.trend_db_per_year
+    if finding.follows_temperature:
+        return "comes and goes with temperature"
+    if not rate:
+        return None if rate is None else "steady"
+    trend = f"{'growing' if rate > 0 else 'shrinking'} by {abs(rate):.2f} dB a year"
+    runs_out = finding.budget_runs_out_at
+    return f"{trend}; the budget runs out around {runs_out:%Y-%m-%d}" if runs_out else trend
+
+
+def describe_budget(budget_left_db: float) -> str:
+    """
+    >>> describe_budget(0.31), describe_budget(-0.04)
+    ('0.3 dB of budget left', '0.04 dB over budget')
+    """
+    shown_db = round(budget_left_db, 2)
+    amount = f"{abs(shown_db):.{1 if abs(shown_db) >= 0.1 else 2}f} dB"
+    return f"{amount} over budget" if shown_db < 0 else f"{amount} of budget left"
+
+
+def describe_loss_change(change: LossChange) -> str:
+    where = f"at {change.wavelength_nm} nm on a loss test set"
+    if not (failure := change.failure):
+        return f"fiber {change.fiber}: {change.added_loss_db:+.2f} dB {where}"
+    why = "which failed it" if failure.limit_db is None else f"over the limit of {failure.limit_db:.2f} dB"
+    if change.added_loss_db:
+        return f"fiber {change.fiber}: {change.added_loss_db:+.2f} dB {where}, to {failure.loss_db:.2f} dB, {why}"
+    return f"fiber {change.fiber}: {failure.loss_db:.2f} dB {where}, {why}"
 
 
 def describe_diagnosis(finding: Finding) -> tuple[str, str]:

@@ -1,8 +1,8 @@
 """Why a host is fit or not, in one line for a scheduler's log."""
 
 from alerts.render.monitor import FAULT_SUMMARIES
+from detector.model.formatting import counted
 from detector.model.host_reasons import HostGround, HostReason
-from detector.model.wording import counted
 
 _MOST_CHARS = 300
 _SENTENCES = {

@@ -4,9 +4,8 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta, tzinfo
 
 from baseline_store.delivery.backlog import Backlog
+from detector.model.formatting import counted, describe_time
 from detector.model.monitor_faults import MonitorFault
-from detector.model.times import describe_time
-from detector.model.wording import counted
 
 FAULT_SUMMARIES = {
     MonitorFault.CANNOT_WRITE: "the monitor cannot write to its database",

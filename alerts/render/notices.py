@@ -10,8 +10,8 @@ from alerts.render.pages import incident_page
 from alerts.render.paths import incident_path, link_path
 from alerts.render.progress import describe_event
 from detector.model.deliveries import Notice
+from detector.model.formatting import describe_time
 from detector.model.incidents import Incident, IncidentChange, Urgency
-from detector.model.times import describe_time
 
 MAX_LINKS_NAMED = 500
 _ALERTS = (IncidentChange.OPENED, IncidentChange.ESCALATED, IncidentChange.EASED)

@@ -5,21 +5,13 @@ from datetime import UTC, tzinfo
 from typing import NamedTuple
 
 from alerts.render.assessment import Wording
+from alerts.render.findings import describe_budget, describe_finding, describe_loss_change
+from alerts.render.plant import describe_element, describe_part, describe_rack_unit
 from alerts.render.progress import describe_exit, describe_wait
 from detector.model.assessment import Condition, Episode
+from detector.model.formatting import counted, describe_time, listed
 from detector.model.incidents import FailureMode, Incident, IncidentKind, Member, MemberState, Trouble, Wait
 from detector.model.shared_parts import PartKind, SharedPart
-from detector.model.times import describe_time
-from detector.model.wording import (
-    counted,
-    describe_budget,
-    describe_element,
-    describe_finding,
-    describe_loss_change,
-    describe_part,
-    describe_rack_unit,
-    listed,
-)
 
 _MAX_FINDINGS = 3
 _MAX_OTHER_LINKS = 8

@@ -2,10 +2,9 @@
 
 from datetime import tzinfo
 
+from detector.model.formatting import counted, describe_time
 from detector.model.incidents import Exit, ExitReason, Incident, IncidentChange, IncidentEvent, Wait, WaitReason
 from detector.model.repair_proof import Proof
-from detector.model.times import describe_time
-from detector.model.wording import counted
 
 _AWAITED = {
     WaitReason.RETEST: "a clean re-test",

@@ -16,9 +16,9 @@ from detector.certify.checks import (
 )
 from detector.certify.sites import ONE_WAY_SIGMA_DB, EventSite, link_events, split_group
 from detector.certify.subject import Criteria, SurveyedTrace
+from detector.model.formatting import describe_distance
 from detector.model.limits import Mode, Quantity
 from detector.model.links import Direction
-from detector.model.wording import describe_distance
 
 BEND_EXCESS_DB = 0.1
 BEND_RATIO = 1.5

@@ -22,11 +22,11 @@ from detector.certify.totals import (
     total_losses,
 )
 from detector.model.events import EventTable
+from detector.model.formatting import describe_distance
 from detector.model.grouping import grouped
 from detector.model.limits import Mode
 from detector.model.links import Direction, Link
 from detector.model.records import LossTest
-from detector.model.wording import describe_distance
 
 _MOST_SIBLINGS = 32
 

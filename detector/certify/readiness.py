@@ -7,9 +7,9 @@ from msgspec.structs import replace
 
 from detector.certify.checks import Grade
 from detector.certify.results import LinkResult
+from detector.model.formatting import counted
 from detector.model.limits import WalkdownCheck
 from detector.model.records import SignOff
-from detector.model.wording import counted
 
 _WORST_FIRST = ("fail", "missing", "pass")
 _LINKS_NAMED = 3

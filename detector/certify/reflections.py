@@ -6,8 +6,8 @@ from detector.certify.checks import REFLECTANCE_GUARD_DB, CheckKind, Grade, Limi
 from detector.certify.sites import DEAD_ZONE_M, EventSite, link_events
 from detector.certify.subject import Criteria, SurveyedTrace
 from detector.model.events import EventKind
+from detector.model.formatting import describe_distance
 from detector.model.limits import Quantity
-from detector.model.wording import describe_distance
 
 _USUAL_OPEN_END_DB = -14.5
 """What a clean, flat end face reflects into air."""

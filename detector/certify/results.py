@@ -5,10 +5,10 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from detector.certify.checks import CheckKind, Grade, LimitCheck, worst_first
+from detector.model.formatting import describe_fibers
 from detector.model.grouping import grouped
 from detector.model.links import Link
 from detector.model.places import SAME_PLACE_M
-from detector.model.wording import describe_fibers
 
 _SAME_PROBLEM_M = 1.5 * SAME_PLACE_M
 """This is wider than the tolerance between two traces, since each fiber's distance is itself taken from several."""

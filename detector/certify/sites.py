@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from detector.certify.subject import SurveyedTrace
 from detector.model.events import Event, EventKind, EventTable
+from detector.model.formatting import describe_distance
 from detector.model.grouping import grouped
 from detector.model.links import Direction, Landmark, Strand
 from detector.model.places import SAME_PLACE_M, SAME_PLACE_SHARE
 from detector.model.segments import SpanM
-from detector.model.wording import describe_distance
 
 DEAD_ZONE_M = 5.0
 """How far behind a connector a short pulse can hide a small step."""

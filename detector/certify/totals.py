@@ -15,11 +15,11 @@ from detector.certify.checks import (
 )
 from detector.certify.sites import EventSite
 from detector.certify.subject import Criteria, SurveyedTrace
+from detector.model.formatting import describe_distance
 from detector.model.grouping import grouped
 from detector.model.limits import Quantity
 from detector.model.links import Direction
 from detector.model.records import LossTest
-from detector.model.wording import describe_distance
 
 OTDR_RETURN_LOSS_UNCERTAINTY_DB = 2.0
 _SAME_LENGTH_M = 2.0

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from detector.model.events import Event, EventKind, EventTable
+from detector.model.formatting import describe_distance
 from detector.model.trace import Trace
-from detector.model.wording import describe_distance
 from detector.otdr.baseline import TraceFit, fit_trace
 from detector.otdr.behind import reflection_behind_m
 from detector.otdr.elements import Elements, fit_elements, section_slope

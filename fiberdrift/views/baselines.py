@@ -6,10 +6,11 @@ from datetime import tzinfo
 
 from msgspec.structs import asdict as fields
 
+from alerts.render.findings import describe_finding
+from alerts.render.plant import describe_cables
 from detector.model.findings import Verdict
+from detector.model.formatting import counted, describe_time
 from detector.model.links import Link, Strand
-from detector.model.times import describe_time
-from detector.model.wording import counted, describe_cables, describe_finding
 from fiberdrift.services.baselines.accept import Accepted, PendingOffer
 from fiberdrift.services.baselines.history import DriftSinceFirst, HistoryEntry
 from fiberdrift.services.baselines.storing import FileRemark, ImportReport

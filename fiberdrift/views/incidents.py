@@ -8,9 +8,8 @@ from alerts.render.pages import incident_page
 from alerts.render.paths import link_path
 from alerts.render.records import IncidentRecord, MemberRecord
 from detector.model.deliveries import Delivery
+from detector.model.formatting import counted, describe_time
 from detector.model.incidents import Incident, IncidentState, Urgency
-from detector.model.times import describe_time
-from detector.model.wording import counted
 
 
 def incident_lines(incident: Incident, record: IncidentRecord, base_url: str, zone: tzinfo) -> Iterator[str]:

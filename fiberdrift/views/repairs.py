@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from datetime import tzinfo
 
+from alerts.render.plant import describe_work
 from detector.model.errors import Option, OptionWording, as_flag
+from detector.model.formatting import describe_distance, describe_fibers, describe_time
 from detector.model.stored import StoredRepair
-from detector.model.times import describe_time
-from detector.model.wording import describe_distance, describe_fibers, describe_work
 from fiberdrift.services.repairs.record import NextStep
 from fiberdrift.services.retests.backdated import Backdated
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from detector.model.wording import counted
+from detector.model.formatting import counted
 from fiberdrift.cli.common.options import HallOption, NamesArgument, RackOption, TrunkOption
 from fiberdrift.cli.common.output import progress
 from fiberdrift.runtime.monitor import open_monitor

@@ -8,8 +8,8 @@ import typer
 
 from detector.model.bounds import MAX_FIBER
 from detector.model.errors import InputError
+from detector.model.formatting import counted
 from detector.model.links import Stage
-from detector.model.wording import counted
 from fiberdrift.cli.common.options import (
     ByOption,
     ColumnOption,

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from detector.model.wording import counted
+from detector.model.formatting import counted
 from fiberdrift.cli.common.options import HallOption, ProfileOption, RackOption
 from fiberdrift.cli.common.output import JsonOption, print_results, progress, styled
 from fiberdrift.runtime.monitor import open_monitor

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from detector.model.wording import counted
+from detector.model.formatting import counted
 from fiberdrift.cli.common.options import ColumnOption, DateOrderOption, DecimalOption, DryRunOption, who
 from fiberdrift.cli.common.output import JsonOption, print_lines, print_result, progress
 from fiberdrift.runtime.monitor import open_monitor

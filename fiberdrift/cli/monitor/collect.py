@@ -14,8 +14,7 @@ import httpx
 import typer
 
 from detector.model.errors import InputError, ServiceError
-from detector.model.times import describe_time
-from detector.model.wording import counted
+from detector.model.formatting import counted, describe_time
 from fiberdrift.cli.common.options import DateOrderOption, DecimalOption
 from fiberdrift.cli.common.output import progress
 from fiberdrift.pipeline.intake.files import read_context

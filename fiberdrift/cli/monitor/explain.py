@@ -9,9 +9,8 @@ import typer
 
 from alerts.render.explanation import DescribedExplanation, describe_explanation
 from detector.model.errors import InputError
+from detector.model.formatting import counted, describe_time, some_of
 from detector.model.grouping import grouped
-from detector.model.times import describe_time
-from detector.model.wording import counted, some_of
 from fiberdrift.cli.common.output import JsonOption, print_results, styled
 from fiberdrift.pipeline.intake.files import read_context
 from fiberdrift.runtime.monitor import open_monitor

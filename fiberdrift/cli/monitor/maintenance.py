@@ -7,8 +7,7 @@ from typing import Annotated
 import typer
 
 from detector.model.errors import InputError
-from detector.model.times import describe_time
-from detector.model.wording import counted
+from detector.model.formatting import counted, describe_time
 from fiberdrift.cli.common.options import ByOption, who
 from fiberdrift.cli.common.output import JsonOption, print_result, print_results
 from fiberdrift.runtime.monitor import open_monitor

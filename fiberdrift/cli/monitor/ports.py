@@ -6,9 +6,8 @@ from typing import Annotated
 import typer
 
 from detector.model.errors import InputError
+from detector.model.formatting import counted, describe_time
 from detector.model.links import Side
-from detector.model.times import describe_time
-from detector.model.wording import counted
 from fiberdrift.cli.common.output import JsonOption, print_results
 from fiberdrift.runtime.monitor import open_monitor
 from fiberdrift.services.fleet.ports import alias_port, forget_reports, reported_ports, reset_references, unalias_port

@@ -7,9 +7,9 @@ import typer
 from msgspec.structs import asdict
 
 from detector.model.errors import InputError
+from detector.model.formatting import counted
 from detector.model.links import Side
 from detector.model.optics import RepairAction
-from detector.model.wording import counted
 from fiberdrift.cli.common.options import ByOption, WhenOption, who
 from fiberdrift.cli.common.output import JsonOption, print_json
 from fiberdrift.runtime.monitor import open_monitor

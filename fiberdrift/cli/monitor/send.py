@@ -11,7 +11,7 @@ import typer
 from msgspec import structs
 
 from detector.model.errors import InputError
-from detector.model.wording import counted
+from detector.model.formatting import counted
 from fiberdrift.cli.common.options import AtOption, DateOrderOption, DecimalOption, HostOption, PortOption
 from fiberdrift.cli.common.output import JsonOption, print_error, print_json, progress
 from fiberdrift.pipeline.intake.files import messages_of, read_context

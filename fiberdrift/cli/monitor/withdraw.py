@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from detector.model.wording import describe_repair
+from alerts.render.plant import describe_repair
 from fiberdrift.cli.common.options import ByOption, LinkArgument, who
 from fiberdrift.cli.common.output import JsonOption, print_result, print_results
 from fiberdrift.runtime.monitor import Monitor, open_monitor

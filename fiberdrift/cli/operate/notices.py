@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from alerts.render.deliveries import describe_retry
-from detector.model.wording import counted
+from detector.model.formatting import counted
 from fiberdrift.cli.common.output import JsonOption, print_results
 from fiberdrift.runtime.monitor import open_monitor
 from fiberdrift.services.incidents.notices import dismiss_notices, retry_notices, waiting_notices

@@ -7,7 +7,7 @@ import typer
 
 from detector.model.bounds import MAX_ID
 from detector.model.errors import InputError, RejectKind
-from detector.model.times import describe_time
+from detector.model.formatting import describe_time
 from fiberdrift.cli.common.options import AtOption, DateOrderOption, DecimalOption, HostOption, PortOption
 from fiberdrift.cli.common.output import JsonOption, print_error, print_results
 from fiberdrift.pipeline.intake.files import read_context

@@ -9,8 +9,7 @@ from msgspec.structs import asdict
 
 from detector.model.campaigns import CampaignState
 from detector.model.errors import InputError
-from detector.model.times import describe_time
-from detector.model.wording import counted
+from detector.model.formatting import counted, describe_time
 from fiberdrift.cli.common.options import ByOption, who
 from fiberdrift.cli.common.output import JsonOption, print_json_lines, print_parts, print_result, print_results
 from fiberdrift.cli.retest import campaign_hosts, campaign_schedule

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from detector.model.errors import InputError, ServiceError
-from detector.model.wording import counted, some_of
+from detector.model.formatting import counted, some_of
 from fiberdrift.cli.common.output import JsonOption, print_error, print_result
 from fiberdrift.cli.retest.campaign_options import Id, current_monitor, duration_of, read_list
 from fiberdrift.services.campaigns.running import actions

@@ -4,9 +4,8 @@ from collections.abc import Sequence
 
 from rich.text import Text
 
-from alerts.render.findings import describe_diagnosis
+from alerts.render.findings import describe_diagnosis, describe_finding
 from detector.model.findings import Verdict
-from detector.model.wording import describe_finding
 from fiberdrift.cli.common.output import colored, console, grid
 from fiberdrift.services.compare.pool import Compared
 from fiberdrift.views.traces.summary import LinkSummary, finding_rows, remarks, tally

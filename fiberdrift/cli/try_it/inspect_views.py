@@ -9,10 +9,9 @@ from typing import Any
 import msgspec
 from rich.text import Text
 
+from detector.model.formatting import counted, describe_time
 from detector.model.links import Link
 from detector.model.samples import NO_LIGHT_DBM, Counter, FiberEvidence, LogEvent, PortSample
-from detector.model.times import describe_time
-from detector.model.wording import counted
 from fiberdrift.cli.common.output import console, grid, print_json, print_parts
 from fiberdrift.views.layout import Table
 from ingest.formats.base.reading import ParsedFile

@@ -20,9 +20,9 @@ from baseline_store.samples.series import add_to_buckets
 from baseline_store.stream.tallies import Tally
 from detector.model.columns import PollColumns, check_columns, pack, to_columns, unpack
 from detector.model.errors import InputError, RejectKind
+from detector.model.formatting import describe_time
 from detector.model.port_names import full_device
 from detector.model.samples import CLOCKS_DIFFER
-from detector.model.times import describe_time
 from detector.model.unused_polls import PollProblem
 from detector.ports.buckets import PollId, poll_ids, time_of
 from detector.ports.feed import WINDOW_POLLS, FeedLedger, decode_ledger

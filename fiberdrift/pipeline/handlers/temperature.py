@@ -8,7 +8,7 @@ from baseline_store.cooling.temperatures import add_readings, known_places, sens
 from baseline_store.plant.links import name_key
 from detector.model.campaigns import Location, Sensor, TemperatureReading
 from detector.model.errors import InputError, RejectKind
-from detector.model.times import describe_time
+from detector.model.formatting import describe_time
 from fiberdrift.runtime.batch import Batch
 from fiberdrift.services.campaigns.planning.scope import place_named, places_of
 from fiberdrift.services.campaigns.planning.temperatures import FURTHEST_READING

@@ -17,9 +17,9 @@ from baseline_store.traces.files import store_files
 from baseline_store.traces.retests import NO_SAMPLES, add_retests, retests_of_paths, state_retest_time
 from detector.model.errors import InputError, RejectKind
 from detector.model.findings import Verdict
+from detector.model.formatting import describe_time
 from detector.model.links import Link, Medium
 from detector.model.stored import Action, ComparedRetest, LinkEvent, StoredRetest
-from detector.model.times import describe_time
 from detector.model.trace import Trace, acquisition_digest
 from detector.model.trace_time import clock_time, trace_time
 from fiberdrift.runtime.batch import Batch

@@ -13,8 +13,8 @@ from baseline_store.samples.unused_polls import unheard_devices
 from baseline_store.stream.heartbeat import read_heartbeat, try_writing
 from baseline_store.stream.rejects import count_rejects
 from detector.model.errors import ServiceError
+from detector.model.formatting import some_of
 from detector.model.unused_polls import PollProblem
-from detector.model.wording import some_of
 from fiberdrift.pipeline.streaming.lag import measure_lag
 from fiberdrift.runtime.monitor import Monitor, open_monitor
 from fiberdrift.runtime.settings import Settings

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from msgspec.structs import asdict, replace
 
+from alerts.render.findings import describe_finding
 from baseline_store.plant.links import links_by_id, lock_links
 from baseline_store.plant.repairs import repairs_of_paths
 from baseline_store.traces.baselines import NewBaseline, add_baselines, baseline_revisions
@@ -22,7 +23,6 @@ from detector.model.limits import mode_mismatch
 from detector.model.links import Link
 from detector.model.optics import LinkFinding, Repair
 from detector.model.stored import Baseline, ComparedRetest
-from detector.model.wording import describe_finding
 from detector.otdr import event_table
 from fiberdrift.runtime.batch import Batch
 from fiberdrift.runtime.monitor import Monitor

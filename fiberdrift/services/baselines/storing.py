@@ -6,6 +6,7 @@ from pathlib import PurePath
 
 from msgspec.structs import asdict, replace
 
+from alerts.render.findings import describe_finding
 from baseline_store.db.bulk import chunked
 from baseline_store.plant.link_history import add_link_events
 from baseline_store.plant.links import ensure_links, links_by_name, lock_links, name_key
@@ -19,7 +20,6 @@ from detector.model.limits import mode_mismatch
 from detector.model.links import FieldChange, Strand
 from detector.model.stored import Action, Baseline, LinkEvent
 from detector.model.trace_time import clock_time
-from detector.model.wording import describe_finding
 from fiberdrift.runtime.batch import Batch
 from fiberdrift.runtime.rules import rules_of
 from fiberdrift.services.baselines.absorbing import absorbed_by_import

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 from sqlalchemy import Connection
 
+from alerts.render.plant import describe_repair
 from baseline_store.db.bulk import chunked
 from baseline_store.plant.links import name_key
 from baseline_store.plant.repairs import recorded_repairs, without_corrected
@@ -18,12 +19,12 @@ from baseline_store.traces.records import paths_with_records, records_of_paths
 from detector.assess.optics.visits import is_of_old_glass, last_replaced_at
 from detector.certify import LinkResult, Rules, Subject, SurveyedTrace, certify_link
 from detector.model.errors import InputError
+from detector.model.formatting import describe_fibers
 from detector.model.grouping import grouped
 from detector.model.links import Link, Medium
 from detector.model.optics import Repair
 from detector.model.records import FiberRecord
 from detector.model.stored import Baseline, StoredRepair
-from detector.model.wording import describe_fibers, describe_repair
 from fiberdrift.runtime.batch import Batch
 from fiberdrift.runtime.monitor import Monitor
 from fiberdrift.runtime.rules import rules_of

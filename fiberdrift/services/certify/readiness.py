@@ -7,8 +7,8 @@ from baseline_store.traces.records import all_sign_offs
 from detector.certify import LinkResult
 from detector.certify.readiness import Readiness, judge_rack, judge_walkdown
 from detector.model.errors import InputError
+from detector.model.formatting import natural_key
 from detector.model.grouping import grouped
-from detector.model.wording import natural_key
 from fiberdrift.runtime.monitor import Monitor
 from fiberdrift.runtime.progress import ProgressTracker, untracked
 from fiberdrift.runtime.rules import rules_of

@@ -27,10 +27,10 @@ from detector.assess.link import link_context
 from detector.model.errors import InputError
 from detector.model.explanation import DataGap, Explanation, LogGap, MissingData, Suspect
 from detector.model.fabric_evidence import FabricEvidence, LoggedEvent, bears_on_links
+from detector.model.formatting import describe_time
 from detector.model.links import Link
 from detector.model.port_names import device_key
 from detector.model.samples import CLOCKS_DIFFER, LogEvent
-from detector.model.times import describe_time
 from detector.ports.matching import LOG_SOURCE, SeenPort
 from fiberdrift.runtime.monitor import Monitor
 from fiberdrift.runtime.settings import Settings

@@ -11,6 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 from sqlalchemy import Connection
 
+from alerts.render.plant import describe_repair
 from baseline_store.campaigns.links import zones_among
 from baseline_store.cooling.changes import changed_places, changes_at
 from baseline_store.samples.evidence import load_port_evidence
@@ -18,10 +19,10 @@ from detector.drift.learn import FittedPort, fit_ports, learn_link
 from detector.drift.signals import last_swaps
 from detector.model.campaigns import Location, LocationKind
 from detector.model.drift import Forecast, LaneBaseline, Signal
+from detector.model.formatting import describe_fibers
 from detector.model.links import Link, Side
 from detector.model.port_health import DARK_DBM
 from detector.model.series import Floats, PortSeries
-from detector.model.wording import describe_fibers, describe_repair
 from fiberdrift.runtime.learning import load_link_series
 from fiberdrift.runtime.monitor import Monitor
 from fiberdrift.services.fleet.link_record import LinkRecord

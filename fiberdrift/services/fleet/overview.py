@@ -13,9 +13,9 @@ from baseline_store.plant.links import links_by_name
 from baseline_store.status.search import LinkFilter, count_links, page_of_links
 from baseline_store.status.totals import link_groups, rack_states
 from detector.model.assessment import Assessment, DescribedAssessment, FleetRow, State
+from detector.model.formatting import natural_key
 from detector.model.incidents import Incident
 from detector.model.links import Link
-from detector.model.wording import natural_key
 from fiberdrift.runtime.monitor import Monitor
 from fiberdrift.services.fleet.search import filter_for
 

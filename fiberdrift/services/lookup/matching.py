@@ -8,9 +8,9 @@ from baseline_store.plant.links import name_key
 from baseline_store.plant.trunks import Trunk
 from detector.model.bounds import MAX_NAME_CHARS
 from detector.model.errors import InputError
+from detector.model.formatting import describe_fibers
 from detector.model.links import Direction, End, Link, Medium, Stage, Strand
 from detector.model.trace import Labels, Trace
-from detector.model.wording import describe_fibers
 from fiberdrift.services.lookup.labels import match_label, require_fiber
 from ingest.formats.sor.names import name_to_match, parse_trace_name
 

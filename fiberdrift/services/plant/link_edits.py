@@ -15,9 +15,9 @@ from baseline_store.plant.trunks import Trunk, ensure_trunks, links_in_trunks, s
 from baseline_store.samples.port_names import Alias, hold_port_names, set_link_ports
 from detector.model.bounds import MAX_NOTE_CHARS
 from detector.model.errors import InputError
+from detector.model.formatting import describe_time
 from detector.model.links import FieldChange, Link, Side, Stage
 from detector.model.stored import Action, LinkEvent
-from detector.model.times import describe_time
 from fiberdrift.runtime.batch import Batch
 from fiberdrift.services.plant.link_fields import Applications, changes_between, with_path_values
 from fiberdrift.services.plant.measured_paths import fit_event_tables

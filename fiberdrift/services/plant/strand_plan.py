@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from baseline_store.plant.links import name_key
+from detector.model.formatting import counted
 from detector.model.grouping import grouped
 from detector.model.links import Link, TrunkUse
-from detector.model.wording import counted
 
 _BASE_8_HINT = "; for a trunk with 8 strands to an MPO, write Base-8 in the connector column"
 

@@ -9,11 +9,11 @@ from detector.assess.optics.visits import REPLACEMENTS
 from detector.model.as_built import BuiltPath
 from detector.model.elements import Element, ElementKind, cable_element, element_at, panel_element
 from detector.model.errors import InputError, Option
+from detector.model.formatting import listed
 from detector.model.links import Link, Medium, Side
 from detector.model.optics import RepairAction
 from detector.model.places import SAME_PLACE_M, SAME_PLACE_ON_MAP_M
 from detector.model.segments import CORD_A, CORD_B, TRUNK, CableRange, SpanM
-from detector.model.wording import listed
 
 _CORDS = {Side.A: CORD_A, Side.B: CORD_B}
 _LONGEST_LINK_M = 200_000.0

@@ -20,10 +20,10 @@ from detector.assess.optics.visits import REPLACEMENTS
 from detector.model.elements import Element, ElementKind
 from detector.model.errors import InputError
 from detector.model.findings import Verdict
+from detector.model.formatting import describe_time
 from detector.model.links import Link
 from detector.model.optics import RepairAction
 from detector.model.stored import StoredRepair
-from detector.model.times import describe_time
 from fiberdrift.runtime.batch import Batch
 from fiberdrift.runtime.monitor import Monitor
 from fiberdrift.runtime.settings import Settings

@@ -10,6 +10,7 @@ from sqlalchemy import Connection
 
 from alerts.incidents.withdrawn import drop_finding, unsettle_findings
 from alerts.render.copies import describe_original
+from alerts.render.plant import describe_repair
 from baseline_store.plant.link_history import add_link_events
 from baseline_store.plant.links import links_by_id, links_by_name, lock_links, name_key
 from baseline_store.plant.repairs import recorded_repairs, repairs_recorded_with, withdraw_repairs, withdrawn_repairs
@@ -27,11 +28,10 @@ from baseline_store.traces.retests import (
 )
 from detector.model.elements import ElementKind
 from detector.model.errors import InputError
+from detector.model.formatting import describe_time
 from detector.model.links import FieldChange, Link
 from detector.model.optics import RepairAction, Withdrawal
 from detector.model.stored import Action, Baseline, ComparedRetest, LinkEvent, StoredRepair
-from detector.model.times import describe_time
-from detector.model.wording import describe_repair
 from fiberdrift.runtime.batch import Batch
 from fiberdrift.runtime.monitor import Monitor
 from fiberdrift.services.baselines.withdraw import set_baselines_aside

@@ -16,8 +16,8 @@ from baseline_store.stream.heartbeat import Heartbeat, read_heartbeat, save_hear
 from baseline_store.stream.offsets import topic_lags
 from baseline_store.stream.tallies import Tally, read_tallies
 from detector.model.errors import ServiceError
+from detector.model.formatting import describe_time
 from detector.model.monitor_faults import MonitorFault
-from detector.model.times import describe_time
 from fiberdrift.runtime.monitor import Monitor
 
 _ASSESSING_STOPPED_AFTER = timedelta(minutes=3)

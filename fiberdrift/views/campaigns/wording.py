@@ -5,11 +5,11 @@ from datetime import datetime, timedelta, tzinfo
 from itertools import groupby
 
 from alerts.render.campaigns import describe_scope
+from alerts.render.findings import describe_budget
 from detector.model.campaigns import CampaignSchedule, CampaignState, RowState
 from detector.model.findings import FindingKind
+from detector.model.formatting import counted, describe_fibers, describe_time, some_of
 from detector.model.grouping import grouped
-from detector.model.times import describe_time
-from detector.model.wording import counted, describe_budget, describe_fibers, some_of
 from fiberdrift.services.campaigns.planning.waves import TO_DO_NOW, WorkStatus
 from fiberdrift.services.campaigns.reporting.report import ClosingReport, FindingChange, LightResult, RackResult
 from fiberdrift.services.campaigns.reporting.summaries import CampaignSummary

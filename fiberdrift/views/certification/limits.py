@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from msgspec.structs import asdict
 
 from detector.certify.readiness import describe_limit
+from detector.model.formatting import describe_fibers
 from detector.model.limits import Limits
-from detector.model.wording import describe_fibers
 from fiberdrift.views.layout import Table
 
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import TextIO
 
 from detector.certify import Grade, LinkResult
+from detector.model.formatting import counted, describe_fibers
 from detector.model.limits import Profile
-from detector.model.wording import counted, describe_fibers
 from fiberdrift.services.certify.report import CertificationReport
 from fiberdrift.views.certification.summary import CertificationSummary
 from fiberdrift.views.templates import templates_in

@@ -7,7 +7,7 @@ from msgspec.structs import asdict
 
 from detector.certify import CheckKind, Grade, LinkResult
 from detector.certify.results import CertificationProblem
-from detector.model.wording import counted, describe_fibers
+from detector.model.formatting import counted, describe_fibers
 from fiberdrift.runtime.progress import ProgressTracker
 from fiberdrift.services.certify.certify import ImportCertification
 from fiberdrift.views.layout import Table

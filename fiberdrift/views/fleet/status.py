@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
 from alerts.render.assessment import Wording
+from alerts.render.findings import describe_budget, describe_finding, describe_loss_change
 from detector.model.assessment import Assessment, Cause, FleetRow, State
-from detector.model.wording import counted, describe_budget, describe_finding, describe_loss_change
+from detector.model.formatting import counted
 
 _MAX_NAME_COLUMN = 48
 _MAX_FINDINGS_SHOWN = 3

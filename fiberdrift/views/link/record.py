@@ -4,17 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import datetime, tzinfo
 
+from alerts.render.findings import describe_finding
+from alerts.render.plant import describe_rack_unit, describe_repair
+from detector.model.formatting import describe_distance, describe_fibers, describe_time
 from detector.model.links import Link, Medium
 from detector.model.records import Conditions, Inspection, LossTest, PolarityTest
 from detector.model.stored import Baseline, ComparedRetest
-from detector.model.times import describe_time
-from detector.model.wording import (
-    describe_distance,
-    describe_fibers,
-    describe_finding,
-    describe_rack_unit,
-    describe_repair,
-)
 from fiberdrift.services.fleet.link_record import LinkRecord
 from fiberdrift.views.layout import Table
 from ingest.formats.cable_map.path import format_path

@@ -4,10 +4,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from datetime import tzinfo
 
+from detector.model.formatting import counted, describe_time
 from detector.model.links import Link
 from detector.model.stored import Action, LinkEvent
-from detector.model.times import describe_time
-from detector.model.wording import counted
 from fiberdrift.services.plant.cable_map import MapReport
 from fiberdrift.services.plant.link_edits import Edit
 from fiberdrift.views.layout import Table, titled_list

@@ -8,10 +8,10 @@ import numpy as np
 import plotly.graph_objects as go
 from numpy.typing import NDArray
 
+from alerts.render.findings import describe_change, describe_finding
 from detector.model.findings import Alignment, Comparison, Finding, FindingKind, Severity
 from detector.model.links import Landmark
 from detector.model.trace import Trace
-from detector.model.wording import describe_change, describe_finding
 
 Array = NDArray[np.float64]
 Spec = dict[str, Any]

@@ -6,21 +6,20 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
-from alerts.render.findings import describe_diagnosis
+from alerts.render.findings import (
+    describe_budget,
+    describe_change,
+    describe_diagnosis,
+    describe_finding,
+    describe_place,
+)
 from detector.assess.optics import judge_optics
 from detector.model.findings import VERDICTS_WORST_FIRST, Comparison, Finding, Severity, Verdict
+from detector.model.formatting import counted, describe_distance
 from detector.model.grouping import grouped
 from detector.model.links import Link, Strand
 from detector.model.optics import OpticalEvidence, Retest
 from detector.model.settings import DetectorSettings
-from detector.model.wording import (
-    counted,
-    describe_budget,
-    describe_change,
-    describe_distance,
-    describe_finding,
-    describe_place,
-)
 from fiberdrift.services.compare.pool import Compared
 from ingest.files.folders import printable
 from ingest.formats.sor.names import parse_trace_name

@@ -10,15 +10,14 @@ from jinja2 import pass_context
 from jinja2.runtime import Context
 from markupsafe import Markup, escape
 
+from alerts.render import findings
 from alerts.render.assessment import Wording, describe_days_left
 from alerts.render.deliveries import describe_delivery
-from alerts.render.findings import describe_diagnosis
 from alerts.render.pages import incident_page
 from alerts.render.paths import link_path
-from detector.model import wording
+from alerts.render.plant import describe_part, describe_rack_unit, describe_repair
 from detector.model.elements import Element, ElementKind
-from detector.model.times import describe_time
-from detector.model.wording import counted, describe_repair
+from detector.model.formatting import counted, describe_distance, describe_fibers, describe_time
 from fiberdrift.services.upkeep.self_check import delivery_faults, monitor_faults
 from fiberdrift.views.campaigns import wording as campaign_wording
 from fiberdrift.views.fleet.fix_first import describe_time_left
@@ -116,21 +115,23 @@ _templates.filters |= {
     "counted": counted,
     "sentence": _sentence,
     "prose": _prose,
-    "rack_unit": lambda place: wording.describe_rack_unit(place.rack, place.unit),
+    "rack_unit": lambda place: describe_rack_unit(place.rack, place.unit),
     "number": "{:,}".format,
     "spaced": lambda value: str(value).replace("_", " "),
 }
 _templates.globals |= {
-    "describe_diagnosis": describe_diagnosis,
     "link_url": link_url,
     "incident_page": incident_page,
     "element_url": _element_url,
     "picture_type": picture_type,
     "this_page": _this_page,
-    "words": wording,
+    "finding_words": findings,
     "campaign_words": campaign_wording,
     "describe_delivery": describe_delivery,
     "describe_days_left": describe_days_left,
     "describe_time_left": describe_time_left,
+    "describe_distance": describe_distance,
+    "describe_fibers": describe_fibers,
+    "describe_part": describe_part,
     "describe_repair": describe_repair,
 }

@@ -10,7 +10,7 @@ from alerts.render.campaigns import describe_scope
 from detector.model.bounds import MAX_NOTE_CHARS
 from detector.model.campaigns import CampaignScope, CampaignState
 from detector.model.errors import InputError
-from detector.model.wording import some_of
+from detector.model.formatting import some_of
 from fiberdrift.pipeline.intake.cooling import campaigns_answering, send_for_places
 from fiberdrift.services.campaigns.planning.waves import TO_DO_NOW, WorkStatus
 from fiberdrift.services.campaigns.reporting.report import closing_report

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Request, Response
 
 from detector.model.assessment import State
 from detector.model.elements import ElementKind
-from detector.model.wording import natural_key
+from detector.model.formatting import natural_key
 from fiberdrift.services.campaigns.reporting.summaries import list_under_way
 from fiberdrift.services.fleet.elements import element_detail, worst_connectors
 from fiberdrift.services.fleet.overview import first_incidents, fleet_totals, links_to_fix, racks_by_state, search_links

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 
 from detector.model.errors import InputError
+from detector.model.formatting import describe_time
 from detector.model.samples import CLOCKS_DIFFER, LogEvent
-from detector.model.times import describe_time
 from ingest.formats.base.parallel_shell import is_one_host, split_by_label, without_labels
 from ingest.formats.base.reading import Document, ReadContext
 from ingest.formats.logs import journal, kernel, nccl, rdma_libraries

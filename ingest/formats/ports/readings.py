@@ -12,8 +12,8 @@ from msgspec import msgpack
 
 from detector.model.bounds import MAX_NAME_CHARS
 from detector.model.errors import InputError, ServiceError
+from detector.model.formatting import counted
 from detector.model.samples import MAX_BIAS_MA, MAX_MODULE_C, NO_LIGHT_DBM, PortSample
-from detector.model.wording import counted
 from ingest.files.sheets.cells import ALONE, ColumnContext, Text
 from ingest.files.sheets.dates import Time
 from ingest.files.sheets.grids import Opener

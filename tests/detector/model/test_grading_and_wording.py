@@ -1,9 +1,9 @@
 import pytest
 
+from alerts.render.findings import describe_finding
 from detector.model.findings import Finding, FindingKind
 from detector.model.grading import grade
 from detector.model.settings import DetectorSettings
-from detector.model.wording import describe_finding
 
 
 def finding(loss_db, **more):

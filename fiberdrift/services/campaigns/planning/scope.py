@@ -9,8 +9,8 @@ from baseline_store.campaigns.links import Spellings, spellings_once
 from baseline_store.plant.links import links_by_name, name_key
 from detector.model.campaigns import CampaignScope, Location, LocationKind
 from detector.model.errors import InputError
+from detector.model.formatting import some_of
 from detector.model.links import Link
-from detector.model.wording import some_of
 from fiberdrift.runtime.monitor import Monitor
 from fiberdrift.services.lookup.scope import ScopeFinder
 from ingest.wire.messages import CoolingChange, Temperature

@@ -11,7 +11,7 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from alerts.render.campaigns import describe_reason
-from alerts.render.findings import describe_diagnosis
+from alerts.render.findings import describe_diagnosis, describe_place
 from baseline_store.campaigns.rows import rows_of
 from baseline_store.db.bulk import chunked
 from baseline_store.plant.links import links_by_id, name_key
@@ -22,13 +22,13 @@ from detector.assess.optics.observations import is_usable
 from detector.model.campaign_reasons import COMPARED
 from detector.model.campaigns import Campaign, CampaignRow, RowState
 from detector.model.findings import FindingKind, Severity
+from detector.model.formatting import natural_key
 from detector.model.grouping import grouped
 from detector.model.links import Link, Side, Strand
 from detector.model.optics import LinkFinding, OpticalEvidence, Retest
 from detector.model.places import candidates_m, may_be_at_landmark, tolerance_m
 from detector.model.ranking import rank
 from detector.model.settings import DetectorSettings
-from detector.model.wording import describe_place, natural_key
 from fiberdrift.runtime.batch import Batch
 from fiberdrift.runtime.monitor import Monitor
 from fiberdrift.services.campaigns.planning.light import LightShift, light_shifts

@@ -17,11 +17,11 @@ from baseline_store.samples.twins import twins_of
 from detector.model.campaign_reasons import CampaignReason, Why
 from detector.model.campaigns import Campaign, CampaignOrigin, CampaignRow, CampaignScope, CampaignState, RowState, Wave
 from detector.model.errors import InputError
+from detector.model.formatting import some_of
 from detector.model.grouping import grouped
 from detector.model.links import Link
 from detector.model.port_names import device_key, same_device
 from detector.model.twins import hosts_of_twins
-from detector.model.wording import some_of
 from fiberdrift.runtime.batch import Batch
 from fiberdrift.runtime.monitor import Monitor
 from fiberdrift.services.campaigns.planning.scope import resolve_links, resolve_scope

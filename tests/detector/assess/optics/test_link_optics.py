@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from alerts.render.findings import with_words
+from alerts.render.findings import describe_finding, describe_trend, with_words
 from detector.assess.fabric.context import Evidence
 from detector.assess.link import assess, link_context
 from detector.assess.optics import judge_optics
@@ -16,7 +16,6 @@ from detector.model.links import Direction, Landmark, Link, Strand
 from detector.model.optics import OpticalEvidence, OpticalState, Repair, RepairAction, Retest
 from detector.model.records import LossTest
 from detector.model.settings import DetectorSettings
-from detector.model.wording import describe_finding, describe_trend
 
 START = datetime(2026, 1, 1, tzinfo=UTC)
 IDS = count(1)
