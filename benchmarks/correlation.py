@@ -15,6 +15,7 @@ from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 from pathlib import Path
 
+from benchmarks.simulated_failures import Kind, SimulatedFailure, make_incident
 from detector.model.assessment import Cause
 from detector.model.explanation import Explanation
 from detector.model.samples import Counter as PortCounter
@@ -26,7 +27,6 @@ from fiberdrift.services.baselines.importing import import_baselines
 from fiberdrift.services.explain.jobs import explain_logs
 from fiberdrift.services.plant.cable_map import import_links
 from fiberdrift.simulate.fabric import Cluster, make_cluster
-from fiberdrift.simulate.fabric.incidents import Kind, SimulatedFailure, make_incident
 from ingest.files.archives import InputFile
 from ingest.formats.base.reading import ReadContext
 from ingest.formats.reader import read_bytes

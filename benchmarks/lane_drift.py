@@ -16,12 +16,12 @@ from typing import Any
 
 import numpy as np
 
+from benchmarks.simulated_lanes import LaneFault, simulate_link
 from detector.drift.baseline import DAY_S, Priors, fit_baselines
 from detector.drift.learn import RAMP_SHARE, learn_link, priors_for
 from detector.drift.signals import LEAST_ROWS, PortSignals, last_swaps, port_signals
 from detector.model.fabric_settings import FabricSettings
 from detector.model.series import PortSeries, Start
-from fiberdrift.simulate.lanes import LaneFault, simulate_link
 
 SETTINGS = FabricSettings()
 DAYS = 30

@@ -6,12 +6,12 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 import pytest
 
+from benchmarks.simulated_lanes import LaneFault, simulate_link
 from detector.drift.learn import changes_across, fit_ports, learn_link
 from detector.model.drift import Signal
 from detector.model.fabric_settings import FabricSettings
 from detector.model.links import Side
 from detector.model.series import PortSeries, Start
-from fiberdrift.simulate.lanes import LaneFault, simulate_link
 
 SETTINGS = FabricSettings()
 
