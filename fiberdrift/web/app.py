@@ -8,7 +8,7 @@ from fastapi.middleware.gzip import GZipMiddleware
 from fastapi.staticfiles import StaticFiles
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
-from fiberdrift.pipeline.intake.shared import SharedIntake
+from fiberdrift.pipeline.intake.requests import SharedIntake
 from fiberdrift.runtime.monitor import Monitor
 from fiberdrift.services.upkeep.scrape import prometheus_metrics
 from fiberdrift.services.upkeep.self_check import health_problems

@@ -8,7 +8,7 @@ from msgspec import Struct
 from alerts.render.explanation import DescribedExplanation
 from alerts.render.records import IncidentRecord
 from detector.model.deliveries import Delivery, RetryReceipt
-from fiberdrift.pipeline.intake.job_logs import explain_upload
+from fiberdrift.pipeline.intake.requests import explain_upload
 from fiberdrift.services.incidents import maintenance, notices
 from fiberdrift.services.incidents.incidents import (
     acknowledge_incidents,

@@ -13,9 +13,8 @@ from starlette.datastructures import UploadFile as FormFile
 from detector.model.bounds import MAX_FIBER, MAX_NAME_CHARS, MAX_NOTE_CHARS
 from detector.model.errors import InputError
 from detector.model.links import Direction
-from fiberdrift.pipeline.intake.cooling import campaigns_answering, send_for_places
 from fiberdrift.pipeline.intake.files import messages_of, read_context
-from fiberdrift.pipeline.intake.shared import Receipt
+from fiberdrift.pipeline.intake.requests import Receipt, campaigns_answering, send_for_places
 from fiberdrift.pipeline.intake.uploads import Uploaded, UploadOverrides, take_retests
 from fiberdrift.services.campaigns.reporting.summaries import CampaignSummary
 from fiberdrift.views.repairs import describe_backdated

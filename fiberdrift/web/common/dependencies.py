@@ -7,7 +7,7 @@ from fastapi import Depends, Form, Path, Query, Request, UploadFile
 from pydantic import BeforeValidator
 
 from detector.model.bounds import MAX_ID, MAX_NAME_CHARS
-from fiberdrift.pipeline.intake.shared import SharedIntake
+from fiberdrift.pipeline.intake.requests import SharedIntake
 from fiberdrift.runtime.monitor import Monitor
 from fiberdrift.services.campaigns.planning.waves import WorkStatus
 

@@ -11,7 +11,7 @@ from detector.model.bounds import MAX_NOTE_CHARS
 from detector.model.campaigns import CampaignScope, CampaignState
 from detector.model.errors import InputError
 from detector.model.formatting import some_of
-from fiberdrift.pipeline.intake.cooling import campaigns_answering, send_for_places
+from fiberdrift.pipeline.intake.requests import campaigns_answering, send_for_places
 from fiberdrift.services.campaigns.planning.waves import TO_DO_NOW, WorkStatus
 from fiberdrift.services.campaigns.reporting.report import closing_report
 from fiberdrift.services.campaigns.reporting.summaries import get_campaign, list_campaigns, list_drained_hosts

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Depends, Request, Response
 from starlette.datastructures import UploadFile
 
 from detector.model.errors import InputError
-from fiberdrift.pipeline.intake.job_logs import explain_upload
+from fiberdrift.pipeline.intake.requests import explain_upload
 from fiberdrift.runtime.monitor import Monitor
 from fiberdrift.web.common.dependencies import TheMonitor
 from fiberdrift.web.common.fields import as_field
