@@ -6,7 +6,7 @@ import typer
 
 from alerts.render.deliveries import describe_retry
 from detector.model.formatting import counted
-from fiberdrift.cli.common.output import JsonOption, print_results
+from fiberdrift.cli.common.output import JsonOption, print_result, print_results
 from fiberdrift.runtime.monitor import open_monitor
 from fiberdrift.services.incidents.notices import dismiss_notices, retry_notices, waiting_notices
 from fiberdrift.views.incidents import delivery_line
@@ -21,6 +21,8 @@ Incidents = Annotated[
 @app.callback(invoke_without_command=True)
 def notices(context: typer.Context, as_json: JsonOption = False) -> None:
     if context.invoked_subcommand:
+        # The flag may stand before the subcommand too.
+        context.obj = as_json
         return
     with open_monitor() as monitor:
         found = waiting_notices(monitor)
@@ -32,16 +34,16 @@ def notices(context: typer.Context, as_json: JsonOption = False) -> None:
 
 
 @app.command()
-def retry(incidents: Incidents = None) -> None:
+def retry(context: typer.Context, incidents: Incidents = None, as_json: JsonOption = False) -> None:
     """Have `serve` send again, at once, the notices that were refused or are failing."""
     with open_monitor() as monitor:
         retried = retry_notices(monitor, incidents or ())
-    print(describe_retry(retried))
+    print_result(as_json or context.obj, retried, describe_retry(retried))
 
 
 @app.command()
-def dismiss(incidents: Incidents = None) -> None:
+def dismiss(context: typer.Context, incidents: Incidents = None, as_json: JsonOption = False) -> None:
     """Give up the notices that were refused or are failing, once their incidents are known some other way."""
     with open_monitor() as monitor:
         count = dismiss_notices(monitor, incidents or ())
-    print(f"Dismissed {counted(count, 'notice')}.")
+    print_result(as_json or context.obj, {"dismissed": count}, f"Dismissed {counted(count, 'notice')}.")

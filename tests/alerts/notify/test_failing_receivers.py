@@ -225,3 +225,5 @@ def test_a_refusal_shows_on_every_page_and_in_doctor_until_it_is_dealt_with(line
     assert "no incident 7" in site.run("notices", "dismiss", 7, expect=2).err
     assert site.run("notices", "dismiss", 1).out == "Dismissed 1 notice.\n"
     assert (doctor(), "refused" in client.get("/").text) == ("ok", False)
+    assert site.run("notices", "--json", "retry").records == [{"queued": 0, "overtaken": 0}]
+    assert site.run("notices", "dismiss", "--json").records == [{"dismissed": 0}]
