@@ -3,10 +3,9 @@
 import sys
 
 from fiberdrift.runtime.monitor import Monitor
-from fiberdrift.services.upkeep.sweep import links_left_to_serve, sweep
+from fiberdrift.services.upkeep.sweep import sweep
 
 
 def sweep_or_warn(monitor: Monitor) -> None:
-    sweep(monitor)
-    if left := links_left_to_serve(monitor):
-        print(f"The states of {left:,} links may be out of date, since `serve` is assessing them.", file=sys.stderr)
+    warning = "The states of {:,} links may be out of date, since `serve` is assessing them."
+    sweep(monitor, lambda left: print(warning.format(left), file=sys.stderr))

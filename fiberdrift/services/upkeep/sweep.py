@@ -1,7 +1,7 @@
 """Assessing the links that have fallen due, since silence sends no message."""
 
 import logging
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from datetime import datetime, timedelta
 
 from sqlalchemy import Connection
@@ -28,14 +28,15 @@ _SERVE_SWEEPS_WITHIN = timedelta(minutes=1)
 _ASSESS_AGAIN_AFTER = timedelta(minutes=10)
 
 
-def sweep(monitor: Monitor) -> int:
-    """Returns how many links were assessed."""
+def sweep(monitor: Monitor, tell_left: Callable[[int], object] = lambda _: None) -> int:
+    """Returns how many links were assessed. A command that leaves the due links to `serve` is told how many."""
     # With a broker more late polls may be on their way, so each feed waits until they have stopped coming.
     replay_late_polls(monitor, monitor.clock() if monitor.settings.kafka_broker else None)
     with monitor.database.read() as connection:
         due = due_link_ids(connection, monitor.clock())
         silent = silent_link_ids(connection, monitor.clock()) - due
         if not monitor.job_status.started_at and _is_left_to_serve(connection, due, monitor.clock()):
+            tell_left(len(due))
             due = set()
         upgraded = links_with_unidentified_retests(connection)
     for link_ids in chunked(upgraded, _UPGRADE_LINKS):
@@ -52,13 +53,6 @@ def sweep(monitor: Monitor) -> int:
         # A whole site's links may take minutes, during which assessing has not stopped.
         monitor.job_status.finished_at[SWEEP_JOB] = monitor.clock()
     return len(due | silent)
-
-
-def links_left_to_serve(monitor: Monitor) -> int:
-    """How many links are due that a command's sweep has passed over."""
-    with monitor.database.read() as connection:
-        due = due_link_ids(connection, monitor.clock())
-        return len(due) * _is_left_to_serve(connection, due, monitor.clock())
 
 
 def _is_left_to_serve(connection: Connection, due: Collection[int], now: datetime) -> bool:

@@ -1,19 +1,21 @@
 """Assessments that are too many to make at once are left to the sweep, and never lost."""
 
 from dataclasses import replace
+from unittest import mock
 
 import pytest
 
 from baseline_store.status.assessments import assessed_links
-from baseline_store.status.due import silent_link_ids
+from baseline_store.status.due import due_link_ids, silent_link_ids
 from baseline_store.stream.heartbeat import Heartbeat, save_heartbeat
 from detector.model.assessment import State
 from detector.model.links import End, Link
 from detector.model.samples import Counter, PortSample
+from fiberdrift.cli.common.sweeping import sweep_or_warn
 from fiberdrift.pipeline.intake.embedded import handle_messages
 from fiberdrift.runtime.settings import Settings
 from fiberdrift.runtime.silence import note_silence
-from fiberdrift.services.upkeep.sweep import links_left_to_serve, sweep
+from fiberdrift.services.upkeep.sweep import sweep
 from ingest.wire.messages import PortPoll
 from tests.support.fabric import Fabric, at
 
@@ -71,9 +73,19 @@ def test_a_command_leaves_many_links_to_serve_only_while_that_sweeps(worker):
     poll(worker, 0)
     with worker.database.write() as connection:
         save_heartbeat(connection, Heartbeat(at(0), at(0), ""))
-    assert (sweep(worker), links_left_to_serve(worker)) == (0, MANY)
+    left = []
+    assert (sweep(worker, left.append), left) == (0, [MANY])
     worker.clock.now = at(2)
-    assert (sweep(worker), links_left_to_serve(worker)) == (MANY, 0)
+    assert (sweep(worker, left.append), left) == (MANY, [MANY])
+
+
+def test_a_command_warns_of_the_links_that_it_leaves_and_asks_for_them_once(worker, capsys):
+    poll(worker, 0)
+    with worker.database.write() as connection:
+        save_heartbeat(connection, Heartbeat(at(0), at(0), ""))
+    with mock.patch("fiberdrift.services.upkeep.sweep.due_link_ids", wraps=due_link_ids) as asked:
+        sweep_or_warn(worker)
+    assert (asked.call_count, f"The states of {MANY} links may be out of date" in capsys.readouterr().err) == (1, True)
 
 
 def test_a_silence_that_is_noted_meanwhile_leaves_a_link_due(worker):
