@@ -15,7 +15,7 @@ from fiberdrift.services.campaigns.running import actions, schedules
 from fiberdrift.views.campaigns.documents import work_csv
 from fiberdrift.web.api.routing import JsonBody, api_router
 from fiberdrift.web.common.dependencies import Id, Statuses, TheMonitor, WaveNumber
-from fiberdrift.web.common.downloads import attachment
+from fiberdrift.web.common.downloads import csv_attachment
 from ingest.files.host_lists import expand_hosts
 
 router = api_router("Campaigns")
@@ -117,7 +117,7 @@ def get_work_list_csv(
 ) -> Response:
     """The same rows as CSV."""
     sheet = work_csv(get_work_list(monitor, campaign_id, status, wave))
-    return attachment(sheet.encode(), f"campaign-{campaign_id}.csv", "text/csv")
+    return csv_attachment(sheet, f"campaign-{campaign_id}.csv")
 
 
 @router.get("/campaigns/{campaign_id}/report")

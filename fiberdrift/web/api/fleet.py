@@ -30,7 +30,7 @@ from fiberdrift.views.repairs import describe_next_step
 from fiberdrift.views.traces.retest import retest_figure_json
 from fiberdrift.web.api.routing import JSON, JsonBody, Time, api_router
 from fiberdrift.web.common.dependencies import Days, Hours, Id, PageNumber, SearchText, TheMonitor
-from fiberdrift.web.common.downloads import attachment, picture_type
+from fiberdrift.web.common.downloads import attachment, csv_attachment, picture_type
 from fiberdrift.web.common.fields import as_parameter
 
 router = api_router("Links")
@@ -97,7 +97,7 @@ def export_links_to_fix(monitor: TheMonitor) -> Response:
     """Every link that is down, degraded or to be watched, worst first, with the reason and the time left."""
     rows, sheet = fleet.with_links(monitor, link_statuses(monitor, states=fleet.TO_FIX)), io.StringIO()
     write_ranking_csv(sheet, rows, Wording(monitor.settings.zone, monitor.clock()))
-    return attachment(sheet.getvalue().encode("utf-8-sig"), "fix-first.csv", "text/csv")
+    return csv_attachment(sheet.getvalue(), "fix-first.csv")
 
 
 @router.get("/links/{name:path}")

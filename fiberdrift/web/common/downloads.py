@@ -23,3 +23,8 @@ def attachment(data: bytes, file_name: str, media_type: str = "application/octet
     plain = re.sub(r"[^\w.() -]", "_", name, flags=re.ASCII)
     disposition = f"attachment; filename=\"{plain}\"; filename*=UTF-8''{quote(name, safe='')}"
     return Response(data, headers={"Content-Disposition": disposition}, media_type=media_type)
+
+
+def csv_attachment(sheet: str, file_name: str) -> Response:
+    """Without the byte order mark, Excel reads a file in the machine's code page."""
+    return attachment(sheet.encode("utf-8-sig"), file_name, "text/csv")

@@ -134,7 +134,9 @@ def test_a_cooling_change_runs_to_its_report(monitor, clock):
     client.raw.post("/campaigns/1/unskip", data={"link": "h1.1-0"})
     assert client.get("/campaigns/1")["progress"]["skipped"] == 0
     client.raw.post("/campaigns/1/skip", data={"link": "h1.1-0", "reason": "locked"})
-    (row,) = csv.DictReader(io.StringIO(client.get("/campaigns/1/worklist.csv").content.decode("utf-8-sig")))
+    sheet = client.get("/campaigns/1/worklist.csv").content
+    assert sheet.startswith(b"\xef\xbb\xbfwave,")
+    (row,) = csv.DictReader(io.StringIO(sheet.decode("utf-8-sig")))
     assert row["file_names"] in client.raw.get("/campaigns/1/worklist").text
     client.post("/campaigns/1/start-wave", by="day-shift")
     clock.advance(minutes=5)
