@@ -10,8 +10,8 @@ from detector.model.errors import InputError
 from ingest.collect.source import Checkpoints, Source, SourceBatch
 from ingest.formats.base.reading import Document, ReadContext, plain_text
 from ingest.formats.ports import ethtool, mlxlink
-from ingest.formats.ports.draft import PortDraft
-from ingest.formats.ports.polls import build_polls
+from ingest.formats.ports.common.draft import PortDraft
+from ingest.formats.ports.common.polls import build_polls
 from ingest.formats.ports.sysfs import find_adapters, other_names, read_sysfs
 
 _DEVICE = re.compile(r"[\w/][\w./:@-]{0,200}", re.ASCII)

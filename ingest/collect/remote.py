@@ -19,8 +19,15 @@ from ingest.collect.source import Checkpoints, Source, SourceBatch
 from ingest.formats.base.reading import ReadContext, plain_text
 from ingest.formats.base.values import parse_epoch
 from ingest.formats.ports.prometheus import parse_page
+from ingest.formats.ports.prometheus_series import (
+    NAMING_SERIES,
+    NOT_A_PORT,
+    find_field,
+    is_from_ufm,
+    looks_like_ours,
+    set_series,
+)
 from ingest.formats.ports.scrape import Scrape, is_host_name
-from ingest.formats.ports.series import NAMING_SERIES, NOT_A_PORT, find_field, is_from_ufm, looks_like_ours, set_series
 from ingest.formats.reader import MAX_FILE_BYTES
 from ingest.wire.messages import PortPoll
 

@@ -19,7 +19,7 @@ from ingest.files.sheets.grids import is_workbook
 from ingest.formats.base.reading import Document, ParsedFile, ReadContext, Refusal
 from ingest.formats.logs import log_file, nccl
 from ingest.formats.ports import readings, sysfs
-from ingest.formats.ports.polls import poll_notes
+from ingest.formats.ports.common.polls import poll_notes
 from ingest.formats.sor.reader import MAX_SOR_BYTES
 from ingest.formats.table import JOB_LOG, recognise
 from ingest.wire import codec

@@ -25,8 +25,8 @@ from ingest.formats.ports import (
     sonic,
     ufm,
 )
-from ingest.formats.ports.draft import PortDraft
-from ingest.formats.ports.polls import build_polls
+from ingest.formats.ports.common.draft import PortDraft
+from ingest.formats.ports.common.polls import build_polls
 from ingest.formats.records import loss_sheet, temperature_sheet
 from ingest.formats.sor import trace_file
 from ingest.wire.messages import Message

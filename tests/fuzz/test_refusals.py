@@ -18,7 +18,7 @@ from ingest.files.sheets import grids
 from ingest.files.times import parse_duration, parse_time
 from ingest.formats import reader
 from ingest.formats.base.reading import Refusal
-from ingest.formats.ports.transcript import labelled_values
+from ingest.formats.ports.common.transcript import labelled_values
 from ingest.formats.reader import as_unreadable
 from ingest.wire import codec
 from ingest.wire.messages import MAX_PORTS, SourceReport, fit_text

@@ -15,17 +15,10 @@ from detector.model.errors import InputError
 from detector.model.samples import NO_LIGHT_DBM
 from ingest.formats.base.reading import Document, ReadContext
 from ingest.formats.base.values import parse_serial
-from ingest.formats.ports.draft import PortDraft
-from ingest.formats.ports.fields import (
-    BIAS_MA,
-    RX_DBM,
-    TX_DBM,
-)
-from ingest.formats.ports.modules import (
-    leading_number,
-    parse_celsius,
-)
-from ingest.formats.ports.transcript import SEVERAL_READINGS, json_objects
+from ingest.formats.ports.common.draft import PortDraft
+from ingest.formats.ports.common.fields import BIAS_MA, RX_DBM, TX_DBM
+from ingest.formats.ports.common.modules import leading_number, parse_celsius
+from ingest.formats.ports.common.transcript import SEVERAL_READINGS, json_objects
 
 _NAME = r"Et(?:hernet)?(\d{1,3}(?:/\d{1,3}){0,2})"
 _ROW = re.compile(rf"^ *+{_NAME} ++(.*)", re.MULTILINE)

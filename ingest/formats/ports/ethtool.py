@@ -9,8 +9,8 @@ from detector.model.errors import InputError
 from ingest.formats.base.parallel_shell import LABEL
 from ingest.formats.base.reading import Document, ReadContext
 from ingest.formats.base.values import clip
-from ingest.formats.ports.draft import PortDraft
-from ingest.formats.ports.fields import (
+from ingest.formats.ports.common.draft import PortDraft
+from ingest.formats.ports.common.fields import (
     BIAS_MA,
     LANE_ERRORS,
     MODULE_ALARM_C,
@@ -22,10 +22,8 @@ from ingest.formats.ports.fields import (
     counter,
     field_finder,
 )
-from ingest.formats.ports.modules import (
-    medium_of_connector,
-)
-from ingest.formats.ports.transcript import (
+from ingest.formats.ports.common.modules import medium_of_connector
+from ingest.formats.ports.common.transcript import (
     SEVERAL_READINGS,
     Run,
     check_one_port,

@@ -14,8 +14,8 @@ from ingest.files.times import parse_time
 from ingest.formats.base.reading import Document, ReadContext
 from ingest.formats.base.values import parse_count, parse_guid, parse_port_number
 from ingest.formats.ports import ufm
-from ingest.formats.ports.draft import PortDraft, infiniband_port
-from ingest.formats.ports.fields import (
+from ingest.formats.ports.common.draft import PortDraft, infiniband_port
+from ingest.formats.ports.common.fields import (
     BIAS_MA,
     MODULE_ALARM_C,
     MODULE_C,
@@ -26,11 +26,7 @@ from ingest.formats.ports.fields import (
     TX_POWER,
     field_finder,
 )
-from ingest.formats.ports.modules import (
-    dbm_of,
-    leading_number,
-    medium_of,
-)
+from ingest.formats.ports.common.modules import dbm_of, leading_number, medium_of
 
 Row = dict[str, str]
 

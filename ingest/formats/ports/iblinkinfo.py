@@ -5,7 +5,7 @@ import re
 from detector.model.errors import InputError
 from ingest.formats.base.reading import Document, ReadContext
 from ingest.formats.base.values import parse_guid
-from ingest.formats.ports.draft import PortDraft, infiniband_port
+from ingest.formats.ports.common.draft import PortDraft, infiniband_port
 
 _STATE = r"==\((?P<rate>[^=\n]{0,60}?)(?P<state>Down|Init\w{0,7}|Armed|Active)/ {0,9}\w{1,30} ?\)==>"
 SIGN = re.compile(rf"\] {_STATE}")

@@ -5,9 +5,9 @@ import re
 from detector.model.errors import InputError
 from ingest.formats.base.reading import Document, ParsedFile, ReadContext
 from ingest.formats.base.values import parse_guid
-from ingest.formats.ports.counters import find_register
-from ingest.formats.ports.draft import PortDraft, infiniband_port
-from ingest.formats.ports.polls import build_polls
+from ingest.formats.ports.common.counters import find_register
+from ingest.formats.ports.common.draft import PortDraft, infiniband_port
+from ingest.formats.ports.common.polls import build_polls
 
 SOURCE = "ibqueryerrors"
 SIGN = re.compile(r'^(?:Errors for (?:0x\w{1,16} )?"|## Summary: \d{1,9} nodes checked)', re.MULTILINE)

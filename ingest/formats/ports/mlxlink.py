@@ -9,8 +9,8 @@ from typing import Any
 from detector.model.errors import InputError
 from ingest.formats.base.reading import Document, ReadContext
 from ingest.formats.base.values import clip, is_absent, parse_count, parse_number
-from ingest.formats.ports.draft import PortDraft
-from ingest.formats.ports.fields import (
+from ingest.formats.ports.common.draft import PortDraft
+from ingest.formats.ports.common.fields import (
     BIAS_MA,
     FEC_BINS,
     LANE_ERRORS,
@@ -22,11 +22,8 @@ from ingest.formats.ports.fields import (
     Field,
     field_finder,
 )
-from ingest.formats.ports.modules import (
-    leading_number,
-    medium_of,
-)
-from ingest.formats.ports.transcript import (
+from ingest.formats.ports.common.modules import leading_number, medium_of
+from ingest.formats.ports.common.transcript import (
     SEVERAL_READINGS,
     Run,
     check_one_port,

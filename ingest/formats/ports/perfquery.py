@@ -6,9 +6,9 @@ from pathlib import PurePath
 from detector.model.errors import InputError
 from ingest.formats.base.reading import Document, ReadContext
 from ingest.formats.base.values import adapter_port, parse_guid
-from ingest.formats.ports.counters import find_register
-from ingest.formats.ports.draft import PortDraft
-from ingest.formats.ports.transcript import Run, labelled_values, split_runs
+from ingest.formats.ports.common.counters import find_register
+from ingest.formats.ports.common.draft import PortDraft
+from ingest.formats.ports.common.transcript import Run, labelled_values, split_runs
 
 SIGN = re.compile(r"# Port (extended )?counters: ([^\n]{1,100}?) port (\d{1,3})\b", re.IGNORECASE)
 _GUID = re.compile(r"0x[0-9a-f]{12,16}(?![0-9a-f])", re.IGNORECASE)

@@ -5,13 +5,11 @@ import re
 from detector.model.errors import InputError
 from ingest.formats.base.reading import Document, ParsedFile, ReadContext
 from ingest.formats.base.values import parse_epoch
-from ingest.formats.ports.draft import PortDraft
-from ingest.formats.ports.fields import (
-    Field,
-)
-from ingest.formats.ports.polls import poll_notes
+from ingest.formats.ports.common.draft import PortDraft
+from ingest.formats.ports.common.fields import Field
+from ingest.formats.ports.common.polls import poll_notes
+from ingest.formats.ports.prometheus_series import NAMING_SERIES, Labels, find_field, looks_like_ours, set_series
 from ingest.formats.ports.scrape import Scrape
-from ingest.formats.ports.series import NAMING_SERIES, Labels, find_field, looks_like_ours, set_series
 
 SIGN = re.compile(r'^[ \t]{0,40}(?:# (?:HELP|TYPE) [A-Za-z_]|[A-Za-z_][\w:]{0,200} ?\{ ?\w{1,100} ?= ?")', re.MULTILINE)
 _SERIES = re.compile(r"^[ \t]*+([A-Za-z_][\w:]*+) ?\{([^\n]*)", re.MULTILINE)

@@ -24,7 +24,7 @@ from ingest.files.sheets.reader import Sheet, is_sheet, read_in_pieces, refuse
 from ingest.files.sheets.unused import UnreadCells, describe_clash, may_identify
 from ingest.formats.base.reading import Document, ParsedFile, ReadContext
 from ingest.formats.base.values import parse_serial
-from ingest.formats.ports.polls import MAX_PORTS_A_MESSAGE
+from ingest.formats.ports.common.polls import MAX_PORTS_A_MESSAGE
 from ingest.wire.messages import Message, PortPoll
 
 SOURCE = "readings"

@@ -8,17 +8,11 @@ from datetime import datetime
 
 from detector.model.errors import InputError
 from ingest.formats.base.reading import ReadContext
-from ingest.formats.base.values import (
-    adapter_port,
-    clip,
-    parse_guid,
-    parse_port_number,
-    split_description,
-)
+from ingest.formats.base.values import adapter_port, clip, parse_guid, parse_port_number, split_description
 from ingest.formats.ports import ufm
-from ingest.formats.ports.draft import PortDraft
-from ingest.formats.ports.polls import build_polls, name_lone_node
-from ingest.formats.ports.series import BY_INTERFACE, NOT_A_PORT, Labels, looks_like_ours
+from ingest.formats.ports.common.draft import PortDraft
+from ingest.formats.ports.common.polls import build_polls, name_lone_node
+from ingest.formats.ports.prometheus_series import BY_INTERFACE, NOT_A_PORT, Labels, looks_like_ours
 from ingest.wire.messages import Message
 
 _HOST_LABELS = ("hostname", "nodename", "node", "host")

@@ -4,10 +4,10 @@ import re
 
 from detector.model.errors import InputError
 from ingest.formats.base.reading import Document, ReadContext
-from ingest.formats.ports.draft import PortDraft
-from ingest.formats.ports.fields import BIAS_MA, MODULE_ALARM_C, MODULE_C, RX_DBM, SERIAL, TX_DBM, field_finder
-from ingest.formats.ports.modules import leading_number, medium_of_connector, parse_light
-from ingest.formats.ports.transcript import SEVERAL_READINGS, labelled_values, split_runs
+from ingest.formats.ports.common.draft import PortDraft
+from ingest.formats.ports.common.fields import BIAS_MA, MODULE_ALARM_C, MODULE_C, RX_DBM, SERIAL, TX_DBM, field_finder
+from ingest.formats.ports.common.modules import leading_number, medium_of_connector, parse_light
+from ingest.formats.ports.common.transcript import SEVERAL_READINGS, labelled_values, split_runs
 
 SIGN = re.compile(r"\b(Eth[\w/-]{1,40}|etp\w{1,10}): SFP EEPROM (?:is )?(?:[Nn]ot )?detected")
 _LANE, _ALARM = r"(?P<lane1>[1-9]\d?)?", "(?:(?P<edge>low|high)alarm)?"

@@ -8,9 +8,9 @@ from pathlib import Path
 from detector.model.errors import InputError
 from ingest.formats.base.reading import ReadContext, plain_text
 from ingest.formats.base.values import adapter_port, clip, parse_guid, split_description
-from ingest.formats.ports.counters import find_register
-from ingest.formats.ports.draft import PortDraft
-from ingest.formats.ports.polls import build_polls
+from ingest.formats.ports.common.counters import find_register
+from ingest.formats.ports.common.draft import PortDraft
+from ingest.formats.ports.common.polls import build_polls
 from ingest.wire.messages import Message
 
 _PAGE_BYTES = 4096

@@ -14,16 +14,9 @@ from ingest.files.sheets.headers import Column, find_header
 from ingest.files.sheets.reader import is_sheet
 from ingest.files.times import parse_time
 from ingest.formats.base.reading import Document, ReadContext
-from ingest.formats.base.values import (
-    clip,
-    parse_epoch,
-    parse_guid,
-    parse_number,
-    parse_port_number,
-    parse_serial,
-)
-from ingest.formats.ports.draft import PortDraft, infiniband_port
-from ingest.formats.ports.fields import (
+from ingest.formats.base.values import clip, parse_epoch, parse_guid, parse_number, parse_port_number, parse_serial
+from ingest.formats.ports.common.draft import PortDraft, infiniband_port
+from ingest.formats.ports.common.fields import (
     BIAS_MA,
     FEC_BINS,
     LANE_ERRORS,
@@ -37,12 +30,10 @@ from ingest.formats.ports.fields import (
     counter,
     field_finder,
 )
+from ingest.formats.ports.common.modules import medium_of
+from ingest.formats.ports.common.polls import name_lone_node
+from ingest.formats.ports.common.transcript import json_objects
 from ingest.formats.ports.mlxlink import link_rates_gbps, parse_advice
-from ingest.formats.ports.modules import (
-    medium_of,
-)
-from ingest.formats.ports.polls import name_lone_node
-from ingest.formats.ports.transcript import json_objects
 
 STREAM_SIGN = re.compile(r'"(?:node|port)_guid"\s*:', re.IGNORECASE)
 _GUIDS = (Column("node_guid", required=True), Column("port_guid", required=True))

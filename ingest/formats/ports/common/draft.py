@@ -13,9 +13,9 @@ from detector.model.links import Medium
 from detector.model.power_units import MOST_DBM, unit_shown_by
 from detector.model.samples import MAX_ALIASES, MAX_LANES, MAX_RATE_GBPS, NO_LIGHT_DBM, Counter, PortSample, PowerUnit
 from ingest.formats.base.values import adapter_port, parse_count, split_description, wrap_count
-from ingest.formats.ports.counters import Register, find_register
-from ingest.formats.ports.fields import Field, FieldFinder, counter
-from ingest.formats.ports.modules import module_limits, parse_light
+from ingest.formats.ports.common.counters import Register, find_register
+from ingest.formats.ports.common.fields import Field, FieldFinder, counter
+from ingest.formats.ports.common.modules import module_limits, parse_light
 
 _MOST_MINUTES = 1e8
 

@@ -6,8 +6,8 @@ from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 from ingest.formats.base.values import parse_count, parse_number, parse_serial
-from ingest.formats.ports.counters import find_register
-from ingest.formats.ports.modules import leading_number, parse_celsius, parse_light, parse_milliamps
+from ingest.formats.ports.common.counters import find_register
+from ingest.formats.ports.common.modules import leading_number, parse_celsius, parse_light, parse_milliamps
 
 
 class Field(NamedTuple):

@@ -6,8 +6,8 @@ from functools import lru_cache
 from detector.model.errors import InputError
 from ingest.formats.base.values import parse_count, parse_number
 from ingest.formats.ports import ethtool, ufm
-from ingest.formats.ports.draft import PortDraft
-from ingest.formats.ports.fields import (
+from ingest.formats.ports.common.draft import PortDraft
+from ingest.formats.ports.common.fields import (
     BIAS_MA,
     LANE_ERRORS,
     MODULE_ALARM_C,
@@ -21,7 +21,7 @@ from ingest.formats.ports.fields import (
     counter,
     field_finder,
 )
-from ingest.formats.ports.modules import parse_milliamps
+from ingest.formats.ports.common.modules import parse_milliamps
 
 Labels = dict[str, str]
 

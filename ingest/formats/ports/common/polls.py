@@ -10,7 +10,7 @@ from detector.model.power_units import surest_unit
 from detector.model.samples import PowerUnit
 from ingest.formats.base.reading import ReadContext
 from ingest.formats.base.values import parse_guid
-from ingest.formats.ports.draft import PortDraft
+from ingest.formats.ports.common.draft import PortDraft
 from ingest.wire.messages import Message, PortPoll
 
 MAX_PORTS_A_MESSAGE = 256

@@ -10,7 +10,7 @@ from typing import Any
 from detector.model.errors import InputError
 from ingest.formats.base.parallel_shell import LABEL, host_of, split_by_label
 from ingest.formats.base.values import clip
-from ingest.formats.ports.shell_loops import Loop, open_loop
+from ingest.formats.ports.common.shell_loops import Loop, open_loop
 
 _PROMPT_HOST = re.compile(r"\w@([A-Za-z0-9][\w.-]*)")
 _ELSEWHERE = re.compile(r"\b(?:ssh|pdsh|clush|srun|kubectl)\b")
