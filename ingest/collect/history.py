@@ -12,7 +12,7 @@ from ingest.collect.sender import Outlet
 from ingest.collect.source import SourceBatch
 from ingest.collect.spool import Spool
 from ingest.formats.base.reading import ReadContext
-from ingest.formats.ports.scrape import Scrape
+from ingest.formats.ports.prometheus import ScrapedPorts
 from ingest.wire.messages import PortPoll
 
 VALUES_A_PAGE = 200_000
@@ -41,7 +41,7 @@ class Backfill:
         self.resumes_at = datetime.fromtimestamp(next_s, UTC) if next_s > first_s else None
         now_s = int((context.now - COMMIT_DELAY).timestamp())
         present = range(now_s, now_s + 1)
-        newest = Scrape(self._context, passed_over=set(server.unknown_metrics))
+        newest = ScrapedPorts(self._context, passed_over=set(server.unknown_metrics))
         values_a_step = server.read_range(newest, self._metrics, present)
         self.note = newest.note
         steps = min(max(VALUES_A_PAGE // max(values_a_step, 1), 1), _MOST_STEPS_A_PAGE)
@@ -56,7 +56,7 @@ class Backfill:
     def send(self, outlet: Outlet) -> Iterator[range]:
         """Yields each page once the monitor has it and its place is saved."""
         for page in self.pages:
-            scrape = Scrape(self._context)
+            scrape = ScrapedPorts(self._context)
             self._server.read_range(scrape, self._metrics, page)
             polls = [structs.replace(each, backfill=True) for each in scrape.found() if isinstance(each, PortPoll)]
             polls.sort(key=lambda poll: poll.at)

@@ -18,7 +18,7 @@ from detector.model.errors import InputError
 from ingest.collect.source import Checkpoints, Source, SourceBatch
 from ingest.formats.base.reading import ReadContext, plain_text
 from ingest.formats.base.values import parse_epoch
-from ingest.formats.ports.prometheus import parse_page
+from ingest.formats.ports.prometheus import ScrapedPorts, is_host_name, parse_page
 from ingest.formats.ports.prometheus_series import (
     NAMING_SERIES,
     NOT_A_PORT,
@@ -27,7 +27,6 @@ from ingest.formats.ports.prometheus_series import (
     looks_like_ours,
     set_series,
 )
-from ingest.formats.ports.scrape import Scrape, is_host_name
 from ingest.formats.reader import MAX_FILE_BYTES
 from ingest.wire.messages import PortPoll
 
@@ -100,7 +99,7 @@ class Exporter(Source):
         self.name = f"exporter {self._endpoint.shown}"
 
     def read(self, context: ReadContext, checkpoints: Checkpoints) -> Iterator[SourceBatch]:
-        scrape = Scrape(replace(context, host=self._host), fallback_host=self._url.host)
+        scrape = ScrapedPorts(replace(context, host=self._host), fallback_host=self._url.host)
         parse_page(plain_text(self._endpoint.get(self._url)), scrape)
         yield SourceBatch(scrape.polls())
         _warn_once(self.name, scrape.note)
@@ -122,7 +121,7 @@ class PrometheusServer(Source):
     def read(self, context: ReadContext, checkpoints: Checkpoints) -> Iterator[SourceBatch]:
         # Every query is for the same instant, so that a scrape between two of them cannot split a device's poll.
         instant = context.now - COMMIT_DELAY
-        scrape = Scrape(replace(context, host=None))
+        scrape = ScrapedPorts(replace(context, host=None))
         for metric in self.metrics(instant):
             look_back = _UFM_LOOKBACK if is_from_ufm(metric) else _LOOKBACK
             query = f"{self._selector(metric)}[{look_back.seconds}s]"
@@ -136,7 +135,7 @@ class PrometheusServer(Source):
         _warn_once(self.name, scrape.note)
         _raise_faults(scrape)
 
-    def read_range(self, scrape: Scrape, metrics: list[str], moments_s: range) -> int:
+    def read_range(self, scrape: ScrapedPorts, metrics: list[str], moments_s: range) -> int:
         """Adds each series' newest value at each of these times, and returns how many values there were."""
         times = {"start": str(moments_s[0]), "end": str(moments_s[-1]), "step": str(moments_s.step)}
         count = 0
@@ -179,7 +178,7 @@ def _warn_once(source: str, note: str | None) -> None:
         log.warning("%s: %s", source, note)
 
 
-def _raise_faults(scrape: Scrape) -> None:
+def _raise_faults(scrape: ScrapedPorts) -> None:
     if scrape.faults:
         raise InputError(f"{scrape.faults:,} series could not be used, and the rest were sent; {scrape.first_fault}")
 
@@ -191,7 +190,7 @@ def _token(file: Path) -> str:
     return token
 
 
-def _add(scrape: Scrape, metric: str, stated: dict[str, str], values: list[tuple[float, str]]) -> None:
+def _add(scrape: ScrapedPorts, metric: str, stated: dict[str, str], values: list[tuple[float, str]]) -> None:
     labels = {name.lower(): value for name, value in stated.items()}
     field = find_field(metric)
     if field is None:

@@ -18,7 +18,7 @@ from ingest.formats.base.values import parse_serial
 from ingest.formats.ports.common.draft import PortDraft
 from ingest.formats.ports.common.fields import BIAS_MA, RX_DBM, TX_DBM
 from ingest.formats.ports.common.modules import leading_number, parse_celsius
-from ingest.formats.ports.common.transcript import SEVERAL_READINGS, json_objects
+from ingest.formats.ports.common.transcript import SEVERAL_READINGS, json_members, json_objects
 
 _NAME = r"Et(?:hernet)?(\d{1,3}(?:/\d{1,3}){0,2})"
 _ROW = re.compile(rf"^ *+{_NAME} ++(.*)", re.MULTILINE)
@@ -37,13 +37,13 @@ _FLOOR_DBM = -30
 
 
 @dataclass
-class _Channel:
+class _ChannelRow:
     values: dict[str, float | None] = field(default_factory=dict)
     alarms: dict[str, tuple[float | None, float | None]] = field(default_factory=dict)
     serial: str | None = None
 
 
-Channels = dict[str, _Channel]
+Channels = dict[str, _ChannelRow]
 """By the numbers of the interface's name, such as `3/17/1`."""
 
 
@@ -53,7 +53,7 @@ def is_arista(document: Document) -> bool:
 
 
 def read_ports(document: Document, context: ReadContext) -> list[PortDraft]:
-    switches: dict[str, Channels] = defaultdict(lambda: defaultdict(_Channel))
+    switches: dict[str, Channels] = defaultdict(lambda: defaultdict(_ChannelRow))
     in_use: dict[str, set[str]] = defaultdict(set)
     parts = [None, *_PROMPT.split(document.text)]
     for host, output in zip(parts[::2], parts[1::2], strict=True):
@@ -76,7 +76,7 @@ def read_ports(document: Document, context: ReadContext) -> list[PortDraft]:
 def _statuses(output: str) -> Iterator[tuple[str, object]]:
     yield from _STATUS_ROW.findall(output)
     for report in json_objects(output) if '"interfaceStatuses"' in output else ():
-        for name, port in _members(report.get("interfaceStatuses")):
+        for name, port in json_members(report.get("interfaceStatuses")).items():
             yield name.removeprefix("Ethernet"), port.get("linkStatus")
 
 
@@ -103,22 +103,18 @@ def _read_tables(output: str, channels: Channels) -> None:
 
 def _read_json(output: str, channels: Channels) -> None:
     for report in json_objects(output):
-        for name, port in _members(report.get("interfaces")):
+        for name, port in json_members(report.get("interfaces")).items():
             if numbers := re.fullmatch(_NAME, name):
                 channel = channels[numbers[1]]
                 channel.values |= {each: leading_number(port.get(each)) for each in _QUANTITIES.values()}
                 channel.serial = parse_serial(port.get("vendorSn"))
-                for each, levels in _members(port.get("details")):
+                for each, levels in json_members(port.get("details")).items():
                     low, high = (leading_number(levels.get(edge)) for edge in ("lowAlarm", "highAlarm"))
                     channel.alarms[each] = low, high
 
 
-def _members(parent: object) -> Iterator[tuple[str, dict[str, object]]]:
-    return (pair for pair in (parent.items() if isinstance(parent, dict) else ()) if isinstance(pair[1], dict))
-
-
-def _ports(channels: Channels, in_use: set[str]) -> Iterator[tuple[str, list[_Channel]]]:
-    cages: dict[str, dict[int, _Channel]] = defaultdict(dict)
+def _ports(channels: Channels, in_use: set[str]) -> Iterator[tuple[str, list[_ChannelRow]]]:
+    cages: dict[str, dict[int, _ChannelRow]] = defaultdict(dict)
     for name, channel in channels.items():
         cage, slash, number = name.rpartition("/")
         cages[cage + slash][int(number)] = channel
@@ -126,19 +122,19 @@ def _ports(channels: Channels, in_use: set[str]) -> Iterator[tuple[str, list[_Ch
         if not (cage and _is_one_module(rows)):
             yield from ((f"{cage}{number}", [channel]) for number, channel in rows.items())
             continue
-        lanes = [rows.get(number, _Channel()) for number in range(1, max(rows) + 1)]
+        lanes = [rows.get(number, _ChannelRow()) for number in range(1, max(rows) + 1)]
         firsts = [index for index in range(len(lanes)) if f"{cage}{index + 1}" in in_use]
         spans = pairwise([*firsts, len(lanes)]) if firsts else _WIDEST_SPANS
         yield from ((f"{cage}{first + 1}", lanes[first:end]) for first, end in spans if first + 1 in rows)
 
 
-def _is_one_module(rows: dict[int, _Channel]) -> bool:
+def _is_one_module(rows: dict[int, _ChannelRow]) -> bool:
     """`Et3/1` and `Et3/2` may instead be two modules on line card 3. Each then has its own temperature and voltage."""
     sensors = {(each.values.get("temperature"), each.values.get("voltage"), each.serial) for each in rows.values()}
     return min(rows) == 1 and max(rows) <= _MOST_CHANNELS and len(sensors - {(None, None, None)}) <= 1
 
 
-def _draft(device: str, numbers: str, lanes: list[_Channel], at: datetime) -> PortDraft:
+def _draft(device: str, numbers: str, lanes: list[_ChannelRow], at: datetime) -> PortDraft:
     first = lanes[0]
     draft = PortDraft("arista", device, f"Ethernet{numbers}", at, aliases=(f"Et{numbers}",), module_serial=first.serial)
     draft.module_c = parse_celsius(first.values.get("temperature"))

@@ -17,6 +17,7 @@ from ingest.formats.ports import ufm
 from ingest.formats.ports.common.draft import PortDraft, infiniband_port
 from ingest.formats.ports.common.fields import (
     BIAS_MA,
+    LOGICAL_STATE,
     MODULE_ALARM_C,
     MODULE_C,
     RX_DBM,
@@ -35,7 +36,6 @@ _TIME = re.compile(r"^# Running timestamp *: (\d{4}-\d\d-\d\d \d\d:\d\d:\d\d) (?
 _WIDTH_LANES = {1: 1, 2: 4, 4: 8, 8: 12, 16: 2}
 _LANE_GBPS = {1: 2.5, 2: 5, 4: 10, 1 << 8: 14, 2 << 8: 25, 4 << 8: 50, 8 << 8: 100, 1 << 16: 10, 1 << 24: 200}
 """By the values of ibutils' IBLinkSpeed."""
-_STATE_DOWN = 1
 _find_module_field = field_finder(
     {
         "sn": SERIAL,
@@ -96,7 +96,7 @@ def _rows(text: str, table: str) -> Iterator[tuple[int, Row]]:
 
 def _read_state(draft: PortDraft, row: Row) -> None:
     if state := parse_count(row.get("portstate")):
-        draft.up = state > _STATE_DOWN
+        draft.set(LOGICAL_STATE, state)
     draft.width_lanes = _WIDTH_LANES.get(parse_count(row.get("linkwidthactv")) or 0)
     draft.rate_gbps = float(_LANE_GBPS.get(parse_count(row.get("linkspeedactv")) or 0, 0) * (draft.width_lanes or 0))
 

@@ -6,6 +6,7 @@ from detector.model.errors import InputError
 from ingest.formats.base.reading import Document, ReadContext
 from ingest.formats.base.values import parse_guid
 from ingest.formats.ports.common.draft import PortDraft, infiniband_port
+from ingest.formats.ports.common.rates import LANE_GBPS
 
 _STATE = r"==\((?P<rate>[^=\n]{0,60}?)(?P<state>Down|Init\w{0,7}|Armed|Active)/ {0,9}\w{1,30} ?\)==>"
 SIGN = re.compile(rf"\] {_STATE}")
@@ -15,7 +16,6 @@ _PORT = re.compile(
     rf"(?P<number>\d{{1,3}})\[[ \d]{{0,4}}\] {_STATE}"
 )
 _RATE = re.compile(r"(\d\d?)X(?: {1,20}(\d{1,3}(?:\.\d{1,6})?) Gbps)?")
-_NOMINAL_LANE_GBPS = (2.5, 5.0, 10.0, 14.0, 25.0, 50.0, 100.0, 200.0)
 
 
 def read_ports(document: Document, context: ReadContext) -> list[PortDraft]:
@@ -43,5 +43,5 @@ def _set_rate(draft: PortDraft, text: str) -> None:
     """The tool prints one lane's rate on the wire, which is up to 6.25% above the nominal one."""
     if rate := _RATE.search(text):
         draft.width_lanes, line_gbps = int(rate[1]), float(rate[2] or 0)
-        lane_gbps = next((gbps for gbps in _NOMINAL_LANE_GBPS if gbps <= line_gbps < 1.1 * gbps), 0)
+        lane_gbps = next((float(gbps) for gbps in LANE_GBPS.values() if gbps <= line_gbps < 1.1 * gbps), 0)
         draft.rate_gbps = lane_gbps * draft.width_lanes

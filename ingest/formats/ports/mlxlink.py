@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import PurePath
-from typing import Any
 
 from detector.model.errors import InputError
 from ingest.formats.base.reading import Document, ReadContext
@@ -22,11 +21,13 @@ from ingest.formats.ports.common.fields import (
     Field,
     field_finder,
 )
-from ingest.formats.ports.common.modules import leading_number, medium_of
+from ingest.formats.ports.common.modules import leading_number, medium_of, parse_advice
+from ingest.formats.ports.common.rates import ETHERNET_SPEED, link_rates_gbps, width_lanes
 from ingest.formats.ports.common.transcript import (
     SEVERAL_READINGS,
     Run,
     check_one_port,
+    json_members,
     json_objects,
     labelled_values,
     split_at_headings,
@@ -49,38 +50,17 @@ _DEVICE = re.compile(
 _PORT_NUMBER = re.compile(r"(?<!label )(?<!local )\bport[ :=#]{0,4}(\d{1,3}(?:/\d{1,2}){0,2})\b", re.IGNORECASE)
 _HEADING = re.compile(f"{_DEVICE.pattern}|{_PORT_NUMBER.pattern}", re.IGNORECASE)
 _HEADING_HINT = re.compile(r"_|lid-|Lid-|LID-|port|Port|PORT|:[01]")
-_ETHERNET_SPEED = re.compile(r"(\d{1,4})G", re.IGNORECASE)
 _NO_MONITOR = re.compile(r"[0., ]++\[[0. ]++\]")
 _SWITCH_ASIC = re.compile(r"\bmt5\d{4}_")
 _UP_STATES = ("active", "linkup", "physical linkup")
 
-# Per lane, in Gb/s: the nominal rate, and the rate on the wire with coding and FEC (IBTA volume 2, IEEE 802.3).
-_INFINIBAND_LANE_GBPS = {"SDR": 2.5, "DDR": 5, "QDR": 10, "FDR10": 10, "FDR": 14, "EDR": 25, "HDR": 50, "NDR": 100}
-_INFINIBAND_LANE_GBPS["XDR"] = 200
-_LINE_GBPS = {10: 10.3125, 14: 14.0625, 25: 25.78125, 50: 53.125, 100: 106.25, 200: 212.5}
-
 Fields = dict[str, str]
-
-
-def parse_advice(value: object) -> str | None:
-    """None where the tool has nothing to say against the link.
-
-    >>> parse_advice("Bad signal integrity."), parse_advice("No issue was observed.")
-    ('Bad signal integrity', None)
-    """
-    advice = clip(value).rstrip(". ")
-    return None if is_absent(advice) or advice.lower().startswith("no issue") else advice
-
-
-def _width_lanes(width: str) -> int | None:
-    stated = re.match(r"([1-9]\d?)x", width.lower())
-    return int(stated[1]) if stated else None
 
 
 _find_field = field_finder(
     {
         "state": Field("up", lambda state: None if is_absent(state) else state.lower() in _UP_STATES),
-        "width": Field("width_lanes", _width_lanes),
+        "width": Field("width_lanes", width_lanes),
         "recommendation": Field("advice", parse_advice),
         "time since last clear": Field("minutes_since_clear", parse_number),
         "vendor serial number": SERIAL,
@@ -187,31 +167,25 @@ def _port_asked(run: Run) -> str | None:
 
 
 def _json_reports(output: str, may_fail: bool) -> Iterator[Iterable[tuple[str, str]]]:
-    for report in json_objects(output):
-        sections = _member(_member(report, "result"), "output")
+    for report in map(json_members, json_objects(output)):
+        sections = json_members(report.get("result")).get("output")
         # One host's or port's failure must not cost the readings of all the others.
         if not sections and not may_fail:
-            raise InputError(f"mlxlink failed: {' '.join(clip(_member(report, 'status').get('message')).split())}")
-        yield _json_values(sections)
+            raise InputError(f"mlxlink failed: {' '.join(clip(report.get('status', {}).get('message')).split())}")
+        # A name may stand in two sections of one report.
+        values = {name.lower(): value for each in json_members(sections).values() for name, value in each.items()}
+        yield ((name, _as_text(value)) for name, value in values.items())
 
 
-def _json_values(sections: dict[str, Any]) -> Iterator[tuple[str, str]]:
-    # A name may stand in two sections of one report.
-    values = {name.lower(): value for title in sections for name, value in _member(sections, title).items()}
-    for name, value in values.items():
-        lanes = value.get("values") if isinstance(value, dict) else value
-        yield name, ",".join(map(str, lanes)) if isinstance(lanes, list) else str(lanes)
-
-
-def _member(parent: dict[str, Any], name: str) -> dict[str, Any]:
-    child = parent.get(name)
-    return child if isinstance(child, dict) else {}
+def _as_text(value: object) -> str:
+    lanes = value.get("values") if isinstance(value, dict) else value
+    return ",".join(map(str, lanes)) if isinstance(lanes, list) else str(lanes)
 
 
 def _draft(device: str, port: str, fields: Fields, context: ReadContext) -> PortDraft:
     draft = PortDraft("mlxlink", device, port, context.time)
     draft.read(_find_field, fields)
-    is_ethernet = bool(_ETHERNET_SPEED.match(fields.get("speed", "")))
+    is_ethernet = bool(ETHERNET_SPEED.match(fields.get("speed", "")))
     draft.read_counters({name: fields.get(name) for name in _NARROW_ON_INFINIBAND}, wide=is_ethernet)
     draft.set_lanes(LANE_ERRORS, _lanes(fields.get(_LANE_ERRORS, "")))
     for name, field in _LEVELS.items():
@@ -232,17 +206,3 @@ def _draft(device: str, port: str, fields: Fields, context: ReadContext) -> Port
 def _lanes(value: str) -> list[str]:
     """Each lane's value, without the alarm range that follows in brackets."""
     return value.partition("[")[0].split(",")
-
-
-def link_rates_gbps(speed: str, width: str) -> tuple[float, float] | None:
-    """The nominal rate, and the rate on the wire.
-
-    >>> link_rates_gbps("IB-NDR", "4x"), link_rates_gbps("100GbE", "4x")
-    ((400.0, 425.0), (100.0, 103.125))
-    """
-    lanes = _width_lanes(width) or 4
-    if ethernet := _ETHERNET_SPEED.match(speed):
-        lane_gbps = int(ethernet[1]) / lanes
-    elif not (lane_gbps := _INFINIBAND_LANE_GBPS.get(speed.upper().removeprefix("IB-"), 0)):
-        return None
-    return float(lane_gbps * lanes), _LINE_GBPS.get(int(lane_gbps), lane_gbps) * lanes

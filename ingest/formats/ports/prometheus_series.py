@@ -10,6 +10,7 @@ from ingest.formats.ports.common.draft import PortDraft
 from ingest.formats.ports.common.fields import (
     BIAS_MA,
     LANE_ERRORS,
+    LOGICAL_STATE,
     MODULE_ALARM_C,
     MODULE_C,
     RX_DBM,
@@ -49,10 +50,6 @@ _LOOKS_LIKE_OURS = re.compile(
 _LEFT_ON_PURPOSE = re.compile(r"^fiberdrift_|_(?:warning_threshold_\w+|bool|created)$")
 
 
-def _state(highest_down: int) -> Field:
-    return Field("up", lambda value: None if (state := parse_number(value)) is None else state > highest_down)
-
-
 def _other_field(metric: str) -> Field | None:
     if metric.startswith("node_ethtool_"):
         # node_exporter spells out these two words of a statistic's name.
@@ -64,13 +61,14 @@ def _other_field(metric: str) -> Field | None:
     return ufm.find_field(metric) if is_from_ufm(metric) else None
 
 
+_CARRIER = Field("up", lambda value: None if (carrier := parse_number(value)) is None else carrier > 0)
 _RATE = Field("rate_gbps", lambda bytes_per_s: (parse_number(bytes_per_s) or 0.0) * 8 / 1e9)
 _BIAS = BIAS_MA._replace(parse=lambda value: parse_milliamps(parse_number(value)))
 find_field = field_finder(
     {
-        f"{_INFINIBAND}_state_id": _state(highest_down=1),
+        f"{_INFINIBAND}_state_id": LOGICAL_STATE,
         f"{_INFINIBAND}_(?:port_)?rate_bytes_per_second": _RATE,
-        "node_network_carrier": _state(highest_down=0),
+        "node_network_carrier": _CARRIER,
         "node_network_carrier_down_changes_total": Field("link_downed"),
         "node_network_speed_bytes": _RATE,
         r"node_ethtool_(?:rx|received)_err_lane_(?P<lane0>\d{1,2})_phy": LANE_ERRORS,

@@ -35,10 +35,8 @@ def read_ports(document: Document, context: ReadContext) -> list[PortDraft]:
     for run in split_runs(document.text, "sfputil" if "sfputil" in document.text else "show", SIGN):
         _, *parts = SIGN.split(run.output)
         for port, body in zip(parts[::2], parts[1::2], strict=True):
-            draft, values = (
-                PortDraft("sonic", context.device(run.host), port, context.time),
-                dict(labelled_values(body)),
-            )
+            draft = PortDraft("sonic", context.device(run.host), port, context.time)
+            values = dict(labelled_values(body))
             draft.read(_find_field, values)
             draft.medium = medium_of_connector(
                 values.get("connector", ""), values.get("media interface technology", "")

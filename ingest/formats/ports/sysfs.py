@@ -10,13 +10,12 @@ from ingest.formats.base.reading import ReadContext, plain_text
 from ingest.formats.base.values import adapter_port, clip, parse_guid, split_description
 from ingest.formats.ports.common.counters import find_register
 from ingest.formats.ports.common.draft import PortDraft
+from ingest.formats.ports.common.fields import LOGICAL_STATE
 from ingest.formats.ports.common.polls import build_polls
 from ingest.wire.messages import Message
 
 _PAGE_BYTES = 4096
 _PCI_ADDRESS = re.compile(r"PCI_SLOT_NAME=(\S+)")
-_STATE_DOWN = 1
-"""In the higher states the link is trained, and at most waits for a subnet manager."""
 
 
 def find_adapters(folder: Path) -> list[Path]:
@@ -65,7 +64,7 @@ def _read_port(port: Path, host: str, context: ReadContext) -> PortDraft:
     draft.guid = _guid(port)
     draft.aliases = _aliases(adapter, number)
     if state := re.match(r"\d\b", _read(port / "state")):
-        draft.up = int(state[0]) > _STATE_DOWN
+        draft.set(LOGICAL_STATE, state[0])
     if rate := re.match(r"(\d{1,5}(?:\.\d+)?) Gb(?:/sec \((\d\d?)X)?", _read(port / "rate")):
         draft.rate_gbps = float(rate[1])
         # For an Ethernet port the driver makes up a width that fits the speed.

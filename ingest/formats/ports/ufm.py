@@ -30,10 +30,10 @@ from ingest.formats.ports.common.fields import (
     counter,
     field_finder,
 )
-from ingest.formats.ports.common.modules import medium_of
+from ingest.formats.ports.common.modules import medium_of, parse_advice
 from ingest.formats.ports.common.polls import name_lone_node
+from ingest.formats.ports.common.rates import LANE_GBPS, link_rates_gbps
 from ingest.formats.ports.common.transcript import json_objects
-from ingest.formats.ports.mlxlink import link_rates_gbps, parse_advice
 
 STREAM_SIGN = re.compile(r'"(?:node|port)_guid"\s*:', re.IGNORECASE)
 _GUIDS = (Column("node_guid", required=True), Column("port_guid", required=True))
@@ -44,8 +44,7 @@ _NARROW = re.compile(
     r"(?:symbolerror|linkerrorrecovery|linkdowned)counter|port[a-z]+|locallink\w+|excessive\w+|vl15\w+"
 )
 """The names of the PortCounters attribute. UFM's other counters have 64 bits."""
-_SPEEDS = ("SDR", "DDR", "QDR", "FDR10", "FDR", "EDR", "HDR", "NDR", "XDR")
-_SPEED_BITS = {str(2**bit): name for bit, name in enumerate(_SPEEDS)}
+_SPEED_BITS = {str(2**bit): name for bit, name in enumerate(LANE_GBPS)}
 """As a number, the active speed is one bit of a mask, as in the register that mlxlink reads."""
 _WIDTH = re.compile(r"(1|2|4|8|12)x?")
 _CABLE_TYPES = {"1": "active cable", "2": "optical module", "3": "passive copper", "5": "twisted pair"}

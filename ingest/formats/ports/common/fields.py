@@ -33,6 +33,8 @@ LANE_ERRORS = Field("lane_errors", parse_count, lane=0)
 FEC_BINS = Field("fec_bins", parse_count, lane=0)
 MODULE_C = Field("module_c", parse_celsius)
 MODULE_ALARM_C = Field("module_alarm_c", parse_celsius)
+LOGICAL_STATE = Field("up", lambda value: None if (state := parse_number(value)) is None else state > 1)
+"""InfiniBand's, where 1 is down. In the higher ones the link is trained, and at most waits for a subnet manager."""
 SERIAL = Field("module_serial", parse_serial)
 
 FieldFinder = Callable[[str], Field | None]

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from detector.model.errors import InputError
 from detector.model.links import Medium
 from detector.model.samples import MAX_BIAS_MA, MAX_MODULE_C, NO_LIGHT_DBM, ModuleLimits
-from ingest.formats.base.values import parse_number
+from ingest.formats.base.values import clip, is_absent, parse_number
 
 _ACTIVE_OPTICAL = re.compile(r"\baoc\b|active optical cable")
 _ACTIVE = re.compile(r"\bactive cable")
@@ -116,3 +116,13 @@ def _in_dbm(stated: Mapping[str, float | None]) -> dict[str, float | None]:
     if lowest < 0:
         return powers
     return {name: dbm_of(mw) for name, mw in powers.items() if mw} if lowest < 1 else {}
+
+
+def parse_advice(value: object) -> str | None:
+    """None where the tool has nothing to say against the link.
+
+    >>> parse_advice("Bad signal integrity."), parse_advice("No issue was observed.")
+    ('Bad signal integrity', None)
+    """
+    advice = clip(value).rstrip(". ")
+    return None if is_absent(advice) or advice.lower().startswith("no issue") else advice

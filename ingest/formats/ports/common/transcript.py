@@ -130,3 +130,9 @@ def json_objects(text: str) -> Iterator[dict[str, Any]]:
         except ValueError as error:
             raise InputError(f"its JSON is damaged or cut short: {error}") from None
         yield value
+
+
+def json_members(parent: object) -> dict[str, dict[str, Any]]:
+    """Those that are objects themselves. Anything but an object has none."""
+    pairs = parent.items() if isinstance(parent, dict) else ()
+    return {name: child for name, child in pairs if isinstance(child, dict)}
