@@ -36,10 +36,9 @@ from detector.model.port_names import device_key, same_device
 from detector.model.samples import PortSample
 from detector.ports.bursts import KEPT_FOR
 from detector.ports.feed import FeedLedger, bring_up_to_date, decode_ledger, decode_track, split_tracks
+from detector.ports.history import choose_anchor, health_until, needs_anchor
 from detector.ports.matching import LOG_SOURCE
-from detector.ports.past import health_until
-from detector.ports.references import choose_anchor, needs_anchor
-from detector.ports.tracking import track_key
+from detector.ports.track import track_key
 
 PortRow = Row[*tuple[Any, ...]]
 LinkPorts = defaultdict[int, dict[int, PortEvidence]]

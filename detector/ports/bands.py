@@ -13,9 +13,11 @@ from detector.model.port_health import DARK_DBM, Gauge
 from detector.model.samples import PortSample
 from detector.model.series import Floats
 from detector.ports import bit_errors, fec
+from detector.ports.bit_errors import BER_CLEARS_AT, quiet_ber, shows_traffic
 from detector.ports.bursts import KEPT_FOR
 from detector.ports.gauges import LIGHT_STEPS, QUALITY_STEPS, QUIETEST_BER, Steps, step_db
-from detector.ports.tracking import BER_CLEARS_AT, USUAL_ALARM_C, PortTrack, alarm_levels, shows_traffic
+from detector.ports.modules import USUAL_ALARM_C, alarm_levels
+from detector.ports.track import PortTrack
 
 Judged = Sequence[tuple[PortTrack, PortSample]]
 """Ports with the samples that were just applied to them."""
@@ -35,7 +37,7 @@ def quiet_until(track: PortTrack, sample: PortSample, settings: FabricSettings) 
     is_uncounted = track.counted_at != at and (track.counted_at or sample.counters)
     is_inferred = sample.up is None and (shows_traffic(sample) or (health.up and track.state_at == at))
     is_troubled = track.unsaved or health.overheating or health.marginal_fec_since or (track.alarms and track.alarms[2])
-    is_ber_high = sample.raw_ber is not None and max(sample.raw_ber, health.raw_ber or 0.0) >= _least_limit(settings)
+    is_ber_high = sample.raw_ber is not None and max(sample.raw_ber, health.raw_ber or 0.0) >= quiet_ber(settings)
     if is_uncounted or is_inferred or is_troubled or is_ber_high or track.latest:
         return at
     ends = [_FOREVER]
@@ -48,15 +50,11 @@ def quiet_until(track: PortTrack, sample: PortSample, settings: FabricSettings) 
     return min(ends)
 
 
-def _least_limit(settings: FabricSettings) -> float:
-    return min(settings.raw_ber_warning, settings.raw_ber_limit) * BER_CLEARS_AT
-
-
 def level_bands(ports: Judged, levels: Integers, settings: FabricSettings) -> tuple[Integers, Integers]:
     """The lowest and the highest of each of their levels."""
     least, most = (np.full((2, *levels.shape), sign * _FAR_LEVEL) for sign in (-1, 1))
     most[..., columns.MODULE_C] = [sample.module_alarm_c or USUAL_ALARM_C for _, sample in ports]
-    most[..., columns.STATED_BER] = math.log10(_least_limit(settings)) * columns.PER_DECADE / PER_UNIT
+    most[..., columns.STATED_BER] = math.log10(quiet_ber(settings)) * columns.PER_DECADE / PER_UNIT
     if lanes := levels[:, columns.RX].shape[1]:
         alarms = np.array([alarm_levels(sample) for _, sample in ports], float)
         has_errors = np.array([[bool(track.health.bursts)] for track, _ in ports])
@@ -74,7 +72,7 @@ def level_bands(ports: Judged, levels: Integers, settings: FabricSettings) -> tu
 def rate_bands(ports: Judged, counts: Floats, settings: FabricSettings) -> tuple[Floats, Floats]:
     """The least and the most of each of their error rates. Any rate of a lane that has no level yet is an event."""
     least, most = (np.full((2, *counts.shape), sign * np.inf) for sign in (-1, 1))
-    most[..., bit_errors.RAW] = _least_limit(settings)
+    most[..., bit_errors.RAW] = quiet_ber(settings)
     most[..., bit_errors.EFFECTIVE] = min(settings.effective_ber_limit, settings.unretried_ber_limit) * BER_CLEARS_AT
     gauges = [
         None if (track.health.raw_ber or 0) >= settings.raw_ber_warning or track.awaits_swap_rates else gauge
@@ -88,7 +86,7 @@ def rate_bands(ports: Judged, counts: Floats, settings: FabricSettings) -> tuple
     lanes = bit_errors.lanes_in_use(counts)
     whole, (row, lane) = np.flatnonzero(lanes == 0), np.nonzero(np.arange(level.shape[1]) < lanes[:, None])
     least[:, whole, bit_errors.RAW] = low[:, whole, 0]
-    most[:, whole, bit_errors.RAW] = np.minimum(high[:, whole, 0], _least_limit(settings))
+    most[:, whole, bit_errors.RAW] = np.minimum(high[:, whole, 0], quiet_ber(settings))
     least[:, row, bit_errors.FIRST_LANE + lane] = low[:, row, lane] / lanes[row]
     most[:, row, bit_errors.FIRST_LANE + lane] = high[:, row, lane] / lanes[row]
     down = [row for row, (track, _) in enumerate(ports) if track.health.up is False]

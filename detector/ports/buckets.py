@@ -23,7 +23,7 @@ from detector.model.port_health import DARK_DBM
 from detector.model.samples import PowerUnit
 from detector.model.series import Resolution
 from detector.ports.gauges import LIGHT_STEPS
-from detector.ports.tracking import track_key
+from detector.ports.track import track_key
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 US_PER_S = 1_000_000

@@ -4,7 +4,9 @@ import math
 from datetime import datetime, timedelta
 from statistics import linear_regression
 
-from msgspec import Struct
+from msgspec.structs import replace
+
+from detector.ports.track import FecCounts, PortTrack
 
 WHOLE_HISTOGRAMS = (8, 16)
 """RS(272,258) corrects 7 symbols of a codeword, and RS(544,514) corrects 15."""
@@ -12,23 +14,6 @@ LEAST_CODEWORDS = 10
 """Fewer may be one clump of noise. The figure is chosen, not measured."""
 SPAN = timedelta(minutes=10)
 _BINS_PAST_THE_LIMIT = 5
-
-
-class FecCounts(Struct, frozen=True, array_like=True, gc=False):
-    at: datetime
-    codewords: int
-    marginal: int
-    """Counts the codewords in the top quarter of the bins, which FEC only just corrected."""
-    usual_share: float
-    """Of marginal codewords, from the clearing of the counters to the first sample."""
-
-
-def fec_counts(bins: tuple[int, ...], at: datetime, earlier: FecCounts | None) -> FecCounts | None:
-    """None for a histogram that is cut short."""
-    if len(bins) not in WHOLE_HISTOGRAMS:
-        return None
-    codewords, marginal = (min(sum(part), 2**63) for part in (bins, bins[first_marginal_bin(bins) :]))
-    return FecCounts(at, codewords, marginal, earlier.usual_share if earlier else marginal / max(codewords, 1))
 
 
 def first_marginal_bin(bins: tuple[int, ...]) -> int:
@@ -61,7 +46,20 @@ def uncorrectable_ratio(bins: tuple[int, ...]) -> float | None:
     return float(f"{sum(10 ** (intercept + slope * errors) for errors in past):.1e}")
 
 
-def is_marginal(old: FecCounts, new: FecCounts, rise: float) -> bool | None:
+def read_fec_bins(track: PortTrack, bins: tuple[int, ...], at: datetime, trained: bool, rise: float) -> None:
+    """A histogram that is cut short is ignored."""
+    if len(bins) not in WHOLE_HISTOGRAMS:
+        return
+    old, (codewords, marginal) = track.fec, (min(sum(part), 2**63) for part in (bins, bins[first_marginal_bin(bins) :]))
+    new = FecCounts(at, codewords, marginal, old.usual_share if old else marginal / max(codewords, 1))
+    if (is_marginal := False if old is None or trained else _is_marginal(old, new, rise)) is None:
+        return
+    track.fec = new
+    if is_marginal != bool(track.health.marginal_fec_since):
+        track.health = replace(track.health, marginal_fec_since=at if is_marginal else None)
+
+
+def _is_marginal(old: FecCounts, new: FecCounts, rise: float) -> bool | None:
     """Whether marginal codewords come `rise` times as often as usual. None while it is too soon to say no."""
     codewords, marginal = new.codewords - old.codewords, new.marginal - old.marginal
     if min(codewords, marginal) < 0:

@@ -20,10 +20,11 @@ from detector.model.fabric_settings import FabricSettings
 from detector.model.port_health import PortHealth
 from detector.model.power_units import surest_unit
 from detector.model.samples import MAX_PORTS, PortSample, PowerUnit
+from detector.ports.advance import advance
 from detector.ports.bands import Judged
 from detector.ports.buckets import US_PER_S, time_of
 from detector.ports.screen import Events, PollRun, screen, set_bands
-from detector.ports.tracking import PortTrack, advance, track_key
+from detector.ports.track import PortTrack, track_key
 from detector.ports.unchanged import completed, needs_completing
 
 WINDOW_POLLS = 20

@@ -1,11 +1,13 @@
 """Levels that move only on a real change, so that a steady port writes no history."""
 
-import math
 from datetime import datetime, timedelta
 from itertools import zip_longest
 from typing import NamedTuple
 
+import numpy as np
+
 from detector.model.port_health import DARK_DBM, Gauge, Levels
+from detector.model.series import Floats
 
 SETTLE = timedelta(minutes=30)
 _SETTLE_S = SETTLE.total_seconds()
@@ -84,7 +86,13 @@ def quality_db(ber: float) -> float:
     >>> quality_db(1e-7), quality_db(0)
     (70.0, 110.0)
     """
-    return round(-100 * math.log10(min(max(ber, QUIETEST_BER), 1))) / 10
+    return float(qualities_db(ber))
+
+
+def qualities_db(bers: Floats | float) -> Floats:
+    """Each BER as -10 log10, to a tenth of a decibel."""
+    levels: Floats = np.rint(-100 * np.log10(np.minimum(np.maximum(bers, QUIETEST_BER), 1))) / 10
+    return levels
 
 
 def ber_of(level_db: float) -> float:

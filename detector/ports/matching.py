@@ -41,7 +41,7 @@ class PortMatch(NamedTuple):
     """Why it matches no link. A log line about a known host as a whole has neither a link nor a problem."""
 
 
-class _PortName(Struct, frozen=True, order=True, gc=False):
+class _DevicePort(Struct, frozen=True, order=True, gc=False):
     device: str
     port: str
 
@@ -71,9 +71,9 @@ def match_ports(seen: Sequence[SeenPort], mapped: Sequence[MappedPort]) -> list[
     return matches
 
 
-def _names(port: SeenPort) -> list[_PortName]:
-    names = [_PortName(port.device, spelling(name)) for name in (port.port, *port.aliases) if name]
-    return [*names, _PortName(port.guid, str(port.number or 1))] if port.guid else names
+def _names(port: SeenPort) -> list[_DevicePort]:
+    names = [_DevicePort(port.device, spelling(name)) for name in (port.port, *port.aliases) if name]
+    return [*names, _DevicePort(port.guid, str(port.number or 1))] if port.guid else names
 
 
 class DevicePorts:
@@ -107,7 +107,7 @@ class DevicePorts:
 
 
 class _CableMap:
-    def __init__(self, mapped: Sequence[MappedPort], reported: Sequence[list[_PortName]]) -> None:
+    def __init__(self, mapped: Sequence[MappedPort], reported: Sequence[list[_DevicePort]]) -> None:
         self._mapped, self._reported_names = mapped, reported
         self._by_convention: dict[str, DevicePorts] = {}
         self.exact: defaultdict[tuple[str, str], list[MappedPort]] = defaultdict(list)
@@ -115,7 +115,7 @@ class _CableMap:
             self.exact[device_key(each.device), spelling(each.port)].append(each)
 
     @cached_property
-    def _reported(self) -> dict[str, list[list[_PortName]]]:
+    def _reported(self) -> dict[str, list[list[_DevicePort]]]:
         found = defaultdict(list)
         for names in self._reported_names:
             for key in {device_key(name.device) for name in names}:
@@ -129,13 +129,13 @@ class _CableMap:
             found[device_key(each.device)].append(each)
         return found
 
-    def only_end(self, name: _PortName) -> PortMatch | None:
+    def only_end(self, name: _DevicePort) -> PortMatch | None:
         match self.exact.get((device_key(name.device), name.port)):
             case [end] if not end.retired and same_device(end.device, name.device):
                 return PortMatch(end.link_id, end.side)
         return None
 
-    def match(self, port: SeenPort, names: list[_PortName], learned: list[_PortName]) -> PortMatch:
+    def match(self, port: SeenPort, names: list[_DevicePort], learned: list[_DevicePort]) -> PortMatch:
         retired = None
         for candidates in self._candidates(port, names, learned):
             live = {(each.link_id, each.side) for each in candidates if not each.retired}
@@ -147,7 +147,7 @@ class _CableMap:
         return PortMatch(retired.link_id, retired.side) if retired else PortMatch(problem=self._problem(port))
 
     def _candidates(
-        self, port: SeenPort, names: list[_PortName], learned: list[_PortName]
+        self, port: SeenPort, names: list[_DevicePort], learned: list[_DevicePort]
     ) -> Iterator[list[MappedPort]]:
         """The surest first: the sample's own names, then those from other sources, then conventional names."""
         for name in (every := names + sorted(learned)):

@@ -22,15 +22,16 @@ from detector.ports.bit_errors import (
     FIRST_LANE,
     LEAST_SPAN_S,
     RAW,
-    BitCounts,
+    ErrorRates,
     assumed_gbps,
     bit_counts,
     error_rates,
+    has_bit_errors,
     lanes_in_use,
 )
 from detector.ports.buckets import US_PER_S, microseconds, time_of
-from detector.ports.gauges import QUIETEST_BER, spans_half_hours
-from detector.ports.tracking import ErrorRates, PortTrack, has_bit_errors, track_key
+from detector.ports.gauges import qualities_db, spans_half_hours
+from detector.ports.track import BitCounts, PortTrack, track_key
 
 _NEVER_US = 2**62
 _NO_READING_US = -_NEVER_US
@@ -193,10 +194,9 @@ def _as_error_rates(since_us: Integers, rates: Floats, counts: Floats) -> Iterat
     starts = {at_us: None if at_us == _NO_READING_US else time_of(at_us) for at_us in set(since_us.tolist())}
     lanes, by_lane = lanes_in_use(counts), rates[:, FIRST_LANE:]
     is_measured = (~np.isnan(by_lane) & (np.arange(by_lane.shape[1]) < lanes[:, None])).any(1)
-    bers = np.column_stack([rates[:, RAW], by_lane * lanes[:, None]]).clip(QUIETEST_BER, 1)
-    qualities_db = _or_none((-100 * np.log10(bers)).round() / 10)
+    qualities = _or_none(qualities_db(np.column_stack([rates[:, RAW], by_lane * lanes[:, None]])))
     figures = since_us.tolist(), np.nan_to_num(rates[:, [RAW, EFFECTIVE]]).tolist(), (lanes * is_measured).tolist()
-    for at_us, (raw, effective), count, (whole, *own) in zip(*figures, qualities_db, strict=True):
+    for at_us, (raw, effective), count, (whole, *own) in zip(*figures, qualities, strict=True):
         quality = tuple(own[:count]) if count else () if whole is None else (whole,)
         yield ErrorRates(starts[at_us], raw, effective, quality)
 

@@ -18,7 +18,7 @@ from detector.model.series import Floats, PortSeries
 from detector.ports import bit_errors, buckets
 from detector.ports.bit_errors import LEAST_SPAN_S, assumed_gbps, bit_counts, error_rates
 from detector.ports.buckets import US_PER_S, Bucket, microseconds
-from detector.ports.tracking import track_key
+from detector.ports.track import track_key
 
 CONGESTION_WINDOW = timedelta(hours=1)
 _CONGESTED_WAITS_PER_S = 1e6

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from detector.model.power_units import stated_values
 from detector.model.samples import Counter, PortSample, PowerUnit
-from detector.ports.tracking import PortTrack
+from detector.ports.track import PortTrack
 
 T = TypeVar("T")
 

@@ -27,7 +27,7 @@ from detector.model.unused_polls import PollProblem
 from detector.ports.buckets import PollId, poll_ids, time_of
 from detector.ports.feed import WINDOW_POLLS, FeedLedger, decode_ledger
 from detector.ports.matching import LOG_SOURCE
-from detector.ports.tracking import track_key
+from detector.ports.track import track_key
 from fiberdrift.runtime.batch import Batch
 from fiberdrift.services.samples.feeds import FeedUpdate, add_polls
 from fiberdrift.services.upkeep.unused_polls import PollOutcome, record_poll_outcomes

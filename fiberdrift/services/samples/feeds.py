@@ -34,7 +34,7 @@ from detector.ports.buckets import polls_to_replay
 from detector.ports.bursts import past_limit
 from detector.ports.feed import Feed, FeedLedger, add_polls_to, decode_ledger, decode_tracks, encode
 from detector.ports.screen import PollRun
-from detector.ports.tracking import PortTrack
+from detector.ports.track import PortTrack
 from fiberdrift.runtime.batch import Batch
 
 _SWEEP_RACE = timedelta(minutes=1)

@@ -1,13 +1,16 @@
-"""Which readings a link's light and BER are compared with, once it has left burn-in or had a module swapped."""
+"""What rows of a port's history say: its health at a past time, and the reading that it is compared with."""
 
 from collections.abc import Sequence
 from datetime import datetime
+
+from msgspec.structs import replace
 
 from detector.model.port_health import Gauge, Moment, PortHealth
 from detector.ports.gauges import is_dark
 
 
 def needs_anchor(health: PortHealth, moment: datetime) -> bool:
+    """Once a link has left burn-in or had a module swapped, a row from then replaces its first readings."""
     return any(gauge and gauge.reference_at < moment for gauge in (health.rx, health.tx, health.lane_quality))
 
 
@@ -22,3 +25,15 @@ def choose_anchor(then: Moment | None, after: Sequence[Moment], moment: datetime
 
 def _first_read_after(gauge: Gauge | None, moment: datetime) -> bool:
     return bool(gauge and gauge.read_before and gauge.read_before < moment < gauge.moved_at)
+
+
+def health_until(then: PortHealth, after: PortHealth, until: datetime, is_only_source: bool) -> PortHealth:
+    """Errors are saved some minutes after they are counted, so the next row may hold some that came before.
+
+    Errors that were counted after that time, in an interval that holds it, count only where no other source can tell.
+    """
+    bursts = tuple(each for each in after.bursts if (each.start < until if is_only_source else each.end <= until))
+    if not bursts or (then.bursts and bursts[-1].end <= then.bursts[-1].end):
+        return then
+    since = after.errors_since if after.errors_since and after.errors_since <= bursts[-1].end else None
+    return replace(then, bursts=bursts, errors_since=since, last_error_at=bursts[-1].end)
