@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 from sqlalchemy import Connection, delete, func, or_, select, update
 
 from baseline_store.cooling.tables import temperature_sensors, temperatures
-from baseline_store.db.bulk import insert_into, rows_in
+from baseline_store.db.bulk import insert_into, rows_in, upsert
 from baseline_store.plant.links import name_key
 from detector.model.campaigns import Location, LocationKind, Sensor, TemperatureReading
 from detector.model.links import Link
@@ -46,17 +46,12 @@ def add_readings(connection: Connection, readings: Mapping[Sensor, Sequence[Temp
     key = ["place_key", "kind", "name"]
     connection.execute(insert.on_conflict_do_update(index_elements=key, set_=marks, where=earlier), new_sensors)
     ids = {sensor: sensor_id for sensor_id, sensor in sensors_at(connection, {each.place for each in readings}).items()}
-    last = {(ids[sensor], _slot(each.at)): each for sensor in sorted(readings) for each in sorted(readings[sensor])}
     rows = [
-        {"sensor_id": sensor_id, "slot": slot, "at": reading.at, "temperature_c": reading.temperature_c}
-        for (sensor_id, slot), reading in last.items()
+        {"sensor_id": ids[sensor], "slot": _slot(reading.at), "at": reading.at, "temperature_c": reading.temperature_c}
+        for sensor in sorted(readings)
+        for reading in sorted(readings[sensor])
     ]
-    insert = insert_into(connection, temperatures)
-    values = {"at": insert.excluded.at, "temperature_c": insert.excluded.temperature_c}
-    later = insert.excluded.at >= temperatures.c.at
-    connection.execute(
-        insert.on_conflict_do_update(index_elements=["sensor_id", "slot"], set_=values, where=later), rows
-    )
+    upsert(connection, temperatures, rows, newest_by="at")
 
 
 def readings_at(

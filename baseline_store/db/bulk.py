@@ -103,12 +103,17 @@ def insert_tuples(connection: Connection, table: Table, columns: Sequence[str], 
         _insert(connection, table, _converted(connection, table, values, cache), "")
 
 
-def upsert(connection: Connection, table: Table, rows: Sequence[Values]) -> None:
-    """Inserts the rows, or replaces the given columns of those with the same primary key. The last of two wins."""
+def upsert(connection: Connection, table: Table, rows: Sequence[Values], newest_by: str | None = None) -> None:
+    """Inserts the rows, or replaces the given columns of those with the same primary key. The last of two wins.
+
+    A stored row stays if its time in the column `newest_by` is the later.
+    """
     if rows:
         key = table.primary_key.columns.keys()
         target = ", ".join(f'"{name}"' for name in key)
         changes = ", ".join(f'"{name}" = excluded."{name}"' for name in rows[0] if name not in key)
+        if newest_by:
+            changes += f' WHERE excluded."{newest_by}" >= "{table.name}"."{newest_by}"'
         last = dict(zip(map(itemgetter(*key), rows), rows, strict=True))
         _write(connection, table, list(last.values()), f"ON CONFLICT ({target}) DO UPDATE SET {changes}")
 

@@ -47,10 +47,6 @@ class Database:
             event.listen(self.engine, "connect", _prepare_postgresql)
 
     @classmethod
-    def at(cls, path: Path) -> "Database":
-        return cls(URL.create("sqlite", database=str(path)))
-
-    @classmethod
     def read_only(cls, path: Path) -> "Database":
         """Leaves the file as it is, so it may lie where nothing can be written."""
         url = URL.create("sqlite", database=path.resolve().as_uri(), query={"mode": "ro", "uri": "true"})

@@ -9,7 +9,7 @@ from operator import itemgetter
 from typing import Any
 
 from msgspec.structs import replace
-from sqlalchemy import ColumnElement, Connection, Row, select
+from sqlalchemy import Connection, Row, select
 
 from baseline_store.db.bulk import rows_in
 from baseline_store.maintenance.windows import windows_by_link
@@ -17,10 +17,9 @@ from baseline_store.plant import tables
 from baseline_store.plant.tables import NOT_RETIRED
 from baseline_store.samples.feeds import stored_columns
 from baseline_store.samples.log_events import newest_events
-from baseline_store.samples.port_history import health_after, health_around, health_at
+from baseline_store.samples.port_history import history_around
 from baseline_store.samples.tables import STORED_SIDES, feeds, link_names, link_references, ports, recent_polls
-from baseline_store.samples.unmatched_errors import unmatched_errors
-from baseline_store.samples.unused_polls import refused_by_link
+from baseline_store.samples.unused_polls import refused_by_link, unmatched_errors
 from detector.model.fabric_evidence import (
     FabricEvidence,
     LastPoll,
@@ -35,7 +34,7 @@ from detector.model.port_health import Moment
 from detector.model.port_names import device_key, same_device
 from detector.model.samples import PortSample
 from detector.ports.bursts import KEPT_FOR
-from detector.ports.feed import FeedLedger, bring_up_to_date, decode_ledger, decode_track, split_tracks
+from detector.ports.feed import FeedLedger, current_tracks, decode_ledger
 from detector.ports.history import choose_anchor, health_until, needs_anchor
 from detector.ports.matching import LOG_SOURCE
 from detector.ports.track import track_key
@@ -48,6 +47,7 @@ _PORTS = select(ports.c.id, ports.c.feed_id, ports.c.key, ports.c.link_id, ports
 _NEWEST_POLL = select(recent_polls.c.samples).where(recent_polls.c.feed_id == feeds.c.id)
 _NEWEST_POLL = _NEWEST_POLL.order_by(recent_polls.c.at.desc(), recent_polls.c.digest.desc()).limit(1)
 _FEEDS = select(feeds.c.id, feeds.c.ledger, feeds.c.tracks, _NEWEST_POLL.scalar_subquery())
+_REFERENCES = select(link_references).where(link_references.c.at.is_not(None))
 _ROWS_AFTER_REFERENCE = 8
 """A swap goes through no module, no light and a link that trains before the levels settle."""
 _WINDOWS_BACK = KEPT_FOR + timedelta(days=1)
@@ -61,8 +61,8 @@ def load_fabric_evidence(
     rows = ports_of_links(connection, link_ids)
     stored = _StoredPorts(connection, rows, until.values())
     seen = {link_id: stored.of_link(link_id, until.get(link_id)) for link_id in link_ids}
-    references = _anchor_ports(connection, seen)
-    rate_references = reference_times(connection, references, link_references.c.rate_at)
+    references, rate_references = _reference_times(connection, link_ids)
+    _set_anchors(connection, seen, references)
     events = _load_events(connection, links, rows, until)
     troubled = [link for link in links if link.id in events or any(map(_has_had_trouble, seen[link.id].values()))]
     neighbours = _load_neighbours(connection, [link for link in troubled if has_dropped(seen[link.id].values())], until)
@@ -90,17 +90,9 @@ def load_fabric_evidence(
 
 def load_port_evidence(connection: Connection, link_ids: Collection[int]) -> dict[int, FabricEvidence]:
     """With only the ports and the reference, which are all that a series needs."""
-    seen = load_ports(connection, ports_of_links(connection, link_ids))
-    references = _anchor_ports(connection, seen)
+    seen, (references, _) = load_ports(connection, link_ids), _reference_times(connection, link_ids)
+    _set_anchors(connection, seen, references)
     return {id_: FabricEvidence(ports=tuple(seen[id_].values()), reference_at=references.get(id_)) for id_ in link_ids}
-
-
-def _anchor_ports(connection: Connection, seen: Mapping[int, dict[int, PortEvidence]]) -> dict[int, datetime]:
-    """Gives the ports their anchors in place, and returns each link's reference time."""
-    references = reference_times(connection, seen)
-    for (link_id, port_id), (_, anchor) in find_anchors(connection, seen, references).items():
-        seen[link_id][port_id] = replace(seen[link_id][port_id], anchor=anchor)
-    return references
 
 
 def _has_had_trouble(port: PortEvidence) -> bool:
@@ -111,8 +103,8 @@ def ports_of_links(connection: Connection, link_ids: Iterable[int]) -> list[Port
     return list(rows_in(connection, _PORTS, ports.c.link_id, link_ids))
 
 
-def load_ports(connection: Connection, rows: Sequence[PortRow]) -> LinkPorts:
-    return _StoredPorts(connection, rows).present
+def load_ports(connection: Connection, link_ids: Iterable[int]) -> LinkPorts:
+    return _StoredPorts(connection, ports_of_links(connection, link_ids)).present
 
 
 def last_polls(connection: Connection, link_ids: Iterable[int], stale_before: datetime) -> dict[int, list[LastPoll]]:
@@ -144,10 +136,8 @@ class _StoredPorts:
                 by_feed[feed_id].append((side, source, key, port_id, link_id))
         found = []
         for feed_id, stored, tracks, newest in rows_in(connection, _FEEDS, feeds.c.id, by_feed):
-            packed, ledger = split_tracks(tracks), decode_ledger(stored)
-            own = {key: decode_track(packed[key]) for _, _, key, _, _ in by_feed[feed_id]}
-            for track in own.values():
-                bring_up_to_date(track, ledger)
+            ledger = decode_ledger(stored)
+            own = current_tracks(tracks, ledger, [key for _, _, key, _, _ in by_feed[feed_id]])
             samples = _samples_in(newest, {key for key, track in own.items() if not track.sample})
             for side, source, key, port_id, link_id in by_feed[feed_id]:
                 track, self._ledgers[port_id] = own[key], ledger
@@ -171,7 +161,7 @@ class _StoredPorts:
         if times:
             earliest = min(times)
             later = [port_id for _, _, _, port_id, _, port in found if port.seen_at > earliest]
-            self._history = health_around(connection, later, earliest, max(times))
+            self._history = history_around(connection, later, earliest, max(times))
 
     def of_link(self, link_id: int, until: datetime | None) -> dict[int, PortEvidence]:
         if until is None:
@@ -212,33 +202,36 @@ def _samples_in(packed: bytes | None, keys: set[str]) -> dict[str, PortSample]:
     return {track_key(sample): sample for sample in poll.samples(wanted)}
 
 
-def reference_times(
-    connection: Connection, link_ids: Iterable[int], column: ColumnElement[datetime] = link_references.c.at
+def _reference_times(connection: Connection, link_ids: Iterable[int]) -> tuple[dict[int, datetime], ...]:
+    """By link, the time whose light and BER it is compared with, and the time from which its rates count."""
+    rows = list(rows_in(connection, _REFERENCES, link_references.c.link_id, link_ids))
+    return {row.link_id: row.at for row in rows}, {row.link_id: row.rate_at for row in rows}
+
+
+def anchor_times(connection: Connection, link_ids: Collection[int]) -> dict[int, datetime]:
+    """By port, the time of the row of history that its light is compared with, where that is not its first."""
+    return _set_anchors(connection, load_ports(connection, link_ids), _reference_times(connection, link_ids)[0])
+
+
+def _set_anchors(
+    connection: Connection, seen: Mapping[int, dict[int, PortEvidence]], references: Mapping[int, datetime]
 ) -> dict[int, datetime]:
-    query = select(link_references.c.link_id, column.label("at")).where(column.is_not(None))
-    return {row.link_id: row.at for row in rows_in(connection, query, link_references.c.link_id, link_ids)}
-
-
-def find_anchors(
-    connection: Connection, seen: Mapping[int, Mapping[int, PortEvidence]], references: Mapping[int, datetime]
-) -> dict[tuple[int, int], Moment]:
-    """By link and port, the row of history that its light is compared with, where that is not its first."""
-    wanted = defaultdict(list)
+    """Gives the ports their anchors in place, and returns the times of those by port."""
+    wanted: defaultdict[tuple[datetime, bool], dict[int, int]] = defaultdict(dict)
     for link_id, link_ports in seen.items():
         swap = last_swap(link_ports.values(), references.get(link_id))
         if moment := swap.health.swapped_at if swap else references.get(link_id):
             for port_id, port in link_ports.items():
                 if needs_anchor(port.health, moment):
-                    wanted[moment, swap is not None].append((link_id, port_id))
-    anchors = {}
+                    wanted[moment, swap is not None][port_id] = link_id
+    times = {}
     # Links leave burn-in by the thousand at one moment, and modules are swapped a few a day.
-    for (moment, is_swap), keys in wanted.items():
-        ids = [port_id for _, port_id in keys]
-        then, after = health_at(connection, ids, moment), health_after(connection, ids, moment, _ROWS_AFTER_REFERENCE)
-        for link_id, port_id in keys:
-            if anchor := choose_anchor(then.get(port_id), after.get(port_id, []), moment, is_swap):
-                anchors[link_id, port_id] = anchor
-    return anchors
+    for (moment, is_swap), link_of in wanted.items():
+        for port_id, rows in history_around(connection, link_of, moment, moment, _ROWS_AFTER_REFERENCE).items():
+            if anchor := choose_anchor(rows, moment, is_swap):
+                times[port_id], link_ports = anchor[0], seen[link_of[port_id]]
+                link_ports[port_id] = replace(link_ports[port_id], anchor=anchor[1])
+    return times
 
 
 def _load_events(

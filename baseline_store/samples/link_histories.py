@@ -9,7 +9,7 @@ from sqlalchemy import Connection, select
 
 from baseline_store.db.bulk import rows_in, upsert
 from baseline_store.samples.evidence import ports_of_links
-from baseline_store.samples.port_history import health_after, health_at
+from baseline_store.samples.port_history import history_around
 from baseline_store.samples.tables import link_histories
 from detector.model.drift import LevelsAtRepair, LinkHistory
 from detector.model.links import Side
@@ -54,10 +54,9 @@ def levels_at_repairs(
             by_time[at].append(port)
     found: defaultdict[int, list[LevelsAtRepair]] = defaultdict(list)
     for at, ports in sorted(by_time.items()):
-        ids = [port.id for port in ports]
-        then, later = health_at(connection, ids, at), health_after(connection, ids, at, _ROWS_AFTER_REPAIR)
+        history = history_around(connection, [port.id for port in ports], at, at, _ROWS_AFTER_REPAIR)
         for port in ports:
-            before = then[port.id][1] if port.id in then else None
-            settled = [health for moved_at, health in later.get(port.id, ()) if moved_at <= at + _SETTLES_WITHIN]
-            found[port.link_id].append(LevelsAtRepair(at, Side(port.side), port.source, before, tuple(settled)))
+            before = next((health for moved_at, health in history[port.id] if moved_at <= at), None)
+            settled = tuple(health for moved_at, health in history[port.id] if at < moved_at <= at + _SETTLES_WITHIN)
+            found[port.link_id].append(LevelsAtRepair(at, Side(port.side), port.source, before, settled))
     return found

@@ -1,10 +1,12 @@
 """Each port's health, kept when it changed."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from datetime import datetime
+from itertools import chain
+from typing import Any
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, Row, func, select
 
 from baseline_store.db.bulk import chunked, rows_in, upsert
 from baseline_store.samples.tables import port_history
@@ -15,41 +17,29 @@ def add_history(connection: Connection, rows: Iterable[tuple[int, datetime, Port
     upsert(connection, port_history, [{"port_id": port_id, "at": at, "health": health} for port_id, at, health in rows])
 
 
-def health_at(connection: Connection, port_ids: Iterable[int], moment: datetime) -> dict[int, Moment]:
-    """By port, the row that was in force then."""
-    return {port_id: rows[0] for port_id, rows in _nearest(connection, port_ids, moment, 1, later=False).items()}
-
-
-def health_after(
-    connection: Connection, port_ids: Iterable[int], moment: datetime, most: int = 1
-) -> dict[int, list[Moment]]:
-    return _nearest(connection, port_ids, moment, most, later=True)
-
-
-def health_around(
-    connection: Connection, port_ids: Collection[int], start: datetime, end: datetime
+def history_around(
+    connection: Connection, port_ids: Collection[int], start: datetime, end: datetime, following: int = 1
 ) -> defaultdict[int, list[Moment]]:
-    """By port and oldest first, the rows that were in force from one time to the other, and the next."""
-    found = defaultdict(list, {port_id: [row] for port_id, row in health_at(connection, port_ids, start).items()})
-    between = (
-        select(port_history).where(port_history.c.at > start, port_history.c.at <= end).order_by(port_history.c.at)
-    )
-    for row in rows_in(connection, between, port_history.c.port_id, port_ids):
-        found[row.port_id].append((row.at, row.health))
-    for port_id, rows in health_after(connection, port_ids, end).items():
-        found[port_id] += rows
+    """By port and oldest first, the rows that were in force from one time to the other, and some of those following."""
+    between = select(port_history).where(port_history.c.at > start, port_history.c.at <= end)
+    found = defaultdict(list)
+    for port_id, at, health in chain(
+        _nearest(connection, port_ids, start, 1, later=False),
+        rows_in(
+            connection, between.order_by(port_history.c.at), port_history.c.port_id, port_ids if end > start else ()
+        ),
+        _nearest(connection, port_ids, end, following, later=True) if following else (),
+    ):
+        found[port_id].append((at, health))
     return found
 
 
 def _nearest(
     connection: Connection, port_ids: Iterable[int], moment: datetime, most: int, later: bool
-) -> dict[int, list[Moment]]:
+) -> Iterator[Row[*tuple[Any, ...]]]:
     at, port_id = port_history.c.at, port_history.c.port_id
     rank = func.row_number().over(partition_by=port_id, order_by=at if later else at.desc()).label("rank")
-    found = defaultdict(list)
     for ids in chunked(sorted(port_ids)):
         ranked = select(port_id, at, rank).where(port_id.in_(ids), at > moment if later else at <= moment).subquery()
         query = select(port_history).join(ranked, (ranked.c.port_id == port_id) & (ranked.c.at == at))
-        for row in connection.execute(query.where(ranked.c.rank <= most).order_by(at)):
-            found[row.port_id].append((row.at, row.health))
-    return dict(found)
+        yield from connection.execute(query.where(ranked.c.rank <= most).order_by(at)).all()

@@ -11,7 +11,7 @@ from sqlalchemy import Connection, Row, bindparam, delete, select, update
 
 from baseline_store.db.bulk import chunked, claim, insert_new, insert_tuples, rows_in, update_by_id, upsert
 from baseline_store.samples.tables import STORED_SIDES, feeds, link_names, link_references, ports
-from baseline_store.samples.unmatched_errors import links_they_may_be_of
+from baseline_store.samples.unused_polls import links_they_may_be_of
 from detector.model.links import End, Link, Side, Stage
 from detector.model.port_names import device_key, is_guid, port_key
 from detector.ports.matching import MappedPort, PortMatch, SeenPort, match_ports

@@ -9,15 +9,17 @@ from sqlalchemy import Connection, bindparam, delete, func, select
 
 from baseline_store.db.bulk import chunked, rows_in
 from baseline_store.plant.tables import links, repairs
-from baseline_store.samples.evidence import find_anchors, load_ports, ports_of_links, reference_times
+from baseline_store.samples.evidence import anchor_times
 from baseline_store.samples.feeds import lock_feeds
 from baseline_store.samples.port_names import hold_port_names
 from baseline_store.samples.tables import buckets, checkpoints, feeds, log_events, port_history, ports, recent_polls
-from baseline_store.samples.unmatched_errors import links_they_may_be_of
+from baseline_store.samples.unused_polls import links_they_may_be_of
+from detector.model.grouping import grouped
 from detector.model.links import Side
 from detector.model.port_names import device_key, same_device
-from detector.ports.feed import bring_up_to_date, decode_ledger, decode_tracks
+from detector.ports.feed import current_tracks, decode_ledger
 
+_TRACKS = select(feeds.c.id, feeds.c.ledger, feeds.c.tracks)
 _FEEDS_AT_ONCE = 200
 _LINKS_AT_ONCE = 2000
 _MOST_ROWS_A_DAY = 12
@@ -48,14 +50,11 @@ def list_ports(connection: Connection, device: str | None = None, unmatched: boo
     query = query.where(ports.c.problem.is_not(None) | (False if unmatched else ports.c.link_id.is_not(None)))
     for ids in chunked(connection.scalars(named).all(), _FEEDS_AT_ONCE):
         rows = list(rows_in(connection, query, ports.c.feed_id, ids))
-        stored = rows_in(
-            connection, select(feeds.c.id, feeds.c.ledger, feeds.c.tracks), feeds.c.id, (row.feed_id for row in rows)
-        )
-        tracks = {}
-        for feed_id, ledger, packed in stored:
-            tracks[feed_id], current = decode_tracks(packed) if packed else {}, decode_ledger(ledger)
-            for each in tracks[feed_id].values():
-                bring_up_to_date(each, current)
+        keys = grouped((row.feed_id, row.key) for row in rows)
+        tracks = {
+            feed_id: current_tracks(packed, decode_ledger(ledger), keys[feed_id])
+            for feed_id, ledger, packed in rows_in(connection, _TRACKS, feeds.c.id, keys)
+        }
         for row in sorted(rows, key=lambda row: (row.device, row.source, len(row.port), row.port)):
             track = tracks[row.feed_id].get(row.key)
             yield ListedPort(
@@ -97,7 +96,7 @@ def prune_ports(connection: Connection, before: datetime) -> int:
     newest = select(port_history.c.port_id, func.max(port_history.c.at).label("at")).where(old)
     newest = newest.group_by(port_history.c.port_id).having(func.count() > 1)
     until = {row.port_id: row.at for row in connection.execute(newest)}
-    anchors = _anchor_times(connection, until)
+    anchors = _anchors_of_ports(connection, until)
     deleted = connection.execute(delete(log_events).where(log_events.c.at < before)).rowcount
     if until:
         statement = delete(port_history).where(
@@ -120,7 +119,7 @@ def thin_history(connection: Connection, before: datetime) -> int:
     crowded = days.group_by(port_id, func.date(at)).having(func.count() > _MOST_ROWS_A_DAY)
     found = connection.execute(crowded).all()
     ids = {day.port_id for day in found}
-    anchors, repaired = _anchor_times(connection, ids), defaultdict(list)
+    anchors, repaired = _anchors_of_ports(connection, ids), defaultdict(list)
     of_ports = select(ports.c.id, repairs.c.at).join(repairs, repairs.c.link_id == ports.c.link_id)
     for row in rows_in(connection, of_ports, ports.c.id, ids):
         repaired[row.id].append(row.at)
@@ -137,11 +136,9 @@ def thin_history(connection: Connection, before: datetime) -> int:
     return connection.execute(statement, rows).rowcount if rows else 0
 
 
-def _anchor_times(connection: Connection, port_ids: Iterable[int]) -> dict[int, datetime]:
+def _anchors_of_ports(connection: Connection, port_ids: Iterable[int]) -> dict[int, datetime]:
     of_ports = rows_in(connection, select(ports.c.link_id), ports.c.id, port_ids)
     anchors: dict[int, datetime] = {}
     for ids in chunked({row.link_id for row in of_ports if row.link_id}, _LINKS_AT_ONCE):
-        seen = load_ports(connection, ports_of_links(connection, ids))
-        found = find_anchors(connection, seen, reference_times(connection, ids))
-        anchors |= {port_id: at for (_, port_id), (at, _) in found.items()}
+        anchors |= anchor_times(connection, ids)
     return anchors

@@ -5,18 +5,13 @@ from typing import Any
 
 from sqlalchemy import Connection, Row, select
 
-from baseline_store.db.bulk import Values, insert_into
+from baseline_store.db.bulk import Values, upsert
 from baseline_store.stream.tables import sources
 
 
 def save_sources(connection: Connection, rows: Sequence[Values]) -> None:
     """A report that waited in a spool never replaces a newer one."""
-    insert = insert_into(connection, sources)
-    changes = {"at": insert.excluded.at, "error": insert.excluded.error}
-    newer = insert.excluded.at >= sources.c.at
-    connection.execute(
-        insert.on_conflict_do_update(index_elements=["collector", "source"], set_=changes, where=newer), rows
-    )
+    upsert(connection, sources, rows, newest_by="at")
 
 
 def source_reports(connection: Connection) -> Sequence[Row[*tuple[Any, ...]]]:

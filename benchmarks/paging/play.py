@@ -71,7 +71,7 @@ class Player:
 
 @contextmanager
 def open_player(site: Site, folder: Path) -> Iterator[Player]:
-    with closing(Database.at(folder / "paging.db")) as database:
+    with closing(Database(f"sqlite:///{folder}/paging.db")) as database:
         upgrade(database)
         yield Player(site, database)
 

@@ -36,9 +36,9 @@ Polls = Iterable[tuple[datetime, PollColumns | None]]
 """Oldest first. A poll of which only the time is given had the same states as those on either side."""
 
 encode = msgspec.msgpack.Encoder().encode
-decode_tracks = msgspec.msgpack.Decoder(dict[str, PortTrack]).decode
-split_tracks = msgspec.msgpack.Decoder(dict[str, Raw]).decode
-decode_track = msgspec.msgpack.Decoder(PortTrack).decode
+_decode_tracks = msgspec.msgpack.Decoder(dict[str, PortTrack]).decode
+_split_tracks = msgspec.msgpack.Decoder(dict[str, Raw]).decode
+_decode_track = msgspec.msgpack.Decoder(PortTrack).decode
 
 
 class FeedLedger(Struct, array_like=True):
@@ -103,10 +103,18 @@ def decode_ledger(data: bytes | None) -> FeedLedger:
     return _decode_ledger(data) if data else FeedLedger()
 
 
-def bring_up_to_date(track: PortTrack, ledger: FeedLedger) -> None:
-    """Gives a stored track the times of the polls since."""
-    if ledger.seen_at and track.seen_at == ledger.tracks_at != ledger.seen_at:
-        track.extend_to(ledger.seen_at)
+def decode_tracks(data: bytes | None) -> dict[str, PortTrack]:
+    return _decode_tracks(data) if data else {}
+
+
+def current_tracks(data: bytes | None, ledger: FeedLedger, keys: Iterable[str]) -> dict[str, PortTrack]:
+    """Decodes only these ports' tracks, and gives them the times of the polls since they were stored."""
+    packed = _split_tracks(data) if data else {}
+    tracks = {key: _decode_track(packed[key]) for key in keys if key in packed}
+    for track in tracks.values():
+        if ledger.seen_at and track.seen_at == ledger.tracks_at != ledger.seen_at:
+            track.extend_to(ledger.seen_at)
+    return tracks
 
 
 @dataclass

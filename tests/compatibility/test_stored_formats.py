@@ -13,7 +13,7 @@ from sqlalchemy import select
 from baseline_store.db.database import Database
 from baseline_store.incidents.records import list_incidents
 from baseline_store.samples import port_upkeep
-from baseline_store.samples.evidence import load_ports, ports_of_links
+from baseline_store.samples.evidence import load_ports
 from baseline_store.samples.feeds import stored_columns
 from baseline_store.samples.series import load_series
 from baseline_store.samples.tables import recent_polls
@@ -151,7 +151,7 @@ def test_late_polls_after_the_upgrade_keep_references_and_history(old_monitor):
     def read():
         with old_monitor.database.read() as connection:
             link_ids = [link.id for link, _ in assessed_links(connection)]
-            seen = load_ports(connection, ports_of_links(connection, link_ids))
+            seen = load_ports(connection, link_ids)
             history = set(map(repr, connection.execute(select(metadata.tables["port_history"]))))
             readings = sum(each.readings.sum() for own in load_series(connection, link_ids).values() for each in own)
         lit = {id_: port.health.rx for own in seen.values() for id_, port in own.items() if port.health.rx}

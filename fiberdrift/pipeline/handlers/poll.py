@@ -4,7 +4,7 @@ import zlib
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
-from itertools import chain
+from typing import NamedTuple
 
 from baseline_store.samples.feeds import (
     FeedName,
@@ -30,7 +30,7 @@ from detector.ports.matching import LOG_SOURCE
 from detector.ports.track import track_key
 from fiberdrift.runtime.batch import Batch
 from fiberdrift.services.samples.feeds import FeedUpdate, add_polls
-from fiberdrift.services.upkeep.unused_polls import PollOutcome, record_poll_outcomes
+from fiberdrift.services.samples.unused_polls import PollOutcome, record_poll_outcomes
 from ingest.wire.messages import PackedPoll, PortPoll
 
 MAX_AHEAD = timedelta(hours=1)
@@ -45,68 +45,76 @@ Poll = PortPoll | PackedPoll
 _Accepted = tuple[Poll, PollColumns]
 
 
+class _Arrival(NamedTuple):
+    """One feed's polls in a batch."""
+
+    name: FeedName
+    update: FeedUpdate
+    given: int
+    new: list[_Accepted]
+    """Those that are no repeats."""
+    late: dict[PollId, _Accepted]
+    """Those whose hours are settled. They join the new ones if their buckets lack them."""
+
+
 def handle(batch: Batch, messages: Sequence[Poll]) -> None:
-    by_feed: defaultdict[FeedName, list[Poll]] = defaultdict(list)
-    ahead: set[FeedName] = set()
+    by_feed, ahead = _by_feed(batch, messages)
+    ids = ensure_feeds(batch.connection, by_feed)
+    stored, arrivals, outcomes = lock_feeds(batch.connection, ids.values()), [], {}
+    for name, polls in by_feed.items():
+        update = FeedUpdate(ids[name], polls[0].device, decode_ledger(stored[ids[name]]))
+        if _has_clock_gone_back(batch, update.ledger, polls):
+            outcomes[name] = PollOutcome(PollProblem.LATE, batch.now, batch.now)
+        else:
+            arrivals.append(_Arrival(name, update, len(polls), *_admit(batch, update, polls)))
+    admitted = (pair for each in arrivals for pair in (*each.new, *each.late.values()))
+    check_columns(*(columns for poll, columns in admitted if isinstance(poll, PackedPoll)))
+    _add_late_polls(batch, {each.update.feed_id: each for each in arrivals if each.late})
+    batch.count(Tally.REPEATS, "poll", sum(each.given - len(each.new) for each in arrivals))
+
+    arrivals = [each for each in arrivals if each.new]
+    _add_new_polls(batch, arrivals, is_by_hand=len(messages) <= _FEW_POLLS)
+    unmatched = unmatched_keys(batch.connection, [each.update.feed_id for each in arrivals])
+    for name, update, _, new, _ in arrivals:
+        outcomes[name] = _count(batch, new, update.ledger, unmatched.get(update.feed_id, set()))
+    record_poll_outcomes(batch, outcomes | dict.fromkeys(ahead, PollOutcome(PollProblem.AHEAD, batch.now, batch.now)))
+
+
+def _by_feed(batch: Batch, messages: Sequence[Poll]) -> tuple[dict[FeedName, list[Poll]], set[FeedName]]:
+    """Refuses the polls that are too far ahead, and also returns the feeds whose last poll was one."""
+    by_feed, ahead = defaultdict(list), set()
     for poll in messages:
         name = poll.source, full_device(poll.device)
         if poll.source == LOG_SOURCE:
             raise InputError(f"{poll.device}: the source name {LOG_SOURCE!r} is kept for log lines")
         if poll.at > batch.now + MAX_AHEAD:
-            _refuse_as_ahead(batch, poll)
+            dated = f"its {poll.source} sample is dated {describe_time(poll.at)}, over an hour ahead"
+            batch.reject(
+                poll, RejectKind.REFUSED, poll.device, f"{poll.device}: {dated}: check its clock and time zone"
+            )
             ahead.add(name)
         else:
             by_feed[name].append(poll)
             ahead.discard(name)
-    ids = ensure_feeds(batch.connection, by_feed)
-    stored = lock_feeds(batch.connection, ids.values())
-    updates, accepted, late = {}, {}, {}
-    outcomes: dict[FeedName, PollOutcome] = {}
-    for name, polls in by_feed.items():
-        update = FeedUpdate(feed_id := ids[name], polls[0].device, decode_ledger(stored[feed_id]))
-        if _has_clock_gone_back(batch, update.ledger, polls):
-            outcomes[name] = PollOutcome(PollProblem.LATE, batch.now, batch.now)
-            continue
-        updates[feed_id], (accepted[feed_id], settled) = update, _admit(batch, update, polls)
-        if settled:
-            late[feed_id] = settled
-    unchecked = [*chain(*accepted.values()), *(each for polls in late.values() for each in polls.values())]
-    check_columns(*(columns for poll, columns in unchecked if isinstance(poll, PackedPoll)))
-    for feed_id, added in _add_late_polls(batch, updates, late).items():
-        accepted[feed_id] += added
-    if repeats := sum(len(by_feed[name]) - len(accepted[id_]) for name, id_ in ids.items() if id_ in accepted):
-        batch.count(Tally.REPEATS, "poll", repeats)
-    accepted = {feed_id: polls for feed_id, polls in accepted.items() if polls}
-    for feed_id, new in accepted.items():
+    return by_feed, ahead
+
+
+def _add_new_polls(batch: Batch, arrivals: Sequence[_Arrival], is_by_hand: bool) -> None:
+    """The links whose past has changed are then learned again."""
+    for _, update, _, new, _ in arrivals:
         if times := [poll.at for poll, _ in new if poll.backfill]:
-            times += updates[feed_id].ledger.backfilled or ()
-            updates[feed_id].ledger.backfilled = min(times), max(times)
-    add_polls(batch, [updates[feed_id] for feed_id in accepted], is_by_hand=len(messages) <= _FEW_POLLS)
-    _note_history(batch, [id_ for id_, polls in accepted.items() if any(_is_history(batch, poll) for poll, _ in polls)])
-    unmatched = unmatched_keys(batch.connection, accepted)
-    for name, feed_id in ids.items():
-        if feed_id in accepted:
-            outcomes[name] = _count(batch, accepted[feed_id], updates[feed_id].ledger, unmatched.get(feed_id, set()))
-    record_poll_outcomes(batch, outcomes | dict.fromkeys(ahead, PollOutcome(PollProblem.AHEAD, batch.now, batch.now)))
+            times += update.ledger.backfilled or ()
+            update.ledger.backfilled = min(times), max(times)
+    add_polls(batch, [each.update for each in arrivals], is_by_hand)
+    with_history = [each.update.feed_id for each in arrivals if any(_is_history(batch, poll) for poll, _ in each.new)]
+    for ports in ports_of_feeds(batch.connection, with_history).values():
+        batch.backfilled.update(port.link_id for port in ports.values() if port.link_id)
+    batch.touch(batch.backfilled)
 
 
 def _is_history(batch: Batch, poll: Poll) -> bool:
     """With a broker, an old poll is more often a backlog, which must not be slowed and is learned in its turn."""
     return poll.backfill or (not batch.settings.kafka_broker and poll.at < batch.now - _HISTORY_AFTER)
-
-
-def _note_history(batch: Batch, feed_ids: Sequence[int]) -> None:
-    for ports in ports_of_feeds(batch.connection, feed_ids).values():
-        batch.backfilled.update(port.link_id for port in ports.values() if port.link_id)
-    batch.touch(batch.backfilled)
-
-
-def _refuse_as_ahead(batch: Batch, poll: Poll) -> None:
-    reason = (
-        f"{poll.device}: its {poll.source} sample is dated {describe_time(poll.at)}, over an hour ahead: "
-        "check its clock and time zone"
-    )
-    batch.reject(poll, RejectKind.REFUSED, poll.device, reason)
 
 
 def _has_clock_gone_back(batch: Batch, ledger: FeedLedger, polls: Sequence[Poll]) -> bool:
@@ -159,19 +167,18 @@ def _overlaps(poll: Poll, columns: PollColumns, known: Mapping[PollKey, PollColu
     return any(track_key(port) in keys for (at, _), other in known.items() if at == poll.at for port in other.ports())
 
 
-def _add_late_polls(
-    batch: Batch, updates: Mapping[int, FeedUpdate], late: Mapping[int, Mapping[PollId, _Accepted]]
-) -> dict[int, list[_Accepted]]:
-    """They go into their buckets now, and into their ports' health at the next sweep. Returns the new ones."""
-    columns = {feed_id: {key: each[1] for key, each in polls.items()} for feed_id, polls in late.items()}
-    added, replays = add_to_buckets(batch.connection, columns, batch.now), []
-    for feed_id, new in added.items():
-        ledger, times = updates[feed_id].ledger, (time_of(time_us) for time_us, *_ in new)
+def _add_late_polls(batch: Batch, arrivals: Mapping[int, _Arrival]) -> None:
+    """Takes them by feed. They go into their buckets now, and into their ports' health at the next sweep."""
+    columns = {feed_id: {key: pair[1] for key, pair in each.late.items()} for feed_id, each in arrivals.items()}
+    replays = []
+    for feed_id, added in add_to_buckets(batch.connection, columns, batch.now).items():
+        _, update, _, new, late = arrivals[feed_id]
+        new += (late[key] for key in added)
+        ledger, times = update.ledger, (time_of(time_us) for time_us, *_ in added)
         if unjudged := [at for at in times if not ledger.origin_at or at > ledger.origin_at]:
             ledger.replay_from = min(*unjudged, ledger.replay_from or unjudged[0])
             replays.append(feed_id)
     set_replay_time(batch.connection, replays, batch.now + _REPLAY_AFTER)
-    return {feed_id: [late[feed_id][key] for key in new] for feed_id, new in added.items()}
 
 
 def _count(batch: Batch, polls: Sequence[_Accepted], ledger: FeedLedger, unmatched: set[str]) -> PollOutcome:

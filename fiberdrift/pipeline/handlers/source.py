@@ -1,7 +1,7 @@
 """Collectors' reports on their sources."""
 
 from collections.abc import Sequence
-from datetime import datetime
+from operator import itemgetter
 
 from baseline_store.stream.sources import save_sources
 from fiberdrift.runtime.batch import Batch
@@ -9,13 +9,9 @@ from ingest.wire.messages import SourceReport
 
 
 def handle(batch: Batch, messages: Sequence[SourceReport]) -> None:
-    def when(report: SourceReport) -> datetime:
-        """One report from a clock that is ahead must not outrank all that follow it."""
-        return min(report.at, batch.now)
-
-    newest = {(each.collector, each.source): each for each in sorted(messages, key=when)}
+    # One report from a clock that is ahead must not outrank all that follow it.
     rows = [
-        {"collector": each.collector, "source": each.source, "at": when(each), "error": each.error}
-        for _, each in sorted(newest.items())
+        {"collector": each.collector, "source": each.source, "at": min(each.at, batch.now), "error": each.error}
+        for each in messages
     ]
-    save_sources(batch.connection, rows)
+    save_sources(batch.connection, sorted(rows, key=itemgetter("collector", "source", "at")))

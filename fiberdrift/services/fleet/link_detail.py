@@ -10,7 +10,7 @@ from alerts.render.assessment import Wording
 from baseline_store.incidents.records import list_incidents
 from baseline_store.maintenance.windows import windows_by_link
 from baseline_store.plant.repairs import without_corrected
-from baseline_store.samples.port_trends import link_timeline
+from baseline_store.samples.timeline import link_timeline
 from baseline_store.traces.baselines import baselines_by_id
 from detector.assess.optics.visits import is_of_old_glass
 from detector.model.as_built import BuiltPath, built_path

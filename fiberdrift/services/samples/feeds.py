@@ -25,7 +25,7 @@ from baseline_store.samples.feeds import (
 )
 from baseline_store.samples.port_history import add_history
 from baseline_store.samples.series import settle_polls, settled_buckets
-from baseline_store.samples.unmatched_errors import note_unmatched_errors
+from baseline_store.samples.unused_polls import note_unmatched_errors
 from baseline_store.status.assessments import links_awaiting
 from detector.model.columns import PollColumns
 from detector.model.fabric_settings import FabricSettings
@@ -123,7 +123,7 @@ def _go_on(batch: Batch, updates: Sequence[FeedUpdate]) -> list[Feed]:
         # Events tend to come together, as when an hour ends, so each query reads further ahead than the last.
         if updates[index].feed_id not in blobs:
             blobs.update(stored_tracks(connection, (each.feed_id for each in updates[index : index + 1 + len(blobs)])))
-        return _decoded(blobs[updates[index].feed_id])
+        return decode_tracks(blobs[updates[index].feed_id])
 
     feeds, unread = {}, {}
     for index, update in enumerate(updates):
@@ -150,7 +150,7 @@ def _redo(batch: Batch, update: FeedUpdate, redo_from: datetime) -> Feed:
     """Makes a feed's tracks and history again, from the last checkpoint before a poll that came out of order."""
     connection, feed_id, ledger = batch.connection, update.feed_id, update.ledger
     start = max((at for at in ledger.checkpoints if at < redo_from), default=None)
-    tracks = _decoded(checkpoint_at(connection, feed_id, start))
+    tracks = decode_tracks(checkpoint_at(connection, feed_id, start))
     feed = Feed(lambda: tracks, batch.settings.fabric)
     feed.at = max((track.seen_at for track in tracks.values()), default=None)
     feed.gaps = [gap for gap in ledger.gaps if start and gap[1] <= start]
@@ -171,10 +171,6 @@ def _redo(batch: Batch, update: FeedUpdate, redo_from: datetime) -> Feed:
 
 def _in_order(polls: Mapping[PollKey, PollColumns]) -> list[tuple[datetime, PollColumns]]:
     return [(key[0], polls[key]) for key in sorted(polls)]
-
-
-def _decoded(tracks: bytes | None) -> dict[str, PortTrack]:
-    return decode_tracks(tracks) if tracks else {}
 
 
 def _ends_silence(batch: Batch, was_seen_at: datetime | None, seen_at: datetime | None, is_by_hand: bool) -> bool:

@@ -1,9 +1,12 @@
 """Many rows at once give the same result on both databases."""
 
+from datetime import timedelta
+
 from sqlalchemy import select
 
 from baseline_store.db.bulk import insert_new, rows_in, update_by_id, upsert
 from baseline_store.samples.tables import feeds
+from baseline_store.stream.tables import sources
 from tests.support.clock import START
 
 NAMES = ["NULL", "", "a,b", '"quoted"', "{braced}", "back\\slash", " 100% ", "Zürich"]
@@ -32,3 +35,13 @@ def test_rows_are_written_alike_whatever_they_leave_empty_or_repeat(any_monitor)
             ("'3%s{}", "ufm", START, b"\0\\", None),
             (f"'{2**40}%s{{}}", "ufm", None, None, None),
         ]
+
+
+def test_a_row_is_not_replaced_by_an_older_one(any_monitor):
+    def report(source, minutes):
+        return {"collector": "a", "source": source, "at": START + timedelta(minutes=minutes), "error": str(minutes)}
+
+    with any_monitor.database.write() as connection:
+        upsert(connection, sources, [report("log", 5), report("sysfs", 5)], newest_by="at")
+        upsert(connection, sources, [report("log", 4), report("sysfs", 6)], newest_by="at")
+        assert list(connection.scalars(select(sources.c.error).order_by(sources.c.source))) == ["5", "6"]

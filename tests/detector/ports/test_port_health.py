@@ -10,9 +10,9 @@ from msgspec.structs import replace
 from sqlalchemy import func, select
 
 from baseline_store.samples.port_names import renew_references
-from baseline_store.samples.port_trends import link_timeline
 from baseline_store.samples.port_upkeep import prune_ports, thin_history
 from baseline_store.samples.tables import checkpoints, port_history, ports, recent_polls
+from baseline_store.samples.timeline import link_timeline
 from baseline_store.status.tables import link_status
 from baseline_store.stream.tallies import Tally, read_tallies
 from detector.model import reasons

@@ -241,7 +241,7 @@ def test_a_body_is_read_as_json_however_it_is_labelled(monitor, label):
 
 
 def test_a_database_that_fails_is_a_503(monitor, tmp_path):
-    with closing(Database.at(tmp_path / "gone" / "fiberdrift.db")) as gone:
+    with closing(Database(f"sqlite:///{tmp_path}/gone/fiberdrift.db")) as gone:
         client = client_of(changed(monitor, database=gone))
         answers = [client.get(path) for path in ("/", f"{V1}/fleet", "/metrics", "/healthz")]
     assert [answer.status_code for answer in answers] == [503] * 4
