@@ -18,10 +18,11 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
+from alerts.render.certification import DescribedFiber, describe_fiber
 from baseline_store.plant.links import select_links
 from baseline_store.traces.baselines import NewBaseline, add_baselines
 from baseline_store.traces.files import store_files
-from detector.certify import FiberResult, Rules, Subject, SurveyedTrace, certify_link
+from detector.certify import Rules, Subject, SurveyedTrace, certify_link
 from detector.model.links import Direction, Link, Strand
 from detector.model.stored import Baseline
 from detector.otdr import event_table
@@ -46,7 +47,7 @@ def shots_of(route: Route, otdr: Otdr, seed: int) -> Iterator[SurveyedTrace]:
         yield SurveyedTrace(Strand(1, way, nm), event_table(trace, length_m=route.length_m))
 
 
-def judge_random_fiber(seed: int, defect: str) -> FiberResult:
+def judge_random_fiber(seed: int, defect: str) -> DescribedFiber:
     rng = np.random.default_rng(seed)
     fiber, budget_db, longest_m = (OM4, 1.8, 80) if seed % 2 else (OS2, 3.0, 400)
     lengths_m = [rng.uniform(2, 10), rng.uniform(15, longest_m), rng.uniform(2, 10)]
@@ -54,7 +55,7 @@ def judge_random_fiber(seed: int, defect: str) -> FiberResult:
     link = Link(name="L", fiber_type=fiber.name, polish=route.polish, length_m=route.length_m, budget_db=budget_db)
     otdr = Otdr(pulse_ns=int(rng.choice([3, 5, 10])), cord_seed=seed)
     subject = Subject(link=link, traces=list(shots_of(DEFECTS[defect](route), otdr, seed)))
-    return certify_link(subject, Rules(load_limits(), load_limits().profile("default"))).fibers[0]
+    return describe_fiber(certify_link(subject, Rules(load_limits(), load_limits().profile("default"))).fibers[0])
 
 
 def accuracy(fibers: int, first_seed: int, show_misses: bool) -> None:

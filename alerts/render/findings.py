@@ -1,14 +1,16 @@
 """A finding in words: what changed and where, what it most likely is, and what a technician should do about it."""
 
+import re
 from typing import Any
 
 import msgspec
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
+from alerts.render.limit_checks import describe_check, describe_grade
 from alerts.render.plant import describe_element
 from detector.model.elements import ElementKind
-from detector.model.findings import Defect, Finding, FindingKind
+from detector.model.findings import Comparison, Defect, Finding, FindingKind
 from detector.model.formatting import describe_distance, describe_fibers
 from detector.model.links import Side
 from detector.model.optics import LinkFinding, LossChange
@@ -67,6 +69,7 @@ _CAUSES_AND_REMEDIES = {
     Defect.MENDED_SECTION: ("Strain on a section relieved", ""),
 }
 _REMEDIES_OVER_LIMIT = {FindingKind.CONNECTOR: "Inspect and clean it", FindingKind.SECTION: _RELIEVE_SECTION}
+_NEEDS_WORDS = re.compile(rb'"diagnosis":|"(?:new_glass|failed_check)":\{')
 _WITH_TEMPERATURE = "the loss comes and goes with temperature"
 
 
@@ -189,9 +192,9 @@ def _of_one_trace(finding: Finding) -> tuple[str, str]:
         return finding.cause, finding.repair
     check = "Check that it is plugged in and unbroken"
     match diagnosis.defect:
-        case Defect.OVER_LIMIT:
+        case Defect.OVER_LIMIT if diagnosis.failed_check:
             remedy = _REMEDIES_OVER_LIMIT.get(finding.kind, "Ease the bend, or remake the splice")
-            return f"Over its limit: {diagnosis.failed_check}", remedy
+            return f"Over its limit: {describe_check(diagnosis.failed_check)}", remedy
         case Defect.CUT_SHORT:
             where = f"{describe_distance(diagnosis.length_m or 0.0)} from the tested end"
             return f"The fiber ends {where}, before the link does", check
@@ -204,13 +207,31 @@ def _of_one_trace(finding: Finding) -> tuple[str, str]:
     return cause, remedy
 
 
+def describe_doubt(comparison: Comparison) -> str | None:
+    """Why the verdict is `inconclusive` or `wrong_fiber`."""
+    return describe_check(comparison.failed_check) if comparison.failed_check else comparison.reason
+
+
+def describe_notes(comparison: Comparison) -> tuple[str, ...]:
+    if not (new := comparison.new_glass):
+        return comparison.notes
+    kept = ("Only the glass that was not replaced was compared.",) * new.is_partly_compared
+    return (
+        *comparison.notes,
+        *kept,
+        f"It shows new glass. Against the {new.profile} limits, {describe_grade(new.worst)}.",
+    )
+
+
 def with_words(record: Any) -> Any:
     """A record as programs read it: each finding anywhere in it has its `cause` and `repair` filled in."""
     if isinstance(record, Finding):
         cause, remedy = describe_diagnosis(record)
         return replace(record, cause=cause, repair=remedy)
+    if isinstance(record, Comparison):
+        record = replace(record, reason=describe_doubt(record), notes=describe_notes(record))
     # Most records hold no finding, and encoding one shows that far sooner than walking it does.
-    if b'"diagnosis":' not in msgspec.json.encode(record):
+    if not _NEEDS_WORDS.search(msgspec.json.encode(record)):
         return record
     if isinstance(record, Struct):
         return replace(record, **with_words(asdict(record)))

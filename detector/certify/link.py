@@ -5,27 +5,18 @@ from statistics import median_high
 
 from msgspec.structs import replace
 
-from detector.certify.checks import CheckKind, Grade, LimitCheck, grade_of, problems_among, worst_first
-from detector.certify.joints import Joints, judge_sections
+from detector.certify.joints import judge_sections, judge_sites, judge_strays, open_ends
 from detector.certify.paperwork import Paperwork, passed_after_failing, sort_records
 from detector.certify.plan import judge_plan
-from detector.certify.reflections import judge_reflectance, judge_strays, open_end_notes
-from detector.certify.results import FiberResult, LinkResult
-from detector.certify.sites import EventSite, gather_sites
+from detector.certify.sites import MeasuredSite, gather_sites
 from detector.certify.subject import Criteria, Rules, Subject, SurveyedTrace
-from detector.certify.totals import (
-    allowance_db,
-    judge_length,
-    judge_return_loss,
-    judge_total,
-    split_by_length,
-    total_losses,
-)
+from detector.certify.totals import judge_length, judge_return_loss, judge_totals, split_by_length, total_losses
+from detector.model import limit_checks as why
+from detector.model.certification import FiberResult, LinkResult, Untested
 from detector.model.events import EventTable
-from detector.model.formatting import describe_distance
 from detector.model.grouping import grouped
-from detector.model.limits import Mode
-from detector.model.links import Direction, Link
+from detector.model.limit_checks import CheckKind, Grade, LimitCheck, problems_among, worst_first
+from detector.model.links import Direction, Link, Mode
 from detector.model.records import LossTest
 
 _MOST_SIBLINGS = 32
@@ -39,61 +30,48 @@ class _Fiber:
         # Traces from before a replacement are of other glass, and stand in only until the fiber has a newer one.
         self.is_outdated = all(trace.outdated for trace in traces)
         counting = [trace for trace in traces if self.is_outdated or not trace.outdated]
-        link, glass, readings = criteria.link, criteria.glass, list(paperwork.losses.values())
-        self.checks = [check for trace in counting for check in _misfiled(trace, glass.mode)]
+        mode, readings = criteria.glass.mode, list(paperwork.losses.values())
+        self.checks = [check for trace in counting for check in _misfiled(trace, mode)]
         whole = (trace for trace in counting if trace.table.length_m and trace.table.dimmed_at_m is None)
-        self.usable = [trace for trace in whole if trace.mode is glass.mode]
+        self.usable = [trace for trace in whole if trace.mode is mode]
         groups = split_by_length(self.usable)
         self.checks += judge_length(groups, criteria)
-        self.sites: list[EventSite] = []
+        self.sites: list[MeasuredSite] = []
         for length_m, group in reversed(groups):
             # Where the traces disagree on the length, end B's distances cannot be turned round.
             if len(groups) == 1 or any(trace.strand.direction is Direction.AB for trace in group):
-                self.sites = gather_sites(group, length_m, link.landmarks, angled=glass.polish == "APC")
-                self.checks += filter(None, (judge_reflectance(site, criteria) for site in self.sites))
-                self.checks += Joints(self.sites, criteria).checks()
+                self.sites = gather_sites(group, length_m, criteria)
+                self.checks += judge_sites(self.sites, criteria)
                 self.checks += sorted(judge_sections(group, length_m, criteria), key=worst_first)[:1]
         # A trace that stops short holds only part of the loss.
         self.length_m, longest = groups[0] if groups else (0.0, [])
         self.totals = total_losses(longest, readings)
-        self.checks += sorted(self._judge_totals(self.sites if len(groups) == 1 else ()), key=worst_first)[:1]
+        of_totals = judge_totals(self.totals, self.sites if len(groups) == 1 else (), self.length_m, criteria)
+        self.checks += sorted(of_totals, key=worst_first)[:1]
         self.checks += judge_return_loss(self.usable, readings, criteria)
-
-    def _judge_totals(self, sites: Sequence[EventSite]) -> Iterator[LimitCheck]:
-        budget_db, largest = self.criteria.link.budget_db, Joints(sites, self.criteria).describe_largest()
-        for nm, total in self.totals.items():
-            if limit_db := budget_db or allowance_db(sites, self.length_m, nm, self.criteria):
-                yield judge_total(nm, total, limit_db, "budget" if budget_db else "its parts allow", largest)
 
     def result(self, number: int, subject: Subject, plan: Sequence[LimitCheck]) -> FiberResult:
         problems = problems_among((*self.checks, *self.paperwork.problems(self.criteria, subject.trunk_only), *plan))
-        grade = grade_of(problems)
+        grade = problems[0].grade if problems else Grade.PASS
         # With no trace and no budget, the tester's own limit is the only one.
         checks = self.checks or list(self.paperwork.tester_checks())
-        passes = (check for check in checks if check.margin_db is not None)
-        decisive = problems[0] if problems else min(passes, key=lambda check: check.margin_db or 0.0, default=None)
-        if grade is not Grade.FAIL and not checks:
+        decisive: LimitCheck | Untested
+        if grade is Grade.FAIL or checks:
+            decisive = problems[0] if problems else min(checks, key=lambda check: check.margin_db or 0.0)
+        else:
             # Nothing was held against a limit, so nothing has passed.
-            grade, decisive = Grade.UNTESTED, None
+            grade, decisive = Grade.UNTESTED, Untested(bool(self.traces or self.paperwork.losses), subject.tested_trunk)
         return FiberResult(
             fiber=number,
             result=grade,
-            margin_db=decisive.margin_db if decisive else None,
-            reason=decisive.reason if decisive else self._why_untested(subject),
+            decisive=decisive,
             problems=problems,
             missing=tuple(self.paperwork.missing(self.traces, self.criteria)),
-            notes=open_end_notes(self.usable, self.criteria),
-            loss_db=round(self.totals[min(self.totals)].loss_db, 2) if self.totals else None,
+            open_ends=open_ends(self.usable, self.criteria),
+            loss_db=round(self.totals[min(self.totals)][0], 2) if self.totals else None,
             length_m=round(self.length_m, 1) if self.length_m else None,
             spare=bool(subject.lit) and number not in subject.lit,
         )
-
-    def _why_untested(self, subject: Subject) -> str:
-        if self.traces or self.paperwork.losses:
-            return "nothing can be held against a limit: it needs a trace with a launch cord, or a budget"
-        if subject.tested_trunk:
-            return f"not yet tested port to port; {subject.tested_trunk} has a trunk only record"
-        return "no trace and no loss reading"
 
 
 def certify_link(subject: Subject, rules: Rules) -> LinkResult:
@@ -122,14 +100,14 @@ def certify_link(subject: Subject, rules: Rules) -> LinkResult:
         trunk_only=subject.trunk_only,
         result=min((each.result for each in results), key=lambda grade: grade.rank, default=Grade.PASS),
         fibers=results,
-        reworked=tuple(sorted((*subject.reworked, *passed_after_failing(subject.records)))),
+        reworked=(*subject.reworked, *passed_after_failing(subject.records)),
     )
 
 
 def judge_trace(
     trace: SurveyedTrace, link: Link, rules: Rules, other_end: EventTable | None = None
 ) -> tuple[LimitCheck, ...]:
-    """The problems of one trace's joints, totals and length, worst first. Reasons give distances from end A.
+    """The problems of one trace's joints, totals and length, worst first.
 
     With `other_end`, the same fiber's trace from its far end, each loss is the mean of the two.
     """
@@ -142,15 +120,11 @@ def judge_trace(
 def _misfiled(trace: SurveyedTrace, mode: Mode | None) -> Iterator[LimitCheck]:
     name, nm = trace.file_name, trace.header_nm or trace.strand.wavelength_nm
     if trace.mode is not mode:
-        reason = f"{name} is a {trace.mode} trace ({nm} nm), and the fiber is {mode}"
-        yield LimitCheck(CheckKind.WRONG_MODE, Grade.FAIL, reason, wavelength_nm=nm)
+        yield LimitCheck(CheckKind.WRONG_MODE, Grade.FAIL, why.WrongMode(name, mode), wavelength_nm=nm)
     if trace.also_filed_as:
-        reason = f"{name} is the same acquisition as {trace.also_filed_as}: test both again"
-        yield LimitCheck(CheckKind.DUPLICATE, Grade.FAIL, reason, wavelength_nm=nm)
+        yield LimitCheck(CheckKind.DUPLICATE, Grade.FAIL, why.FiledTwice(name, trace.also_filed_as), wavelength_nm=nm)
     if trace.table.dimmed_at_m is not None:
-        place = f"{describe_distance(trace.table.dimmed_at_m)} from end {trace.strand.direction[0]}"
-        reason = f"3 dB or more is lost {place}, and hides the rest: clean the connector or ease the bend there"
+        reason = why.HidesTheRest(trace.table.dimmed_at_m, trace.strand.direction)
         yield LimitCheck(CheckKind.CONNECTOR_LOSS, Grade.FAIL, reason, wavelength_nm=nm)
     elif not trace.table.length_m:
-        reason = f"{name} does not show where the fiber ends: test again with a longer range or more averaging"
-        yield LimitCheck(CheckKind.UNUSABLE_TRACE, Grade.FAIL, reason, wavelength_nm=nm)
+        yield LimitCheck(CheckKind.UNUSABLE_TRACE, Grade.FAIL, why.NoFarEnd(name), wavelength_nm=nm)

@@ -11,14 +11,13 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from detector.certify.checks import Grade, grade_of
 from detector.certify.dead_zones import compare_beside_new_matings
 from detector.certify.far_end import blocked, cut_short, doubt_far_end, may_end_dark
 from detector.certify.link import judge_trace
 from detector.certify.over_limits import budget_left_db, placed_findings
 from detector.certify.subject import Rules, SurveyedTrace
 from detector.model.events import EventTable
-from detector.model.findings import Comparison, Finding, Verdict
+from detector.model.findings import Comparison, Finding, NewGlassResult, Verdict
 from detector.model.grading import grade
 from detector.model.links import Direction, Link
 from detector.model.places import SAME_PLACE_M
@@ -30,7 +29,6 @@ from detector.otdr import LONGEST_PATCH_CORD_M, Part, compare, event_table
 _CUT_SHORT = 0.9
 """A trace with fewer connectors than the link, and less than this share of its length, does not reach the far end."""
 _WHOLE = (Verdict.OK, Verdict.DRIFT)
-_KEPT_ONLY = "Only the glass that was not replaced was compared."
 
 
 class LaunchedTrace(NamedTuple):
@@ -38,13 +36,7 @@ class LaunchedTrace(NamedTuple):
     launch_m: float | None = None
 
 
-class Offer(NamedTuple):
-    comparison: Comparison
-    grade: Grade | None = None
-    """Against the limits, where the trace could serve as the new baseline."""
-
-
-class _Stretch(NamedTuple):
+class _KnownCables(NamedTuple):
     """Cables in a row that a baseline shows. Its launch cord and `length_m` mark them out."""
 
     baseline: LaunchedTrace
@@ -54,7 +46,7 @@ class _Stretch(NamedTuple):
 
 
 @dataclass
-class NewGlass:
+class NewGlassRetest:
     """One such re-test, with what is needed to judge it."""
 
     link: Link
@@ -63,7 +55,7 @@ class NewGlass:
     rules: Rules
     settings: DetectorSettings
 
-    def against_cables(self, tested_alone: Mapping[int | None, LaunchedTrace]) -> Offer:
+    def against_cables(self, tested_alone: Mapping[int | None, LaunchedTrace]) -> Comparison:
         """Compares it with the baselines of cables that were tested alone. Distances are the re-test's.
 
         Each is keyed by its index in the link's path, or by None where the cable map lists no cables.
@@ -73,19 +65,19 @@ class NewGlass:
         for index, baseline in tested_alone.items():
             cable = 0 if index is None else CableRange(index, index).seen_from(self.direction).first % (joints + 1)
             starts_m = connectors_m(self._table)[cable : cable + 1] if len(joints_m(self._table)) == joints > 0 else ()
-            stretches.append(_Stretch(baseline, None, cable, Part(starts_m=tuple(starts_m))))
+            stretches.append(_KnownCables(baseline, None, cable, Part(starts_m=tuple(starts_m))))
         stretches.sort(key=lambda each: each.first_cable)
         kept, _ = self._compare(stretches, self._cut_short(joints, self.link.length_m))
         # A cable's own faults are no link's findings yet, so the whole trace is held against the limits.
-        comparison, result = self._with_the_rest(kept, self.link, ())
+        comparison = self._with_the_rest(kept, self.link, ())
         whole_m = self.link.length_m if kept.verdict is Verdict.BREAK else self._table.length_m
-        return Offer(replace(comparison, length_m=whole_m, trunk_m=None) if whole_m else comparison, result)
+        return replace(comparison, length_m=whole_m, trunk_m=None) if whole_m else comparison
 
-    def after_replacing(self, baseline: LaunchedTrace, old: EventTable, replaced: Collection[CableRange]) -> Offer:
+    def after_replacing(self, baseline: LaunchedTrace, old: EventTable, replaced: Collection[CableRange]) -> Comparison:
         """Distances are the baseline's, so that what was found in the kept glass stays where it was."""
         new, cables = self._table, kept_cables(old, self.direction, replaced)
         stretches = [
-            _Stretch(
+            _KnownCables(
                 baseline._replace(launch_m=old.launch_m + each.from_m) if each.first else baseline,
                 each.to_m - each.from_m,
                 each.first,
@@ -97,10 +89,9 @@ class NewGlass:
         kept, found_m = self._compare(stretches, doubt)
         for each, span_m in zip(cables, found_m, strict=False):
             kept = compare_beside_new_matings(kept, old, new, each, span_m[0], self.settings)
-        kept = replace(kept, notes=(_KEPT_ONLY,) if found_m else ())
-        comparison, result = self._with_the_rest(kept, replace(self.link, length_m=None), found_m)
+        comparison = self._with_the_rest(replace(kept, notes=()), replace(self.link, length_m=None), found_m)
         if not old.length_m or comparison.verdict in (Verdict.INCONCLUSIVE, Verdict.WRONG_FIBER):
-            return Offer(comparison, result)
+            return comparison
 
         places_m = {0.0: 0.0}
         for each, span_m in zip(cables, found_m, strict=False):
@@ -108,10 +99,10 @@ class NewGlass:
         # A new cable that the light does not leave has no known length, so it is taken to be as long as the old one.
         last_m, next_m = max(places_m), next((each.from_m for each in cables[len(found_m) :]), old.length_m)
         if places_m[last_m] < next_m:
-            places_m[(result and new.length_m) or last_m + next_m - places_m[last_m]] = next_m
+            places_m[(comparison.new_glass and new.length_m) or last_m + next_m - places_m[last_m]] = next_m
         comparison = _rescaled(comparison, places_m, baseline.trace.m_per_ns)
-        dark_m = old.length_m if result and may_end_dark(old, new) else None
-        return Offer(replace(comparison, length_m=old.length_m, unmeasured_end_m=dark_m), result)
+        dark_m = old.length_m if comparison.new_glass and may_end_dark(old, new) else None
+        return replace(comparison, length_m=old.length_m, unmeasured_end_m=dark_m)
 
     @cached_property
     def _table(self) -> EventTable:
@@ -128,7 +119,7 @@ class NewGlass:
         end_m = round((event_table(self.retest.trace, launch_m=0).length_m or 0.0) - table.launch_m, 2)
         return cut_short(end_m) if end_m < _CUT_SHORT * (length_m or 0.0) else None
 
-    def _compare(self, stretches: Sequence[_Stretch], doubt: Comparison | None) -> tuple[Comparison, list[SpanM]]:
+    def _compare(self, stretches: Sequence[_KnownCables], doubt: Comparison | None) -> tuple[Comparison, list[SpanM]]:
         """All of the stretches as one comparison, and where the re-test shows each, as far as the light gets.
 
         `doubt` is the verdict on a re-test that seems to end early. Kept glass that reaches the far end overrules it.
@@ -172,14 +163,14 @@ class NewGlass:
         )
         return merged, found_m
 
-    def _with_the_rest(self, kept: Comparison, link: Link, known_m: Sequence[SpanM]) -> Offer:
+    def _with_the_rest(self, kept: Comparison, link: Link, known_m: Sequence[SpanM]) -> Comparison:
         """Adds what fails its limits, except inside `known_m`. A connector at either end of those is mated anew."""
         if kept.verdict not in _WHOLE:
-            return Offer(kept)
+            return kept
         table = self._table
         if not table.length_m and not kept.findings:
             reason = " ".join(table.notes) or "The re-test shows no end."
-            return Offer(Comparison(verdict=Verdict.INCONCLUSIVE, reason=reason))
+            return Comparison(verdict=Verdict.INCONCLUSIVE, reason=reason)
         surveyed = SurveyedTrace.alone(table, self.direction, self.retest.trace.wavelength_nm)
         problems = judge_trace(surveyed, link, self.rules)
         total_db, left_db = table.total_loss_db, budget_left_db(link, table)
@@ -191,17 +182,14 @@ class NewGlass:
                 findings.append(each)
         findings = [replace(each, severity=grade(each, self.settings, left_db)) for each in findings]
         changed_db = sum(each.added_loss_db or 0.0 for each in (*findings, *kept.improvements))
-        why = "".join(f": {check.reason}" for check in problems[:1])
-        note = f"It shows new glass. Against the {self.rules.profile.name} limits, {grade_of(problems)}{why}."
-        comparison = replace(
+        return replace(
             kept,
             verdict=Verdict.DRIFT if findings else Verdict.OK,
             findings=tuple(sorted(findings, key=lambda finding: finding.distance_m)),
             baseline_loss_db=None if total_db is None else round(total_db - changed_db, 2),
             budget_left_db=left_db,
-            notes=(*kept.notes, note),
+            new_glass=NewGlassResult(self.rules.profile.name, next(iter(problems), None), bool(known_m)),
         )
-        return Offer(comparison, grade_of(problems))
 
 
 def on_own_scale(

@@ -5,15 +5,15 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from detector.certify.checks import CheckKind, Grade, LimitCheck
 from detector.certify.far_end import blocked, broken, ends_like_a_link
 from detector.certify.link import judge_trace
-from detector.certify.sites import DEAD_ZONE_M, link_events
-from detector.certify.subject import Criteria, Rules, SurveyedTrace
-from detector.certify.totals import is_same_length
-from detector.model.events import Event, EventTable
+from detector.certify.sites import site_tolerance_m
+from detector.certify.subject import DEAD_ZONE_M, Criteria, Rules, SurveyedTrace
+from detector.certify.totals import is_as_planned, is_same_length, total_limit_db
+from detector.model.events import Event, EventKind, EventTable
 from detector.model.findings import Comparison, Defect, Diagnosis, Finding, FindingKind, OverLimit, Verdict
 from detector.model.grading import grade
+from detector.model.limit_checks import CheckKind, Grade, LimitCheck
 from detector.model.limits import Quantity
 from detector.model.links import Direction, Link
 from detector.model.places import SAME_PLACE_M
@@ -21,6 +21,13 @@ from detector.model.settings import DetectorSettings
 
 _SAME_TOTAL_DB = 0.3
 """The two ends' totals differ by up to this much, since other cords meet the end connectors."""
+_OF_EVENTS = (
+    Quantity.CONNECTOR_LOSS,
+    Quantity.SPLICE_LOSS,
+    Quantity.BEND_LOSS,
+    Quantity.REFLECTANCE,
+    Quantity.ATTENUATION,
+)
 _FINDING_KINDS = {
     CheckKind.CONNECTOR_LOSS: FindingKind.CONNECTOR,
     CheckKind.REFLECTANCE: FindingKind.CONNECTOR,
@@ -44,13 +51,17 @@ def against_limits(
     `is_rebuilt` says that a cord or trunk was replaced, so that the planned length may be out of date.
     """
     table, nm = trace.table, trace.strand.wavelength_nm
-    failed = [check for check in judge_trace(trace, link, rules) if check.grade is Grade.FAIL]
-    reasons = {check.kind: check.reason for check in failed}
-    if CheckKind.WRONG_MODE in reasons or not (table.events or table.dimmed_at_m is not None):
-        return Comparison(verdict=Verdict.INCONCLUSIVE, reason=reasons.get(CheckKind.WRONG_MODE, "It shows no fiber."))
+    criteria = Criteria(link, rules, [nm])
+    problems = () if is_plainly_within_limits(trace, criteria) else judge_trace(trace, link, rules)
+    failed = [check for check in problems if check.grade is Grade.FAIL]
+    of_kind = {check.kind: check for check in failed}
+    if CheckKind.WRONG_MODE in of_kind:
+        return Comparison(verdict=Verdict.INCONCLUSIVE, failed_check=of_kind[CheckKind.WRONG_MODE])
+    if not table.events and table.dimmed_at_m is None:
+        return Comparison(verdict=Verdict.INCONCLUSIVE, reason="It shows no fiber.")
     if table.dimmed_at_m is not None:
         return replace(blocked(table.dimmed_at_m), length_m=link.length_m)
-    is_short = CheckKind.LENGTH in reasons and (table.length_m or 0.0) < (link.length_m or 0.0)
+    is_short = CheckKind.LENGTH in of_kind and (table.length_m or 0.0) < (link.length_m or 0.0)
     if is_short and not ends_like_a_link(table):
         short = Diagnosis(Defect.SHORTER_THAN_MAP, length_m=link.length_m or 0.0)
         return replace(broken(table.length_m or 0.0, short, over_limit=OverLimit()), length_m=link.length_m)
@@ -59,18 +70,56 @@ def against_limits(
         both_ways = [check for check in judge_trace(trace, link, rules, other_end) if check.grade is Grade.FAIL]
         failed = [check for check in failed if any(_is_same(check, each) for each in both_ways)]
     left_db = budget_left_db(link, table)
-    findings = placed_findings(failed, trace) or _whole_fiber_findings(failed, table)
-    doubt = reasons.get(CheckKind.UNUSABLE_TRACE) or (None if is_rebuilt else reasons.get(CheckKind.LENGTH))
+    findings = placed_findings(failed, trace) or _whole_fiber_findings(failed, trace)
+    doubt = of_kind.get(CheckKind.UNUSABLE_TRACE) or (None if is_rebuilt else of_kind.get(CheckKind.LENGTH))
     total_db = table.total_loss_db
     return Comparison(
         verdict=Verdict.DRIFT if findings else Verdict.INCONCLUSIVE if doubt else Verdict.OK,
-        reason=None if findings else doubt,
+        failed_check=None if findings else doubt,
         findings=tuple(replace(each, severity=grade(each, settings, left_db)) for each in findings),
-        detectable_db=Criteria(link, rules, [nm]).limit(Quantity.CONNECTOR_LOSS, nm),
+        detectable_db=criteria.limit(Quantity.CONNECTOR_LOSS, nm),
         length_m=table.length_m,
         baseline_loss_db=total_db and round(total_db - sum(each.added_loss_db or 0.0 for each in findings), 3),
         budget_left_db=left_db,
         blind_m=_blind_m(table),
+    )
+
+
+def is_plainly_within_limits(trace: SurveyedTrace, criteria: Criteria) -> bool:
+    """Whether each figure is within the tightest limit that could apply to it, so that no check can fail.
+
+    Nearly every trace of a hand-over is, and this takes a tenth of the time of the checks.
+    """
+    table, events, nm = trace.table, trace.events, trace.strand.wavelength_nm
+    if not table.length_m or table.dimmed_at_m is not None or trace.mode is not criteria.glass.mode:
+        return False
+    limits = criteria.rules.profile.values(criteria.glass, nm)
+    connector_db, step_db, bend_db, reflectance_db, per_km = (limits.get(each, math.inf) for each in _OF_EVENTS)
+    reach_m, tolerance_m = -math.inf, site_tolerance_m(table.length_m)
+    for event in events:
+        limit_db = connector_db if event.kind is EventKind.CONNECTOR else min(connector_db, step_db, bend_db)
+        places_m = (event.distance_m, event.end_m or event.distance_m, *event.also_at_m)
+        # Events that lie together may be judged by their sum.
+        if (
+            min(places_m) - reach_m <= tolerance_m
+            or max([event.loss_db or 0.0, *(share[0] for share in event.shares_db if share)]) > limit_db
+            or (
+                event.kind is EventKind.CONNECTOR
+                and event.reflectance_db is not None
+                and event.reflectance_db > reflectance_db
+            )
+            or (event.attenuation_db_per_km or 0.0) > per_km
+        ):
+            return False
+        reach_m = max(places_m)
+    connectors = sum([event.kind is EventKind.CONNECTOR for event in events])
+    return (
+        (table.total_loss_db or 0.0)
+        <= (total_limit_db(max(2, connectors), 0, table.length_m, nm, criteria) or math.inf)
+        and not (
+            table.has_receive_cord and table.orl_db is not None and table.orl_db < limits.get(Quantity.RETURN_LOSS, 0.0)
+        )
+        and is_as_planned(table.length_m, criteria)
     )
 
 
@@ -107,7 +156,7 @@ def _is_same(one: LimitCheck, other: LimitCheck) -> bool:
 
 
 def _finding_of(check: LimitCheck, trace: SurveyedTrace) -> Finding:
-    from_a_m, events = check.distance_m or 0.0, link_events(trace.table)
+    from_a_m, events = check.distance_m or 0.0, trace.events
     place_m = from_a_m if trace.strand.direction == Direction.AB else (trace.table.length_m or 0.0) - from_a_m
 
     def gap_m(event: Event) -> float:
@@ -127,9 +176,9 @@ def _finding_of(check: LimitCheck, trace: SurveyedTrace) -> Finding:
     )
 
 
-def _whole_fiber_findings(failed: Iterable[LimitCheck], table: EventTable) -> list[Finding]:
+def _whole_fiber_findings(failed: Iterable[LimitCheck], trace: SurveyedTrace) -> list[Finding]:
     """A total that fails with no part over its own limit is put on the part that adds most to it."""
-    events = [event for event in link_events(table) if event.loss_db is not None]
+    events = [event for event in trace.events if event.loss_db is not None]
     for check in failed if events else ():
         if check.kind is CheckKind.TOTAL_LOSS:
             event = max(events, key=lambda each: each.loss_db or 0.0)
@@ -153,7 +202,7 @@ def _at_event(check: LimitCheck, event: Event, kind: FindingKind) -> Finding:
         reflectance_db=event.reflectance_db,
         reflectance_is_bound=event.reflectance_is_bound,
         new_reflection=reflects,
-        diagnosis=Diagnosis(Defect.OVER_LIMIT, failed_check=check.reason),
+        diagnosis=Diagnosis(Defect.OVER_LIMIT, failed_check=check),
         over_limit=OverLimit(excess_db=-(check.margin_db or 0.0), of_total=check.kind is CheckKind.TOTAL_LOSS),
     )
 

@@ -5,13 +5,17 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import product
 
-from detector.certify.checks import CheckKind, Grade, LimitCheck, problems_among
+from msgspec.structs import replace
+
 from detector.certify.plan import polarity_fault
 from detector.certify.subject import Criteria, SurveyedTrace
-from detector.certify.totals import TotalLoss, judge_total
-from detector.model.limits import Mode, Required
-from detector.model.links import Direction, Strand
-from detector.model.records import FiberRecord, Inspection, LossTest, PolarityTest
+from detector.certify.totals import judge_total
+from detector.model import limit_checks as why
+from detector.model.certification import MissingPart
+from detector.model.limit_checks import CheckKind, Grade, LimitCheck, LossLimit, problems_among
+from detector.model.limits import Required
+from detector.model.links import Direction, Mode, Strand
+from detector.model.records import FiberRecord, Inspection, LossTest, PolarityTest, has_failed
 
 _OF_TRACES = {Required.TRACE, Required.BOTH_DIRECTIONS, Required.BOTH_WAVELENGTHS, Required.LAUNCH_CORD}
 
@@ -30,56 +34,45 @@ class Paperwork:
         for test in self.losses.values():
             nm, loss_db = test.wavelength_nm, test.insertion_loss_db
             if test.tester_limit_db is not None:
-                yield judge_total(nm, TotalLoss(loss_db, True), test.tester_limit_db, "the tester's limit")
+                yield judge_total(why.TotalLoss(loss_db, True, test.tester_limit_db, LossLimit.TESTER), nm)
             if test.tester_passed is False:
-                why = f"the loss test set failed it, with {loss_db:z.2f} dB at {nm} nm: see its report, and test again"
-                yield LimitCheck(CheckKind.TESTER_VERDICT, Grade.FAIL, why, wavelength_nm=nm)
+                yield LimitCheck(CheckKind.TESTER_VERDICT, Grade.FAIL, why.FailedByTester(loss_db), wavelength_nm=nm)
 
     def problems(self, criteria: Criteria, trunk_only: bool) -> Iterator[LimitCheck]:
         yield from problems_among(self.tester_checks())[:1]
         for each in self.inspections.values():
             if not each.passed:
-                reason = f"{_name_end(each)} failed inspection under IEC 61300-3-35: clean it and inspect it again"
-                yield LimitCheck(CheckKind.INSPECTION, Grade.FAIL, reason)
+                yield LimitCheck(CheckKind.INSPECTION, Grade.FAIL, why.FailedInspection(each.end))
         if self.continuity and not self.continuity.continuity_ok:
-            yield LimitCheck(CheckKind.CONTINUITY, Grade.FAIL, "failed its continuity test")
-        if (test := self.polarity) and test.polarity_ok is False:
-            found = f", which found type {test.measured}" if test.measured else ""
-            yield LimitCheck(CheckKind.POLARITY, Grade.FAIL, f"failed its polarity test{found}")
-        elif (
-            test
-            and not (test.polarity_ok or trunk_only)
-            and (fault := polarity_fault(test.measured, criteria.glass.connector))
-        ):
-            yield LimitCheck(CheckKind.POLARITY, Grade.FAIL, f"the measured {fault}")
+            yield LimitCheck(CheckKind.CONTINUITY, Grade.FAIL, why.FailedContinuity())
+        if test := self.polarity:
+            if test.polarity_ok is False:
+                yield LimitCheck(CheckKind.POLARITY, Grade.FAIL, why.FailedPolarityTest(test.measured))
+            elif not (test.polarity_ok or trunk_only) and (
+                fault := polarity_fault(test.measured, criteria.glass.connector)
+            ):
+                yield LimitCheck(CheckKind.POLARITY, Grade.FAIL, replace(fault, is_measured=True))
         most_days = criteria.rules.calibration_days
         for entry in filter(None, (*self.losses.values(), *self.inspections.values(), self.polarity, self.continuity)):
             calibrated_on = entry.conditions.calibrated_on
             if calibrated_on and (days := (entry.at.date() - calibrated_on).days) > most_days:
-                instrument = entry.conditions.instrument or "the instrument"
-                reason = f"{instrument} was calibrated {days} days before the test (limit {most_days})"
+                reason = why.StaleCalibration(entry.conditions.instrument, days, most_days)
                 yield LimitCheck(CheckKind.CALIBRATION, Grade.MARGINAL, reason)
                 break
 
-    def missing(self, traces: Sequence[SurveyedTrace], criteria: Criteria) -> Iterator[str]:
+    def missing(self, traces: Sequence[SurveyedTrace], criteria: Criteria) -> Iterator[MissingPart]:
         required = criteria.rules.required
         # Something has to measure the fiber, so only a loss reading can stand in for a trace.
         if Required.LOSS_READING not in required or required & _OF_TRACES:
-            yield from _missing_traces(traces, criteria.glass.mode, required) if traces else ["every trace"]
-            if any(trace.outdated for trace in traces):
-                yield "baselines since a replacement"
-        lacks = (
-            (Required.LAUNCH_CORD, "a launch cord", any(not trace.table.launch_m for trace in traces)),
-            (Required.LOSS_READING, "a loss reading", not self.losses),
-            (Required.INSPECTION, "an inspection", not self.inspections),
-            (Required.POLARITY_TEST, "a polarity test", not self.polarity),
-            (
-                Required.CALIBRATION,
-                "a calibration date",
-                any(not t.conditions.calibrated_on for t in self.losses.values()),
-            ),
-        )
-        yield from (name for part, name, is_lacking in lacks if is_lacking and part in required)
+            yield from _missing_traces(traces, criteria.glass.mode, required)
+        lacks = {
+            Required.LAUNCH_CORD: any(not trace.table.launch_m for trace in traces),
+            Required.LOSS_READING: not self.losses,
+            Required.INSPECTION: not self.inspections,
+            Required.POLARITY_TEST: not self.polarity,
+            Required.CALIBRATION: any(not test.conditions.calibrated_on for test in self.losses.values()),
+        }
+        yield from (MissingPart(part) for part, is_lacking in lacks.items() if is_lacking and part in required)
 
 
 def sort_records(
@@ -100,43 +93,31 @@ def sort_records(
     return sheets
 
 
-def _name_end(inspection: Inspection) -> str:
-    if inspection.end in ("A", "B"):
-        return f"end {inspection.end}"
-    return f"the end face at {inspection.end}" if inspection.end else "an end face"
-
-
-def _missing_traces(traces: Sequence[SurveyedTrace], mode: Mode | None, required: frozenset[Required]) -> Iterator[str]:
+def _missing_traces(
+    traces: Sequence[SurveyedTrace], mode: Mode | None, required: frozenset[Required]
+) -> Iterator[MissingPart]:
+    if not traces:
+        yield MissingPart(Required.TRACE)
+        return
     have = {(trace.strand.direction, trace.strand.wavelength_nm) for trace in traces}
     directions, wavelengths = {way for way, _ in have}, {nm for _, nm in have}
-    ways = list(Direction) if Required.BOTH_DIRECTIONS in required else []
+    ways = (Direction.AB, Direction.BA) if Required.BOTH_DIRECTIONS in required else ()
     nms = mode.test_wavelengths_nm if mode and Required.BOTH_WAVELENGTHS in required else ()
-    yield from (f"traces from end {way[0]}" for way in ways if way not in directions)
-    yield from (f"traces at {nm} nm" for nm in nms if nm not in wavelengths)
+    yield from (MissingPart(Required.TRACE, way) for way in ways if way not in directions)
+    yield from (MissingPart(Required.TRACE, None, nm) for nm in nms if nm not in wavelengths)
     for way, nm in product(ways, nms):
         if way in directions and nm in wavelengths and (way, nm) not in have:
-            yield f"the trace from end {way[0]} at {nm} nm"
+            yield MissingPart(Required.TRACE, way, nm)
+    if any(trace.outdated for trace in traces):
+        yield MissingPart(Required.TRACE, is_outdated=True)
 
 
-def passed_after_failing(records: Sequence[FiberRecord]) -> list[str]:
+def passed_after_failing(records: Sequence[FiberRecord]) -> Iterator[FiberRecord]:
     """Finds rework that nobody recorded as a repair, which shows as a failure and then a pass."""
-    failed: set[tuple[str, int | None]] = set()
-    reworked = []
+    last: dict[object, FiberRecord] = {}
     for record in records:
-        if isinstance(record, LossTest):
-            if not record.is_reference:
-                continue
-            what = f"the loss test at {record.wavelength_nm} nm from end {record.direction[0]}"
-            passed = not record.fails_by_tester
-        elif isinstance(record, Inspection):
-            what, passed = f"the inspection of {_name_end(record)}", record.passed
-        else:
-            what, passed = "the polarity and continuity test", False not in (record.polarity_ok, record.continuity_ok)
-        key = what, record.fiber
-        if not passed:
-            failed.add(key)
-        elif key in failed:
-            failed.remove(key)
-            whose = "" if record.fiber is None else f"fiber {record.fiber} "
-            reworked.append(f"{record.at:%Y-%m-%d}: {whose}passed {what} after failing it")
-    return reworked
+        test = record.subject if isinstance(record, LossTest | Inspection) else record.fiber
+        if test in last and has_failed(last[test]) and not has_failed(record):
+            yield record
+        if not isinstance(record, LossTest) or record.is_reference:
+            last[test] = record

@@ -6,9 +6,10 @@ from math import inf
 
 from msgspec.structs import replace
 
-from detector.certify.checks import CheckKind, Grade, LimitCheck
 from detector.certify.subject import Criteria
-from detector.model.limits import Application, Mode, Quantity
+from detector.model.limit_checks import CheckKind, Grade, LimitCheck, OutOfReach, WrongPolarity, WrongPolish
+from detector.model.limits import Application, Quantity
+from detector.model.links import Mode
 
 CANDIDATES = ("OM4", "OM5", "OS2")
 REACH_TOLERANCE = 0.01
@@ -25,65 +26,56 @@ def judge_plan(criteria: Criteria, measured_m: float) -> Iterator[LimitCheck]:
     return (LimitCheck(kind, Grade.FAIL, reason) for kind, reason in faults if reason)
 
 
-def _reach_fault(criteria: Criteria, measured_m: float) -> str | None:
-    link, application = criteria.link, criteria.application
+def _reach_fault(criteria: Criteria, measured_m: float) -> OutOfReach | None:
+    link, optics = criteria.link, criteria.application
     if not (fiber_type := criteria.rules.fiber_type(link)):
         return None
     length_m = max(link.length_m or 0.0, measured_m * (1 - REACH_TOLERANCE))
-    shown_m = length_m if length_m == link.length_m else round(measured_m, 1)
-    optics = application.name if application else f"the {criteria.rules.profile.name} profile"
-    if application and Mode.of_fiber(fiber_type) not in (None, application.mode):
-        fault = f"{optics} needs {application.mode} fiber, and this is {fiber_type}"
-    elif application and not application.channel(fiber_type):
-        fault = f"{optics} is not specified for {fiber_type}"
-    elif length_m > (reach_m := _reach_m(criteria, application, fiber_type)):
-        fault = f"{shown_m:g} m is past the {reach_m:g} m that {optics} reaches on {fiber_type}"
-    else:
+    needs_mode = optics.mode if optics and Mode.of_fiber(fiber_type) not in (None, optics.mode) else None
+    reach_m = _reach_m(criteria, optics, fiber_type)
+    if not needs_mode and reach_m is not None and length_m <= reach_m:
         return None
-    return f"{fault}: {_what_would_do(criteria, length_m)}"
+    shown_m = length_m if length_m == link.length_m else round(measured_m, 1)
+    would_do, profile = _what_would_do(criteria, length_m), criteria.rules.profile.name
+    return OutOfReach(optics.name if optics else None, profile, fiber_type, shown_m, would_do, needs_mode, reach_m)
 
 
-def _reach_m(criteria: Criteria, application: Application | None, fiber_type: str) -> float:
-    """The shorter of the profile's reach and the application's."""
+def _reach_m(criteria: Criteria, optics: Application | None, fiber_type: str) -> float | None:
+    """The shorter of the profile's reach and the optics'. None where they are not specified for this fiber."""
     glass = replace(criteria.glass, mode=Mode.of_fiber(fiber_type), fiber_type=fiber_type)
-    channel = application.channel(fiber_type) if application else None
-    return min(criteria.rules.profile.values(glass).get(Quantity.REACH, inf), channel.reach_m if channel else inf)
+    reach_m = criteria.rules.profile.values(glass).get(Quantity.REACH, inf)
+    if not optics:
+        return reach_m
+    return min(reach_m, channel.reach_m) if (channel := optics.channel(fiber_type)) else None
 
 
-def _what_would_do(criteria: Criteria, length_m: float) -> str:
+def _what_would_do(criteria: Criteria, length_m: float) -> tuple[tuple[str, str | None], ...]:
+    """Other fiber for the same optics, else other optics of the same rate, else any single-mode optics."""
+
     def reaches(optics: Application, fiber_type: str) -> bool:
-        return bool(optics.channel(fiber_type)) and length_m <= _reach_m(criteria, optics, fiber_type)
+        return length_m <= (_reach_m(criteria, optics, fiber_type) or -inf)
 
-    application, known = criteria.application, criteria.rules.limits.applications
-    if application and (same := [each for each in CANDIDATES if reaches(application, each)]):
-        return f"{' or '.join(same)} would do"
-    alike = [each for each in known if application and each.name.split("-")[0] == application.name.split("-")[0]]
-    options = [
-        f"{fiber_type} with {optics.name}"
-        for fiber_type in CANDIDATES
-        if (optics := next((each for each in alike if reaches(each, fiber_type)), None))
-    ]
-    if options:
-        return f"{', or '.join(options)} would do"
-    if any(reaches(each, "OS2") for each in known):
-        return "OS2 with single-mode optics of that reach would do"
-    return "none of OM4, OM5 and OS2 would do with the optics in the table"
+    own, known = criteria.application, criteria.rules.limits.applications
+    for among in ([own], [each for each in known if each.name.split("-")[0] == own.name.split("-")[0]]) if own else ():
+        first = ((fiber, next((each for each in among if reaches(each, fiber)), None)) for fiber in CANDIDATES)
+        if options := tuple((fiber, optics.name) for fiber, optics in first if optics):
+            return options
+    return (("OS2", None),) if any(reaches(each, "OS2") for each in known) else ()
 
 
-def _polish_fault(criteria: Criteria) -> str | None:
-    planned, application, profile = criteria.link.polish, criteria.application, criteria.rules.profile
+def _polish_fault(criteria: Criteria) -> WrongPolish | None:
+    planned, optics, profile = criteria.link.polish or "", criteria.application, criteria.rules.profile
     if len(criteria.polishes) > 1:
-        return f"the plan mates UPC to APC ({planned}), which leaves an air gap and can chip both ferrules"
-    needed, whose = (application.polish, application.name) if application else (None, "")
-    if needed is None and criteria.glass.connector == "MPO":
-        needed, whose = profile.mpo_polish, f"the {profile.name} profile"
+        return WrongPolish(planned)
+    fault = WrongPolish(planned, optics.polish, optics.name) if optics else WrongPolish(planned)
+    if fault.needed is None and criteria.glass.connector == "MPO":
+        fault = WrongPolish(planned, profile.mpo_polish, profile=profile.name)
     # Duplex optics are normally joined to an angled plant by cords with one end of each polish.
-    if needed and criteria.glass.polish not in (None, needed) and criteria.glass.connector != "LC":
-        return f"the plan mates UPC to APC: the cable is {planned}, and {whose} has {needed} receptacles"
-    return None
+    is_wrong = fault.needed and criteria.glass.polish not in (None, fault.needed) and criteria.glass.connector != "LC"
+    return fault if is_wrong else None
 
 
-def polarity_fault(polarity: str | None, connector: str | None) -> str | None:
+def polarity_fault(polarity: str | None, connector: str | None) -> WrongPolarity | None:
     """
     One letter is the whole path's type, and several are its segments'. B reverses the fibers, and C swaps neighbours.
 
@@ -92,16 +84,11 @@ def polarity_fault(polarity: str | None, connector: str | None) -> str | None:
     """
     segments = re.findall(r"\b[ABC]\b", (polarity or "").upper())
     reversals, swaps = segments.count("B"), segments.count("C")
-    if not segments or (connector == "LC" and len(segments) == 1):
+    if not polarity or not segments or (connector == "LC" and len(segments) == 1):
         # On a duplex link the letter names a method of cabling, and each method gives the right polarity.
         return None
     if connector == "LC":
         reversals += swaps
     elif swaps % 2:
-        return f"polarity {polarity} will not light: type C swaps neighbouring lanes of parallel optics"
-    if reversals % 2:
-        return None
-    return (
-        f"polarity {polarity} will not light: it has {reversals or 'no'} reversals and needs an odd number; "
-        "change one cord between types A and B"
-    ) + (f", or if {polarity} is only the trunk, give each segment, as in A+A+B" if len(segments) == 1 else "")
+        return WrongPolarity(polarity, len(segments), None)
+    return None if reversals % 2 else WrongPolarity(polarity, len(segments), reversals)

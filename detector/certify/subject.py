@@ -7,10 +7,20 @@ from statistics import median_high
 
 from msgspec import Struct
 
-from detector.model.events import EventTable
-from detector.model.limits import Application, Glass, Limits, Mode, Profile, Quantity, Required
-from detector.model.links import Direction, Link, Strand
+from detector.model.certification import Rework
+from detector.model.events import Event, EventKind, EventTable
+from detector.model.limit_checks import Grade
+from detector.model.limits import Application, Glass, Limits, Profile, Quantity, Required
+from detector.model.links import Direction, Link, Mode, Strand
 from detector.model.records import FiberRecord
+
+DEAD_ZONE_M = 5.0
+"""How far behind a connector a short pulse can hide a small step."""
+# A figure this near its limit is marginal, since measuring it again could carry it over.
+EVENT_GUARD_DB = 0.05
+OTDR_TOTAL_GUARD_DB = 0.2
+TEST_SET_GUARD_DB = 0.1
+REFLECTANCE_GUARD_DB = 1.0
 
 
 class SurveyedTrace(Struct, frozen=True):
@@ -35,6 +45,19 @@ class SurveyedTrace(Struct, frozen=True):
     def mode(self) -> Mode:
         return Mode.of_wavelength(self.header_nm or self.strand.wavelength_nm)
 
+    @property
+    def events(self) -> list[Event]:
+        """The link's own: no ghosts, which are echoes, and not the receive cord's end."""
+        table = self.table
+        ignored = (EventKind.GHOST, EventKind.END) if table.has_receive_cord else (EventKind.GHOST,)
+        # With no launch cord, the instrument's own recovery looks like a step.
+        blind_m = 0.0 if table.launch_m else DEAD_ZONE_M
+        return [
+            event
+            for event in table.events
+            if event.kind not in ignored and not (event.distance_m < blind_m and event.kind is EventKind.STEP)
+        ]
+
 
 class Subject(Struct, frozen=True, kw_only=True):
     link: Link
@@ -53,7 +76,7 @@ class Subject(Struct, frozen=True, kw_only=True):
     """Oldest first."""
     replaced_at: datetime | None = None
     """When a cord or the trunk was last replaced, which outdates the loss readings before it."""
-    reworked: Sequence[str] = ()
+    reworked: Sequence[Rework] = ()
 
 
 @dataclass(frozen=True)
@@ -89,3 +112,15 @@ class Criteria:
 
     def limit(self, quantity: Quantity, wavelength_nm: int | None = None) -> float | None:
         return self.rules.profile.values(self.glass, wavelength_nm).get(quantity)
+
+
+def grade_margin(margin: float, guard: float, uncertainty: float = 0.0) -> Grade:
+    """
+    A figure past its limit by less than its own uncertainty has not been shown to fail.
+
+    >>> [str(grade_margin(margin, 0.05, 0.02)) for margin in (0.05, 0.0, -0.02, -0.03)]
+    ['pass', 'marginal', 'marginal', 'fail']
+    """
+    if margin < -uncertainty:
+        return Grade.FAIL
+    return Grade.MARGINAL if margin < guard else Grade.PASS

@@ -2,63 +2,70 @@
 
 from collections.abc import Iterator, Sequence
 from statistics import fmean
-from typing import NamedTuple
 
-from detector.certify.checks import (
+from msgspec.structs import replace
+
+from detector.certify.joints import loss_of_sites_db
+from detector.certify.sites import MeasuredSite
+from detector.certify.subject import (
     OTDR_TOTAL_GUARD_DB,
     REFLECTANCE_GUARD_DB,
     TEST_SET_GUARD_DB,
-    CheckKind,
-    Grade,
-    LimitCheck,
+    Criteria,
+    SurveyedTrace,
     grade_margin,
 )
-from detector.certify.sites import EventSite
-from detector.certify.subject import Criteria, SurveyedTrace
-from detector.model.formatting import describe_distance
+from detector.model import limit_checks as why
 from detector.model.grouping import grouped
+from detector.model.limit_checks import CheckKind, Grade, LimitCheck, LossLimit
 from detector.model.limits import Quantity
 from detector.model.links import Direction
 from detector.model.records import LossTest
 
 OTDR_RETURN_LOSS_UNCERTAINTY_DB = 2.0
-_SAME_LENGTH_M = 2.0
-_SAME_LENGTH_SHARE = 0.02
-"""Two traces of one fiber differ by no more, even with a wrong group index."""
+_ONE_FIBER_M = 2.0
+_ONE_FIBER_SHARE = 0.02
+"""The lengths in two traces of one fiber differ by no more, even with a wrong group index."""
 
 
-class TotalLoss(NamedTuple):
-    loss_db: float
-    from_test_set: bool
-
-
-def total_losses(traces: Sequence[SurveyedTrace], readings: Sequence[LossTest]) -> dict[int, TotalLoss]:
-    """By wavelength, as the mean of both directions. A loss test set's figure wins."""
+def total_losses(traces: Sequence[SurveyedTrace], readings: Sequence[LossTest]) -> dict[int, tuple[float, bool]]:
+    """By wavelength, the mean of both directions, and whether it is a loss test set's, whose figure wins."""
     traced = grouped((each.strand.wavelength_nm, db) for each in traces if (db := each.table.total_loss_db) is not None)
     tested = grouped((each.wavelength_nm, each.insertion_loss_db) for each in readings)
-    return {nm: TotalLoss(fmean(tested.get(nm) or traced[nm]), nm in tested) for nm in {*traced, *tested}}
+    return {nm: (fmean(tested.get(nm) or traced[nm]), nm in tested) for nm in {*traced, *tested}}
 
 
-def allowance_db(sites: Sequence[EventSite], length_m: float, nm: int, criteria: Criteria) -> float | None:
+def total_limit_db(connectors: int, steps: int, length_m: float, nm: int, criteria: Criteria) -> float | None:
     """With no application to give a budget, a fiber may lose the sum of its parts' limits."""
+    if criteria.link.budget_db:
+        return criteria.link.budget_db
     connector_db, per_km = criteria.limit(Quantity.CONNECTOR_LOSS, nm), criteria.limit(Quantity.ATTENUATION, nm)
-    if not sites or connector_db is None or per_km is None:
+    if not (connectors or steps) or connector_db is None or per_km is None:
         return None
-    connectors = max(2, sum(site.connectors for site in sites))
-    splices_db = sum(not site.connectors for site in sites) * (criteria.limit(Quantity.SPLICE_LOSS, nm) or 0.0)
-    return connectors * connector_db + splices_db + per_km * length_m / 1000
+    splices_db = steps * (criteria.limit(Quantity.SPLICE_LOSS, nm) or 0.0)
+    return max(2, connectors) * connector_db + splices_db + per_km * length_m / 1000
 
 
-def judge_total(nm: int, total: TotalLoss, limit_db: float, limit_name: str, largest: str | None = None) -> LimitCheck:
-    margin_db = round(limit_db - total.loss_db, 2)
-    source, guard_db = ("loss test set", TEST_SET_GUARD_DB) if total.from_test_set else ("OTDR", OTDR_TOTAL_GUARD_DB)
-    reason = f"total loss is {total.loss_db:z.2f} dB at {nm} nm by {source} ({limit_name} {limit_db:.2f})"
+def judge_totals(
+    totals: dict[int, tuple[float, bool]], sites: Sequence[MeasuredSite], length_m: float, criteria: Criteria
+) -> Iterator[LimitCheck]:
+    counts = [site.place.connectors for site in sites]
+    limit = LossLimit.BUDGET if criteria.link.budget_db else LossLimit.SUM_OF_PARTS
+    for nm, total in totals.items():
+        if limit_db := total_limit_db(sum(counts), counts.count(0), length_m, nm, criteria):
+            yield judge_total(why.TotalLoss(*total, limit_db, limit), nm, sites)
+
+
+def judge_total(total: why.TotalLoss, nm: int, sites: Sequence[MeasuredSite] = ()) -> LimitCheck:
     if total.from_test_set and total.loss_db < -TEST_SET_GUARD_DB:
-        reason += ": glass has no gain, so set the reference again"
-        return LimitCheck(CheckKind.TOTAL_LOSS, Grade.FAIL, reason, wavelength_nm=nm)
-    grade = grade_margin(margin_db, guard_db)
-    reason += f", with {largest}" if largest and grade is not Grade.PASS else ""
-    return LimitCheck(CheckKind.TOTAL_LOSS, grade, reason, margin_db, wavelength_nm=nm)
+        return LimitCheck(CheckKind.TOTAL_LOSS, Grade.FAIL, replace(total, is_gain=True), wavelength_nm=nm)
+    margin_db = round(total.limit_db - total.loss_db, 2)
+    grade = grade_margin(margin_db, TEST_SET_GUARD_DB if total.from_test_set else OTDR_TOTAL_GUARD_DB)
+    if grade is not Grade.PASS and (measured := [site for site in sites if site.losses]):
+        site = max(measured, key=lambda each: each.losses[each.worst_nm].db)
+        if (loss_db := site.losses[site.worst_nm].db) > 0:
+            total = replace(total, largest=(site.place, loss_db / loss_of_sites_db(sites, site.worst_nm)))
+    return LimitCheck(CheckKind.TOTAL_LOSS, grade, total, margin_db, wavelength_nm=nm)
 
 
 def judge_return_loss(
@@ -79,13 +86,12 @@ def judge_return_loss(
         margin_db = round(loss_db - limit_db, 1)
         grade = grade_margin(margin_db, REFLECTANCE_GUARD_DB, 0.0 if from_test_set else OTDR_RETURN_LOSS_UNCERTAINTY_DB)
         if grade is not Grade.PASS:
-            source = "loss test set" if from_test_set else "OTDR"
-            reason = f"return loss is {loss_db:.1f} dB at {nm} nm by {source} (at least {limit_db:g})"
+            reason = why.ReturnLoss(loss_db, from_test_set, limit_db)
             yield LimitCheck(CheckKind.RETURN_LOSS, grade, reason, margin_db, wavelength_nm=nm)
 
 
 def is_same_length(length_m: float, other_m: float) -> bool:
-    return abs(length_m - other_m) <= max(_SAME_LENGTH_M, _SAME_LENGTH_SHARE * length_m)
+    return abs(length_m - other_m) <= max(_ONE_FIBER_M, _ONE_FIBER_SHARE * length_m)
 
 
 def split_by_length(traces: Sequence[SurveyedTrace]) -> list[tuple[float, list[SurveyedTrace]]]:
@@ -106,18 +112,16 @@ def judge_length(groups: Sequence[tuple[float, list[SurveyedTrace]]], criteria: 
     ways = [{trace.strand.direction for trace in traces} for _, traces in groups]
     if len(groups) == 2 and ways[0].isdisjoint(ways[1]):
         from_a_m, from_b_m = (length_m for length_m, _ in (groups if Direction.AB in ways[0] else groups[::-1]))
-        reason = (
-            f"the fiber ends {describe_distance(from_a_m)} from end A, but {describe_distance(from_b_m)} from end B: "
-            "a break there, or traces of two fibers"
-        )
-        yield LimitCheck(CheckKind.LENGTH, Grade.FAIL, reason, distance_m=round(from_a_m, 1))
+        yield LimitCheck(CheckKind.LENGTH, Grade.FAIL, why.EndsDisagree(from_a_m, from_b_m), None, round(from_a_m, 1))
     elif len(groups) > 1:
-        seen = " but ".join(f"{describe_distance(length_m)} in {own[0].file_name}" for length_m, own in groups[:2])
-        yield LimitCheck(CheckKind.LENGTH, Grade.FAIL, f"the fiber is {seen}: a break, or a trace of another fiber")
-    elif groups and (planned_m := criteria.link.length_m):
-        length_m = groups[0][0]
-        percent, slack_m = criteria.limit(Quantity.LENGTH_PERCENT), criteria.limit(Quantity.LENGTH_SLACK) or 0.0
-        if percent is not None and abs(length_m - planned_m) > max(slack_m, planned_m * percent / 100):
-            cause = "a break or another cable" if length_m < planned_m else "another cable, or a test cord counted in"
-            reason = f"measures {describe_distance(length_m)}, and the plan says {planned_m:g} m: {cause}"
-            yield LimitCheck(CheckKind.LENGTH, Grade.FAIL, reason, distance_m=round(length_m, 1))
+        seen = tuple((own[0].file_name, length_m) for length_m, own in groups[:2])
+        yield LimitCheck(CheckKind.LENGTH, Grade.FAIL, why.TracesDisagree(seen))
+    elif groups and not is_as_planned(length_m := groups[0][0], criteria):
+        reason = why.NotAsPlanned(length_m, criteria.link.length_m or 0.0)
+        yield LimitCheck(CheckKind.LENGTH, Grade.FAIL, reason, distance_m=round(length_m, 1))
+
+
+def is_as_planned(length_m: float, criteria: Criteria) -> bool:
+    if not (planned_m := criteria.link.length_m) or (percent := criteria.limit(Quantity.LENGTH_PERCENT)) is None:
+        return True
+    return abs(length_m - planned_m) <= max(criteria.limit(Quantity.LENGTH_SLACK) or 0.0, planned_m * percent / 100)

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Union
 from msgspec import Struct
 
 from detector.model.elements import Element
+from detector.model.formatting import snake_case
 from detector.model.links import Landmark
 from detector.model.optics import LinkFinding
-from detector.model.reasons import snake_case
 
 
 class RecommendedAction(Struct, frozen=True, gc=False, tag_field="kind", tag=snake_case):

@@ -4,6 +4,8 @@ from enum import StrEnum, auto
 
 from msgspec import Struct
 
+from detector.model.limit_checks import Grade, LimitCheck
+
 
 class Verdict(StrEnum):
     OK = "ok"
@@ -72,8 +74,8 @@ class Diagnosis(Struct, frozen=True, omit_defaults=True):
     """The wavelengths in nm that told a bend from a splice, longest first, each with its loss."""
     length_m: float | None = None
     """Of a fiber that is cut short, or in the cable map that it is shorter than."""
-    failed_check: str = ""
-    """Certification's `reason`, for a place that is over its limit."""
+    failed_check: LimitCheck | None = None
+    """For a place that is over its limit."""
 
 
 class OverLimit(Struct, frozen=True, kw_only=True):
@@ -158,6 +160,19 @@ class EndReading(Struct, frozen=True, kw_only=True):
     noise_db: float
 
 
+class NewGlassResult(Struct, frozen=True):
+    """How a trace that could become the baseline, since it shows new glass, fares against the limits."""
+
+    profile: str
+    worst: LimitCheck | None
+    is_partly_compared: bool
+    """Glass that was not replaced was compared with its baseline."""
+
+    @property
+    def grade(self) -> Grade:
+        return self.worst.grade if self.worst else Grade.PASS
+
+
 class Comparison(Struct, frozen=True, kw_only=True):
     verdict: Verdict
     reason: str | None = None
@@ -182,5 +197,8 @@ class Comparison(Struct, frozen=True, kw_only=True):
     """The re-test was shot toward the baseline's end. Distances are the baseline's all the same."""
     end_readings: tuple[EndReading | None, EndReading | None] = (None, None)
     """At the first and the last connector. Later comparisons with the same cords learn their offset from these."""
+    new_glass: NewGlassResult | None = None
+    failed_check: LimitCheck | None = None
+    """Why a trace that was held against the limits is `inconclusive`. It becomes `reason` on the way out."""
     limits_digest: str | None = None
     """Set where the trace was held against limits and not against a baseline. It changes when they do."""

@@ -21,6 +21,10 @@ def natural_key(name: str) -> list[tuple[str, int, str]]:
     return [(text, len(digits), digits) for text, digits in parts]
 
 
+def snake_case(class_name: str) -> str:
+    return re.sub(r"(?<=.)(?=[A-Z])", "_", class_name).lower()
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 

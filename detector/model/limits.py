@@ -11,6 +11,7 @@ from detector.model.bounds import MAX_FIBER
 from detector.model.cabling import Connector
 from detector.model.errors import InputError
 from detector.model.fabric_settings import parse_lane_map
+from detector.model.links import Mode
 from detector.model.port_names import Position, SwitchLabels, spelling
 
 Source = Annotated[str, Meta(min_length=1)]
@@ -18,7 +19,6 @@ Positive = Annotated[float, Meta(gt=0, le=1e6)]
 FiberType = Literal["OM1", "OM2", "OM3", "OM4", "OM5", "OS1", "OS2"]
 Polish = Literal["UPC", "APC"]
 
-_SHORTEST_SINGLE_MODE_NM = 1305
 _RATE = re.compile(r"(\d+(?:\.\d)?) ?([GT])(?:BASE|BPS|B/S|BE|B|E)?")
 
 _TWIN_PORT = re.compile(r"(?<![\d.])(\d{3,4}) ?G(?:BASE)?[ -]*2 ?[X×] ?(?=[A-Z]R)")
@@ -33,23 +33,6 @@ _PACKAGING = re.compile(
 )
 """Words that may follow an application's name without making it another."""
 _VARIANTS = frozenset(("BIDI", "LITE", "EXTENDED"))
-
-
-class Mode(StrEnum):
-    MULTIMODE = "multimode"
-    SINGLE_MODE = "single-mode"
-
-    @staticmethod
-    def of_fiber(fiber_type: str | None) -> "Mode | None":
-        return {"OM": Mode.MULTIMODE, "OS": Mode.SINGLE_MODE}.get((fiber_type or "")[:2].upper())
-
-    @staticmethod
-    def of_wavelength(wavelength_nm: int) -> "Mode":
-        return Mode.SINGLE_MODE if wavelength_nm >= _SHORTEST_SINGLE_MODE_NM else Mode.MULTIMODE
-
-    @property
-    def test_wavelengths_nm(self) -> tuple[int, int]:
-        return (850, 1300) if self is Mode.MULTIMODE else (1310, 1550)
 
 
 def mode_mismatch(fiber_type: str | None, wavelength_nm: int | None) -> str | None:

@@ -9,6 +9,7 @@ from msgspec import Struct
 from detector.model.cabling import DUPLEX, MPO_12, Cable, Cabling, Connector
 
 _CONNECTOR_SIZES = (DUPLEX, MPO_12, 16, 24, 32)
+_SHORTEST_SINGLE_MODE_NM = 1305
 
 
 class Stage(StrEnum):
@@ -22,6 +23,23 @@ class Medium(StrEnum):
     FIBER = "fiber"
     COPPER = "copper"
     AOC = "aoc"
+
+
+class Mode(StrEnum):
+    MULTIMODE = "multimode"
+    SINGLE_MODE = "single-mode"
+
+    @staticmethod
+    def of_fiber(fiber_type: str | None) -> "Mode | None":
+        return {"OM": Mode.MULTIMODE, "OS": Mode.SINGLE_MODE}.get((fiber_type or "")[:2].upper())
+
+    @staticmethod
+    def of_wavelength(wavelength_nm: int) -> "Mode":
+        return Mode.SINGLE_MODE if wavelength_nm >= _SHORTEST_SINGLE_MODE_NM else Mode.MULTIMODE
+
+    @property
+    def test_wavelengths_nm(self) -> tuple[int, int]:
+        return (850, 1300) if self is Mode.MULTIMODE else (1310, 1550)
 
 
 class Origin(StrEnum):

@@ -4,7 +4,6 @@ These are stored, and printed as JSON with the class's name in snake case as `ki
 Lanes and fibers count from 1.
 """
 
-import re
 from datetime import datetime
 from typing import TYPE_CHECKING, Literal, Union
 
@@ -12,13 +11,10 @@ from msgspec import Struct
 
 from detector.model.drift import WorkEffect
 from detector.model.elements import Element
+from detector.model.formatting import snake_case
 from detector.model.links import Medium
 from detector.model.optics import LinkFinding, LossChange
 from detector.model.samples import Counter
-
-
-def snake_case(class_name: str) -> str:
-    return re.sub(r"(?<=.)(?=[A-Z])", "_", class_name).lower()
 
 
 class Reason(Struct, frozen=True, gc=False, tag_field="kind", tag=snake_case):

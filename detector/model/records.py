@@ -1,5 +1,6 @@
 """The commissioning record beside the traces. These records are stored and printed as JSON."""
 
+from collections.abc import Hashable
 from datetime import date, datetime
 
 from msgspec import Struct
@@ -40,6 +41,11 @@ class LossTest(Entry, frozen=True, kw_only=True, tag="loss", tag_field="kind"):
         return Strand(self.fiber, self.direction, self.wavelength_nm)
 
     @property
+    def subject(self) -> Hashable:
+        """Of a path's records of one kind and subject, the latest counts."""
+        return self.strand, self.is_reference
+
+    @property
     def fails_by_tester(self) -> bool:
         is_over = self.tester_limit_db is not None and round(self.tester_limit_db - self.insertion_loss_db, 2) < 0
         return is_over or self.tester_passed is False
@@ -53,6 +59,10 @@ class PolarityTest(Entry, frozen=True, kw_only=True, tag="polarity", tag_field="
     """The type that the tester found, such as B."""
     continuity_ok: bool | None = None
 
+    @property
+    def subject(self) -> Hashable:
+        return self.fiber, self.continuity_ok is None, self.polarity_ok is None and self.measured is None
+
 
 class Inspection(Entry, frozen=True, kw_only=True, tag="inspection", tag_field="kind"):
     fiber: int | None = None
@@ -64,8 +74,18 @@ class Inspection(Entry, frozen=True, kw_only=True, tag="inspection", tag_field="
     image_name: str | None = None
     image_sha256: str | None = None
 
+    @property
+    def subject(self) -> Hashable:
+        return self.fiber, self.end.casefold()
+
 
 FiberRecord = LossTest | PolarityTest | Inspection
+
+
+def has_failed(record: FiberRecord) -> bool:
+    if isinstance(record, PolarityTest):
+        return False in (record.polarity_ok, record.continuity_ok)
+    return record.fails_by_tester if isinstance(record, LossTest) else not record.passed
 
 
 class SignOff(Entry, frozen=True, kw_only=True, tag="walkdown", tag_field="kind"):
@@ -81,3 +101,7 @@ class SignOff(Entry, frozen=True, kw_only=True, tag="walkdown", tag_field="kind"
     at_least: float | None = None
     at_most: float | None = None
     """The sheet's own limits, which apply beside the list's."""
+
+    @property
+    def subject(self) -> Hashable:
+        return self.check, self.label.casefold()

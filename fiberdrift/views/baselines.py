@@ -6,9 +6,10 @@ from datetime import tzinfo
 
 from msgspec.structs import asdict as fields
 
-from alerts.render.findings import describe_finding
+from alerts.render.findings import describe_finding, describe_notes
+from alerts.render.limit_checks import describe_check
 from alerts.render.plant import describe_cables
-from detector.model.findings import Verdict
+from detector.model.findings import Comparison, Verdict
 from detector.model.formatting import counted, describe_time
 from detector.model.links import Link, Strand
 from fiberdrift.services.baselines.accept import Accepted, PendingOffer
@@ -106,17 +107,20 @@ def _describe_drift(drift: DriftSinceFirst | None) -> str:
 
 def offer_record(offer: PendingOffer) -> dict[str, object]:
     link, retest = offer
-    return {"link": link.name, **fields(retest.strand), "at": retest.at, "result": retest.offer, "note": _note(offer)}
+    note = describe_notes(retest.result)[-1] if retest.result else ""
+    return {"link": link.name, **fields(retest.strand), "at": retest.at, "result": retest.offer, "note": note}
 
 
 def offers_table(offers: Sequence[PendingOffer], zone: tzinfo) -> Table:
-    rows = []
-    for offer in offers:
-        link, retest = offer
-        taken = describe_time(retest.at, zone, named=False)
-        rows.append((link.name, str(retest.strand), taken, retest.offer or "", _note(offer).partition(": ")[2]))
+    rows = [
+        (link.name, str(each.strand), describe_time(each.at, zone, named=False), each.offer or "", _worst(each.result))
+        for link, each in offers
+    ]
     return Table(("Link", "Strand", "Taken", "Result", "Note"), rows)
 
 
-def _note(offer: PendingOffer) -> str:
-    return offer.retest.result.notes[-1] if offer.retest.result else ""
+def _worst(result: Comparison | None) -> str:
+    if result and result.new_glass:
+        return f"{describe_check(result.new_glass.worst)}." if result.new_glass.worst else ""
+    # Version 1 stored only the note.
+    return result.notes[-1].partition(": ")[2] if result else ""

@@ -14,10 +14,10 @@ from typing import get_args
 from typer.main import get_command
 
 from alerts.metrics.catalog import markdown_table
-from detector.certify.checks import CheckKind
 from detector.model.assessment import Condition
 from detector.model.deliveries import Notice
 from detector.model.incidents import IncidentChange, IncidentKind
+from detector.model.limit_checks import CheckKind
 from detector.model.monitor_faults import MonitorFault
 from detector.model.samples import Counter, LogEvent, PortSample
 from detector.model.shared_parts import PartKind

@@ -7,7 +7,8 @@ from typing import Annotated
 
 import typer
 
-from detector.certify import Grade
+from alerts.render.certification import describe_certification, title_of
+from detector.model.limit_checks import Grade
 from fiberdrift.cli.common.options import HallOption, NamesArgument, ProfileOption, RackOption, TrunkOption
 from fiberdrift.cli.common.output import JsonOption, print_json_lines, print_lines, print_parts, progress
 from fiberdrift.runtime.monitor import open_monitor
@@ -40,7 +41,7 @@ def certify(
         alone = len(results) == 1
         print_lines(summary.headline() if alone else summary.text(everything))
         if alone:
-            print_lines(["", f"Certification of {result.title}"])
-            print_parts(*fiber_results(result))
+            print_lines(["", f"Certification of {title_of(result)}"])
+            print_parts(*fiber_results(describe_certification(result)))
     if summary.certified < summary.fibers or (strict and summary.grades[Grade.MARGINAL]):
         raise typer.Exit(1)

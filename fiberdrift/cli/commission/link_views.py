@@ -6,13 +6,14 @@ from datetime import tzinfo
 from rich.text import Text
 
 from alerts.render.assessment import Wording
+from alerts.render.certification import title_of
 from alerts.render.findings import describe_budget, describe_finding, describe_loss_change, describe_trend
 from detector.model.assessment import DescribedAssessment
 from detector.model.formatting import counted, describe_fibers
 from fiberdrift.cli.common.output import colored, console, grid, print_parts
 from fiberdrift.services.fleet.lane_series import LinkSeries
 from fiberdrift.services.fleet.link_record import LinkRecord
-from fiberdrift.views.certification.summary import CertificationSummary, fiber_results
+from fiberdrift.views.certification.summary import fiber_results, tally_of
 from fiberdrift.views.fleet.fix_first import describe_time_left
 from fiberdrift.views.layout import Table
 from fiberdrift.views.link.lanes import lane_rows
@@ -46,11 +47,11 @@ def print_record(record: LinkRecord, series: LinkSeries, zone: tzinfo, everythin
             out.print(Text.assemble(f"  {heading:<11}", text))
     if trunk := record.trunk_certification:
         strands = describe_fibers(each.fiber for each in trunk.fibers)
-        out.print(f"  {'Trunk':<11}{trunk.link.name} {strands}: {CertificationSummary('', [trunk]).tally}")
+        out.print(f"  {'Trunk':<11}{trunk.link.name} {strands}: {tally_of(trunk)}")
     if series.lanes:
         _print_lanes(series, zone, everything)
     if record.certification:
-        out.print(f"\nCertification of {record.certification.title}", style="bold")
+        out.print(f"\nCertification of {title_of(record.certification)}", style="bold")
         print_parts(*fiber_results(record.certification))
     for headers, rows, title in record_sections(record, zone):
         shown = rows if everything else rows[-_NEWEST_SHOWN:]

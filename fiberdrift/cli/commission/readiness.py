@@ -13,6 +13,7 @@ from fiberdrift.cli.common.output import JsonOption, print_results, progress, st
 from fiberdrift.runtime.monitor import open_monitor
 from fiberdrift.services.certify.readiness import judge_readiness
 from fiberdrift.services.lookup.scope import Selection
+from fiberdrift.views.certification.readiness import describe_readiness
 
 
 def readiness(
@@ -25,13 +26,13 @@ def readiness(
     with open_monitor() as monitor:
         selection = Selection(racks=[*(racks or ()), *(rack or ())], halls=hall or ())
         judged = judge_readiness(monitor, selection, profile, progress)
-    ready = sum(each.result == "go" for each in judged)
+    records = [describe_readiness(each) for each in judged]
+    ready = sum(each.is_go for each in judged)
     lines = [f"{ready:,} of {counted(len(judged), 'rack')} ready for power-on\n"]
-    for each in judged:
-        passed = sum(check.result == "pass" for check in each.checks)
+    for each in records:
         fibers = f"{each.fibers_certified:,} of {counted(each.fibers, 'fiber')} certified"
-        lines.append(f"{styled(each.result, 6)} {each.rack}: {fibers}, {passed} of {len(each.checks)} checks passed")
+        lines.append(f"{styled(each.result, 6)} {each.rack}: {fibers}, {each.checks_passed} checks passed")
         lines += (f"         {reason}" for reason in each.reasons)
-    print_results(as_json, judged, lines)
+    print_results(as_json, records, lines)
     if ready < len(judged):
         raise typer.Exit(1)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from msgspec.structs import asdict, replace
 
 from alerts.render.findings import describe_finding
+from alerts.render.limit_checks import describe_check
 from baseline_store.plant.links import links_by_id, lock_links
 from baseline_store.plant.repairs import repairs_of_paths
 from baseline_store.traces.baselines import NewBaseline, add_baselines, baseline_revisions
@@ -13,12 +14,12 @@ from baseline_store.traces.evidence import is_current
 from baseline_store.traces.references import References
 from baseline_store.traces.retests import latest_retests, links_with_offers, retests_of_paths
 from detector.assess.optics.visits import is_of_old_glass
-from detector.certify import Grade, Rules, SurveyedTrace
-from detector.certify.checks import grade_of
+from detector.certify import Rules, SurveyedTrace
 from detector.certify.link import judge_trace
 from detector.model.errors import InputError, Option
 from detector.model.events import EventTable
 from detector.model.findings import Finding, Verdict
+from detector.model.limit_checks import Grade
 from detector.model.limits import mode_mismatch
 from detector.model.links import Link
 from detector.model.optics import LinkFinding, Repair
@@ -175,4 +176,4 @@ def _judge(retest: ComparedRetest, events: EventTable, nm: int, link: Link, rule
     if unfit or not events.events:
         return Grade.FAIL, unfit or "it shows no fiber"
     problems = judge_trace(SurveyedTrace.alone(events, retest.direction, nm), link, rules)
-    return grade_of(problems), problems[0].reason if problems else None
+    return (problems[0].grade, describe_check(problems[0])) if problems else (Grade.PASS, None)

@@ -1,7 +1,7 @@
 """Certifying stored records, a few hundred links to each round of queries."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -9,7 +9,6 @@ from typing import NamedTuple
 from msgspec.structs import replace
 from sqlalchemy import Connection
 
-from alerts.render.plant import describe_repair
 from baseline_store.db.bulk import chunked
 from baseline_store.plant.links import name_key
 from baseline_store.plant.repairs import recorded_repairs, without_corrected
@@ -17,12 +16,11 @@ from baseline_store.plant.trunks import Trunk, links_in_trunks, trunk_runs
 from baseline_store.traces.baselines import baseline_revisions, event_tables, shared_acquisitions, traced_fibers
 from baseline_store.traces.records import paths_with_records, records_of_paths
 from detector.assess.optics.visits import is_of_old_glass, last_replaced_at
-from detector.certify import LinkResult, Rules, Subject, SurveyedTrace, certify_link
+from detector.certify import Rules, Subject, SurveyedTrace, certify_link
+from detector.model.certification import LinkResult
 from detector.model.errors import InputError
-from detector.model.formatting import describe_fibers
 from detector.model.grouping import grouped
 from detector.model.links import Link, Medium
-from detector.model.optics import Repair
 from detector.model.records import FiberRecord
 from detector.model.stored import Baseline, StoredRepair
 from fiberdrift.runtime.batch import Batch
@@ -161,17 +159,8 @@ def _with_records(connection: Connection, subjects: Sequence[Subject], stored: P
             traces=traces,
             records=stored.records.get(path, ()),
             replaced_at=last_replaced_at(repairs),
-            reworked=list(_rework(repairs, stored.revisions[path])),
+            reworked=[*repairs, *(each for each in stored.revisions[path] if each.revision > 1)],
         )
-
-
-def _rework(repairs: Iterable[Repair], revisions: Iterable[Baseline]) -> Iterator[str]:
-    yield from (f"{each.at:%Y-%m-%d}: {describe_repair(each)}" for each in repairs)
-    later = (each for each in revisions if each.revision > 1)
-    fibers = grouped(((each.stored_at.date(), each.stored_by, each.reason, each.forced), each.fiber) for each in later)
-    for (day, by, reason, forced), numbers in fibers.items():
-        how = "forced" if forced else "accepted"
-        yield f"{day}: new baseline for {describe_fibers(numbers)}, {how} by {by} ({reason})"
 
 
 def _trunk_subjects(connection: Connection, trunks: Sequence[Trunk], recorded: Collection[int]) -> Iterator[Subject]:

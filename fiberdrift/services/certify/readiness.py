@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 from baseline_store.plant.links import name_key
 from baseline_store.traces.records import all_sign_offs
-from detector.certify import LinkResult
-from detector.certify.readiness import Readiness, judge_rack, judge_walkdown
+from detector.certify.readiness import Readiness, judge_walkdown
+from detector.model.certification import LinkResult
 from detector.model.errors import InputError
 from detector.model.formatting import natural_key
 from detector.model.grouping import grouped
@@ -33,7 +33,7 @@ def rack_readiness(certification: Certification, results: Iterable[LinkResult]) 
     signed = grouped((name_key(entry.rack), entry) for entry in all_sign_offs(certification.connection))
     checks = certification.rules.limits.walkdown
     judged = (
-        judge_rack(rack, judge_walkdown(checks, signed[name_key(rack)]), links[name_key(rack)])
+        Readiness(rack, list(judge_walkdown(checks, signed[name_key(rack)])), links[name_key(rack)])
         for rack in racks_in(certification.scope)
     )
-    return sorted(judged, key=lambda each: (each.result == "go", natural_key(each.rack)))
+    return sorted(judged, key=lambda each: (each.is_go, natural_key(each.rack)))

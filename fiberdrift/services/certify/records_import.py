@@ -224,23 +224,13 @@ def _add_results(
     if len(added) == len(every):
         return added, 0
     in_order = sorted(every, key=lambda row: row[1].at), stored({owner for owner, _ in every})
-    said, held = ({(owner, _subject(each)): each for owner, each in some} for some in in_order)
+    said, held = ({(owner, each.subject): each for owner, each in some} for some in in_order)
     back = [
         (key[0], record)
         for key, record in said.items()
         if (last := held[key]).at <= record.at and replace(last, at=record.at) != record
     ]
     return (added + add(back, True), 0) if is_new_sheet else (added, len(back))
-
-
-def _subject(record: FiberRecord | SignOff) -> Hashable:
-    if isinstance(record, SignOff):
-        return record.check, record.label.casefold()
-    if isinstance(record, LossTest):
-        return record.strand, record.is_reference
-    if isinstance(record, Inspection):
-        return record.fiber, record.end.casefold()
-    return record.fiber, record.continuity_ok is None, record.polarity_ok is None and record.measured is None
 
 
 def import_records(

@@ -13,8 +13,9 @@ from baseline_store.db.bulk import chunked
 from baseline_store.status.assessments import assessments_by_id
 from baseline_store.traces.files import load_files
 from baseline_store.traces.records import records_of_paths
-from detector.certify import LinkResult, Rules
+from detector.certify import Rules
 from detector.certify.readiness import Readiness
+from detector.model.certification import LinkResult
 from detector.model.records import FiberRecord, Inspection
 from fiberdrift.runtime.monitor import Monitor
 from fiberdrift.runtime.progress import ProgressTracker, untracked
@@ -46,10 +47,6 @@ class CertificationReport:
     crews: Counter[tuple[str, str, str]]
     """How many records each technician, instrument and calibration date gave."""
     faces: list[FailedFace]
-
-    @property
-    def worst_first(self) -> list[LinkResult]:
-        return sorted(self.results, key=lambda result: (result.result.rank, result.certified))
 
 
 def certification_report(

@@ -6,13 +6,14 @@ from msgspec import Struct
 from sqlalchemy import Connection
 
 from alerts.render.assessment import Wording
+from alerts.render.certification import DescribedCertification, describe_certification
 from baseline_store.db.bulk import chunked
 from baseline_store.plant.link_history import link_events
 from baseline_store.plant.repairs import withdrawn_repairs
 from baseline_store.plant.trunks import trunks_by_name
 from baseline_store.status.assessments import assessments_by_id
 from baseline_store.traces.retests import retests_of_paths, withdrawn_retests
-from detector.certify import LinkResult, Rules
+from detector.certify import Rules
 from detector.model.assessment import DescribedAssessment
 from detector.model.grouping import grouped
 from detector.model.links import Link
@@ -32,9 +33,9 @@ class LinkRecord(Struct, frozen=True, kw_only=True):
 
     link: Link
     assessment: DescribedAssessment | None
-    certification: LinkResult | None
+    certification: DescribedCertification | None
     """None for copper and AOC."""
-    trunk_certification: LinkResult | None
+    trunk_certification: DescribedCertification | None
     """Where its trunk was tested panel to panel, or has spares that should be."""
     baselines: list[Baseline]
     """Every revision of every strand."""
@@ -64,7 +65,8 @@ def link_records(connection: Connection, links: Sequence[Link], rules: Rules, wo
     scope = Scope("", links, sorted(set(trunks.values())))
     certification = certify_scope(connection, scope, rules)
     stored = load_path_records(connection, {*paths, *(each.link.path_id for each in certification.subjects)})
-    certified = {result.link.path_id: result for result in certification.judge(certification.subjects, stored)}
+    results = certification.judge(certification.subjects, stored)
+    certified = {result.link.path_id: describe_certification(result) for result in results}
     retests = grouped((each.path_id, each) for each in retests_of_paths(connection, paths))
     assessments, history = assessments_by_id(connection, ids), link_events(connection, ids)
     void_retests, void_repairs = withdrawn_retests(connection, paths), withdrawn_repairs(connection, paths)

@@ -12,7 +12,7 @@ from baseline_store.stream.tallies import Tally
 from baseline_store.traces.baselines import baselines_by_id, event_tables
 from baseline_store.traces.references import References, replaced_cables
 from baseline_store.traces.retests import retests_of_paths, save_comparisons, set_retest_times, waiting_retests
-from detector.certify.new_glass import LaunchedTrace, NewGlass
+from detector.certify.new_glass import LaunchedTrace, NewGlassRetest
 from detector.model.findings import Comparison, Verdict
 from detector.model.links import Link
 from detector.model.segments import CableRange
@@ -42,8 +42,8 @@ def compare_with_baseline(
     """For a pair that is compared once and not stored. `replaced` has the cables that are new since the baseline."""
     before = LaunchedTrace(read_trace(connection, baseline), baseline.launch_m)
     if replaced:
-        glass = NewGlass(link, baseline.direction, later, rules_of(settings), settings.detector)
-        return glass.after_replacing(before, event_tables(connection, [baseline.id])[baseline.id], replaced).comparison
+        glass = NewGlassRetest(link, baseline.direction, later, rules_of(settings), settings.detector)
+        return glass.after_replacing(before, event_tables(connection, [baseline.id])[baseline.id], replaced)
     fit = fit_trace(before.trace, baseline_setup(link, baseline.direction, baseline.launch_m))
     setup = TraceSetup(launch_m=later.launch_m)
     return compare_with_fit(fit, later.trace, setup, settings=settings.detector, budget_db=link.budget_db)
@@ -120,24 +120,24 @@ def compare_retests(batch: Batch, pairs: Sequence[RetestPair], same_glass: SameG
     def launched(stored: StoredTrace) -> LaunchedTrace:
         return LaunchedTrace(same_glass.traces[stored.sha256], stored.launch_m)
 
-    def new_glass(retest: StoredRetest) -> NewGlass:
+    def new_glass(retest: StoredRetest) -> NewGlassRetest:
         link = same_glass.links[retest.link_id]
-        return NewGlass(link, retest.direction, launched(retest), rules, batch.settings.detector)
+        return NewGlassRetest(link, retest.direction, launched(retest), rules, batch.settings.detector)
 
     results, rules = [], rules_of(batch.settings)
     for retest, baseline, _, replaced, trunks in pairs:
         if trunks:
-            comparison, grade = new_glass(retest).against_cables(
-                {index: launched(each) for index, each in trunks.items()}
-            )
+            comparison = new_glass(retest).against_cables({index: launched(each) for index, each in trunks.items()})
         elif replaced:
-            comparison, grade = new_glass(retest).after_replacing(launched(baseline), tables[baseline.id], replaced)
+            comparison = new_glass(retest).after_replacing(launched(baseline), tables[baseline.id], replaced)
         else:
-            comparison, grade = unchanged[retest.id], None
+            comparison = unchanged[retest.id]
         if retest.has_samples_of(baseline):
-            reason, grade = _IS_THE_BASELINE, None
-            comparison = replace(comparison, verdict=Verdict.INCONCLUSIVE, reason=reason, end_readings=(None, None))
-        results.append((retest, baseline, comparison, grade and grade.value))
+            unmeasured = replace(comparison, end_readings=(None, None), new_glass=None)
+            comparison = replace(unmeasured, verdict=Verdict.INCONCLUSIVE, reason=_IS_THE_BASELINE)
+        results.append(
+            (retest, baseline, comparison, comparison.new_glass.grade.value if comparison.new_glass else None)
+        )
     save_comparisons(batch.connection, results, batch.now)
     set_retest_times(batch.connection, {pair.retest.id: pair.at for pair in pairs if pair.at != pair.retest.at})
     revised = same_glass.compare_with_siblings(

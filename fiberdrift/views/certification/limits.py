@@ -4,9 +4,8 @@ from collections.abc import Iterator
 
 from msgspec.structs import asdict
 
-from detector.certify.readiness import describe_limit
 from detector.model.formatting import describe_fibers
-from detector.model.limits import Limits
+from detector.model.limits import Limits, WalkdownCheck
 from fiberdrift.views.layout import Table
 
 
@@ -47,6 +46,12 @@ def limit_tables(limits: Limits) -> Iterator[Table]:
     required = (each for each in limits.walkdown if each.required)
     checks = [(each.title, each.name, _marked(describe_limit(each), each.confirmed), each.source) for each in required]
     yield Table(("Check", "Name in a sheet", "Passes with", "Source"), checks, "Walkdown")
+
+
+def describe_limit(check: WalkdownCheck) -> str:
+    bounds = (("at least", check.at_least), ("at most", check.at_most), ("under", check.under))
+    limit = " and ".join(f"{words} {value:g}" for words, value in bounds if value is not None)
+    return f"{limit} {check.unit or ''}".strip() if limit else "a pass"
 
 
 def _marked(figure: str, is_confirmed: bool) -> str:

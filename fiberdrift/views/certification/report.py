@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 from typing import TextIO
 
-from detector.certify import Grade, LinkResult
+from alerts.render.certification import DescribedCertification, describe_certification, describe_problem, title_of
 from detector.model.formatting import counted, describe_fibers
+from detector.model.limit_checks import Grade
 from detector.model.limits import Profile
 from fiberdrift.services.certify.report import CertificationReport
+from fiberdrift.views.certification.readiness import describe_readiness
 from fiberdrift.views.certification.summary import CertificationSummary
 from fiberdrift.views.templates import templates_in
 from ingest.files.sheets.writer import write_csv
@@ -20,8 +22,13 @@ _COLUMNS = (
 
 def write_page(report: CertificationReport, summary: CertificationSummary, stream: TextIO) -> None:
     page, profiles = templates_in(__package__, "").get_template("report.html"), _lineage(report.rules.profile)
-    helpers = {"Grade": Grade, "counted": counted, "describe_fibers": describe_fibers}
-    stream.writelines(page.generate(r=report, summary=summary, profiles=profiles, **helpers))
+    helpers = {each.__name__: each for each in (Grade, counted, describe_fibers, describe_problem, title_of)}
+    parts = {"links": _worst_first(report), "racks": [*map(describe_readiness, report.racks)], "profiles": profiles}
+    stream.writelines(page.generate(r=report, s=summary, **parts, **helpers))
+
+
+def _worst_first(report: CertificationReport) -> Iterator[DescribedCertification]:
+    return map(describe_certification, sorted(report.results, key=lambda each: (each.result.rank, each.certified)))
 
 
 def _lineage(profile: Profile | None) -> Iterator[Profile]:
@@ -31,10 +38,10 @@ def _lineage(profile: Profile | None) -> Iterator[Profile]:
 
 
 def write_sheet(report: CertificationReport, stream: TextIO) -> None:
-    write_csv(stream, _COLUMNS, (row for result in report.worst_first for row in _rows(report, result)))
+    write_csv(stream, _COLUMNS, (row for result in _worst_first(report) for row in _rows(report, result)))
 
 
-def _rows(report: CertificationReport, result: LinkResult) -> Iterator[tuple[object, ...]]:
+def _rows(report: CertificationReport, result: DescribedCertification) -> Iterator[tuple[object, ...]]:
     link = result.link
     ends = [end and getattr(end, part) for end in (link.a, link.b) for part in ("device", "port", "rack")]
     for fiber in result.fibers:

@@ -5,14 +5,26 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec.structs import asdict
 
-from detector.certify import CheckKind, Grade, LinkResult
-from detector.certify.results import CertificationProblem
+from alerts.render.certification import (
+    DescribedCertification,
+    describe_fiber,
+    describe_missing,
+    describe_open_end,
+    describe_problem,
+    describe_rework,
+    title_of,
+)
+from detector.model.certification import LinkProblem, LinkResult, MissingPart
 from detector.model.formatting import counted, describe_fibers
+from detector.model.grouping import grouped
+from detector.model.limit_checks import CheckKind, Grade
+from detector.model.limits import Required
 from fiberdrift.runtime.progress import ProgressTracker
 from fiberdrift.services.certify.certify import ImportCertification
 from fiberdrift.views.layout import Table
 
 SHOWN_IN_A_GROUP = 5
+_FROM_SHEETS = (Required.LOSS_READING, Required.INSPECTION, Required.POLARITY_TEST)
 HEADINGS = {
     CheckKind.WRONG_MODE: "Trace of the wrong mode",
     CheckKind.DUPLICATE: "One acquisition filed twice",
@@ -43,8 +55,8 @@ class CertificationSummary:
         self.profile = profile
         self.links = self.trunks = self.incomplete = self.certified = 0
         self.grades: Counter[Grade] = Counter()
-        self.problems: list[CertificationProblem] = []
-        self.missing: defaultdict[str, list[tuple[str, int]]] = defaultdict(list)
+        self.problems: list[tuple[str, LinkProblem]] = []
+        self.missing: defaultdict[MissingPart, list[tuple[str, int]]] = defaultdict(list)
         """For each part of the record, the links that lack it, and on how many fibers."""
         self.notes: list[str] = []
         self.reworked: list[str] = []
@@ -52,20 +64,20 @@ class CertificationSummary:
             self.add(result)
 
     def add(self, result: LinkResult) -> None:
-        name, fibers = result.title, result.fibers
+        name, fibers = title_of(result), result.fibers
         self.trunks += result.trunk_only
         self.links += not result.trunk_only
         self.grades.update(fiber.result for fiber in fibers)
         self.incomplete += sum(bool(fiber.missing) for fiber in fibers)
         self.certified += sum(fiber.certified for fiber in fibers)
-        self.problems += result.problems
+        self.problems += ((name, each) for each in result.problems)
         for part, numbers in result.missing.items():
             # A trunk's result leaves out the strands that its links answer for.
             is_whole = len(numbers) == (fibers[-1].fiber if result.trunk_only else len(fibers))
             some = "" if is_whole else f" ({describe_fibers(numbers)})"
             self.missing[part].append((name + some, len(numbers)))
-        self.notes += (f"{name}  fiber {fiber.fiber}: {note}" for fiber in fibers for note in fiber.notes)
-        self.reworked += (f"{name}  {line}" for line in result.reworked)
+        self.notes += (f"{name}  fiber {f.fiber}: {describe_open_end(end)}" for f in fibers for end in f.open_ends)
+        self.reworked += (f"{name}  {line}" for line in describe_rework(result.reworked))
 
     @property
     def fibers(self) -> int:
@@ -76,28 +88,21 @@ class CertificationSummary:
         parts = [counted(self.links, "link")] if self.links or not self.trunks else []
         return " and ".join(parts + [f"{counted(self.trunks, 'trunk')} (trunk only)"] * bool(self.trunks))
 
-    @property
-    def tally(self) -> str:
-        order = (Grade.PASS, Grade.MARGINAL, Grade.FAIL, Grade.UNTESTED)
-        tally = ", ".join(f"{self.grades[g]:,} {g}" for g in order if self.grades[g] or g is not Grade.UNTESTED)
-        return f"{tally}; {self.incomplete:,} with an incomplete record" if self.incomplete else tally
-
     def headline(self) -> list[str]:
         lines = [
             f"{self.certified:,} of {counted(self.fibers, 'fiber')} certified against the {self.profile} profile",
-            f"  {self.extent}: {self.tally}",
+            f"  {self.extent}: {_tally(self.grades, self.incomplete)}",
         ]
         if waiting := self.grades[Grade.PASS] + self.grades[Grade.MARGINAL] - self.certified:
             lines.append(f"  {counted(waiting, 'fiber')} within the limits will be certified once nothing is missing")
         return lines
 
-    def groups(self, grade: Grade) -> Iterator[tuple[str, list[CertificationProblem]]]:
-        for kind in CheckKind:
-            if problems := [each for each in self.problems if (each.worst.grade, each.worst.kind) == (grade, kind)]:
-                fibers = len({(each.name, fiber) for each in problems for fiber in each.fibers})
-                links = len({each.name for each in problems})
-                heading = f"{HEADINGS[kind]}: {counted(fibers, 'fiber')} on {counted(links, 'link')}"
-                yield heading, sorted(problems, key=lambda each: (each.worst.margin_db or 0.0, each.name))
+    def groups(self, grade: Grade) -> Iterator[tuple[str, list[tuple[str, LinkProblem]]]]:
+        by_kind = grouped((each.worst.kind, (name, each)) for name, each in self.problems if each.worst.grade is grade)
+        for kind in filter(by_kind.__contains__, CheckKind):
+            fibers = {(name, fiber) for name, each in by_kind[kind] for fiber in each.fibers}
+            heading = f"{HEADINGS[kind]}: {counted(len(fibers), 'fiber')} on {counted(len(dict(fibers)), 'link')}"
+            yield heading, sorted(by_kind[kind], key=lambda each: (each[1].worst.margin_db or 0.0, each[0]))
 
     def text(self, everything: bool = False) -> list[str]:
         """A line that starts without a space is a heading."""
@@ -110,8 +115,8 @@ class CertificationSummary:
         lines = self.headline()
         for title, grade in (("Failing", Grade.FAIL), ("Marginal", Grade.MARGINAL)):
             lines += _section(title, list(self._problem_lines(grade, most)))
-        lines += _section("Missing", [self.missing_line(part, most) for part in self.missing_parts()])
-        if not self.missing.keys().isdisjoint(("a loss reading", "an inspection", "a polarity test")):
+        lines += _section("Missing", self.missing_lines(most))
+        if any(each.part in _FROM_SHEETS for each in self.missing):
             lines.append("  Load such sheets with `records import`. `commissioning.required` sets what is asked for.")
         lines += _section("Worth inspecting", first_few(self.notes, most))
         return lines + _section("Reworked", first_few(self.reworked, most))
@@ -119,15 +124,27 @@ class CertificationSummary:
     def _problem_lines(self, grade: Grade, most: int | None) -> Iterator[str]:
         for heading, problems in self.groups(grade):
             yield heading
-            yield from (f"  {line}" for line in first_few([f"{each.name}  {each.text}" for each in problems], most))
+            lines = [f"{name}  {describe_problem(each)}" for name, each in problems]
+            yield from (f"  {line}" for line in first_few(lines, most))
 
-    def missing_parts(self) -> list[str]:
-        return sorted(self.missing, key=lambda part: ("trace" not in part, part))
+    def missing_lines(self, most: int | None) -> list[str]:
+        """Traces come first."""
+        lines = []
+        for part, places in self.missing.items():
+            fibers, names = sum(count for _, count in places), first_few([name for name, _ in places], most)
+            text = f"{describe_missing(part)}, for {counted(fibers, 'fiber')}: {', '.join(names)}"
+            lines.append((part.part is not Required.TRACE or part.is_outdated, text))
+        return [text for _, text in sorted(lines)]
 
-    def missing_line(self, part: str, most: int | None) -> str:
-        places = self.missing[part]
-        names = ", ".join(first_few([name for name, _ in places], most))
-        return f"{part}, for {counted(sum(fibers for _, fibers in places), 'fiber')}: {names}"
+
+def tally_of(result: DescribedCertification) -> str:
+    return _tally(Counter(each.result for each in result.fibers), sum(bool(each.missing) for each in result.fibers))
+
+
+def _tally(grades: Counter[Grade], incomplete: int) -> str:
+    order = (Grade.PASS, Grade.MARGINAL, Grade.FAIL, Grade.UNTESTED)
+    tally = ", ".join(f"{grades[each]:,} {each}" for each in order if grades[each] or each is not Grade.UNTESTED)
+    return f"{tally}; {incomplete:,} with an incomplete record" if incomplete else tally
 
 
 def _section(title: str, lines: Sequence[str]) -> list[str]:
@@ -138,7 +155,7 @@ def first_few(items: Sequence[str], most: int | None) -> Sequence[str]:
     return items if most is None or len(items) <= most + 1 else [*items[:most], f"and {len(items) - most:,} more"]
 
 
-def fiber_results(result: LinkResult) -> Iterator[str | Table]:
+def fiber_results(result: DescribedCertification) -> Iterator[str | Table]:
     """One link in full."""
     rows = [
         (
@@ -163,9 +180,8 @@ def fiber_results(result: LinkResult) -> Iterator[str | Table]:
 
 def fiber_lines(result: LinkResult, profile: str) -> Iterator[dict[str, object]]:
     """A record for each fiber, as `--json` prints it."""
-    for fiber in result.fibers:
-        whole = {"trunk_only": result.trunk_only, "profile": profile, "reworked": result.reworked}
-        yield {"link": result.link.name, **asdict(fiber), "certified": fiber.certified, **whole}
+    whole = {"trunk_only": result.trunk_only, "profile": profile, "reworked": describe_rework(result.reworked)}
+    return ({"link": result.link.name, **asdict(describe_fiber(fiber)), **whole} for fiber in result.fibers)
 
 
 def import_summary(certification: ImportCertification, track: ProgressTracker) -> list[str]:

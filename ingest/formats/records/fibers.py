@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from detector.model.bounds import MAX_FIBER, MAX_NAME_CHARS
 from detector.model.errors import InputError
-from detector.model.records import Conditions, FiberRecord, Inspection, LossTest, PolarityTest
+from detector.model.records import Conditions, FiberRecord, Inspection, LossTest, PolarityTest, has_failed
 from ingest.files.sheets.cells import ALONE, PASS_FAIL, CellType, ColumnContext, OneOf, Text, as_text, fold, quoted
 from ingest.files.sheets.headers import Column, column_option
 from ingest.files.sheets.numbers import Whole
@@ -144,21 +144,15 @@ def _read_row(row: Row, reader: LossReader, context: ReadContext) -> _TestedRow:
     result_is_free = not reader.has_figures(row)
     has_others = result_is_free or not _OTHER_TEST_COLUMNS.isdisjoint(row.columns)
     others = list(_other_tests(row, fibers, at, conditions, result_is_free)) if has_others else []
-    return _TestedRow(row, link, at, reader.read(row, fibers, at, conditions, any(map(_is_failure, others))), others)
+    return _TestedRow(row, link, at, reader.read(row, fibers, at, conditions, any(map(has_failed, others))), others)
 
 
 def _apply_summaries(tested: list[_TestedRow]) -> None:
     """A summary verdict is for the whole cable, so its FAIL counts only where no row of the cable fails by itself."""
-    failed = {(each.link, each.at) for each in tested if any(map(_is_failure, (*each.losses, *each.others)))}
+    failed = {(each.link, each.at) for each in tested if any(map(has_failed, (*each.losses, *each.others)))}
     for each in tested:
         if verdict_of(each.row["summary"]) is False and (each.link, each.at) not in failed:
             each.losses[:] = with_verdict(each.losses, False, ColumnScope())
-
-
-def _is_failure(record: FiberRecord) -> bool:
-    if isinstance(record, PolarityTest):
-        return False in (record.polarity_ok, record.continuity_ok)
-    return record.fails_by_tester if isinstance(record, LossTest) else not record.passed
 
 
 def _subject(tested: _TestedRow, context: ReadContext) -> Hashable | None:

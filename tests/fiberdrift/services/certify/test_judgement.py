@@ -2,13 +2,19 @@
 
 from datetime import UTC, date, datetime, timedelta
 
+import msgspec
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
+from alerts.render.certification import describe_certification
 from detector.certify import Rules, Subject, SurveyedTrace, certify_link
+from detector.certify.link import judge_trace
+from detector.certify.over_limits import is_plainly_within_limits
+from detector.certify.subject import Criteria
 from detector.model.events import Event, EventKind, EventTable
+from detector.model.limit_checks import LimitCheck, LossSite, SiteKind, SiteLoss
 from detector.model.limits import Required
 from detector.model.links import Direction, Landmark, Link, Strand
 from detector.model.records import Conditions, Inspection, LossTest, PolarityTest
@@ -41,9 +47,13 @@ def reading(loss_db, nm=850, **more):
     return LossTest(**{"at": DAY, "fiber": 1, "wavelength_nm": nm, "insertion_loss_db": loss_db} | more)
 
 
-def whole(*shots, link=OM4, profile="default", required=(), **more):
+def typed(*shots, link=OM4, profile="default", required=(), **more):
     rules = Rules(LIMITS, LIMITS.profile(profile), frozenset(required))
     return certify_link(Subject(link=link, traces=shots, **more), rules)
+
+
+def whole(*shots, **more):
+    return describe_certification(typed(*shots, **more))
 
 
 def judge(*shots, **more):
@@ -59,6 +69,13 @@ def test_one_bad_connector_fails_a_link_that_is_within_its_budget():
     assert kinds(fiber) == [("connector_loss", "fail")]
     assert fiber.reason == "connector 2 at 10.0 m loses 1.20 dB at 850 nm (limit 0.75): 60% of the loss"
     assert (fiber.margin_db, fiber.loss_db) == (-0.45, 2.0)
+
+
+def test_a_reason_is_data_and_survives_being_stored():
+    (check,) = typed(shot(connector(10, 1.2), ends_db=(0.2, 0.2))).fibers[0].problems
+    site = LossSite(SiteKind.CONNECTOR, 10, 10, connectors=1, first_number=2)
+    assert check.reason == SiteLoss(site, loss_db=1.2, limit_db=0.75, share=pytest.approx(0.75))
+    assert msgspec.json.decode(msgspec.json.encode(check), type=LimitCheck) == check
 
 
 @pytest.mark.parametrize(
@@ -282,6 +299,35 @@ def test_more_loss_never_gives_a_better_result(losses_db, added_db):
         return judge(shot(connector(10, losses_db[0] + extra_db), connector(50, losses_db[1]))).result.rank
 
     assert rank(added_db) <= rank(0)
+
+
+LOSSES = st.sampled_from([None, -0.2, 0.1, 0.2, 0.28, 0.6, 0.74, 0.9])
+PLACES = st.sampled_from([0.5, 10, 10.5, 13, 30, 59.5])
+EVENTS = st.one_of(
+    st.builds(step, PLACES, LOSSES.filter(bool)),
+    st.builds(
+        connector, PLACES, LOSSES, st.sampled_from([-65, -50, -15]), attenuation_db_per_km=st.sampled_from([None, 20])
+    ),
+    st.builds(
+        lambda at_m, db: connector(at_m, 0.6, also_at_m=(at_m + 2,), shares_db=((db, 0), None)),
+        PLACES,
+        LOSSES.filter(bool),
+    ),
+)
+
+
+@settings(max_examples=300)
+@given(
+    st.lists(EVENTS, max_size=2),
+    st.sampled_from([(OM4, 850), (replace(OM4, budget_db=None), 850), (replace(OS2, polish="APC", length_m=60), 1310)]),
+    st.sampled_from([{}, {}, {"orl_db": 15}, {"total_loss_db": 3.2}, {"length_m": 80}, {"way": BA}]),
+)
+def test_a_trace_that_is_spared_the_checks_would_have_failed_none(events, plan, more):
+    (link, nm), rules = plan, Rules(LIMITS, LIMITS.profile("default"))
+    trace = shot(*sorted(events, key=lambda each: each.distance_m), nm=nm, **more)
+    assert is_plainly_within_limits(shot(connector(10), nm=nm), Criteria(link, rules, [nm]))
+    if is_plainly_within_limits(trace, Criteria(link, rules, [nm])):
+        assert "fail" not in [check.grade for check in judge_trace(trace, link, rules)]
 
 
 def test_a_loss_that_passes_for_the_far_end_fails():

@@ -1,7 +1,8 @@
 import pytest
 
 from detector.model.errors import InputError
-from detector.model.limits import Glass, Mode, Quantity
+from detector.model.limits import Glass, Quantity
+from detector.model.links import Mode
 from ingest.formats.limits import load_limits
 
 

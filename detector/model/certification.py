@@ -1,33 +1,62 @@
-"""What certification concludes, and each link's faults across its fibers. `certify --json` prints these fields."""
+"""What certification concludes for each fiber and link. `alerts.render.certification` has the words."""
 
 from typing import NamedTuple
 
 from msgspec import Struct
 
-from detector.certify.checks import CheckKind, Grade, LimitCheck, worst_first
-from detector.model.formatting import describe_fibers
 from detector.model.grouping import grouped
-from detector.model.links import Link
+from detector.model.limit_checks import CheckKind, Grade, LimitCheck, worst_first
+from detector.model.limits import Required
+from detector.model.links import Direction, Link
+from detector.model.optics import Repair
 from detector.model.places import SAME_PLACE_M
+from detector.model.records import FiberRecord
+from detector.model.stored import Baseline
 
 _SAME_PROBLEM_M = 1.5 * SAME_PLACE_M
 """This is wider than the tolerance between two traces, since each fiber's distance is itself taken from several."""
+
+Rework = Repair | Baseline | FiberRecord
+"""A repair, a later revision of a baseline, or a test that passed after failing."""
+
+
+class MissingPart(NamedTuple):
+    """A part of a fiber's record. Traces may be lacking from one end or at one wavelength only."""
+
+    part: Required
+    direction: Direction | None = None
+    wavelength_nm: int | None = None
+    is_outdated: bool = False
+    """There are traces, but of glass that has been replaced."""
+
+
+class OpenEnd(NamedTuple):
+    """A far end that reflects enough to be worth inspecting."""
+
+    direction: Direction
+    reflectance_db: float
+    is_bound: bool
+    limit_db: float
+
+
+class Untested(NamedTuple):
+    has_measurements: bool
+    """They exist, and none can be held against a limit."""
+    tested_trunk: str | None
 
 
 class FiberResult(Struct, frozen=True, kw_only=True):
     fiber: int
     result: Grade
-    margin_db: float | None = None
-    """The margin of the check that `reason` describes."""
-    reason: str
+    decisive: LimitCheck | Untested
     """The worst problem or, on a pass, the loss that is nearest its limit."""
-    problems: tuple[LimitCheck, ...] = ()
-    missing: tuple[str, ...] = ()
-    notes: tuple[str, ...] = ()
-    loss_db: float | None = None
+    problems: tuple[LimitCheck, ...]
+    missing: tuple[MissingPart, ...]
+    open_ends: tuple[OpenEnd, ...]
+    loss_db: float | None
     """At the shortest wavelength, from a loss test set where there is a reading."""
-    length_m: float | None = None
-    spare: bool = False
+    length_m: float | None
+    spare: bool
     """No optics light it."""
 
     @property
@@ -35,51 +64,40 @@ class FiberResult(Struct, frozen=True, kw_only=True):
         return self.result in (Grade.PASS, Grade.MARGINAL) and not self.missing
 
 
-class CertificationProblem(NamedTuple):
+class LinkProblem(NamedTuple):
     """One fault of one link, with every fiber that has it."""
 
-    name: str
     fibers: set[int]
     worst: LimitCheck
     worst_fiber: int
 
-    @property
-    def text(self) -> str:
-        measured = self.worst.margin_db is not None or self.worst.wavelength_nm is not None
-        which = f" (worst on {self.worst_fiber})" if len(self.fibers) > 1 and measured else ""
-        return f"{describe_fibers(self.fibers)}{which}: {self.worst.reason}"
-
 
 class LinkResult(Struct, frozen=True, kw_only=True):
     link: Link
-    trunk_only: bool = False
+    trunk_only: bool
     result: Grade
     fibers: tuple[FiberResult, ...]
-    reworked: tuple[str, ...] = ()
+    reworked: tuple[Rework, ...]
 
     @property
     def certified(self) -> bool:
         return all(fiber.certified for fiber in self.fibers)
 
     @property
-    def title(self) -> str:
-        return f"{self.link.name} (trunk only)" if self.trunk_only else self.link.name
-
-    @property
-    def missing(self) -> dict[str, list[int]]:
+    def missing(self) -> dict[MissingPart, list[int]]:
         """For each part of the record, the fibers that lack it."""
         return grouped((part, fiber.fiber) for fiber in self.fibers for part in fiber.missing)
 
     @property
-    def problems(self) -> list[CertificationProblem]:
+    def problems(self) -> list[LinkProblem]:
         """Worst first. Fibers that fail in the same way at the same place share one."""
         found = [(check, fiber.fiber) for fiber in self.fibers for check in fiber.problems]
-        problems: list[CertificationProblem] = []
+        problems: list[LinkProblem] = []
         for check, fiber in sorted(found, key=lambda each: worst_first(each[0])):
             if same := next((each for each in problems if _is_same_fault(each.worst, check)), None):
                 same.fibers.add(fiber)
             else:
-                problems.append(CertificationProblem(self.title, {fiber}, check, fiber))
+                problems.append(LinkProblem({fiber}, check, fiber))
         return problems
 
 
