@@ -6,6 +6,7 @@ from sqlalchemy import Connection
 
 from alerts.incidents.settings import AlertSettings
 from alerts.metrics.catalog import Metric, Samples
+from alerts.render.campaigns import describe_title
 from alerts.render.pages import incident_page
 from alerts.render.paths import link_path
 from baseline_store.campaigns.records import count_campaigns, open_campaigns
@@ -47,7 +48,7 @@ def campaign_samples(connection: Connection, settings: AlertSettings, now: datet
     for state in CampaignState:
         yield Metric.CAMPAIGNS.of(by_state.get(state, 0), state)
     for campaign, progress in opened[: settings.series_cap]:
-        finished = progress.done + progress.skipped
-        yield Metric.CAMPAIGN_PROGRESS.of(finished / max(1, finished + progress.left), str(campaign.id), campaign.title)
-        yield Metric.CAMPAIGN_OVERDUE.of(campaign.is_overdue(now), str(campaign.id), campaign.title)
+        finished, labels = progress.done + progress.skipped, (str(campaign.id), describe_title(campaign))
+        yield Metric.CAMPAIGN_PROGRESS.of(finished / max(1, finished + progress.left), *labels)
+        yield Metric.CAMPAIGN_OVERDUE.of(campaign.is_overdue(now), *labels)
     yield Metric.OMITTED.of(len(opened[settings.series_cap :]), "campaigns")

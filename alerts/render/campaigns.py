@@ -6,20 +6,29 @@ from datetime import UTC
 from alerts.render.findings import describe_budget
 from detector.model.assessment import Condition
 from detector.model.campaign_reasons import CampaignReason, Why
-from detector.model.campaigns import CampaignScope, CampaignState, Risk, RiskSign, Sensor
+from detector.model.campaigns import Campaign, CampaignScope, Sensor
 from detector.model.formatting import describe_fibers, describe_time, listed, some_of
 from detector.model.grouping import grouped
 
 ENDS_UNKNOWN = "its ends are not in the cable map: check what it carries before unplugging"
 HOSTS_UNKNOWN = "the cable map marks no hosts: check that neither end is one before unplugging"
-_FAULTS = {
+_CONDITIONS = {
     Condition.BREAK: "broken",
     Condition.PORT_DOWN: "port down",
     Condition.FLAPPING: "flapping",
     Condition.ERRORS: "physical errors",
+    Condition.FALLING_LIGHT: "light is falling",
+    Condition.RAW_BER_DRIFT: "raw BER is rising",
 }
-_DRIFTS = {Condition.FALLING_LIGHT: "light is falling", Condition.RAW_BER_DRIFT: "raw BER is rising"}
 _SENTENCES = {
+    Why.ASKED_FOR: "Re-test of {scope}",
+    Why.COOLING_CHANGE: "Cooling change in {scope}",
+    Why.TEMPERATURE_STEP: "Temperature step in {scope}",
+    Why.QUEUE: "Links queued for a re-test",
+    Why.OPENED: "opened campaign {0.campaign_id}",
+    Why.NOTHING_QUEUED: "no link is queued for a re-test",
+    Why.NOTHING_TO_TRACE: "nothing to re-test in {scope}: copper, AOC and retired links have no traces",
+    Why.BUDGET_TOO_SMALL: "a budget of {0.hours:g} hours is too small for any link, or any whole host",
     Why.SETTLING: "temperatures are settling",
     Why.STEADY: "steady within {0.band_c:g} °C for {0.hours:g} h",
     Why.NO_READINGS: "{0.hours:g} h after the change, and no temperature readings",
@@ -29,6 +38,8 @@ _SENTENCES = {
     Why.ANNOUNCED: "an announced cooling change has its own campaign",
     Why.LINKS_PUT_BACK: "links were put back",
     Why.RESULT_WITHDRAWN: "a result was withdrawn",
+    Why.DRIFTED_BEFORE: "has drifted before",
+    Why.GROWING_LOSS: "growing by {0.db_per_year:.2f} dB a year",
     Why.HOST_DRAINED: "its host is drained",
     Why.TRACE_WITHDRAWN: "the trace of fiber {0.fibers[0]} was withdrawn",
     Why.UNTRACEABLE: "retired, or not fiber",
@@ -50,15 +61,15 @@ def describe_scope(scope: CampaignScope) -> str:
     return "; ".join(parts + ["the queued links"] * scope.queued)
 
 
-def cooling_title(scope: CampaignScope, state: CampaignState) -> str:
-    return f"{'Temperature step' if state is CampaignState.PROPOSED else 'Cooling change'} in {describe_scope(scope)}"
+def describe_title(campaign: Campaign) -> str:
+    return describe_reason(campaign.title_details, campaign.scope)
 
 
 def describe_step(sensor: Sensor, from_c: float, to_c: float) -> str:
     return f"{sensor.place}, sensor {sensor.name}: {from_c:g} to {to_c:g} °C"
 
 
-def describe_reason(reason: CampaignReason | None) -> str:
+def describe_reason(reason: CampaignReason | None, scope: CampaignScope | None = None) -> str:
     if reason is None:
         return ""
     match reason.kind:
@@ -72,6 +83,13 @@ def describe_reason(reason: CampaignReason | None) -> str:
             parts = [] if reason.moved_db is None else [f"light moved {reason.moved_db:+.1f} dB"]
             parts += [f"raw BER rose {reason.raw_ber_rise:,.0f}-fold"] if reason.raw_ber_rise else []
             return f"{' and '.join(parts)} across the change"
+        case Why.FAULTS | Why.DRIFTING:
+            faults = ", ".join(_CONDITIONS[each] for each in reason.conditions) or "queued for a re-test"
+            return f"{faults} ({reason.errors_per_hour:,.0f} an hour)" if reason.errors_per_hour >= 1 else faults
+        case Why.THIN_MARGIN:
+            return describe_budget(reason.budget_left_db)
+        case Why.LAST_TRACED:
+            return f"last traced {reason.at:%Y-%m-%d}" if reason.at else "never traced"
         case Why.FIBERS_TO_COME:
             return f"{describe_fibers(reason.fibers)} still to come"
         case Why.EARLY_TRACE if reason.at:
@@ -82,27 +100,7 @@ def describe_reason(reason: CampaignReason | None) -> str:
             advice = " The replacement on record is dated after this trace, so shoot it again."
             said = " ".join(f"{describe_fibers(fibers)} {why.rstrip('.')}." for why, fibers in alike.items())
             return said + advice * reason.is_replaced_since
-    return _SENTENCES[reason.kind].format(reason)
-
-
-def describe_risk_sign(sign: RiskSign, risk: Risk, moved: CampaignReason | None) -> str:
-    conditions, rate = risk.assessment.conditions, risk.assessment.errors_per_hour or 0.0
-    match sign:
-        case RiskSign.MOVED:
-            return describe_reason(moved)
-        case RiskSign.ERRORS:
-            faults = ", ".join(word for each, word in _FAULTS.items() if each in conditions)
-            return (faults or "queued for a re-test") + (f" ({rate:,.0f} an hour)" if rate >= 1 else "")
-        case RiskSign.DRIFT:
-            return ", ".join(word for each, word in _DRIFTS.items() if each in conditions)
-        case RiskSign.FINDING:
-            return "has drifted before"
-        case RiskSign.TREND:
-            return f"growing by {risk.trend_db_per_year:.2f} dB a year"
-        case RiskSign.MARGIN:
-            return describe_budget(risk.assessment.optics.budget_left_db or 0.0)
-        case RiskSign.AGE:
-            return f"last traced {risk.traced_at:%Y-%m-%d}" if risk.traced_at else "never traced"
+    return _SENTENCES[reason.kind].format(reason, scope=scope and describe_scope(scope))
 
 
 def describe_collateral(twins: Collection[str], cut_off: str | None) -> str:

@@ -119,18 +119,20 @@ def prune_campaigns(connection: Connection, before: datetime) -> int:
 
 def _select(connection: Connection, *conditions: ColumnElement[bool]) -> list[Campaign]:
     rows = connection.execute(select(campaigns).where(*conditions).order_by(campaigns.c.id))
-    return [as_record(row, Campaign, reason_details=row.reason) for row in rows]
+    return [as_record(row, Campaign, title_details=row.title, reason_details=row.reason) for row in rows]
 
 
 def save_schedule(connection: Connection, schedule: CampaignSchedule) -> None:
-    upsert(connection, campaign_schedules, [msgspec.structs.asdict(schedule) | {"key": name_key(schedule.name)}])
+    row = msgspec.structs.asdict(schedule) | {"key": name_key(schedule.name)}
+    row["last_result"] = row.pop("last_result_details")
+    upsert(connection, campaign_schedules, [row])
 
 
 def read_schedules(connection: Connection, due_by: datetime | None = None) -> list[CampaignSchedule]:
     query = select(campaign_schedules).order_by(campaign_schedules.c.key)
     if due_by:
         query = query.where(campaign_schedules.c.next_run_at <= due_by)
-    return [as_record(row, CampaignSchedule) for row in connection.execute(query)]
+    return [as_record(row, CampaignSchedule, last_result_details=row.last_result) for row in connection.execute(query)]
 
 
 def delete_schedule(connection: Connection, name: str) -> bool:

@@ -4,8 +4,10 @@ import msgspec
 from sqlalchemy import BigInteger, Boolean, Column, Dialect, Float, Index, Integer, Table, Text, TypeDecorator
 
 from baseline_store.db.types import JsonRecord, UtcTime, id_column, metadata, reference
-from detector.model.campaign_reasons import COMPARED, CampaignReason, Why
+from detector.model.campaign_reasons import CampaignReason, Why
 from detector.model.campaigns import CampaignScope
+
+_VERDICTS = (Why.BREAK, Why.DRIFT, Why.OK)
 
 
 class _Reason(TypeDecorator[CampaignReason]):
@@ -23,7 +25,7 @@ class _Reason(TypeDecorator[CampaignReason]):
         try:
             return msgspec.json.decode(value, type=CampaignReason)
         except msgspec.DecodeError:
-            return CampaignReason(Why(value)) if value in COMPARED else CampaignReason(Why.STATED, value)
+            return CampaignReason(Why(value)) if value in _VERDICTS else CampaignReason(Why.STATED, value)
 
 
 campaigns = Table(
@@ -32,7 +34,7 @@ campaigns = Table(
     id_column(),
     Column("state", Text, nullable=False, index=True),
     Column("origin", Text, nullable=False),
-    Column("title", Text, nullable=False),
+    Column("title", _Reason, key="title_details", nullable=False),
     Column("scope", JsonRecord(CampaignScope), nullable=False),
     Column("created_at", UtcTime, nullable=False),
     Column("created_by", Text, nullable=False),
@@ -100,5 +102,5 @@ campaign_schedules = Table(
     Column("due_days", Float),
     Column("next_run_at", UtcTime),
     Column("last_run_at", UtcTime),
-    Column("last_result", Text, nullable=False),
+    Column("last_result", _Reason, nullable=False),
 )

@@ -5,12 +5,25 @@ from enum import StrEnum, auto
 
 from msgspec import Struct
 
+from detector.model.assessment import Condition
 from detector.model.findings import Verdict
 
 
 class Why(StrEnum):
     STATED = auto()
     """A person's own words, or a sentence that version 1 stored."""
+
+    # What a campaign is for, which gives it its title.
+    ASKED_FOR = auto()
+    COOLING_CHANGE = auto()
+    TEMPERATURE_STEP = auto()
+    QUEUE = auto()
+
+    # What came of an attempt to open one.
+    OPENED = auto()
+    NOTHING_QUEUED = auto()
+    NOTHING_TO_TRACE = auto()
+    BUDGET_TOO_SMALL = auto()
 
     # The reasons for a campaign's state.
     SETTLING = auto()
@@ -25,9 +38,17 @@ class Why(StrEnum):
     LINKS_PUT_BACK = auto()
     RESULT_WITHDRAWN = auto()
 
-    # The reasons why a row is on the list, is still to do, or was skipped.
+    # The reasons why a link needs its re-test.
     MOVED = auto()
+    FAULTS = auto()
+    DRIFTING = auto()
+    DRIFTED_BEFORE = auto()
+    GROWING_LOSS = auto()
+    THIN_MARGIN = auto()
+    LAST_TRACED = auto()
     HOST_DRAINED = auto()
+
+    # The reasons why a row is still to do, or was skipped.
     FIBERS_TO_COME = auto()
     EARLY_TRACE = auto()
     UNUSABLE_TRACES = auto()
@@ -64,3 +85,7 @@ class CampaignReason(Struct, frozen=True, omit_defaults=True):
     unusable: tuple[tuple[int, Verdict, str], ...] = ()
     """Each fiber whose trace cannot be used, with its comparison's verdict and reason."""
     is_replaced_since: bool = False
+    conditions: tuple[Condition, ...] = ()
+    errors_per_hour: float = 0.0
+    db_per_year: float = 0.0
+    budget_left_db: float = 0.0

@@ -6,7 +6,6 @@ from enum import StrEnum
 
 from msgspec import Struct
 
-from detector.model.assessment import Assessment
 from detector.model.campaign_reasons import CampaignReason
 
 
@@ -74,7 +73,8 @@ class Campaign(Struct, frozen=True, kw_only=True):
     id: int = 0
     state: CampaignState = CampaignState.OPEN
     origin: CampaignOrigin
-    title: str
+    title_details: CampaignReason
+    """What it is for."""
     scope: CampaignScope
     created_at: datetime
     created_by: str = ""
@@ -136,32 +136,6 @@ class CampaignRow(Struct, frozen=True, kw_only=True):
     """How many re-tests and comparisons it was last judged on."""
 
 
-class RiskSign(StrEnum):
-    MOVED = "moved"
-    ERRORS = "errors"
-    DRIFT = "drift"
-    FINDING = "finding"
-    TREND = "trend"
-    MARGIN = "margin"
-    AGE = "age"
-
-
-class Risk(Struct, frozen=True):
-    """How much a link needs its re-test. The score only puts links in order: it is no probability."""
-
-    score: float
-    signs: tuple[RiskSign, ...]
-    assessment: Assessment
-    traced_at: datetime | None
-    """The time of the last usable trace, which may be the baseline."""
-    trend_db_per_year: float
-
-    @property
-    def is_suspect(self) -> bool:
-        """An old trace or a thin margin is no sign of trouble."""
-        return any(sign not in (RiskSign.MARGIN, RiskSign.AGE) for sign in self.signs)
-
-
 class Wave(Struct, frozen=True):
     campaign_id: int
     number: int
@@ -184,7 +158,7 @@ class CampaignSchedule(Struct, frozen=True, kw_only=True):
     due_days: float | None = None
     next_run_at: datetime | None = None
     last_run_at: datetime | None = None
-    last_result: str = ""
+    last_result_details: CampaignReason | None = None
 
 
 class CoolingEvent(Struct, frozen=True, kw_only=True):

@@ -111,6 +111,7 @@ def test_the_stored_evidence_gives_the_stored_states(old_monitor, expected, reas
 
 def test_a_campaigns_stored_sentences_read_the_same(old_monitor):
     work = work_list(old_monitor, 1, [WorkStatus.DONE])
+    assert work.campaign.title == "Cooling change in rack R02"
     assert work.campaign.reason == "steady within 1 °C for 4 h"
     assert {row.note for row in work.rows} == {"ok", "drift"}
     assert "light moved -0.3 dB and raw BER rose 3-fold across the change" in {row.why[0] for row in work.rows}

@@ -8,6 +8,7 @@ import msgspec
 
 from alerts.incidents.step import run_step
 from alerts.notify.delivery import Sink, deliver_to
+from alerts.render.campaigns import describe_title
 from alerts.render.notices import ended_notice, overdue_notice
 from baseline_store.campaigns.records import open_campaigns
 from baseline_store.incidents.outbox import add_notices, campaign_notices
@@ -51,7 +52,7 @@ def notice_overdue_campaigns(monitor: Monitor) -> None:
     with monitor.database.read() as connection:
         running, written = open_campaigns(connection), campaign_notices(connection)
     notices = [
-        overdue_notice(campaign.id, campaign.title, campaign.due_at.astimezone(zone), progress.left, now)
+        overdue_notice(campaign.id, describe_title(campaign), campaign.due_at.astimezone(zone), progress.left, now)
         for campaign, progress in running
         if campaign.is_overdue(now) and campaign.due_at
     ]

@@ -6,7 +6,7 @@ from itertools import groupby
 
 from alerts.render.campaigns import describe_scope
 from alerts.render.findings import describe_budget
-from detector.model.campaigns import CampaignSchedule, CampaignState, RowState
+from detector.model.campaigns import CampaignState, RowState
 from detector.model.findings import FindingKind
 from detector.model.formatting import counted, describe_fibers, describe_time, some_of
 from detector.model.grouping import grouped
@@ -14,6 +14,7 @@ from fiberdrift.services.campaigns.planning.waves import TO_DO_NOW, WorkStatus
 from fiberdrift.services.campaigns.reporting.report import ClosingReport, FindingChange, LightResult, RackResult
 from fiberdrift.services.campaigns.reporting.summaries import CampaignSummary
 from fiberdrift.services.campaigns.reporting.worklist import OtdrSettings, WorkList, WorkRow
+from fiberdrift.services.campaigns.running.schedules import ScheduleSummary
 from fiberdrift.views.layout import Table
 
 
@@ -88,7 +89,7 @@ def campaigns_table(campaigns: Sequence[CampaignSummary], zone: tzinfo) -> Table
     return Table(("ID", "State", "Campaign", "Progress", "Next"), rows)
 
 
-def schedules_table(schedules: Sequence[CampaignSchedule], zone: tzinfo) -> Table:
+def schedules_table(schedules: Sequence[ScheduleSummary], zone: tzinfo) -> Table:
     rows = [
         (
             each.name,
@@ -169,7 +170,7 @@ def describe_file_names(row: WorkRow) -> list[str]:
     return [pattern if len(each) > 1 else each[0] for pattern, each in names.items()]
 
 
-def describe_timing(schedule: CampaignSchedule) -> str:
+def describe_timing(schedule: ScheduleSummary) -> str:
     if schedule.cron:
         return f"{schedule.cron} ({schedule.timezone})"
     days = timedelta(seconds=schedule.every_s or 0) / timedelta(days=1)

@@ -7,7 +7,7 @@ import msgspec
 from fastapi import Query, Response
 from pydantic import Field
 
-from detector.model.campaigns import CampaignSchedule, CampaignScope, CampaignState, Wave
+from detector.model.campaigns import CampaignScope, CampaignState, Wave
 from fiberdrift.services.campaigns.planning.waves import TO_DO_NOW
 from fiberdrift.services.campaigns.reporting import report, summaries, worklist
 from fiberdrift.services.campaigns.reporting.summaries import CampaignSummary
@@ -182,6 +182,6 @@ def end_wave(monitor: TheMonitor, campaign_id: Id, body: WaveEnd) -> Wave:
 
 
 @router.get("/schedules")
-def list_schedules(monitor: TheMonitor) -> list[CampaignSchedule]:
+def list_schedules(monitor: TheMonitor) -> list[schedules.ScheduleSummary]:
     """The schedules that start campaigns."""
     return schedules.list_schedules(monitor)

@@ -5,6 +5,7 @@ import math
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
 
 from msgspec.structs import replace
 from sqlalchemy import Connection
@@ -14,7 +15,8 @@ from baseline_store.campaigns.rows import last_chosen
 from baseline_store.plant.links import links_by_id, name_key
 from baseline_store.plant.trunks import trunk_runs
 from detector.model.assessment import Assessment, Condition, State
-from detector.model.campaigns import Campaign, CampaignRow, CampaignScope, Risk, RiskSign, RowState
+from detector.model.campaign_reasons import CampaignReason, Why
+from detector.model.campaigns import Campaign, CampaignRow, CampaignScope, RowState
 from detector.model.errors import InputError
 from detector.model.grouping import grouped
 from detector.model.links import Direction, Link, Side, Strand
@@ -27,8 +29,8 @@ _AMPLE_MARGIN_DB = 1.0
 """One dirty connector can take this much."""
 _FAST_TREND_DB_PER_YEAR = 1.0
 _OLD_TRACE = timedelta(days=730)
-_FAULTS = frozenset({Condition.BREAK, Condition.PORT_DOWN, Condition.FLAPPING, Condition.ERRORS})
-_DRIFTS = frozenset({Condition.FALLING_LIGHT, Condition.RAW_BER_DRIFT})
+_FAULTS = (Condition.BREAK, Condition.PORT_DOWN, Condition.FLAPPING, Condition.ERRORS)
+_DRIFTS = (Condition.FALLING_LIGHT, Condition.RAW_BER_DRIFT)
 _UNASSESSED = Assessment(state=State.UNKNOWN)
 _NEVER = datetime.min.replace(tzinfo=UTC)
 _ROUNDING_MINUTES = 1e-6
@@ -115,36 +117,51 @@ def new_rows(batch: Batch, campaign: Campaign, link_ids: Iterable[int], since: d
     ]
 
 
-def score_risk(assessment: Assessment, traced_at: datetime | None, moved: bool, now: datetime) -> Risk:
+class Risk(NamedTuple):
+    """How much a link needs its re-test. The score only puts links in order: it is no probability."""
+
+    score: float
+    reasons: tuple[CampaignReason, ...]
+    assessment: Assessment
+
+    @property
+    def is_suspect(self) -> bool:
+        """An old trace or a thin margin is no sign of trouble."""
+        return any(each.kind not in (Why.THIN_MARGIN, Why.LAST_TRACED) for each in self.reasons)
+
+
+def score_risk(assessment: Assessment, traced_at: datetime | None, moved: CampaignReason | None, now: datetime) -> Risk:
     """Gives points for each sign of trouble. A move across a cooling change gets most, since the campaign is about it.
 
     Errors weigh more than all the remaining signs together. Those overlap, so a strong sign can beat a weak one.
     """
-    optics, points = assessment.optics, {}
+    optics, rate, points = assessment.optics, assessment.errors_per_hour or 0.0, {}
+    faults, drifts = (tuple(each for each in some if each in assessment.conditions) for some in (_FAULTS, _DRIFTS))
     for_lost_light = 10 * min(max(assessment.light_loss_db or 0.0, 0.0), 3.0)
     if moved:
-        points[RiskSign.MOVED] = 500 + for_lost_light
-    if assessment.needs_retest or not _FAULTS.isdisjoint(assessment.conditions):
-        points[RiskSign.ERRORS] = 200 + 10 * math.log10(1 + (assessment.errors_per_hour or 0.0))
-    if not moved and not _DRIFTS.isdisjoint(assessment.conditions):
-        points[RiskSign.DRIFT] = 60 + for_lost_light
+        points[moved] = 500 + for_lost_light
+    if faults or assessment.needs_retest:
+        points[CampaignReason(Why.FAULTS, conditions=faults, errors_per_hour=rate)] = 200 + 10 * math.log10(1 + rate)
+    if drifts and not moved:
+        points[CampaignReason(Why.DRIFTING, conditions=drifts)] = 60 + for_lost_light
     if optics.findings or optics.loss_changes:
-        points[RiskSign.FINDING] = 20
+        points[CampaignReason(Why.DRIFTED_BEFORE)] = 20
     if (trend := max((finding.trend_db_per_year or 0.0 for finding in optics.findings), default=0.0)) > 0:
-        points[RiskSign.TREND] = 20 * min(1.0, trend / _FAST_TREND_DB_PER_YEAR)
-    if optics.budget_left_db is not None and optics.budget_left_db < _AMPLE_MARGIN_DB:
-        points[RiskSign.MARGIN] = 40 * min(1.5, 1 - optics.budget_left_db / _AMPLE_MARGIN_DB)
+        points[CampaignReason(Why.GROWING_LOSS, db_per_year=trend)] = 20 * min(1.0, trend / _FAST_TREND_DB_PER_YEAR)
+    if (left_db := optics.budget_left_db) is not None and left_db < _AMPLE_MARGIN_DB:
+        points[CampaignReason(Why.THIN_MARGIN, budget_left_db=left_db)] = 40 * min(1.5, 1 - left_db / _AMPLE_MARGIN_DB)
     age = None if traced_at is None else max(now - traced_at, timedelta(0))
-    points[RiskSign.AGE] = 10.0 if age is None else 10 * age / (age + _OLD_TRACE)
-    return Risk(round(sum(points.values()), 2), tuple(points), assessment, traced_at, trend)
+    points[CampaignReason(Why.LAST_TRACED, at=traced_at)] = 10.0 if age is None else 10 * age / (age + _OLD_TRACE)
+    return Risk(round(sum(points.values()), 2), tuple(points), assessment)
 
 
 def risks_of(batch: Batch, rows: Collection[CampaignRow]) -> dict[int, Risk]:
     found, risks = latest_assessments(batch.connection, (row.link_id for row in rows)), {}
     for row in rows:
         assessment, baseline_at = found.get(row.link_id, (_UNASSESSED, None))
-        traced_at = assessment.optics.last_retest_at or baseline_at
-        risks[row.link_id] = score_risk(assessment, traced_at, row.moved is not None, batch.now)
+        risks[row.link_id] = score_risk(
+            assessment, assessment.optics.last_retest_at or baseline_at, row.moved, batch.now
+        )
     return risks
 
 

@@ -7,7 +7,7 @@ from datetime import datetime
 from msgspec.structs import asdict
 from sqlalchemy import Connection
 
-from alerts.render.campaigns import describe_reason
+from alerts.render.campaigns import describe_reason, describe_title
 from baseline_store.campaigns import records
 from baseline_store.campaigns.links import links_in_scope, racks_and_zones, spellings_once
 from baseline_store.campaigns.rows import drained, link_names, running_wave
@@ -22,8 +22,9 @@ from ingest.wire.messages import CoolingChange
 
 
 class CampaignSummary(Campaign, frozen=True, kw_only=True):
+    title: str
     reason: str
-    """Its `reason_details` in words."""
+    """Its `title_details` and `reason_details` in words."""
     links: tuple[str, ...]
     """Every link that it covers, including those that wait for a drain or are beyond the budget."""
     progress: Progress
@@ -107,6 +108,7 @@ def _summarize(
         from_c, to_c = stated_temperatures(changes)
         summary = CampaignSummary(
             **asdict(each),
+            title=describe_title(each),
             reason=describe_reason(each.reason_details),
             links=tuple(sorted(links)),
             progress=progress.get(each.id, Progress()),

@@ -6,7 +6,7 @@ from datetime import datetime
 from msgspec import Struct
 from sqlalchemy import Connection
 
-from alerts.render.campaigns import describe_reason, describe_risk_sign
+from alerts.render.campaigns import describe_reason
 from baseline_store.campaigns.links import BaselineFile, baseline_files
 from baseline_store.db.bulk import chunked
 from baseline_store.plant.links import name_key
@@ -137,7 +137,6 @@ def _work_rows(connection: Connection, plan: WorkPlan, status: WorkStatus, link_
         home = link.end(plan.required.side(link))
         side = Side.A if strands[link_id][0].direction is Direction.AB else Side.B
         keys = ((each.fiber, each.direction, each.wavelength_nm) for each in strands[link_id])
-        why = tuple(describe_risk_sign(sign, risk, row.moved) for sign in risk.signs)
         yield WorkRow(
             link=link.name,
             status=status,
@@ -149,7 +148,7 @@ def _work_rows(connection: Connection, plan: WorkPlan, status: WorkStatus, link_
             setup=setups.get(link_id),
             minutes=row.minutes,
             risk=risk.score,
-            why=(describe_reason(CampaignReason(Why.HOST_DRAINED)),) if row.with_host else why,
+            why=tuple(map(describe_reason, [CampaignReason(Why.HOST_DRAINED)] if row.with_host else risk.reasons)),
             put_back=row.put_back,
             note="; ".join(filter(None, (describe_reason(row.note), plan.caution(link_id, status)))),
         )

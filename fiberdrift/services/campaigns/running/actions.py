@@ -7,7 +7,7 @@ from datetime import timedelta
 from msgspec import Struct
 from msgspec.structs import replace
 
-from alerts.render.campaigns import cooling_title, describe_reason, describe_scope
+from alerts.render.campaigns import describe_reason
 from baseline_store.campaigns.links import host_links
 from baseline_store.campaigns.records import LIVE, change_campaign, require_campaign
 from baseline_store.campaigns.rows import drained, rows_for, rows_of, running_wave, save_rows, save_wave, set_drained
@@ -82,8 +82,8 @@ def start_campaign(
     check_texts(title or "", by, note)
     with locked_batch(monitor) as batch:
         scope = resolve_scope(batch.connection, scope)
-        title = (title or "").strip() or f"Re-test of {describe_scope(scope)}"
-        draft = Campaign(origin=CampaignOrigin.MANUAL, title=title, scope=scope, created_at=batch.now)
+        named = CampaignReason(Why.STATED, title.strip()) if title and title.strip() else CampaignReason(Why.ASKED_FOR)
+        draft = Campaign(origin=CampaignOrigin.MANUAL, title_details=named, scope=scope, created_at=batch.now)
         campaign = open_now(batch, replace(draft, created_by=by, note=note, budget_hours=budget_hours), due)
         return summary_of(batch, campaign)
 
@@ -94,7 +94,7 @@ def confirm_campaign(monitor: Monitor, campaign_id: int, *, by: str = "", at_onc
     states = (CampaignState.PROPOSED, CampaignState.WAITING) if at_once else (CampaignState.PROPOSED,)
     with _locked_campaign(monitor, campaign_id, *states) as (batch, campaign):
         waiting = CampaignState.WAITING
-        changes = {"state": waiting, "created_by": by, "title": cooling_title(campaign.scope, waiting)}
+        changes = {"state": waiting, "created_by": by, "title_details": CampaignReason(Why.COOLING_CHANGE)}
         campaign = advance(batch, change_campaign(batch.connection, campaign, **changes))
         if at_once and campaign.state is waiting:
             campaign = open_waiting(batch, campaign, batch.now, CampaignReason(Why.OPENED_EARLY, by=by))

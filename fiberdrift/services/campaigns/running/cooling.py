@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from alerts.render.campaigns import cooling_title, describe_step
+from alerts.render.campaigns import describe_step
 from baseline_store.campaigns.links import links_in_scope, racks_and_zones, spellings_once
 from baseline_store.campaigns.records import add_campaign, campaigns_in, campaigns_settled_after, change_campaign
 from baseline_store.campaigns.rows import last_wave, links_with_new_results, rows_of
@@ -122,8 +122,8 @@ def _are_two_steps(earlier: CoolingEvent, later: CoolingEvent) -> bool:
 
 def _covering(places: Collection[Location], state: CampaignState) -> dict[str, Any]:
     """The fields of a campaign that follow from its places and its state."""
-    scope = CampaignScope.of(places)
-    return {"state": state, "scope": scope, "title": cooling_title(scope, state)}
+    title = CampaignReason(Why.TEMPERATURE_STEP if state is CampaignState.PROPOSED else Why.COOLING_CHANGE)
+    return {"state": state, "scope": CampaignScope.of(places), "title_details": title}
 
 
 def _absorbs(batch: Batch, campaign: Campaign, at: datetime, places: frozenset[Location]) -> bool:

@@ -7,13 +7,13 @@ from datetime import datetime, timedelta
 from msgspec.structs import replace
 from sqlalchemy import Connection
 
-from alerts.render.campaigns import describe_scope
+from alerts.render.campaigns import describe_reason
 from baseline_store.campaigns.links import links_in_scope
 from baseline_store.campaigns.records import LIVE, add_campaign, campaigns_in, change_campaign
 from baseline_store.campaigns.rows import queued_outside_campaigns, rows_of, save_rows
 from baseline_store.db.bulk import claim
 from detector.model.bounds import MAX_NOTE_CHARS
-from detector.model.campaign_reasons import CampaignReason
+from detector.model.campaign_reasons import CampaignReason, Why
 from detector.model.campaigns import Campaign, CampaignOrigin, CampaignScope, CampaignState, RowState
 from detector.model.errors import InputError
 from fiberdrift.runtime.batch import Batch
@@ -50,16 +50,21 @@ def move_to(
     return change_campaign(batch.connection, campaign, state=state, reason_details=reason, **times)
 
 
+class NoWorkError(InputError):
+    def __init__(self, reason: CampaignReason, scope: CampaignScope) -> None:
+        super().__init__(describe_reason(reason, scope))
+        self.reason = reason
+
+
 def open_now(batch: Batch, draft: Campaign, due: timedelta | None = None, link_ids: Collection[int] = ()) -> Campaign:
-    """Covers these links, or else all in its scope. Raises InputError, and stores nothing, where there is no work."""
+    """Covers these links, or else all in its scope. Raises NoWorkError, and then stores nothing."""
     scope = draft.scope
     if not (link_ids := link_ids or links_in_scope(batch.connection, scope)):
-        if scope == CampaignScope(queued=True):
-            raise InputError("no link is queued for a re-test")
-        raise InputError(f"nothing to re-test in {describe_scope(scope)}: copper, AOC and retired links have no traces")
+        why = Why.NOTHING_QUEUED if scope == CampaignScope(queued=True) else Why.NOTHING_TO_TRACE
+        raise NoWorkError(CampaignReason(why), scope)
     rows = within_budget(batch, draft, new_rows(batch, draft, link_ids, batch.now))
     if not any(row.state is RowState.TODO for row in rows):
-        raise InputError(f"a budget of {draft.budget_hours:g} hours is too small for any link, or any whole host")
+        raise NoWorkError(CampaignReason(Why.BUDGET_TOO_SMALL, hours=draft.budget_hours or 0.0), scope)
     due_at = batch.now + (due or timedelta(days=batch.settings.campaigns.due_days))
     campaign = add_campaign(batch.connection, replace(draft, opens_at=batch.now, due_at=due_at))
     save_rows(batch.connection, (replace(row, campaign_id=campaign.id) for row in rows))
@@ -96,6 +101,6 @@ def add_queued_links(batch: Batch) -> None:
             save_rows(connection, new_rows(batch, campaign, link_ids, batch.now))
             change_campaign(connection, campaign)
             return
-    title, scope = "Links queued for a re-test", CampaignScope(queued=True)
-    draft = Campaign(origin=CampaignOrigin.FABRIC, title=title, scope=scope, created_at=batch.now)
+    title, scope = CampaignReason(Why.QUEUE), CampaignScope(queued=True)
+    draft = Campaign(origin=CampaignOrigin.FABRIC, title_details=title, scope=scope, created_at=batch.now)
     open_now(batch, draft, link_ids=link_ids)

@@ -7,18 +7,20 @@ from itertools import count
 from zoneinfo import ZoneInfo, available_timezones
 
 from cronsim import CronSim, CronSimError
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
+from alerts.render.campaigns import describe_reason
 from baseline_store.campaigns.records import delete_schedule, read_schedules, save_schedule
 from baseline_store.plant.links import name_key
 from detector.model.bounds import MAX_NAME_CHARS
+from detector.model.campaign_reasons import CampaignReason, Why
 from detector.model.campaigns import Campaign, CampaignOrigin, CampaignSchedule, CampaignScope
 from detector.model.errors import InputError
 from fiberdrift.runtime.batch import Batch
 from fiberdrift.runtime.monitor import Monitor
 from fiberdrift.services.campaigns.planning.scope import resolve_scope
 from fiberdrift.services.campaigns.planning.selection import check_budget
-from fiberdrift.services.campaigns.running.opening import check_texts, locked_batch, open_now
+from fiberdrift.services.campaigns.running.opening import NoWorkError, check_texts, locked_batch, open_now
 
 _DAY_S = 86400
 _FIELDS = {"minute": "0-59", "hour": "0-23", "day": "1-31", "month": "1-12", "weekday": "0-7"}
@@ -35,6 +37,11 @@ _NICKNAMES = {
 _RANGE_TO_SUNDAY = re.compile(r"\b(?!sun-|0+-)(\w+)-sun")
 """cronsim reads `sun` as 0, so it takes `sat-sun` only when it is written `sat-7`."""
 SHORTEST_INTERVAL = timedelta(hours=1)
+
+
+class ScheduleSummary(CampaignSchedule, frozen=True, kw_only=True):
+    last_result: str = ""
+    """Its `last_result_details` in words."""
 
 
 def next_run(schedule: CampaignSchedule, after: datetime) -> datetime | None:
@@ -89,7 +96,7 @@ def add_schedule(
     timezone: str | None = None,
     budget_hours: float | None = None,
     due: timedelta | None = None,
-) -> CampaignSchedule:
+) -> ScheduleSummary:
     """An interval's first run is at `starts_at`, or else one interval from now."""
     if (cron is None) == (every is None):
         raise InputError("give either a cron line or an interval")
@@ -120,12 +127,15 @@ def add_schedule(
             raise InputError(f"{cron!r} names a day that never comes")
         schedule = replace(schedule, next_run_at=first)
         save_schedule(batch.connection, schedule)
-    return schedule
+    return ScheduleSummary(**asdict(schedule))
 
 
-def list_schedules(monitor: Monitor) -> list[CampaignSchedule]:
+def list_schedules(monitor: Monitor) -> list[ScheduleSummary]:
     with monitor.database.read() as connection:
-        return read_schedules(connection)
+        return [
+            ScheduleSummary(**asdict(each), last_result=describe_reason(each.last_result_details, each.scope))
+            for each in read_schedules(connection)
+        ]
 
 
 def remove_schedule(monitor: Monitor, name: str) -> None:
@@ -138,15 +148,17 @@ def remove_schedule(monitor: Monitor, name: str) -> None:
 def run_schedules(batch: Batch) -> None:
     """However many runs were missed, each schedule runs once, and moves on in the same transaction."""
     for schedule in read_schedules(batch.connection, due_by=batch.now):
-        title = f"{schedule.name}, {batch.now.astimezone(ZoneInfo(schedule.timezone)):%Y-%m-%d}"
+        day = batch.now.astimezone(ZoneInfo(schedule.timezone)).date()
+        title, scope = CampaignReason(Why.STATED, f"{schedule.name}, {day}"), schedule.scope
         due = timedelta(days=schedule.due_days) if schedule.due_days else None
-        draft = Campaign(origin=CampaignOrigin.SCHEDULE, title=title, scope=schedule.scope, created_at=batch.now)
+        draft = Campaign(origin=CampaignOrigin.SCHEDULE, title_details=title, scope=scope, created_at=batch.now)
         try:
-            result = f"opened campaign {open_now(batch, replace(draft, budget_hours=schedule.budget_hours), due).id}"
-        except InputError as error:
-            result = str(error)
-        ran = replace(schedule, next_run_at=next_run(schedule, batch.now), last_run_at=batch.now, last_result=result)
-        save_schedule(batch.connection, ran)
+            opened = open_now(batch, replace(draft, budget_hours=schedule.budget_hours), due)
+            result = CampaignReason(Why.OPENED, campaign_id=opened.id)
+        except NoWorkError as error:
+            result = error.reason
+        ran = replace(schedule, last_run_at=batch.now, last_result_details=result)
+        save_schedule(batch.connection, replace(ran, next_run_at=next_run(schedule, batch.now)))
 
 
 def zone_named(name: str) -> ZoneInfo:

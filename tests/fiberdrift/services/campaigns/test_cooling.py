@@ -9,6 +9,7 @@ from alerts.render.campaigns import describe_reason
 from baseline_store.campaigns.records import prune_campaigns
 from baseline_store.cooling.tables import temperatures
 from baseline_store.cooling.temperatures import link_temperatures, prune_temperatures
+from detector.model.assessment import Condition
 from detector.model.campaign_reasons import CampaignReason, Why
 from detector.model.errors import InputError
 from detector.model.findings import Verdict
@@ -214,7 +215,8 @@ def test_a_waiting_campaign_can_be_opened_at_once(hall):
 
 def test_every_kind_of_reason_has_its_own_sentence():
     details = {"text": "locked", "at": START, "fibers": (2,), "unusable": ((2, Verdict.INCONCLUSIVE, "Too noisy."),)}
-    sentences = {describe_reason(CampaignReason(kind, **details)) for kind in Why}
+    faults = {Why.FAULTS: (Condition.ERRORS,), Why.DRIFTING: (Condition.FALLING_LIGHT,)}
+    sentences = {describe_reason(CampaignReason(kind, conditions=faults.get(kind, ()), **details)) for kind in Why}
     assert len(sentences) == len(Why) and all(sentences)
 
 
@@ -223,6 +225,25 @@ def test_a_persons_words_are_never_taken_for_another_reason(hall, words):
     hall.cooling("R1")
     cancel_campaign(hall.monitor, 1, words)
     assert (hall.campaign().reason_details.kind, hall.campaign().reason) == (Why.STATED, words)
+
+
+@pytest.mark.parametrize(("confirmed", "title"), [(False, "Temperature step"), (True, "Cooling change")])
+def test_a_cancelled_campaign_keeps_its_title(hall, confirmed, title):
+    hall.temperatures([20] * 4 + [25] * 6)
+    if confirmed:
+        confirm_campaign(hall.monitor, 1)
+    cancelled = cancel_campaign(hall.monitor, 1, "a job")
+    assert (cancelled.title, cancelled.title_details.text) == (f"{title} in rack R1", "")
+
+
+def test_a_title_that_version_1_stored_reads_the_same_until_its_places_change(hall):
+    hall.cooling("R1")
+    with hall.monitor.database.write() as connection:
+        connection.exec_driver_sql("UPDATE campaigns SET title = 'Cooling change in rack R1'")
+    assert hall.campaign().title_details == CampaignReason(Why.STATED, "Cooling change in rack R1")
+    assert hall.campaign().title == "Cooling change in rack R1"
+    hall.cooling("R1, R2", hours_ago=-2)
+    assert hall.campaign().title == "Cooling change in racks R1, R2"
 
 
 def test_the_delay_is_a_setting(monitor):

@@ -53,7 +53,7 @@ def take_down(hall, name):
 
 def test_errors_outrank_margin_which_outranks_age():
     def score(days=1, **fields):
-        return score_risk(Assessment(state=State.WATCH, **fields), START - timedelta(days=days), False, START).score
+        return score_risk(Assessment(state=State.WATCH, **fields), START - timedelta(days=days), None, START).score
 
     scores = [
         score(conditions=(Condition.ERRORS,), errors_per_hour=500),

@@ -3,6 +3,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
+from detector.model.campaign_reasons import CampaignReason, Why
 from detector.model.campaigns import CampaignSchedule, CampaignScope
 from detector.model.errors import InputError
 from fiberdrift.runtime.monitor import open_monitor
@@ -117,7 +118,24 @@ def test_a_run_with_nothing_to_do_says_so(monitor):
     hall = Hall(monitor)
     add_schedule(monitor, "queue", CampaignScope(queued=True), every=timedelta(days=1), starts_at=hall.clock())
     assert hall.wait() == []
-    assert list_schedules(monitor)[0].last_result == "no link is queued for a re-test"
+    [schedule] = list_schedules(monitor)
+    assert schedule.last_result_details == CampaignReason(Why.NOTHING_QUEUED)
+    assert schedule.last_result == "no link is queued for a re-test"
+
+
+def test_a_run_whose_budget_pays_for_nothing_says_so(monitor):
+    hall = Hall(monitor)
+    add_schedule(monitor, "tiny", R1, every=timedelta(days=1), starts_at=hall.clock(), budget_hours=0.01)
+    assert hall.wait() == []
+    assert list_schedules(monitor)[0].last_result_details == CampaignReason(Why.BUDGET_TOO_SMALL, hours=0.01)
+
+
+def test_a_result_that_version_1_stored_reads_the_same(monitor):
+    Hall(monitor)
+    add_schedule(monitor, "daily", R1, cron="@daily")
+    with monitor.database.write() as connection:
+        connection.exec_driver_sql("UPDATE campaign_schedules SET last_result = 'opened campaign 7'")
+    assert list_schedules(monitor)[0].last_result == "opened campaign 7"
 
 
 @pytest.mark.parametrize(
