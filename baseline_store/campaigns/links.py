@@ -1,13 +1,14 @@
 """What campaigns ask about the cable map, the baselines and the assessments, for many links at once."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
-from functools import cache, partial
-from typing import Any, NamedTuple
+from functools import cache, cached_property
+from itertools import permutations
+from typing import NamedTuple
 
 from msgspec.structs import asdict
-from sqlalchemy import Connection, Select, Text, cast, func, select, union, union_all
+from sqlalchemy import Connection, Text, cast, func, select, union, union_all
 
 from baseline_store.db.bulk import rows_in
 from baseline_store.incidents.tables import incident_links
@@ -30,8 +31,6 @@ QUEUED_LINK_IDS = union(
 TRACEABLE = (links.c.medium == Medium.FIBER) & NOT_RETIRED & links.c.id.not_in(_CABLES)
 _NAMED_BY = {"rack": (links.c.a_rack, links.c.b_rack), "zone": (links.c.cooling_zone,), "trunk": (links.c.trunk,)}
 
-Spellings = Callable[[str], dict[str, list[str]]]
-
 
 class LiveLink(NamedTuple):
     link_id: int
@@ -43,45 +42,45 @@ class BaselineFile(NamedTuple):
     launch_m: float | None
 
 
-def spellings(connection: Connection, kind: str) -> dict[str, list[str]]:
-    """Every rack, zone or trunk in the cable map: its name's key, and how the map spells it."""
-    names = union(*(select(column).where(column.is_not(None)).distinct() for column in _NAMED_BY[kind]))
-    return dict(grouped((name_key(name), name) for name in sorted(connection.scalars(names))))
+class Places:
+    """The cable map's racks, cooling zones and trunks. Listing them scans the map, so each list is read once."""
 
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self.spellings = cache(self._read_spellings)
 
-def spellings_once(connection: Connection) -> Spellings:
-    """Caches `spellings`, which reads the whole cable map, for a caller that resolves many scopes."""
-    return cache(partial(spellings, connection))
+    def near(self, *places: Location) -> set[Location]:
+        """These places, with each zone's racks and each rack's zones."""
+        return set(places).union(*(self._neighbors[place.kind, name_key(place.name)] for place in places))
 
+    def links_in(self, scope: CampaignScope) -> dict[int, str]:
+        """The ids and names of the links that can be traced: fiber, and not retired."""
+        connection, query = self._connection, select(links.c.id, links.c.name).where(TRACEABLE)
+        if scope.site:
+            return {row.id: row.name for row in connection.execute(query)}
+        rows = [*rows_in(connection, query, links.c.key, map(name_key, scope.links))]
+        for kind, names in (("rack", scope.racks), ("zone", scope.zones), ("trunk", scope.trunks)):
+            spelt = [spelling for name in names for spelling in self.spellings(kind).get(name_key(name), ())]
+            rows += (row for column in _NAMED_BY[kind] for row in rows_in(connection, query, column, spelt))
+        if scope.queued:
+            rows += rows_in(connection, query, links.c.id, connection.scalars(QUEUED_LINK_IDS).all())
+        return {row.id: row.name for row in rows}
 
-def links_in_scope(connection: Connection, scope: CampaignScope, known: Spellings | None = None) -> dict[int, str]:
-    """The ids and names of the links that can be traced: fiber, and not retired."""
-    known = known or spellings_once(connection)
-    query = select(links.c.id, links.c.name).where(TRACEABLE)
-    if scope.site:
-        return {row.id: row.name for row in connection.execute(query)}
-    rows = [*rows_in(connection, query, links.c.key, map(name_key, scope.links))]
-    for kind, names in (("rack", scope.racks), ("zone", scope.zones), ("trunk", scope.trunks)):
-        rows += _named(connection, query, kind, names, known)
-    if scope.queued:
-        rows += rows_in(connection, query, links.c.id, connection.scalars(QUEUED_LINK_IDS).all())
-    return {row.id: row.name for row in rows}
+    def _read_spellings(self, kind: str) -> dict[str, list[str]]:
+        """Every rack, zone or trunk by its name's key, with each way in which the map spells it."""
+        names = union(*(select(column).where(column.is_not(None)).distinct() for column in _NAMED_BY[kind]))
+        return dict(grouped((name_key(name), name) for name in sorted(self._connection.scalars(names))))
 
+    @cached_property
+    def _neighbors(self) -> Mapping[tuple[LocationKind, str], list[Location]]:
+        """A rack is in a zone if a link has both."""
+        zoned = links.c.cooling_zone.is_not(None) & NOT_RETIRED
+        query = union(*(select(rack, links.c.cooling_zone).where(zoned, rack != "") for rack in _NAMED_BY["rack"]))
+        pairs = (map(self._location, LocationKind, row) for row in self._connection.execute(query))
+        return grouped(((one.kind, name_key(one.name)), other) for pair in pairs for one, other in permutations(pair))
 
-def racks_and_zones(connection: Connection, places: Iterable[Location]) -> dict[Location, set[Location]]:
-    """Each zone's racks and each rack's zones, as the links that have both show them."""
-    scope, known = CampaignScope.of(frozenset(places)), spellings_once(connection)
-    query = select(links.c.a_rack, links.c.b_rack, links.c.cooling_zone).distinct()
-    query = query.where(links.c.cooling_zone.is_not(None), NOT_RETIRED)
-    related: defaultdict[Location, set[Location]] = defaultdict(set)
-    for kind, names in (("rack", scope.racks), ("zone", scope.zones)):
-        for *racks, zone_name in _named(connection, query, kind, names, known):
-            zone = Location(LocationKind.ZONE, known("zone")[name_key(zone_name)][0])
-            for name in filter(None, racks):
-                rack = Location(LocationKind.RACK, known("rack")[name_key(name)][0])
-                related[rack].add(zone)
-                related[zone].add(rack)
-    return {place: related[place] for place in scope.places}
+    def _location(self, kind: LocationKind, name: str) -> Location:
+        return Location(kind, self.spellings(kind)[name_key(name)][0])
 
 
 def zones_among(connection: Connection, zones: Sequence[str], racks: Sequence[str]) -> list[str]:
@@ -151,10 +150,3 @@ def baseline_files(
         for strand, path_ids in paths.items()
         for row in rows_in(connection, query.filter_by(**asdict(strand)), baselines.c.path_id, path_ids)
     }
-
-
-def _named(
-    connection: Connection, query: Select[*tuple[Any, ...]], kind: str, names: tuple[str, ...], known: Spellings
-) -> list[Any]:
-    spelt = [spelling for name in names for spelling in known(kind).get(name_key(name), ())]
-    return [row for column in _NAMED_BY[kind] for row in rows_in(connection, query, column, spelt)]

@@ -1,6 +1,6 @@
 """Campaigns, their progress, and the schedules that start them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -61,10 +61,12 @@ def count_traces(connection: Connection) -> int:
     return int(connection.scalar(total) or 0)
 
 
-def campaigns_due(connection: Connection, now: datetime) -> list[Campaign]:
+def campaigns_due(connection: Connection, now: datetime, thorough: bool) -> Sequence[int]:
+    """The ids of the live campaigns whose time has come or that have traces to see, or with `thorough` of them all."""
     new_traces = (campaigns.c.state == CampaignState.OPEN) & (campaigns.c.traces_seen != count_traces(connection))
     due = or_(campaigns.c.look_again_at.is_(None), campaigns.c.look_again_at <= now, new_traces)
-    return _select(connection, campaigns.c.state.in_(LIVE), due)
+    live = select(campaigns.c.id).where(campaigns.c.state.in_(LIVE)).order_by(campaigns.c.id)
+    return connection.scalars(live if thorough else live.where(due)).all()
 
 
 def mark_checked(connection: Connection, campaign_id: int, again_at: datetime, traces_seen: int) -> None:

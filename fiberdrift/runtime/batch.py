@@ -5,9 +5,11 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cached_property
 
 from sqlalchemy import Connection
 
+from baseline_store.campaigns.links import Places
 from baseline_store.plant.links import hold_links
 from baseline_store.status.due import mark_due
 from baseline_store.stream.rejects import Reject, add_rejects
@@ -34,6 +36,10 @@ class Batch:
     """The touched links whose past has changed, and so must be learned again."""
     counts: Counter[tuple[Tally, str]] = field(default_factory=Counter)
     rejects: list[Reject] = field(default_factory=list)
+
+    @cached_property
+    def places(self) -> Places:
+        return Places(self.connection)
 
     def touch(self, link_ids: Iterable[int]) -> None:
         """Has these links assessed again before the commit."""

@@ -62,6 +62,12 @@ class Monitor:
     job_status: JobStatus = field(default_factory=JobStatus, compare=False)
 
     @contextmanager
+    def reading(self) -> Iterator[Batch]:
+        """A batch that only reads."""
+        with self.database.read() as connection:
+            yield Batch(connection, self.settings, self.clock())
+
+    @contextmanager
     def batch(self, dry_run: bool = False) -> Iterator[Batch]:
         """A write transaction. The links that it touches are assessed again before it commits.
 

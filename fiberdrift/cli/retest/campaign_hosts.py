@@ -94,7 +94,7 @@ def _print_drained(result: actions.DrainResult, lines: list[str], as_json: bool)
         print(f"Not hosts of any fiber link in the cable map: {some_of(result.unknown)}.", file=sys.stderr)
 
 
-def _print_followed(result: actions.FollowResult, as_json: bool) -> None:
+def _print_followed(result: actions.DrainResult, as_json: bool) -> None:
 
     names = f": {some_of(result.hosts)}" if result.hosts else ""
     lines = [f"Slurm has drained {counted(len(result.hosts), 'host')} with work in this campaign{names}."]

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from baseline_store.campaigns.links import spellings_once
 from baseline_store.cooling.temperatures import add_readings, known_places, sensors_at
 from baseline_store.plant.links import name_key
 from detector.model.campaigns import Location, Sensor, TemperatureReading
@@ -24,12 +23,11 @@ def handle(batch: Batch, messages: Sequence[Temperature]) -> None:
     names: defaultdict[Location, set[str]] = defaultdict(set)
     for sensor in sensors_at(batch.connection, known.values()).values():
         names[sensor.place].add(sensor.name)
-    in_map = spellings_once(batch.connection)
     readings: defaultdict[Sensor, list[TemperatureReading]] = defaultdict(list)
     for message, typed in zip(messages, named, strict=True):
         # Refused one by one, since a building's feed may hold many racks that have no links.
         try:
-            place = known.get(typed) or places_of(message, in_map)[0]
+            place = known.get(typed) or places_of(batch, message)[0]
             sensor = Sensor(place, name_key(message.sensor))
             _check(batch, message, sensor, names[place])
         except InputError as error:

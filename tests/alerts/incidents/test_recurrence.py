@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 
 from alerts.render.pages import incident_page
-from baseline_store.campaigns.links import links_in_scope
+from baseline_store.campaigns.links import Places
 from detector.model.assessment import Condition, Episode
 from detector.model.campaigns import CampaignScope
 
@@ -24,7 +24,7 @@ def spells(line, condition, count, every_hours, **more):
 
 def queued(line):
     with line.monitor.database.read() as connection:
-        return list(links_in_scope(connection, CampaignScope(queued=True)).values())
+        return list(Places(connection).links_in(CampaignScope(queued=True)).values())
 
 
 def test_a_link_that_flaps_every_eight_hours_is_one_page_and_keeps_its_re_test(line):

@@ -1,17 +1,16 @@
 """When temperatures have settled after a change, and when they have made a lasting step."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
 from operator import attrgetter
 from statistics import median
 from typing import NamedTuple
 
-from baseline_store.campaigns.links import racks_and_zones
 from baseline_store.cooling.changes import changes_at
 from baseline_store.cooling.temperatures import readings_at
 from detector.model.campaign_reasons import CampaignReason, Why
-from detector.model.campaigns import Campaign, CoolingEvent, Location, LocationKind, Sensor, TemperatureReading
+from detector.model.campaigns import Campaign, CoolingEvent, Location, LocationKind, TemperatureReading
 from detector.model.grouping import grouped
 from fiberdrift.runtime.batch import Batch
 from fiberdrift.runtime.campaign_settings import CampaignSettings
@@ -27,8 +26,6 @@ _INSTANT = timedelta(microseconds=1)
 _AT = attrgetter("at")
 SAME_CHANGE = timedelta(hours=1)
 """Times such as "2h ago" are rough, so announcements this close together are taken for one change."""
-RelatedPlaces = Mapping[Location, set[Location]]
-"""Racks' zones and zones' racks, where they have been looked up for many campaigns at once."""
 TemperatureChange = tuple[float | None, float | None]
 """Before and after, in °C."""
 
@@ -120,28 +117,24 @@ def level_c(readings: Sequence[TemperatureReading], end: datetime, span: timedel
     return round(median(reading.temperature_c for reading in readings[start:stop]), 1)
 
 
-def settling_of(batch: Batch, campaign: Campaign, related: RelatedPlaces | None = None) -> Settling:
+def settling_of(batch: Batch, campaign: Campaign) -> Settling:
     """When the temperatures settle after the campaign's last cooling change, going by the stored readings."""
     settings, changed_at = batch.settings.campaigns, campaign.changes[1]
     end = min(batch.now, changed_at + timedelta(days=settings.longest_wait_days))
-    by_place = sensors_for(batch, campaign.scope.places, changed_at, end, related)
-    sensors = {sensor: readings for each in by_place.values() for sensor, readings in each.items()}
-    unmeasured: list[list[TemperatureReading]] = [] if all(by_place.values()) else [[]]
-    return settling([*sensors.values(), *unmeasured], changed_at, settings)
+    by_place = _readings_by_place(batch, campaign.scope.places, changed_at, end)
+    # A place that has no sensor counts as one that is silent.
+    return settling([readings for each in by_place.values() for readings in each or [[]]], changed_at, settings)
 
 
-def sensors_for(
-    batch: Batch, places: Collection[Location], start: datetime, end: datetime, related: RelatedPlaces | None = None
-) -> dict[Location, dict[Sensor, list[TemperatureReading]]]:
-    """Each place's readings by sensor. A zone includes its racks' sensors, and a rack with none uses its zones'."""
-    if related is None or not all(place in related for place in places):
-        related = racks_and_zones(batch.connection, places)
-    nearby = set(places).union(*(related[place] for place in places))
-    readings = readings_at(batch.connection, nearby, start, end)
-    at_place, found = grouped((sensor.place, sensor) for sensor in readings), {}
+def _readings_by_place(
+    batch: Batch, places: Collection[Location], start: datetime, end: datetime
+) -> dict[Location, list[list[TemperatureReading]]]:
+    """A series for each sensor. A zone includes its racks' sensors, and a rack with none uses its zones'."""
+    readings = readings_at(batch.connection, batch.places.near(*places), start, end)
+    at_place, found = grouped((sensor.place, series) for sensor, series in readings.items()), {}
     for place in places:
-        sources = [place] if at_place[place] and place.kind is LocationKind.RACK else [place, *related[place]]
-        found[place] = {sensor: readings[sensor] for source in sources for sensor in at_place[source]}
+        sources = [place] if at_place[place] and place.kind is LocationKind.RACK else sorted(batch.places.near(place))
+        found[place] = [series for source in sources for series in at_place[source]]
     return found
 
 
@@ -158,18 +151,17 @@ def rack_temperatures(batch: Batch, campaign: Campaign, racks: Iterable[str]) ->
     if not (changed_at and last_at and opened_at):
         return {}
     places = [Location(LocationKind.RACK, rack) for rack in racks]
-    zones = racks_and_zones(batch.connection, places)
-    sensors = sensors_for(batch, places, changed_at - LONGEST_GAP - LEVEL_SPAN, opened_at, zones)
+    sensors = _readings_by_place(batch, places, changed_at - LONGEST_GAP - LEVEL_SPAN, opened_at)
     changes = changes_at(batch.connection, campaign.scope.places.union(places), changed_at, last_at)
     settled, found = timedelta(hours=batch.settings.campaigns.steady_hours), {}
     for place in places:
         levels: list[tuple[float, float]] = [
             (from_c, to_c)
-            for readings in sensors[place].values()
+            for readings in sensors[place]
             if (from_c := level_c(readings, changed_at - _INSTANT)) is not None
             and (to_c := level_c([each for each in readings if each.at >= changed_at], opened_at, settled)) is not None
         ]
-        stated = stated_temperatures([each for each in changes if each.place in {place, *zones[place]}])
+        stated = stated_temperatures([each for each in changes if each.place in batch.places.near(place)])
         # Of several sensors, the one whose level changed most is taken.
         found[place.name] = max(levels, key=lambda level: abs(level[1] - level[0]), default=stated)
     return {rack: temperatures for rack, temperatures in found.items() if temperatures != (None, None)}

@@ -1,11 +1,9 @@
 """The closing report: how the links changed, by rack and by connector, and which need rework."""
 
 import math
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from statistics import fmean
-from typing import NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import asdict, replace
@@ -20,11 +18,11 @@ from baseline_store.traces.evidence import load_optical_evidence
 from detector.assess.optics import judge_optics
 from detector.assess.optics.observations import is_usable
 from detector.model.campaign_reasons import COMPARED
-from detector.model.campaigns import Campaign, CampaignRow, RowState
+from detector.model.campaigns import Campaign, CampaignRow, CampaignScope, RowState
 from detector.model.findings import FindingKind, Severity
 from detector.model.formatting import natural_key
 from detector.model.grouping import grouped
-from detector.model.links import Link, Side, Strand
+from detector.model.links import Link, Side
 from detector.model.optics import LinkFinding, OpticalEvidence, Retest
 from detector.model.places import candidates_m, may_be_at_landmark, tolerance_m
 from detector.model.ranking import rank
@@ -118,7 +116,8 @@ class ClosingReport(Struct, frozen=True, kw_only=True):
 
 def closing_report(monitor: Monitor, campaign_id: int) -> ClosingReport:
     """A campaign that is still open reports its results so far."""
-    with opened_campaign(monitor, campaign_id) as (batch, campaign):
+    with monitor.reading() as batch:
+        campaign = opened_campaign(batch, campaign_id)
         rows = {row.link_id: row for row in rows_of(batch.connection, campaign.id)}
         links = links_by_id(batch.connection, rows)
         done = {link_id for link_id, row in rows.items() if row.state is RowState.DONE}
@@ -129,11 +128,11 @@ def closing_report(monitor: Monitor, campaign_id: int) -> ClosingReport:
             evidence = load_optical_evidence(batch.connection, some, batch.settings.otdr_timezone)
             assessments = assessments_by_id(batch.connection, evidence)
             for link in some:
-                traces = _split_traces(campaign, rows[link.id], evidence[link.id])
-                found += _compare_findings(link, traces, assessments[link.id].optics.findings, batch.settings.detector)
+                traces = _LinkTraces(link, campaign, rows[link.id], evidence[link.id].retests, batch.settings.detector)
+                found += traces.changes(assessments[link.id].optics.findings)
                 ranks[link.name], traced_at_c[link.id] = rank(assessments[link.id]), traces.temperatures_c()
         moves = sorted((change for change in found if change.moved), key=_largest_first)
-        racks = _rack_results(batch, campaign, _rows_by_rack(campaign, rows.values(), links, moves), moves, traced_at_c)
+        racks = list(_rack_results(batch, campaign, links.values(), done, moves, traced_at_c))
         shifts = light_shifts(batch, campaign, links)
     light = (
         LightResult(**asdict(each), link=links[id_].name, moved=bool(each.move), retested=id_ in done)
@@ -156,50 +155,39 @@ def closing_report(monitor: Monitor, campaign_id: int) -> ClosingReport:
     )
 
 
-def _rows_by_rack(
-    campaign: Campaign, rows: Iterable[CampaignRow], links: dict[int, Link], moves: Iterable[FindingChange]
-) -> dict[str, list[CampaignRow]]:
-    """A campaign about some racks lists the far ends' racks only where something moved there."""
-    scope = campaign.scope
-    only_racks = scope.racks and not (scope.zones or scope.trunks or scope.links or scope.site or scope.queued)
-    shown = {name_key(rack) for rack in (*scope.racks, *(change.rack for change in moves)) if rack}
-    spelt: dict[str, str] = {name_key(rack): rack for rack in scope.racks}
-    by_rack: defaultdict[str, list[CampaignRow]] = defaultdict(list)
-    for row in rows:
-        for key, rack in {name_key(rack): rack for rack in links[row.link_id].racks}.items():
-            if key in shown or not only_racks:
-                by_rack[spelt.setdefault(key, rack)].append(row)
-    return by_rack
-
-
 def _rack_results(
     batch: Batch,
     campaign: Campaign,
-    by_rack: Mapping[str, list[CampaignRow]],
+    links: Iterable[Link],
+    done: set[int],
     moves: Iterable[FindingChange],
     traced_at_c: Mapping[int, tuple[float, float] | None],
-) -> list[RackResult]:
+) -> Iterator[RackResult]:
     """A rack's temperatures are its sensors', or else the announced ones, or else the mean of its traces'."""
-    measured, results = rack_temperatures(batch, campaign, by_rack), []
-    moves_in = grouped((name_key(change.rack or ""), change) for change in moves)
-    for rack, rows in by_rack.items():
-        traced = filter(None, (traced_at_c.get(row.link_id) for row in rows))
+    ends = [(name_key(rack), rack, link.id) for link in links for rack in link.racks]
+    spelt = {key: rack for key, rack, _ in reversed(ends)} | {name_key(rack): rack for rack in campaign.scope.racks}
+    moves_in = grouped((spelt.get(name_key(change.rack or "")), change) for change in moves)
+    by_rack: dict[str, list[int]] = grouped(dict.fromkeys((spelt[key], link_id) for key, _, link_id in ends))
+    if campaign.scope == CampaignScope(racks=campaign.scope.racks):
+        # The far ends' racks are listed only where something moved there.
+        by_rack = {rack: ids for rack, ids in by_rack.items() if rack in campaign.scope.racks or moves_in[rack]}
+    measured = rack_temperatures(batch, campaign, by_rack)
+    for rack, link_ids in by_rack.items():
+        traced = filter(None, map(traced_at_c.get, link_ids))
         means_c = [round(fmean(values_c), 1) for values_c in zip(*traced, strict=True)]
         from_c, to_c = measured.get(rack) or means_c or (None, None)
         rise_c = 0.0 if from_c is None or to_c is None else to_c - from_c
-        changes_db = [change.change_db for change in moves_in[name_key(rack)] if change.change_db is not None]
-        result = RackResult(
+        changes_db = [change.change_db for change in moves_in[rack] if change.change_db is not None]
+        yield RackResult(
             rack=rack,
             from_c=from_c,
             to_c=to_c,
-            links=len(rows),
-            tested=sum(row.state is RowState.DONE for row in rows),
-            moved=len({change.link for change in moves_in[name_key(rack)]}),
+            links=len(link_ids),
+            tested=len(done.intersection(link_ids)),
+            moved=len({change.link for change in moves_in[rack]}),
             worst_db=max(changes_db, default=None),
             db_per_c=round(fmean(changes_db) / rise_c, 3) if changes_db and abs(rise_c) >= _LEAST_RISE_C else None,
         )
-        results.append(result)
-    return results
 
 
 def _connector_results(changes: Iterable[FindingChange]) -> Iterator[ConnectorResult]:
@@ -225,93 +213,108 @@ def _worst_first(change: FindingChange, ranks: Mapping[str, int]) -> tuple[int, 
     return ranks[change.link], change.link, -change.severity.rank, -loss_db
 
 
-class _SplitTraces(NamedTuple):
-    """One link's usable re-tests, around its row in the campaign."""
+class _LinkTraces:
+    """One link's usable re-tests around its row in the campaign, and what changed between them."""
 
-    before: list[Retest]
-    """The last re-tests before the change that have the same fibers and baselines as `first`."""
-    first: list[Retest]
-    """Each strand's first re-test in the campaign."""
-    during: list[Retest]
-    fibers: set[int]
-    """The fibers that were traced in the campaign, usably or not."""
-    closed_at: datetime
+    def __init__(
+        self, link: Link, campaign: Campaign, row: CampaignRow, retests: Sequence[Retest], settings: DetectorSettings
+    ) -> None:
+        self._link, self._settings = link, settings
+        self._closed_at = campaign.closed_at or datetime.max.replace(tzinfo=UTC)
+        own = {each.id: each for each in retests if each.may_be_since(row.counts_from) and each.at <= self._closed_at}
+        self._traced_fibers = {each.strand.fiber for each in own.values()}
+        self._during = list(filter(is_usable, own.values()))
+        first = {strand: same[0] for strand, same in grouped((each.strand, each) for each in self._during).items()}
+        self._first = list(first.values())
+        changed_at = min(row.counts_from, campaign.first_change_at or row.counts_from)
+        last = {each.strand: each for each in filter(is_usable, retests) if each.at < changed_at and each.id not in own}
+        # An earlier trace counts only for a fiber that was tested again, and against the same baseline.
+        self._before = [
+            each
+            for strand, each in last.items()
+            if (
+                each.baseline_id == first[strand].baseline_id and each.current == first[strand].current
+                if strand in first
+                else each.current and any(strand.fiber == other.fiber for other in first)
+            )
+        ]
 
     def temperatures_c(self) -> tuple[float, float] | None:
         before_c, after_c = (
             [each.temperature_c for each in some if each.temperature_c is not None]
-            for some in (self.before, self.first)
+            for some in (self._before, self._first)
         )
         return (fmean(before_c), fmean(after_c)) if before_c and after_c else None
 
+    def changes(self, present: Sequence[LinkFinding]) -> list[FindingChange]:
+        """Pairs the findings from before with those of each strand's first trace. Later ones may follow a cleaning."""
+        failing = [
+            each
+            for each in present
+            if (each.over_limit or each.is_in_baseline)
+            and not each.is_waived
+            and each.first_seen <= self._closed_at
+            and self._traced_fibers.intersection(each.fibers)
+        ]
+        compared = (each.comparison for each in (*self._before, *self._during) if each.comparison)
+        if not failing and not any(each.findings or each.improvements for each in compared):
+            return []
+        before, after, later = map(self._findings, (self._before, self._first, self._during))
+        # Damage that the work itself caused shows only in a later trace.
+        after += [each for each in later if not _at_same_place(each, after)]
+        return [
+            *(self._change(each, _at_same_place(each, before), each, present) for each in after),
+            *(self._change(each, each, None, present) for each in before if not _at_same_place(each, after)),
+            # No comparison shows a fault that the baseline has too, or that was found with no baseline.
+            *(self._change(each, each, each, present) for each in failing if not _at_same_place(each, before + after)),
+        ]
 
-def _compare_findings(
-    link: Link, traces: _SplitTraces, present: Sequence[LinkFinding], settings: DetectorSettings
-) -> list[FindingChange]:
-    """Pairs the findings from before with those in the campaign's first traces. Later ones may follow a cleaning."""
-    earlier, first, later, traced, closed_at = traces
-    failing = [
-        each
-        for each in present
-        if (each.over_limit or each.is_in_baseline)
-        and not each.is_waived
-        and each.first_seen <= closed_at
-        and traced.intersection(each.fibers)
-    ]
-    if not failing and not any(
-        each.comparison and (each.comparison.findings or each.comparison.improvements) for each in (*earlier, *later)
-    ):
-        return []
-    before, after = (_findings(link, each, settings) for each in (earlier, first))
-    # Damage that the work itself caused shows only in a later trace.
-    after += [each for each in _findings(link, later, settings) if not _at_same_place(each, after)]
-    length_m = next(
-        (each.comparison.length_m for each in first if each.comparison and not each.comparison.trunk_m), None
-    )
-    pairs: list[tuple[LinkFinding | None, LinkFinding | None]] = []
-    pairs += [(_at_same_place(each, before), each) for each in after]
-    pairs += [(each, None) for each in before if not _at_same_place(each, after)]
-    # No comparison shows a fault that the baseline has too, or that was found with no baseline.
-    pairs += [(each, each) for each in failing if not _at_same_place(each, (*before, *after))]
-    return [
-        _finding_change(link, link.length_m or length_m, finding, old, new, _at_same_place(finding, present), settings)
-        for old, new in pairs
-        if (finding := new or old)
-    ]
+    def _findings(self, retests: Iterable[Retest]) -> list[LinkFinding]:
+        """What these re-tests showed when they came. A baseline that was accepted later must not change the report."""
+        as_then = tuple(replace(each, current=True, limits=None) for each in retests)
+        return list(judge_optics(self._link, OpticalEvidence(retests=as_then), self._settings).findings)
 
-
-def _split_traces(campaign: Campaign, row: CampaignRow, evidence: OpticalEvidence) -> _SplitTraces:
-    changed_at = min(row.counts_from, campaign.first_change_at or row.counts_from)
-    closed_at = campaign.closed_at or datetime.max.replace(tzinfo=UTC)
-
-    def is_in_campaign(retest: Retest) -> bool:
-        return retest.may_be_since(row.counts_from) and retest.at <= closed_at
-
-    usable = [each for each in evidence.retests if is_usable(each)]
-    during = list(filter(is_in_campaign, usable))
-    first: dict[Strand, Retest] = {}
-    for retest in during:
-        first.setdefault(retest.strand, retest)
-    fibers = {strand.fiber for strand in first}
-    before = (each for each in usable if each.at < changed_at and not is_in_campaign(each))
-    earlier = {each.strand: each for each in before if each.strand.fiber in fibers}
-    comparable = [
-        each
-        for strand, each in earlier.items()
-        if (
-            each.baseline_id == first[strand].baseline_id and each.current == first[strand].current
-            if strand in first
-            else each.current
+    def _change(
+        self, finding: LinkFinding, old: LinkFinding | None, new: LinkFinding | None, present: Sequence[LinkFinding]
+    ) -> FindingChange:
+        before_db, after_db = (each.added_loss_db if each else 0.0 for each in (old, new))
+        change_db = None if before_db is None or after_db is None else round(after_db - before_db, 2)
+        old_peak_db, new_peak_db = ((each.reflectance_change_db or 0.0) if each else 0.0 for each in (old, new))
+        moved = (
+            old is None
+            or new is None
+            or (before_db is None) != (after_db is None)
+            or not set(new.fibers) <= set(old.fibers)
+            or abs(change_db or 0.0) >= self._settings.floor_db
+            or abs(new_peak_db - old_peak_db) >= _REFLECTION_MOVED_DB
         )
-    ]
-    traced = {each.strand.fiber for each in evidence.retests if is_in_campaign(each)}
-    return _SplitTraces(comparable, list(first.values()), during, traced, closed_at)
+        still_open = _at_same_place(finding, present)
+        return FindingChange(
+            link=self._link.name,
+            title=self._link.title,
+            rack=self._nearer_rack(finding),
+            fibers=finding.fibers,
+            kind=finding.kind,
+            distance_m=finding.distance_m,
+            place=describe_place(finding),
+            landmark=_landmark(finding),
+            before_db=before_db,
+            after_db=after_db,
+            change_db=change_db,
+            reflectance_change_db=round(new_peak_db - old_peak_db, 1) or None,
+            moved=moved,
+            severity=(still_open or finding).severity,
+            budget_left_db=(still_open or finding).budget_left_db,
+            rework=bool(new and still_open),
+            repair=describe_diagnosis(finding)[1],
+        )
 
-
-def _findings(link: Link, retests: Iterable[Retest], settings: DetectorSettings) -> list[LinkFinding]:
-    """What these re-tests showed when they came. A baseline that was accepted later must not change the report."""
-    as_then = tuple(replace(each, current=True, limits=None) for each in retests)
-    return list(judge_optics(link, OpticalEvidence(retests=as_then), settings).findings)
+    def _nearer_rack(self, finding: LinkFinding) -> str | None:
+        whole = (each.comparison for each in self._first if each.comparison and not each.comparison.trunk_m)
+        length_m = self._link.length_m or next((each.length_m for each in whole), None)
+        beyond_middle = length_m is not None and finding.distance_m > length_m / 2
+        end = self._link.end(Side.B if beyond_middle != (finding.measured_from is Side.B) else Side.A)
+        return (end.rack if end else None) or next(iter(self._link.racks), None)
 
 
 def _at_same_place(finding: LinkFinding, others: Iterable[LinkFinding]) -> LinkFinding | None:
@@ -326,46 +329,3 @@ def _landmark(finding: LinkFinding) -> str | None:
     if not finding.landmark_offset_m:
         return finding.landmark
     return f"{finding.landmark} or its neighbor" if may_be_at_landmark(finding) else None
-
-
-def _finding_change(
-    link: Link,
-    length_m: float | None,
-    finding: LinkFinding,
-    old: LinkFinding | None,
-    new: LinkFinding | None,
-    present: LinkFinding | None,
-    settings: DetectorSettings,
-) -> FindingChange:
-    before_db, after_db = (each.added_loss_db if each else 0.0 for each in (old, new))
-    change_db = None if before_db is None or after_db is None else round(after_db - before_db, 2)
-    old_peak_db, new_peak_db = ((each.reflectance_change_db or 0.0) if each else 0.0 for each in (old, new))
-    moved = (
-        old is None
-        or new is None
-        or (before_db is None) != (after_db is None)
-        or not set(new.fibers) <= set(old.fibers)
-        or abs(change_db or 0.0) >= settings.floor_db
-        or abs(new_peak_db - old_peak_db) >= _REFLECTION_MOVED_DB
-    )
-    beyond_middle = length_m is not None and finding.distance_m > length_m / 2
-    end = link.end(Side.B if beyond_middle != (finding.measured_from is Side.B) else Side.A)
-    return FindingChange(
-        link=link.name,
-        title=link.title,
-        rack=(end.rack if end else None) or next(iter(link.racks), None),
-        fibers=finding.fibers,
-        kind=finding.kind,
-        distance_m=finding.distance_m,
-        place=describe_place(finding),
-        landmark=_landmark(finding),
-        before_db=before_db,
-        after_db=after_db,
-        change_db=change_db,
-        reflectance_change_db=round(new_peak_db - old_peak_db, 1) or None,
-        moved=moved,
-        severity=(present or finding).severity,
-        budget_left_db=(present or finding).budget_left_db,
-        rework=new is not None and present is not None,
-        repair=describe_diagnosis(finding)[1],
-    )

@@ -90,7 +90,8 @@ def work_list(
     monitor: Monitor, campaign_id: int, statuses: Collection[WorkStatus] = TO_DO_NOW, wave: int | None = None
 ) -> WorkList:
     """Lists the rows that have one of these statuses. The totals always cover the whole campaign."""
-    with opened_campaign(monitor, campaign_id) as (batch, campaign):
+    with monitor.reading() as batch:
+        campaign = opened_campaign(batch, campaign_id)
         plan = WorkPlan(batch, campaign)
         if wave is not None and wave not in plan.waves.values():
             raise InputError(f"campaign {campaign.id} has no wave {wave}")

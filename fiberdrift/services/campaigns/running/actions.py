@@ -46,16 +46,10 @@ class DrainResult(Struct, frozen=True, kw_only=True):
     without_work: tuple[str, ...] = ()
     unknown: tuple[str, ...] = ()
     """The names that are not hosts of any fiber link in the cable map."""
-
-
-class FollowResult(Struct, frozen=True, kw_only=True):
-    hosts: tuple[str, ...]
-    """The drained hosts that have work in the campaign."""
-    returned: tuple[str, ...]
-    """The hosts that were listed as drained, and no longer are."""
-    at_risk: tuple[str, ...]
+    returned: tuple[str, ...] = ()
+    """The hosts that were listed as drained, and that the scheduler no longer has drained."""
+    at_risk: tuple[str, ...] = ()
     """The returned hosts that the running wave is still unplugging."""
-    links_added: int
 
 
 @contextmanager
@@ -81,7 +75,7 @@ def start_campaign(
     check_budget(budget_hours)
     check_texts(title or "", by, note)
     with locked_batch(monitor) as batch:
-        scope = resolve_scope(batch.connection, scope)
+        scope = resolve_scope(batch, scope)
         named = CampaignReason(Why.STATED, title.strip()) if title and title.strip() else CampaignReason(Why.ASKED_FOR)
         draft = Campaign(origin=CampaignOrigin.MANUAL, title_details=named, scope=scope, created_at=batch.now)
         campaign = open_now(batch, replace(draft, created_by=by, note=note, budget_hours=budget_hours), due)
@@ -162,7 +156,7 @@ def _reapply_budget(batch: Batch, campaign: Campaign) -> None:
 
 
 def _named_rows(batch: Batch, campaign: Campaign, names: Sequence[str]) -> list[CampaignRow]:
-    links = resolve_links(batch.connection, names)
+    links = resolve_links(batch, names)
     rows = rows_for(batch.connection, campaign.id, (link.id for link in links))
     listed = {row.link_id for row in rows}
     if outside := [link.name for link in links if link.id not in listed]:
@@ -177,16 +171,16 @@ def _stated(reason: str, by: str) -> CampaignReason:
     return CampaignReason(Why.STATED, reason.strip(), by)
 
 
-def follow_drained_hosts(monitor: Monitor, campaign_id: int, hosts: Sequence[str]) -> FollowResult:
+def follow_drained_hosts(monitor: Monitor, campaign_id: int, hosts: Sequence[str]) -> DrainResult:
     """`hosts` are all that the scheduler has drained. Any other may run a job, even if a wave still needs it."""
     with _locked_campaign(monitor, campaign_id, CampaignState.OPEN) as (batch, campaign):
         still_out, _ = _match_hosts(hosts, host_links(batch.connection))
         returned = tuple(sorted(drained(batch.connection, campaign.id, batch.now).difference(still_out)))
         at_risk = _being_unplugged(batch, running_wave(batch.connection, campaign.id, batch.now), returned)
         set_drained(batch.connection, campaign.id, returned, batch.now)
-        result = _record_drained(batch, campaign, hosts)
+        result = replace(_record_drained(batch, campaign, hosts), returned=returned, at_risk=at_risk)
         advance(batch, campaign)
-    return FollowResult(hosts=result.hosts, returned=returned, at_risk=at_risk, links_added=result.links_added)
+    return result
 
 
 def is_campaign_open(monitor: Monitor, campaign_id: int) -> bool:
@@ -205,17 +199,16 @@ def _record_drained(batch: Batch, campaign: Campaign, hosts: Iterable[str]) -> D
     known, unknown = _match_hosts(hosts, links_of_host)
     rows = {row.link_id: row for row in rows_of(connection, campaign.id)}
     to_do = {link_id for link_id, row in rows.items() if row.state is RowState.TODO}
-    left_out = {link_id for link_id, row in rows.items() if row.state is RowState.LEFT_OUT}
     with_work = [host for host in known if not to_do.isdisjoint(links_of_host[host])]
     theirs = links_by_id(connection, (link_id for host in with_work for link_id in links_of_host[host]))
     sharing = _hosts_sharing_modules(batch, links_by_id(connection, to_do | theirs.keys()).values())
     needed = sorted({*with_work, *sharing.intersection(known)})
     set_drained(connection, campaign.id, needed, batch.now + timedelta(hours=batch.settings.campaigns.drained_hours))
     out = drained(connection, campaign.id, batch.now)
-    free = [link.id for link in theirs.values() if out.issuperset(hosts_of(link))]
-    new = new_rows(batch, campaign, (link_id for link_id in free if link_id not in rows), batch.now)
-    added = [replace(row, with_host=True) for row in new]
-    added += (replace(rows[id_], state=RowState.TODO) for id_ in free if id_ in left_out)
+    free = {link.id for link in theirs.values() if out.issuperset(hosts_of(link))}
+    added = [replace(row, with_host=True) for row in new_rows(batch, campaign, free - rows.keys(), batch.now)]
+    left_out = (row for row in rows.values() if row.state is RowState.LEFT_OUT and row.link_id in free)
+    added += (replace(row, state=RowState.TODO) for row in left_out)
     save_rows(connection, added)
     idle = tuple(sorted(set(known) - set(needed)))
     return DrainResult(hosts=tuple(needed), links_added=len(added), without_work=idle, unknown=tuple(unknown))

@@ -1,14 +1,14 @@
 """The campaigns that follow a cooling change, whether someone announced it or the readings showed a step."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator
 from datetime import datetime, timedelta
+from functools import partial
 from typing import Any
 
 from msgspec.structs import replace
 
 from alerts.render.campaigns import describe_step
-from baseline_store.campaigns.links import links_in_scope, racks_and_zones, spellings_once
-from baseline_store.campaigns.records import add_campaign, campaigns_in, campaigns_settled_after, change_campaign
+from baseline_store.campaigns.records import add_campaign, campaigns_in, change_campaign
 from baseline_store.campaigns.rows import last_wave, links_with_new_results, rows_of
 from baseline_store.cooling.changes import changes_at, save_change
 from baseline_store.cooling.temperatures import readings_of, take_for_review, thin_readings
@@ -26,13 +26,12 @@ from detector.model.campaigns import (
 )
 from detector.model.errors import InputError
 from fiberdrift.runtime.batch import Batch
-from fiberdrift.services.campaigns.planning.scope import places_of
+from fiberdrift.services.campaigns.planning.scope import cooling_campaigns_near, places_of
 from fiberdrift.services.campaigns.planning.temperatures import (
     FURTHEST_READING,
     LEVEL_SPAN,
     LONGEST_GAP,
     SAME_CHANGE,
-    RelatedPlaces,
     find_steps,
     settling_of,
 )
@@ -52,62 +51,47 @@ def record_announcement(batch: Batch, message: CoolingChange) -> None:
 
     All changes that come before temperatures settle share a campaign, in any order of arrival.
     """
-    connection, at = batch.connection, message.at
     check_texts(message.note)
-    changes = [
-        CoolingEvent(place=place, at=at, from_c=message.from_c, to_c=message.to_c, note=message.note)
-        for place in places_of(message, spellings_once(connection))
-    ]
+    at, named = message.at, places_of(batch, message)
     if at > batch.now + FURTHEST_AHEAD:
         raise InputError(f"a cooling change at {at:%Y-%m-%d} is more than a year ahead")
-    related = racks_and_zones(connection, (change.place for change in changes))
-    nearby = {change.place for change in changes}.union(*related.values())
-    recent = [each for each in campaigns_settled_after(connection, at - SAME_CHANGE) if each.scope.places & nearby]
-    if not (new := [change for change in changes if not _amend_if_repeated(batch, change, recent, related)]):
+    change = partial(CoolingEvent, at=at, from_c=message.from_c, to_c=message.to_c, note=message.note)
+    if not (places := {place for place in named if not _amend_if_repeated(batch, change(place=place))}):
         return
-    places = frozenset(change.place for change in new)
     for place in sorted(places):
-        if not links_in_scope(connection, CampaignScope.of([place])):
+        if not batch.places.links_in(CampaignScope.of([place])):
             raise InputError(f"{place} has no fiber links to re-test")
-    candidates = [each for each in campaigns_settled_after(connection, at) if each.scope.places & nearby]
+    candidates = cooling_campaigns_near(batch, named, at)
     absorbing = [each for each in candidates if _absorbs(batch, each, at, places)]
-    within = set(places).union(*(related[place] for place in places if place.kind is LocationKind.ZONE))
+    within = places | batch.places.near(*(place for place in places if place.kind is LocationKind.ZONE))
     if can_wait := [each for each in absorbing if _can_wait(batch, each)]:
         _restart_wait(batch, can_wait, at, places)
     elif absorbing:
-        change_campaign(connection, absorbing[0], last_change_at=max(at, absorbing[0].changes[1]))
+        change_campaign(batch.connection, absorbing[0], last_change_at=max(at, absorbing[0].changes[1]))
     else:
-        proposals = (each for each in candidates if each.state is CampaignState.PROPOSED)
-        explained = (each for each in proposals if each.scope.places <= within and _explains(batch, each, at))
-        _begin(batch, CampaignState.WAITING, new, next(explained, None))
-    _withdraw_from_proposals(batch, within, at)
-    for change in new:
-        save_change(connection, change)
+        explained = (each for each in _proposals_explained_by(batch, at, within) if each.scope.places <= within)
+        _begin(batch, CampaignState.WAITING, places, at, message.note, next(explained, None))
+    for proposal in _proposals_explained_by(batch, at, within):
+        if rest := proposal.scope.places - within:
+            change_campaign(batch.connection, proposal, **_covering(rest, proposal.state))
+        else:
+            move_to(batch, proposal, CampaignState.CANCELLED, CampaignReason(Why.ANNOUNCED))
+    for place in places:
+        save_change(batch.connection, change(place=place))
 
 
-def _amend_if_repeated(
-    batch: Batch, change: CoolingEvent, campaigns: Sequence[Campaign], related: RelatedPlaces
-) -> bool:
+def _amend_if_repeated(batch: Batch, change: CoolingEvent) -> bool:
     """Whether the change was announced before. If so, the temperatures and the note that it states replace the old."""
     near = changes_at(batch.connection, [change.place], change.at - SAME_CHANGE, change.at + SAME_CHANGE)
-    nearby = {change.place, *related[change.place]}
+    stated = {"from_c": change.from_c, "to_c": change.to_c, "note": change.note or None}
     for known in sorted((each for each in near if each.announced), key=lambda each: abs(each.at - change.at)):
-        amended = replace(
-            known,
-            from_c=known.from_c if change.from_c is None else change.from_c,
-            to_c=known.to_c if change.to_c is None else change.to_c,
-            note=change.note or known.note,
-        )
+        amended = replace(known, **{name: value for name, value in stated.items() if value is not None})
         if known.at == change.at and amended == known:
             return True
         if _are_two_steps(*sorted((known, change), key=lambda each: each.at)):
             continue
-        for campaign in campaigns:
-            if (
-                campaign.scope.places & nearby
-                and known.at <= campaign.changes[1]
-                and _absorbs(batch, campaign, known.at, frozenset([known.place]))
-            ):
+        for campaign in cooling_campaigns_near(batch, [change.place], change.at - SAME_CHANGE):
+            if known.at <= campaign.changes[1] and _absorbs(batch, campaign, known.at, {known.place}):
                 save_change(batch.connection, amended)
                 if campaign.note == known.note != amended.note:
                     change_campaign(batch.connection, campaign, note=amended.note)
@@ -126,7 +110,7 @@ def _covering(places: Collection[Location], state: CampaignState) -> dict[str, A
     return {"state": state, "scope": CampaignScope.of(places), "title_details": title}
 
 
-def _absorbs(batch: Batch, campaign: Campaign, at: datetime, places: frozenset[Location]) -> bool:
+def _absorbs(batch: Batch, campaign: Campaign, at: datetime, places: set[Location]) -> bool:
     """Whether a change at this time belongs to the campaign. The answer does not depend on when `tick` last ran."""
     if campaign.state in (CampaignState.PROPOSED, CampaignState.CANCELLED):
         return False
@@ -137,11 +121,10 @@ def _absorbs(batch: Batch, campaign: Campaign, at: datetime, places: frozenset[L
     return before_opening and (_covers(batch, campaign, places) or _can_wait(batch, campaign))
 
 
-def _covers(batch: Batch, campaign: Campaign, places: frozenset[Location]) -> bool:
+def _covers(batch: Batch, campaign: Campaign, places: set[Location]) -> bool:
     if places <= campaign.scope.places:
         return True
-    asked = links_in_scope(batch.connection, CampaignScope.of(places))
-    return asked.keys() <= links_in_scope(batch.connection, campaign.scope).keys()
+    return batch.places.links_in(CampaignScope.of(places)).keys() <= batch.places.links_in(campaign.scope).keys()
 
 
 def _can_wait(batch: Batch, campaign: Campaign) -> bool:
@@ -156,7 +139,7 @@ def _can_wait(batch: Batch, campaign: Campaign) -> bool:
     )
 
 
-def _restart_wait(batch: Batch, campaigns: list[Campaign], at: datetime, places: frozenset[Location]) -> None:
+def _restart_wait(batch: Batch, campaigns: list[Campaign], at: datetime, places: set[Location]) -> None:
     """Restarts the wait, and merges the campaigns if the change belongs to several, as a zone's change may."""
     first, *others = sorted(campaigns, key=lambda each: (each.changes[0], each.id))
     began_at, changed_at = first.changes
@@ -168,11 +151,9 @@ def _restart_wait(batch: Batch, campaigns: list[Campaign], at: datetime, places:
     merged = [each for each in others if each.changes[0] < max(at, changed_at) + _delay(batch)]
     for other in merged:
         move_to(batch, other, CampaignState.CANCELLED, CampaignReason(Why.MERGED, campaign_id=first.id))
-    places = first.scope.places.union([] if covered else places, *(each.scope.places for each in merged))
-    last_at = max(at, changed_at, *(each.changes[1] for each in merged))
-    change_campaign(
-        batch.connection, first, **_covering(places, CampaignState.WAITING), last_change_at=last_at, due_at=None
-    )
+    scope = first.scope.places.union([] if covered else places, *(each.scope.places for each in merged))
+    times = {"last_change_at": max(at, changed_at, *(each.changes[1] for each in merged)), "due_at": None}
+    change_campaign(batch.connection, first, **_covering(scope, CampaignState.WAITING), **times)
 
 
 def _delay(batch: Batch) -> timedelta:
@@ -180,11 +161,10 @@ def _delay(batch: Batch) -> timedelta:
 
 
 def _begin(
-    batch: Batch, state: CampaignState, changes: Sequence[CoolingEvent], proposal: Campaign | None = None
+    batch: Batch, state: CampaignState, places: set[Location], at: datetime, note: str, proposal: Campaign | None = None
 ) -> None:
-    """Starts a campaign for the changes. If their readings have led to a proposal, that becomes the campaign."""
-    fields = _covering([each.place for each in changes], state)
-    fields |= {"note": changes[0].note, "first_change_at": changes[0].at, "last_change_at": changes[0].at}
+    """Starts a campaign for a change. If its readings have led to a proposal, that becomes the campaign."""
+    fields: dict[str, Any] = {**_covering(places, state), "note": note, "first_change_at": at, "last_change_at": at}
     if proposal:
         change_campaign(batch.connection, proposal, **fields)
     else:
@@ -192,26 +172,19 @@ def _begin(
         add_campaign(batch.connection, Campaign(origin=CampaignOrigin.COOLING, **fields))
 
 
-def _explains(batch: Batch, proposal: Campaign, changed_at: datetime) -> bool:
-    """Whether traces taken after this change would show the proposal's steps too."""
-    return proposal.changes[1] <= changed_at + _delay(batch) and changed_at <= batch.now + _delay(batch)
-
-
-def _withdraw_from_proposals(batch: Batch, places: set[Location], changed_at: datetime) -> None:
-    for proposal in campaigns_in(batch.connection, [CampaignState.PROPOSED]):
-        if proposal.scope.places & places and _explains(batch, proposal, changed_at):
-            if rest := proposal.scope.places - places:
-                change_campaign(batch.connection, proposal, **_covering(rest, proposal.state))
-            else:
-                move_to(batch, proposal, CampaignState.CANCELLED, CampaignReason(Why.ANNOUNCED))
+def _proposals_explained_by(batch: Batch, changed_at: datetime, places: set[Location]) -> list[Campaign]:
+    """The proposals at these places whose steps would show too in traces taken after this change."""
+    if changed_at > batch.now + _delay(batch):
+        return []
+    proposals = campaigns_in(batch.connection, [CampaignState.PROPOSED])
+    return [each for each in proposals if each.scope.places & places and each.changes[1] <= changed_at + _delay(batch)]
 
 
 def review_sensors(batch: Batch, sensors: Iterable[tuple[int, Sensor]]) -> None:
     """Searches new readings for lasting steps. A job warms a rack too, so a step only proposes a campaign."""
     steps = [step for sensor_id, sensor in sensors for step in _review(batch, sensor_id, sensor)]
-    related = racks_and_zones(batch.connection, (step.place for step in steps))
     for step in sorted(steps, key=lambda step: step.at):
-        if not _is_known(batch, step, {step.place, *related[step.place]}):
+        if not _is_known(batch, step):
             save_change(batch.connection, step)
             _propose(batch, step)
 
@@ -230,12 +203,12 @@ def _review(batch: Batch, sensor_id: int, sensor: Sensor) -> Iterator[CoolingEve
         yield CoolingEvent(place=sensor.place, at=at, announced=False, from_c=from_c, to_c=to_c, note=note)
 
 
-def _is_known(batch: Batch, step: CoolingEvent, nearby: set[Location]) -> bool:
+def _is_known(batch: Batch, step: CoolingEvent) -> bool:
     """Whether the step is the effect of an announced change, or was already found by this or another sensor."""
     settings = batch.settings.campaigns
     hold = timedelta(hours=settings.step_hours)
     effect = max(timedelta(hours=settings.delay_hours), LEVEL_SPAN + hold)
-    for change in changes_at(batch.connection, nearby, step.at - effect, step.at + hold):
+    for change in changes_at(batch.connection, batch.places.near(step.place), step.at - effect, step.at + hold):
         covers_it = change.place == step.place or change.place.kind is LocationKind.ZONE
         if change.announced or (covers_it and step.at - change.at <= LEVEL_SPAN + hold):
             return True
@@ -249,9 +222,8 @@ def _propose(batch: Batch, step: CoolingEvent) -> None:
     for proposal in campaigns_in(batch.connection, [CampaignState.PROPOSED]):
         first, last = proposal.changes
         if step.place in proposal.scope.places or first - _TOGETHER <= step.at <= last + _TOGETHER:
+            fields = _covering(proposal.scope.places | {step.place}, proposal.state)
             times = {"first_change_at": min(first, step.at), "last_change_at": max(last, step.at)}
-            change_campaign(
-                batch.connection, proposal, **_covering(proposal.scope.places | {step.place}, proposal.state), **times
-            )
+            change_campaign(batch.connection, proposal, **fields, **times)
             return
-    _begin(batch, CampaignState.PROPOSED, [step])
+    _begin(batch, CampaignState.PROPOSED, {step.place}, step.at, step.note)

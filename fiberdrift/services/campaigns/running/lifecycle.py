@@ -3,14 +3,13 @@
 from datetime import timedelta
 
 from baseline_store.campaigns import records
-from baseline_store.campaigns.links import racks_and_zones
 from baseline_store.cooling.temperatures import unreviewed_sensors
 from baseline_store.db.bulk import chunked
 from detector.model.campaign_reasons import CampaignReason, Why
 from detector.model.campaigns import Campaign, CampaignState
 from fiberdrift.runtime.batch import Batch
 from fiberdrift.runtime.monitor import Monitor
-from fiberdrift.services.campaigns.planning.temperatures import RelatedPlaces, settling_of
+from fiberdrift.services.campaigns.planning.temperatures import settling_of
 from fiberdrift.services.campaigns.running.cooling import REVIEW_AFTER, review_sensors
 from fiberdrift.services.campaigns.running.opening import (
     add_queued_links,
@@ -25,36 +24,36 @@ from fiberdrift.services.campaigns.running.schedules import run_schedules
 _CHECK_EVERY = timedelta(minutes=5)
 """A new trace prompts a check at once. This interval catches the rest, such as readings and retired links."""
 _SENSORS_AT_ONCE = 50
+_CAMPAIGNS_AT_ONCE = 20
+"""A building may announce a change rack by rack. Campaigns in one batch share its reading of the cable map."""
 
 
 def tick(monitor: Monitor, *, thorough: bool = False) -> None:
     """Does whatever has fallen due. With `thorough` it checks every live campaign, due or not."""
     # An idle tick makes a few indexed reads, and takes no lock.
-    now, read = monitor.clock(), monitor.database.read
-    with read() as connection:
-        scheduled = records.read_schedules(connection, due_by=now)
-        sensors = unreviewed_sensors(connection, now - REVIEW_AFTER)
+    with monitor.reading() as seen:
+        scheduled = records.read_schedules(seen.connection, due_by=seen.now)
+        sensors = unreviewed_sensors(seen.connection, seen.now - REVIEW_AFTER)
     if scheduled:
         with locked_batch(monitor) as batch:
             run_schedules(batch)
     for some in chunked(sensors.items(), _SENSORS_AT_ONCE):
         with locked_batch(monitor) as batch:
             review_sensors(batch, some)
-    with read() as connection:
-        due = records.campaigns_in(connection, records.LIVE) if thorough else records.campaigns_due(connection, now)
-        waiting = (each for each in due if each.state is CampaignState.WAITING)
-        related = racks_and_zones(connection, (place for each in waiting for place in each.scope.places))
-    for campaign in due:
+    with monitor.reading() as seen:
+        due = records.campaigns_due(seen.connection, seen.now, thorough)
+    for campaign_ids in chunked(due, _CAMPAIGNS_AT_ONCE):
         with locked_batch(monitor) as batch:
-            advance(batch, records.require_campaign(batch.connection, campaign.id), related)
-    with read() as connection:
-        queued = newly_queued(connection, monitor.settings.campaigns, now)
+            for campaign_id in campaign_ids:
+                advance(batch, records.require_campaign(batch.connection, campaign_id))
+    with monitor.reading() as seen:
+        queued = newly_queued(seen)
     if queued:
         with locked_batch(monitor) as batch:
             add_queued_links(batch)
 
 
-def advance(batch: Batch, campaign: Campaign, related: RelatedPlaces | None = None) -> Campaign:
+def advance(batch: Batch, campaign: Campaign) -> Campaign:
     """Moves one campaign on as far as the time and the evidence allow."""
     connection, again_at = batch.connection, batch.now + _CHECK_EVERY
     # Traces are counted first, so that one stored during this check prompts another.
@@ -63,7 +62,7 @@ def advance(batch: Batch, campaign: Campaign, related: RelatedPlaces | None = No
     if campaign.state is CampaignState.PROPOSED and batch.now >= lapses_at:
         return move_to(batch, campaign, CampaignState.CANCELLED, CampaignReason(Why.UNCONFIRMED))
     if campaign.state is CampaignState.WAITING:
-        at, reason = settling_of(batch, campaign, related)
+        at, reason = settling_of(batch, campaign)
         if at <= batch.now:
             campaign = open_waiting(batch, campaign, at, reason)
         else:

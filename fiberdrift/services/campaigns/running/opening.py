@@ -5,10 +5,8 @@ from contextlib import contextmanager
 from datetime import datetime, timedelta
 
 from msgspec.structs import replace
-from sqlalchemy import Connection
 
 from alerts.render.campaigns import describe_reason
-from baseline_store.campaigns.links import links_in_scope
 from baseline_store.campaigns.records import LIVE, add_campaign, campaigns_in, change_campaign
 from baseline_store.campaigns.rows import queued_outside_campaigns, rows_of, save_rows
 from baseline_store.db.bulk import claim
@@ -17,7 +15,6 @@ from detector.model.campaign_reasons import CampaignReason, Why
 from detector.model.campaigns import Campaign, CampaignOrigin, CampaignScope, CampaignState, RowState
 from detector.model.errors import InputError
 from fiberdrift.runtime.batch import Batch
-from fiberdrift.runtime.campaign_settings import CampaignSettings
 from fiberdrift.runtime.monitor import Monitor
 from fiberdrift.services.campaigns.planning.light import light_shifts
 from fiberdrift.services.campaigns.planning.selection import new_rows, within_budget
@@ -59,7 +56,7 @@ class NoWorkError(InputError):
 def open_now(batch: Batch, draft: Campaign, due: timedelta | None = None, link_ids: Collection[int] = ()) -> Campaign:
     """Covers these links, or else all in its scope. Raises NoWorkError, and then stores nothing."""
     scope = draft.scope
-    if not (link_ids := link_ids or links_in_scope(batch.connection, scope)):
+    if not (link_ids := link_ids or batch.places.links_in(scope)):
         why = Why.NOTHING_QUEUED if scope == CampaignScope(queued=True) else Why.NOTHING_TO_TRACE
         raise NoWorkError(CampaignReason(why), scope)
     rows = within_budget(batch, draft, new_rows(batch, draft, link_ids, batch.now))
@@ -75,7 +72,7 @@ def open_waiting(batch: Batch, campaign: Campaign, at: datetime, reason: Campaig
     """Opens a waiting campaign. If it was open before and a later change made it wait, its skipped rows are kept."""
     earlier = {row.link_id: row for row in rows_of(batch.connection, campaign.id)}
     skipped = {link_id for link_id, row in earlier.items() if row.state is RowState.SKIPPED}
-    rows = new_rows(batch, campaign, {*links_in_scope(batch.connection, campaign.scope), *earlier} - skipped, at)
+    rows = new_rows(batch, campaign, {*batch.places.links_in(campaign.scope), *earlier} - skipped, at)
     moves = {id_: each.move for id_, each in light_shifts(batch, campaign, (row.link_id for row in rows)).items()}
     for index, row in enumerate(rows):
         before = earlier.get(row.link_id, row)
@@ -85,16 +82,16 @@ def open_waiting(batch: Batch, campaign: Campaign, at: datetime, reason: Campaig
     return move_to(batch, campaign, CampaignState.OPEN, reason, opens_at=at, due_at=due_at)
 
 
-def newly_queued(connection: Connection, settings: CampaignSettings, now: datetime) -> list[int]:
+def newly_queued(batch: Batch) -> list[int]:
     """The queued links that no campaign has. One that was tested, skipped or cancelled rests for `due_days`."""
-    if not settings.open_for_queued:
-        return []
-    return queued_outside_campaigns(connection, asked_since=now - timedelta(days=settings.due_days))
+    settings = batch.settings.campaigns
+    asked_since = batch.now - timedelta(days=settings.due_days)
+    return queued_outside_campaigns(batch.connection, asked_since) if settings.open_for_queued else []
 
 
 def add_queued_links(batch: Batch) -> None:
     connection = batch.connection
-    if not (link_ids := newly_queued(connection, batch.settings.campaigns, batch.now)):
+    if not (link_ids := newly_queued(batch)):
         return
     for campaign in campaigns_in(connection, [CampaignState.OPEN]):
         if campaign.origin is CampaignOrigin.FABRIC:

@@ -114,7 +114,7 @@ def add_schedule(
             raise InputError(f"there is a schedule named {name!r} already: remove it first")
         schedule = CampaignSchedule(
             name=name.strip(),
-            scope=resolve_scope(batch.connection, scope),
+            scope=resolve_scope(batch, scope),
             cron=cron,
             every_s=round(every.total_seconds()) if every else None,
             starts_at=(starts_at or batch.now).replace(microsecond=0),
