@@ -18,7 +18,7 @@ from baseline_store.db.database import Database
 from baseline_store.db.migrate import upgrade
 from baseline_store.plant.links import select_links
 from baseline_store.status.assessments import save_assessments
-from baseline_store.stream.sources import save_sources
+from baseline_store.stream.heartbeat import save_sources
 from detector.model.actions import RepairFinding
 from detector.model.assessment import Assessment, Cause, Condition, State
 from detector.model.findings import FindingKind, Severity

@@ -9,9 +9,9 @@ from sqlalchemy import Connection
 from alerts.incidents.settings import AlertSettings
 from alerts.metrics.catalog import Metric, Samples
 from baseline_store.samples.unused_polls import unheard_devices
+from baseline_store.stream.heartbeat import source_reports
 from baseline_store.stream.offsets import topic_lags
 from baseline_store.stream.rejects import count_gaps
-from baseline_store.stream.sources import source_reports
 from baseline_store.stream.tallies import Tally, read_tallies
 from detector.model.errors import RejectKind
 from detector.model.findings import Verdict

@@ -115,7 +115,7 @@ def load_series(
     found = defaultdict(list)
     for rows, held in _buckets_of_links(connection, link_ids, resolution, since, until):
         in_dbm: set[str] = set()
-        if any(reader.is_read_as_mw for each in held if each.summary for reader in each.summary.readers):
+        if any(series_key.is_read_as_mw for each in held if each.summary for series_key in each.summary.series_keys):
             tracks = decode_tracks(stored_tracks(connection, [rows[0].feed_id])[rows[0].feed_id])
             in_dbm = {key for key, track in tracks.items() if track.health.power_unit is PowerUnit.DBM}
         series = port_series(held, rows[0].source, {row.key: Side(row.side) for row in rows}, in_dbm)

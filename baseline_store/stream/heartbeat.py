@@ -1,12 +1,13 @@
-"""How recently the monitor's own work was done, as any `serve` last saw it."""
+"""When the monitor's own parts last worked, as any `serve` saw it and as collectors reported of their sources."""
 
+from collections.abc import Sequence
 from datetime import datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, delete, select
+from sqlalchemy import Connection, Row, delete, select
 
-from baseline_store.db.bulk import claim, upsert
-from baseline_store.stream.tables import heartbeat
+from baseline_store.db.bulk import Values, claim, upsert
+from baseline_store.stream.tables import heartbeat, sources
 
 _SERVE = "serve"
 _PROBE = "probe"
@@ -40,3 +41,13 @@ def try_writing(connection: Connection, now: datetime) -> None:
     """Leaves no row, since `restore` takes only an empty database."""
     upsert(connection, heartbeat, [{"name": _PROBE, **Heartbeat(now, now, "")._asdict()}])
     connection.execute(delete(heartbeat).where(heartbeat.c.name == _PROBE))
+
+
+def save_sources(connection: Connection, rows: Sequence[Values]) -> None:
+    """A report that waited in a spool never replaces a newer one."""
+    upsert(connection, sources, rows, newest_by="at")
+
+
+def source_reports(connection: Connection) -> Sequence[Row[*tuple[Any, ...]]]:
+    """The sources that failed come first, and then the longest silent."""
+    return connection.execute(select(sources).order_by(sources.c.error.is_(None), sources.c.at)).all()

@@ -17,9 +17,9 @@ from baseline_store.status.due import due_link_ids
 from baseline_store.stream.tallies import Tally
 from benchmarks.load.reference import POLL_S
 from benchmarks.load.rig import Rig, rate_between
-from fiberdrift.pipeline.intake.files import messages_of, read_context
 from fiberdrift.pipeline.intake.route import open_intake
-from ingest.formats.reader import read_paths
+from fiberdrift.runtime.settings import read_context
+from ingest.formats.reader import messages_of, read_paths
 
 LATENCY_S = 1.0
 MEMORY_MB = 500

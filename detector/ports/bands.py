@@ -19,7 +19,7 @@ from detector.ports.gauges import LIGHT_STEPS, QUALITY_STEPS, QUIETEST_BER, Step
 from detector.ports.modules import USUAL_ALARM_C, alarm_levels
 from detector.ports.track import PortTrack
 
-Judged = Sequence[tuple[PortTrack, PortSample]]
+JudgedPorts = Sequence[tuple[PortTrack, PortSample]]
 """Ports with the samples that were just applied to them."""
 WIDE, CLOSE = range(2)
 """The first axis of each band: what holds for most polls, and what holds for a close look."""
@@ -50,7 +50,7 @@ def quiet_until(track: PortTrack, sample: PortSample, settings: FabricSettings) 
     return min(ends)
 
 
-def level_bands(ports: Judged, levels: Integers, settings: FabricSettings) -> tuple[Integers, Integers]:
+def level_bands(ports: JudgedPorts, levels: Integers, settings: FabricSettings) -> tuple[Integers, Integers]:
     """The lowest and the highest of each of their levels."""
     least, most = (np.full((2, *levels.shape), sign * _FAR_LEVEL) for sign in (-1, 1))
     most[..., columns.MODULE_C] = [sample.module_alarm_c or USUAL_ALARM_C for _, sample in ports]
@@ -69,7 +69,7 @@ def level_bands(ports: Judged, levels: Integers, settings: FabricSettings) -> tu
     return np.where(levels == NO_LEVEL, NO_LEVEL, lowest + 1), highest - 1
 
 
-def rate_bands(ports: Judged, counts: Floats, settings: FabricSettings) -> tuple[Floats, Floats]:
+def rate_bands(ports: JudgedPorts, counts: Floats, settings: FabricSettings) -> tuple[Floats, Floats]:
     """The least and the most of each of their error rates. Any rate of a lane that has no level yet is an event."""
     least, most = (np.full((2, *counts.shape), sign * np.inf) for sign in (-1, 1))
     most[..., bit_errors.RAW] = quiet_ber(settings)

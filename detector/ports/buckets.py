@@ -48,8 +48,8 @@ PollId = tuple[int, bytes, int]
 """A poll's time in microseconds since 1970, its ports' states, and a digest of which columns it fills."""
 
 
-class Reader(NamedTuple):
-    """What took a run of readings. Those of two modules, or in two units, are never averaged together."""
+class SeriesKey(NamedTuple):
+    """Readings of two modules, or in two units, are never averaged together."""
 
     port: str
     serial: str | None
@@ -57,18 +57,18 @@ class Reader(NamedTuple):
 
 
 class Summary(NamedTuple):
-    readers: Sequence[Reader]
+    series_keys: Sequence[SeriesKey]
     spans: Integers
-    """For each reader: `READINGS`, `FIRST_US` and `LAST_US`."""
+    """For each key: `READINGS`, `FIRST_US` and `LAST_US`."""
     levels: Integers
-    """For each reader and column of levels: how many were `LIT` and `DARK`, and the lit ones' `TOTAL` and extremes."""
+    """For each key and column of levels: how many were `LIT` and `DARK`, and the lit ones' `TOTAL` and extremes."""
 
 
 class _Stored(msgspec.Struct, array_like=True):
     states: list[bytes]
     polls: PackedArray
     whole: list[tuple[int, int, PackedArray, PackedArray, PackedArray]]
-    readers: list[Reader] | None
+    series_keys: list[SeriesKey] | None
     """None where they are those of the first states."""
     spans: PackedArray
     levels: PackedArray
@@ -106,9 +106,9 @@ class Bucket:
     def may_hold(self, poll_id: PollId) -> bool:
         """Whether one of the poll's ports was read both by its time and since. A day knows no more of its polls."""
         assert self.summary
-        (time_us, states, _), (readers, spans, _) = poll_id, self.summary
+        (time_us, states, _), (series_keys, spans, _) = poll_id, self.summary
         rows = np.flatnonzero((spans[:, FIRST_US] <= time_us) & (time_us <= spans[:, LAST_US])).tolist()
-        return not {readers[row] for row in rows}.isdisjoint(_readers(states))
+        return not {series_keys[row] for row in rows}.isdisjoint(_series_keys(states))
 
     def whole_polls(self) -> list[tuple[PollId, PollColumns]]:
         return [(poll_id, poll) for poll_id in sorted(self.polls) if (poll := self.polls[poll_id])]
@@ -154,14 +154,14 @@ def summarise(polls: Mapping[PollId, PollColumns], counted: Iterable[PollId] = (
     for time_us, states, digest in counted:
         earlier[time_us, digest].append(states)
     for (time_us, states, digest), poll in polls.items():
-        readers, levels = _readers(states), poll.levels
+        series_keys, levels = _series_keys(states), poll.levels
         if others := earlier[time_us, digest]:
             rows = _new_rows(states, others)
-            readers, levels = tuple(readers[row] for row in rows), levels[rows]
+            series_keys, levels = tuple(series_keys[row] for row in rows), levels[rows]
         others.append(states)
-        alike[readers, levels.shape[1]].append((time_us, levels))
+        alike[series_keys, levels.shape[1]].append((time_us, levels))
     parts = []
-    for (readers, width), run in alike.items():
+    for (series_keys, width), run in alike.items():
         times, levels = [time_us for time_us, _ in run], np.array([levels for _, levels in run])
         lit = levels > _dark_levels(width)
         figures = (
@@ -171,8 +171,8 @@ def summarise(polls: Mapping[PollId, PollColumns], counted: Iterable[PollId] = (
             np.where(lit, levels, _FAR).min(0),
             np.where(lit, levels, -_FAR).max(0),
         )
-        spans = np.full((len(readers), 3), (len(run), min(times), max(times)))
-        parts.append(Summary(readers, spans, np.stack(figures, -1)))
+        spans = np.full((len(series_keys), 3), (len(run), min(times), max(times)))
+        parts.append(Summary(series_keys, spans, np.stack(figures, -1)))
     return parts[0] if len(parts) == 1 else _merged(parts)
 
 
@@ -199,7 +199,7 @@ def encode_bucket(bucket: Bucket) -> bytes:
     numbers = {states: number for number, states in enumerate(dict.fromkeys(states for _, states, _ in ids))}
     polls = np.array([(time_us, numbers[states], digest) for time_us, states, digest in ids])
     polls[1:] = np.diff(polls, axis=0)
-    readers, spans, figures = bucket.summary
+    series_keys, spans, figures = bucket.summary
     lit, dark, total, lowest, highest = np.moveaxis(figures, -1, 0)
     mean, rest = np.divmod(total, np.maximum(lit, 1))
     small = np.concatenate((lit, dark, mean, rest, mean - lowest, highest - mean), 1).astype(np.int32)
@@ -214,9 +214,9 @@ def encode_bucket(bucket: Bucket) -> bytes:
             )
             whole.append((index, len(counts), pack_array(arrays[0]), pack_array(arrays[1]), pack_array(arrays[2])))
             counts_before, bins_before = counts, poll.fec_bins
-    own_readers = None if tuple(readers) == _readers(ids[0][1]) else list(readers)
+    own_keys = None if tuple(series_keys) == _series_keys(ids[0][1]) else list(series_keys)
     stored = _Stored(
-        list(numbers), pack_array(polls), whole, own_readers, pack_array(spans), pack_array(small), bucket.hours
+        list(numbers), pack_array(polls), whole, own_keys, pack_array(spans), pack_array(small), bucket.hours
     )
     packer = zlib.compressobj(_ZLIB_LEVEL, zdict=_USUAL_NAMES)
     return packer.compress(msgspec.msgpack.encode(stored)) + packer.flush()
@@ -231,12 +231,12 @@ def decode_bucket(data: bytes, for_series: bool = False) -> Bucket:
         index: (time_us, stored.states[number], digest)
         for index, (time_us, number, digest) in zip(chosen, polls[chosen].tolist(), strict=True)
     }
-    readers = _readers(stored.states[0]) if stored.readers is None else stored.readers
-    rows = len(readers)
+    series_keys = _series_keys(stored.states[0]) if stored.series_keys is None else stored.series_keys
+    rows = len(series_keys)
     small = unpack_array(stored.levels, rows, np.int32).astype(np.int64).reshape(rows, 6, stored.levels[0] // 6)
     lit, dark, mean, rest, below, above = small.swapaxes(0, 1)
     figures = np.array((lit, dark, mean * lit + rest, mean - below, mean + above)).transpose(1, 2, 0)
-    summary = Summary(readers, unpack_array(stored.spans, rows), figures)
+    summary = Summary(series_keys, unpack_array(stored.spans, rows), figures)
     bucket, counts, bins = Bucket(dict.fromkeys(ids.values()), summary, stored.hours), None, None
     for index, ports, packed_levels, packed_counts, packed_bins in stored.whole:
         counts = _offset(unpack_array(packed_counts, ports), counts, 1)
@@ -270,16 +270,16 @@ def _from_zigzag(levels: Integers) -> Integers:
 
 
 @lru_cache(maxsize=64)
-def _readers(states: bytes) -> tuple[Reader, ...]:
+def _series_keys(states: bytes) -> tuple[SeriesKey, ...]:
     return tuple(
-        Reader(track_key(port), port.module_serial, port.power_unit in (PowerUnit.MW, PowerUnit.ASSUMED_MW))
+        SeriesKey(track_key(port), port.module_serial, port.power_unit in (PowerUnit.MW, PowerUnit.ASSUMED_MW))
         for port in port_states(states)
     )
 
 
 @lru_cache(maxsize=64)
 def _port_keys(states: bytes) -> tuple[str, ...]:
-    return tuple(reader.port for reader in _readers(states))
+    return tuple(series_key.port for series_key in _series_keys(states))
 
 
 @lru_cache
@@ -291,8 +291,8 @@ def _dark_levels(width: int) -> Integers:
 
 
 def _merged(parts: Sequence[Summary]) -> Summary:
-    rows: dict[Reader, int] = {}
-    places = [[rows.setdefault(reader, len(rows)) for reader in part.readers] for part in parts]
+    rows: dict[SeriesKey, int] = {}
+    places = [[rows.setdefault(series_key, len(rows)) for series_key in part.series_keys] for part in parts]
     spans = np.full((len(rows), 3), (0, 2**62, -(2**62)))
     levels = np.full((len(rows), max(part.levels.shape[1] for part in parts), 5), (0, 0, 0, _FAR, -_FAR))
     for part, place in zip(parts, places, strict=True):

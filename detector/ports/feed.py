@@ -21,7 +21,7 @@ from detector.model.port_health import PortHealth
 from detector.model.power_units import surest_unit
 from detector.model.samples import MAX_PORTS, PortSample, PowerUnit
 from detector.ports.advance import advance
-from detector.ports.bands import Judged
+from detector.ports.bands import JudgedPorts
 from detector.ports.buckets import US_PER_S, time_of
 from detector.ports.screen import Events, PollRun, screen, set_bands
 from detector.ports.track import PortTrack, track_key
@@ -172,7 +172,7 @@ class Feed:
         self._encoded, self._has_events = (self.at, encode(self.tracks)), False
         return self._encoded[1]
 
-    def begin_run(self, at: datetime, poll: PollColumns) -> "_Turn":
+    def begin_run(self, at: datetime, poll: PollColumns) -> "_PendingPoll":
         """For a poll that does not fit the run. Each of its ports is an event."""
         tracks, samples = self.tracks, poll.samples()
         keys = list(map(track_key, samples))
@@ -200,11 +200,11 @@ class Feed:
         run = PollRun(at, poll, own, samples)
         goes_on = not is_partial and len(set(keys)) == len(keys) and all(tracks[key].missing for key in absent)
         self.run = run if goes_on else None
-        return _Turn(self, run, at, poll, samples)
+        return _PendingPoll(self, run, at, poll, samples)
 
-    def apply(self, turn: "_Turn", events: Events) -> tuple[PollRun, list[int], Judged]:
+    def apply(self, pending: "_PendingPoll", events: Events) -> tuple[PollRun, list[int], JudgedPorts]:
         """Returns the rows that need new bands, with their tracks and samples."""
-        _, run, at, poll, samples = turn
+        _, run, at, poll, samples = pending
         if (rows := sorted(events)) and not samples:
             run.catch_up(self.tracks, rows)
             samples = poll.samples(rows)
@@ -232,7 +232,7 @@ class Feed:
         return unit and surest_unit((unit, *(track.health.power_unit for track in self.tracks.values())))
 
 
-class _Turn(NamedTuple):
+class _PendingPoll(NamedTuple):
     feed: Feed
     run: PollRun
     at: datetime
@@ -245,20 +245,20 @@ def add_polls_to(feeds: Sequence[tuple[Feed, Polls]]) -> None:
     """The feeds share their settings, and go forward a poll each at a time, so that their ports make one array."""
     waiting = [(feed, iter(polls)) for feed, polls in feeds]
     while waiting:
-        turns, unfinished = [], []
+        pending, unfinished = [], []
         for feed, polls in waiting:
             for at, poll in polls:
                 feed.move_to(at)
                 if poll:
                     run = feed.run
                     fits = run and run.has_ports_of(at, poll)
-                    turns.append(_Turn(feed, run, at, poll) if run and fits else feed.begin_run(at, poll))
+                    pending.append(_PendingPoll(feed, run, at, poll) if run and fits else feed.begin_run(at, poll))
                     unfinished.append((feed, polls))
                     break
-        while turns:
-            screened = list(zip(turns, screen([turn[1:4] for turn in turns]), strict=True))
-            judged = [turn.feed.apply(turn, events) for turn, events in screened if events is not None]
-            set_bands([each for each in judged if each[1]], turns[0].feed.settings)
+        while pending:
+            screened = list(zip(pending, screen([each[1:4] for each in pending]), strict=True))
+            judged = [each.feed.apply(each, events) for each, events in screened if events is not None]
+            set_bands([each for each in judged if each[1]], pending[0].feed.settings)
             # A poll that gives other values than the last begins a run of its own.
-            turns = [turn.feed.begin_run(turn.at, turn.poll) for turn, events in screened if events is None]
+            pending = [each.feed.begin_run(each.at, each.poll) for each, events in screened if events is None]
         waiting = unfinished

@@ -16,7 +16,7 @@ from detector.model.grouping import grouped
 from detector.model.samples import PortSample
 from detector.model.series import Floats
 from detector.ports import fec
-from detector.ports.bands import CLOSE, WIDE, Judged, level_bands, quiet_until, rate_bands
+from detector.ports.bands import CLOSE, WIDE, JudgedPorts, level_bands, quiet_until, rate_bands
 from detector.ports.bit_errors import (
     EFFECTIVE,
     FIRST_LANE,
@@ -116,11 +116,11 @@ class PollRun:
                 tracks[track_key(port)].bits = BitCounts(times[at_us], bits, raw, effective, tuple(lanes))
 
 
-Step = tuple[PollRun, datetime, PollColumns]
+NextPoll = tuple[PollRun, datetime, PollColumns]
 """A run, and its next poll."""
 
 
-def set_bands(events: Sequence[tuple[PollRun, list[int], Judged]], settings: FabricSettings) -> None:
+def set_bands(events: Sequence[tuple[PollRun, list[int], JudgedPorts]], settings: FabricSettings) -> None:
     """Takes each run with the rows that were just judged. Their next samples are no events within these bands."""
     for group in grouped((each[0].widths, each) for each in events).values():
         ports = [port for _, _, own in group for port in own]
@@ -141,24 +141,24 @@ def set_bands(events: Sequence[tuple[PollRun, list[int], Judged]], settings: Fab
                     bands.marginal_from[row] = track.fec.marginal + fec.LEAST_CODEWORDS
 
 
-def screen(steps: Sequence[Step]) -> list[Events | None]:
+def screen(next_polls: Sequence[NextPoll]) -> list[Events | None]:
     """Returns each poll's events, and moves its run's bit counts on. None for one that gives other values."""
-    found: list[Events | None] = [None] * len(steps)
-    for indexes in grouped((run.widths, index) for index, (run, _, _) in enumerate(steps)).values():
-        at_once = 1 + _ROWS_AT_ONCE * len(indexes) // (1 + sum(len(steps[index][2].levels) for index in indexes))
+    found: list[Events | None] = [None] * len(next_polls)
+    for indexes in grouped((run.widths, index) for index, (run, _, _) in enumerate(next_polls)).values():
+        at_once = 1 + _ROWS_AT_ONCE * len(indexes) // (1 + sum(len(next_polls[index][2].levels) for index in indexes))
         for part in (indexes[first : first + at_once] for first in range(0, len(indexes), at_once)):
-            for index, events in zip(part, _screen_alike([steps[index] for index in part]), strict=True):
+            for index, events in zip(part, _screen_alike([next_polls[index] for index in part]), strict=True):
                 found[index] = events
     return found
 
 
-def _screen_alike(steps: Sequence[Step]) -> list[Events | None]:
-    runs, times, polls = zip(*steps, strict=True)
+def _screen_alike(next_polls: Sequence[NextPoll]) -> list[Events | None]:
+    runs, times, polls = zip(*next_polls, strict=True)
     sizes = [len(poll.levels) for poll in polls]
-    starts, step_of_row = [0, *accumulate(sizes)], np.repeat(range(len(steps)), sizes)
+    starts, poll_of_row = [0, *accumulate(sizes)], np.repeat(range(len(next_polls)), sizes)
     at_us = np.repeat(list(map(_microseconds, times)), sizes)
     new, last = columns.joined(polls), columns.joined([run.poll for run in runs])
-    bands = _Bands._make(map(np.concatenate, zip(*(run.bands_at(at) for run, at, _ in steps), strict=True)))
+    bands = _Bands._make(map(np.concatenate, zip(*(run.bands_at(at) for run, at, _ in next_polls), strict=True)))
 
     counts, since_us = bit_counts(new.counts), np.concatenate([run.bits_us for run in runs])
     is_due = since_us <= at_us - int(LEAST_SPAN_S * US_PER_S)
@@ -167,26 +167,26 @@ def _screen_alike(steps: Sequence[Step]) -> list[Events | None]:
         rises = np.where(is_due[:, None], counts - earlier, np.nan)
         rates = error_rates(rises, bands.bits_per_us * (at_us - since_us))
 
-    found: list[Events | None] = [{} for _ in steps]
-    for step in set(step_of_row[_rows_with_other_values(new, last)].tolist()):
-        found[step] = None
+    found: list[Events | None] = [{} for _ in next_polls]
+    for index in set(poll_of_row[_rows_with_other_values(new, last)].tolist()):
+        found[index] = None
     rows = _rows_outside(new, last, rates, at_us, bands)
-    for step, (run, _, poll) in enumerate(steps):
+    for index, (run, _, poll) in enumerate(next_polls):
         if poll.states != run.poll.states:
             pairs = zip(port_states(poll.states), port_states(run.poll.states), strict=True)
-            rows += [row for row, (now, before) in enumerate(pairs, starts[step]) if now != before]
+            rows += [row for row, (now, before) in enumerate(pairs, starts[index]) if now != before]
     if rows := sorted(set(rows)):
         due = [row for row, is_so in zip(rows, is_due[rows].tolist(), strict=True) if is_so]
         measured = dict(zip(due, _as_error_rates(since_us[due], rates[due], counts[due]), strict=True))
-        for row, step in zip(rows, step_of_row[rows].tolist(), strict=True):
-            if (events := found[step]) is not None:
-                events[row - starts[step]] = measured.get(row)
+        for row, index in zip(rows, poll_of_row[rows].tolist(), strict=True):
+            if (events := found[index]) is not None:
+                events[row - starts[index]] = measured.get(row)
 
     earlier, since_us = np.where(is_due[:, None], counts, earlier), np.where(is_due, at_us, since_us)
-    for step in np.flatnonzero(np.bincount(step_of_row[is_due])).tolist():
-        if found[step] is not None:
-            own = slice(starts[step], starts[step + 1])
-            runs[step].bits[:], runs[step].bits_us[:] = earlier[own], since_us[own]
+    for index in np.flatnonzero(np.bincount(poll_of_row[is_due])).tolist():
+        if found[index] is not None:
+            own = slice(starts[index], starts[index + 1])
+            runs[index].bits[:], runs[index].bits_us[:] = earlier[own], since_us[own]
     return found
 
 

@@ -41,18 +41,23 @@ def port_series(
     summaries = [bucket.summary for bucket in held if bucket.summary]
     if not summaries:
         return {}
-    readers = [reader for summary in summaries for reader in summary.readers]
-    wanted = [row for row, reader in enumerate(readers) if reader.port in sides]
-    readers, spans = [readers[row] for row in wanted], np.concatenate([each.spans for each in summaries])[wanted]
+    series_keys = [series_key for summary in summaries for series_key in summary.series_keys]
+    wanted = [row for row, series_key in enumerate(series_keys) if series_key.port in sides]
+    series_keys, spans = (
+        [series_keys[row] for row in wanted],
+        np.concatenate([each.spans for each in summaries])[wanted],
+    )
     width = max(summary.levels.shape[1] for summary in summaries)
     levels = _mean_levels(np.concatenate([widened(summary.levels, width, 0) for summary in summaries])[wanted])
-    if misread := [row for row, reader in enumerate(readers) if reader.is_read_as_mw and reader.port in in_dbm]:
+    if misread := [
+        row for row, series_key in enumerate(series_keys) if series_key.is_read_as_mw and series_key.port in in_dbm
+    ]:
         for light in (columns.RX, columns.TX):
             levels[misread, light] = 10 ** (np.minimum(levels[misread, light], MOST_DBM) / 10)
     times_s = (spans[:, buckets.FIRST_US] + spans[:, buckets.LAST_US]) / (2 * US_PER_S)
     rows_of = defaultdict(list)
     for row in np.argsort(times_s, kind="stable").tolist():
-        rows_of[readers[row].port].append(row)
+        rows_of[series_keys[row].port].append(row)
     counted, found = _counts_by_port(held, sides), {}
     for key, rows in rows_of.items():
         own, own_spans = levels[rows], spans[rows]
@@ -68,7 +73,7 @@ def port_series(
             module_c=own[:, columns.MODULE_C],
             raw_ber=np.where(np.isnan(raw_ber), own[:, columns.STATED_BER], raw_ber),
             lane_ber=_used_lanes(lane_ber),
-            serials=tuple(readers[row].serial for row in rows),
+            serials=tuple(series_keys[row].serial for row in rows),
         )
     return found
 

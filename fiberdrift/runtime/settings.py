@@ -2,7 +2,9 @@
 
 import os
 import tomllib
+from datetime import datetime
 from pathlib import Path
+from typing import Any
 from zoneinfo import ZoneInfo
 
 from pydantic import Field, SecretStr, ValidationError
@@ -21,6 +23,8 @@ from detector.model.settings import DetectorSettings
 from fiberdrift.runtime.campaign_settings import CampaignSettings
 from fiberdrift.runtime.commissioning_settings import CommissioningSettings
 from fiberdrift.runtime.web_settings import WebSettings
+from ingest.files.times import parse_time
+from ingest.formats.base.reading import ReadContext
 from ingest.kafka.broker import Broker, BrokerSettings
 
 DEFAULT_FILE = "fiberdrift.toml"
@@ -107,3 +111,9 @@ def load_settings() -> Settings:
     except ValidationError as error:
         faults = (f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors())
         raise InputError(f"bad setting {'; '.join(faults)}") from error
+
+
+def read_context(settings: Settings, now: datetime, at: str | None = None, **stated: Any) -> ReadContext:
+    """What the settings say, with a time as it was typed, and with the other fields that the sender has stated."""
+    taken_at = parse_time(at, settings.zone, now) if at else None
+    return ReadContext(now, settings.zone, at=taken_at, name_pattern=settings.commissioning.name_pattern, **stated)

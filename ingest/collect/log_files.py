@@ -31,7 +31,7 @@ _SINCE = "since"
 _CLOCK_SKEW_S = 300
 
 
-class _Position(msgspec.Struct, frozen=True, array_like=True):
+class _ReadPosition(msgspec.Struct, frozen=True, array_like=True):
     offset: int = 0
     head_crc: int = 0
     tail_crc: int = 0
@@ -51,7 +51,7 @@ class LogFiles(Source):
         if _SINCE not in checkpoints:
             yield SourceBatch(checkpoints={_SINCE: str(context.now.timestamp() - _CLOCK_SKEW_S)})
         positions = {
-            key: msgspec.json.decode(mark, type=_Position) for key, mark in checkpoints.items() if key != _SINCE
+            key: msgspec.json.decode(mark, type=_ReadPosition) for key, mark in checkpoints.items() if key != _SINCE
         }
         matches = self._matches()
         present, failures = set(), []
@@ -63,7 +63,7 @@ class LogFiles(Source):
                 is_history = (
                     path not in matches and key not in positions and status.st_mtime < float(checkpoints[_SINCE])
                 )
-                if not is_history and positions.get(key, _Position()).version != file_version(status):
+                if not is_history and positions.get(key, _ReadPosition()).version != file_version(status):
                     others = positions.values() if path not in matches or _original(path) in matches else ()
                     yield from self._follow(path, positions, list(others), context)
             except (FileNotFoundError, EOFError):
@@ -83,14 +83,14 @@ class LogFiles(Source):
         return dict.fromkeys(path for path in map(Path, sorted(names)) if path.is_file())
 
     def _follow(
-        self, path: Path, positions: dict[str, _Position], originals: list[_Position], context: ReadContext
+        self, path: Path, positions: dict[str, _ReadPosition], originals: list[_ReadPosition], context: ReadContext
     ) -> Iterator[SourceBatch]:
         """`originals` are the positions in files that this one may be a rotated copy of."""
         with path.open("rb") as file:
             status = os.fstat(file.fileno())
             stream: BufferedIOBase = gzip.GzipFile(fileobj=file) if path.suffix == ".gz" else file
             key = _key(path, status)
-            position = _resume(stream, [positions.get(key, _Position()), *originals])
+            position = _resume(stream, [positions.get(key, _ReadPosition()), *originals])
             head_crc = zlib.crc32(_read_at(stream, 0, _CHECKED_BYTES))
             # A rotated copy that is still being written holds only lines that were already read.
             is_behind = stream is file and any(
@@ -110,7 +110,7 @@ class LogFiles(Source):
             yield SourceBatch(checkpoints={key: msgspec.json.encode(done).decode()})
 
 
-def _read_on(stream: BufferedIOBase, position: _Position) -> Iterator[tuple[bytes, _Position]]:
+def _read_on(stream: BufferedIOBase, position: _ReadPosition) -> Iterator[tuple[bytes, _ReadPosition]]:
     """Whole lines, a chunk at a time. The last line waits for its end."""
     offset, head = position.offset, _read_at(stream, 0, min(position.offset, _CHECKED_BYTES))
     tail = _read_at(stream, max(offset - _CHECKED_BYTES, 0), min(offset, _CHECKED_BYTES))
@@ -122,10 +122,10 @@ def _read_on(stream: BufferedIOBase, position: _Position) -> Iterator[tuple[byte
         if lines:
             offset += end
             head, tail = (head + lines[:_CHECKED_BYTES])[:_CHECKED_BYTES], (tail + lines)[-_CHECKED_BYTES:]
-            yield lines, _Position(offset, zlib.crc32(head), zlib.crc32(tail))
+            yield lines, _ReadPosition(offset, zlib.crc32(head), zlib.crc32(tail))
 
 
-def _resume(stream: BufferedIOBase, positions: Iterable[_Position]) -> _Position:
+def _resume(stream: BufferedIOBase, positions: Iterable[_ReadPosition]) -> _ReadPosition:
     """The furthest position that this file has passed through."""
     head = _read_at(stream, 0, _CHECKED_BYTES)
     for position in sorted(positions, key=lambda position: -position.offset):
@@ -133,7 +133,7 @@ def _resume(stream: BufferedIOBase, positions: Iterable[_Position]) -> _Position
             size = min(position.offset, _CHECKED_BYTES)
             if zlib.crc32(_read_at(stream, position.offset - size, size)) == position.tail_crc:
                 return position
-    return _Position()
+    return _ReadPosition()
 
 
 def _read_at(stream: BufferedIOBase, offset: int, size: int) -> bytes:

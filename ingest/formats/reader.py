@@ -4,7 +4,7 @@ import gzip
 import io
 import os
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime
 from functools import partial
@@ -49,6 +49,11 @@ def read_paths(paths: Iterable[Path | str], context: ReadContext) -> Iterator[Pa
         results = _read_path(path, context)
         yield next(results, None) or _refusal(printable(path), "the folder holds no files")
         yield from results
+
+
+def messages_of(result: ParsedFile | Refusal, now: datetime) -> Sequence[Message]:
+    """A file that could not be read becomes a message too, so that it is kept and counted."""
+    return result.messages if isinstance(result, ParsedFile) else [as_unreadable(result, now)]
 
 
 def as_unreadable(refusal: Refusal, now: datetime) -> Unreadable:
@@ -119,7 +124,7 @@ def _read_whole_zip(name: str, data: bytes, context: ReadContext) -> ParsedFile 
         if isinstance(result, Refusal) and (unreadable := unreadable + 1) > MAX_UNREADABLE_MEMBERS:
             limit = f"the limit of {MAX_UNREADABLE_MEMBERS:,} files that cannot be read"
             return _refusal(name, f"holds more than {limit}, such as {result.reason}")
-        more = result.messages if isinstance(result, ParsedFile) else [as_unreadable(result, context.now)]
+        more = messages_of(result, context.now)
         size += sum(len(codec.encode(message)) for message in more)
         if size > MAX_FILE_BYTES:
             return _refusal(name, f"holds over {MAX_FILE_BYTES // 2**20} MiB, the limit for a zip that is read at once")

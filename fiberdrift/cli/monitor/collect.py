@@ -17,10 +17,9 @@ from detector.model.errors import InputError, ServiceError
 from detector.model.formatting import counted, describe_time
 from fiberdrift.cli.common.options import DateOrderOption, DecimalOption
 from fiberdrift.cli.common.output import progress
-from fiberdrift.pipeline.intake.files import read_context
 from fiberdrift.pipeline.intake.route import open_intake
 from fiberdrift.runtime.logs import configure_logs
-from fiberdrift.runtime.settings import Settings, load_settings
+from fiberdrift.runtime.settings import Settings, load_settings, read_context
 from ingest.collect.collector import Collector, PollSchedule
 from ingest.collect.drop_folder import PATIENCE, DropFolder
 from ingest.collect.history import Backfill

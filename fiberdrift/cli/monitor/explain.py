@@ -12,8 +12,8 @@ from detector.model.errors import InputError
 from detector.model.formatting import counted, describe_time, some_of
 from detector.model.grouping import grouped
 from fiberdrift.cli.common.output import JsonOption, print_results, styled
-from fiberdrift.pipeline.intake.files import read_context
 from fiberdrift.runtime.monitor import open_monitor
+from fiberdrift.runtime.settings import read_context
 from fiberdrift.services.explain.jobs import explain_logs
 from fiberdrift.services.explain.scheduled_jobs import explain_slurm_job, on_nodes
 from ingest.files.host_lists import expand_hosts

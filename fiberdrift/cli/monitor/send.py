@@ -14,11 +14,10 @@ from detector.model.errors import InputError
 from detector.model.formatting import counted
 from fiberdrift.cli.common.options import AtOption, DateOrderOption, DecimalOption, HostOption, PortOption
 from fiberdrift.cli.common.output import JsonOption, print_error, print_json, progress
-from fiberdrift.pipeline.intake.files import messages_of, read_context
 from fiberdrift.pipeline.intake.route import open_intake
-from fiberdrift.runtime.settings import load_settings
+from fiberdrift.runtime.settings import load_settings, read_context
 from ingest.formats.base.reading import ParsedFile
-from ingest.formats.reader import read_paths
+from ingest.formats.reader import messages_of, read_paths
 from ingest.wire.messages import Message, PortPoll, TraceMessage
 
 if TYPE_CHECKING:

@@ -10,10 +10,10 @@ from detector.model.errors import InputError, RejectKind
 from detector.model.formatting import describe_time
 from fiberdrift.cli.common.options import AtOption, DateOrderOption, DecimalOption, HostOption, PortOption
 from fiberdrift.cli.common.output import JsonOption, print_error, print_results
-from fiberdrift.pipeline.intake.files import read_context
 from fiberdrift.pipeline.intake.replay import original_bytes
 from fiberdrift.pipeline.intake.replay import replay as replay_one
 from fiberdrift.runtime.monitor import open_monitor
+from fiberdrift.runtime.settings import read_context
 from fiberdrift.services.upkeep.rejects import drop_rejects, kept_rejects, look_up_reject
 from fiberdrift.views.layout import Table
 

@@ -9,8 +9,7 @@ import typer
 from fiberdrift.cli.common.options import AtOption, DateOrderOption, DecimalOption, HostOption, PortOption
 from fiberdrift.cli.common.output import JsonOption, print_error
 from fiberdrift.cli.try_it.inspect_views import print_reading, print_records
-from fiberdrift.pipeline.intake.files import read_context
-from fiberdrift.runtime.settings import load_settings
+from fiberdrift.runtime.settings import load_settings, read_context
 from ingest.formats.base.reading import Refusal
 from ingest.formats.reader import read_paths
 

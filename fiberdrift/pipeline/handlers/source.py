@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from operator import itemgetter
 
-from baseline_store.stream.sources import save_sources
+from baseline_store.stream.heartbeat import save_sources
 from fiberdrift.runtime.batch import Batch
 from ingest.wire.messages import SourceReport
 

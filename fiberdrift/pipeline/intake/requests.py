@@ -9,9 +9,9 @@ from msgspec import Struct
 from alerts.render.explanation import DescribedExplanation, describe_explanation
 from detector.model.errors import InputError, OptionWording
 from fiberdrift.pipeline.intake.embedded import EmbeddedIntake
-from fiberdrift.pipeline.intake.files import read_context
 from fiberdrift.pipeline.intake.route import Intake, open_intake
 from fiberdrift.runtime.monitor import Monitor
+from fiberdrift.runtime.settings import read_context
 from fiberdrift.services.campaigns.planning.scope import check_places
 from fiberdrift.services.campaigns.reporting.summaries import CampaignSummary, campaigns_for_change
 from fiberdrift.services.campaigns.running.lifecycle import tick

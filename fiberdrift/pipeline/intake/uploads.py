@@ -20,9 +20,9 @@ from detector.model.errors import InputError, OptionWording, RejectKind
 from detector.model.links import Direction, Link, Strand
 from detector.model.stored import ComparedRetest
 from fiberdrift.pipeline.intake.embedded import handle_messages
-from fiberdrift.pipeline.intake.files import read_context
 from fiberdrift.pipeline.intake.replay import original_bytes
 from fiberdrift.runtime.monitor import Monitor
+from fiberdrift.runtime.settings import read_context
 from fiberdrift.services.campaigns.running.lifecycle import tick
 from fiberdrift.services.incidents import alerting
 from fiberdrift.services.lookup.labels import label_trace, match_label, trace_labels

@@ -72,7 +72,7 @@ def add_polls(batch: Batch, updates: Sequence[FeedUpdate], is_by_hand: bool = Fa
     connection = batch.connection
     before = {update.feed_id: (update.ledger.seen_at, update.ledger.settled_at) for update in updates}
     eventful, states, checkpoints, settled = [], [], {}, {}
-    for update, feed in _advanced(batch, updates):
+    for update, feed in _updated_feeds(batch, updates):
         feed_id, ledger = update.feed_id, update.ledger
         was_seen_at, was_settled_at = before[feed_id]
         tracks = feed.finish(ledger)
@@ -109,13 +109,13 @@ def replay_feeds(batch: Batch, names: Mapping[int, FeedName]) -> None:
     add_polls(batch, updates)
 
 
-def _advanced(batch: Batch, updates: Sequence[FeedUpdate]) -> Iterator[tuple[FeedUpdate, Feed]]:
+def _updated_feeds(batch: Batch, updates: Sequence[FeedUpdate]) -> Iterator[tuple[FeedUpdate, Feed]]:
     for chunk in chunked((update for update in updates if not update.redo_from), _FEEDS_AT_ONCE):
-        yield from zip(chunk, _go_on(batch, chunk), strict=True)
-    yield from ((update, _redo(batch, update, update.redo_from)) for update in updates if update.redo_from)
+        yield from zip(chunk, _extend_feeds(batch, chunk), strict=True)
+    yield from ((update, _replay_feed(batch, update, update.redo_from)) for update in updates if update.redo_from)
 
 
-def _go_on(batch: Batch, updates: Sequence[FeedUpdate]) -> list[Feed]:
+def _extend_feeds(batch: Batch, updates: Sequence[FeedUpdate]) -> list[Feed]:
     """For feeds whose new polls are their newest."""
     connection, settings, blobs = batch.connection, batch.settings.fabric, dict[int, bytes | None]()
 
@@ -146,7 +146,7 @@ def _go_on(batch: Batch, updates: Sequence[FeedUpdate]) -> list[Feed]:
     return list(feeds.values())
 
 
-def _redo(batch: Batch, update: FeedUpdate, redo_from: datetime) -> Feed:
+def _replay_feed(batch: Batch, update: FeedUpdate, redo_from: datetime) -> Feed:
     """Makes a feed's tracks and history again, from the last checkpoint before a poll that came out of order."""
     connection, feed_id, ledger = batch.connection, update.feed_id, update.ledger
     start = max((at for at in ledger.checkpoints if at < redo_from), default=None)

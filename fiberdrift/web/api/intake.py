@@ -13,16 +13,16 @@ from starlette.datastructures import UploadFile as FormFile
 from detector.model.bounds import MAX_FIBER, MAX_NAME_CHARS, MAX_NOTE_CHARS
 from detector.model.errors import InputError
 from detector.model.links import Direction
-from fiberdrift.pipeline.intake.files import messages_of, read_context
 from fiberdrift.pipeline.intake.requests import Receipt, campaigns_answering, send_for_places
 from fiberdrift.pipeline.intake.uploads import Uploaded, UploadOverrides, take_retests
+from fiberdrift.runtime.settings import read_context
 from fiberdrift.services.campaigns.reporting.summaries import CampaignSummary
 from fiberdrift.views.repairs import describe_backdated
 from fiberdrift.web.api.routing import ANY_FILE, MESSAGES, JsonBody, Time, api_router
 from fiberdrift.web.common.dependencies import RawBody, TheIntake, TheMonitor, uploaded_files
 from fiberdrift.web.common.fields import as_parameter
 from ingest.formats.base.reading import ParsedFile, Refusal
-from ingest.formats.reader import read_bytes
+from ingest.formats.reader import messages_of, read_bytes
 from ingest.wire import codec
 from ingest.wire.messages import COLDEST_C, HOTTEST_C, MAX_ENTRIES, MAX_LAUNCH_M, CoolingChange, Message, Temperature
 

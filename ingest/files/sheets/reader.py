@@ -12,8 +12,8 @@ from detector.model.errors import InputError, Option
 from ingest.files.sheets.cells import CellType, SheetOptions, Text, as_text
 from ingest.files.sheets.grids import Opener, is_workbook, open_grids
 from ingest.files.sheets.headers import Column, choose_headers, find_header, split_unit
-from ingest.files.sheets.table import Table, Worksheet
 from ingest.files.sheets.unused import UnreadCells, describe_clash, may_identify
+from ingest.files.sheets.worksheet import ParsedRows, Worksheet
 
 T = TypeVar("T")
 
@@ -33,38 +33,38 @@ def refuse(errors: Iterable[str | InputError]) -> None:
 
 @dataclass(frozen=True, slots=True)
 class Row:
-    _table: Table
+    _rows: ParsedRows
     _index: int
 
     def __getitem__(self, column: str) -> Any:
         """None where the cell is blank, or the sheet has no such column."""
-        values = self._table.values.get(column)
+        values = self._rows.values.get(column)
         return values[self._index] if values else None
 
     def has(self, column: str) -> bool:
-        return column in self._table.values
+        return column in self._rows.values
 
     @property
     def columns(self) -> Collection[str]:
-        return self._table.worksheet.header.found.keys()
+        return self._rows.worksheet.header.found.keys()
 
     @property
     def number(self) -> int:
         """The row's number, as a spreadsheet shows it."""
-        return self._table.numbers[self._index]
+        return self._rows.numbers[self._index]
 
     @property
     def place(self) -> str:
-        return f"{self._table.worksheet.place}: row {self.number}"
+        return f"{self._rows.worksheet.place}: row {self.number}"
 
     @property
     def unread(self) -> UnreadCells:
-        sheet = self._table.worksheet
-        cells = {header: self._table.cells[i][self._index] for i, header in sheet.unused.items()}
+        sheet = self._rows.worksheet
+        cells = {header: self._rows.cells[i][self._index] for i, header in sheet.unused.items()}
         return UnreadCells.of(cells, sheet.place, self.number)
 
     def header(self, column: str) -> str:
-        header = self._table.worksheet.header
+        header = self._rows.worksheet.header
         return header.cells[header.found[column].index] if column in header.found else column.removesuffix("#")
 
     def error(self, column: str, *cause: str | Option) -> InputError:
@@ -74,22 +74,22 @@ class Row:
 @dataclass(frozen=True)
 class Sheet:
     name: str
-    _tables: list[Table]
+    _parts: list[ParsedRows]
     notes: list[str]
     """Messages about the rows and columns that were not read."""
 
     def __iter__(self) -> Iterator[Row]:
-        return (Row(table, index) for table in self._tables for index in range(len(table.numbers)))
+        return (Row(part, index) for part in self._parts for index in range(len(part.numbers)))
 
     def __len__(self) -> int:
-        return sum(len(table.numbers) for table in self._tables)
+        return sum(len(part.numbers) for part in self._parts)
 
     def has(self, column: str) -> bool:
-        return any(column in table.values for table in self._tables)
+        return any(column in part.values for part in self._parts)
 
     def column(self, name: str) -> list[Any]:
         """Its values in the order of the rows, which is far quicker than asking each row."""
-        return list(chain.from_iterable(each.values.get(name) or [None] * len(each.numbers) for each in self._tables))
+        return list(chain.from_iterable(each.values.get(name) or [None] * len(each.numbers) for each in self._parts))
 
     def read_rows(self, read: Callable[[Row], T]) -> list[T]:
         """Goes on after a row that raises InputError, and then refuses all such rows together."""
@@ -108,23 +108,21 @@ class Sheet:
     @property
     def other_headers(self) -> list[str]:
         """The headers of the columns that have not been read."""
-        return list(dict.fromkeys(header for table in self._tables for header in table.worksheet.unused.values()))
+        return list(dict.fromkeys(header for part in self._parts for header in part.worksheet.unused.values()))
 
     def peek(self, header: str) -> set[str]:
         """The distinct texts under one of `other_headers`, which does not count as reading it."""
-        return {as_text(cell) for table, index in self._under(header) for cell in table.worksheet.filled(index, Text())}
+        return {as_text(cell) for part, index in self._under(header) for cell in part.worksheet.filled(index, Text())}
 
     def read_other(self, header: str, kind: CellType) -> str:
         """Reads one of `other_headers`, and returns the name that rows give its values by."""
-        for table, index in self._under(header):
-            table.values[f"{header}#"] = table.parse(index, kind, split_unit(header, kind)[1])
-        refuse(error for table in self._tables for _, error in table.errors)
+        for part, index in self._under(header):
+            part.values[f"{header}#"] = part.parse(index, kind, split_unit(header, kind)[1])
+        refuse(error for part in self._parts for _, error in part.errors)
         return f"{header}#"
 
-    def _under(self, header: str) -> list[tuple[Table, int]]:
-        return [
-            (each, cells.index(header)) for each in self._tables if header in (cells := each.worksheet.header.cells)
-        ]
+    def _under(self, header: str) -> list[tuple[ParsedRows, int]]:
+        return [(each, cells.index(header)) for each in self._parts if header in (cells := each.worksheet.header.cells)]
 
     def account_for_unused(self, subject: Callable[[Row], Hashable | None] | None = None) -> None:
         """Every reader's last step: notes the columns that it did not use, and refuses rows that only they tell apart.
@@ -138,13 +136,13 @@ class Sheet:
             self.note(f"did not use the columns {', '.join(unused)}")
 
     def _repeats(self, subject: Callable[[Row], Hashable | None] | None) -> Iterator[tuple[Row, Row]]:
-        for table in self._tables:
-            rows = (Row(table, index) for index in range(len(table.numbers)))
-            read = zip(*(table.cells[index] for index in table.worksheet.used), strict=True)
+        for part in self._parts:
+            rows = (Row(part, index) for index in range(len(part.numbers)))
+            read = zip(*(part.cells[index] for index in part.worksheet.used), strict=True)
             first: dict[Hashable, int] = {}
             for index, key in enumerate(map(subject, rows) if subject else read):
                 if key is not None and (earlier := first.setdefault(key, index)) != index:
-                    yield Row(table, earlier), Row(table, index)
+                    yield Row(part, earlier), Row(part, index)
 
 
 def is_sheet(data: bytes, columns: Sequence[Column], options: SheetOptions | None = None) -> bool:
@@ -168,7 +166,7 @@ def read_sheet(name: str, data: bytes, columns: Sequence[Column], options: Sheet
         for piece in worksheet.pieces(sheet.notes, math.inf):
             for whole, part in zip(cells, piece, strict=True):
                 whole += part
-        sheet._tables.append(_checked(Table(worksheet, list(cells))))
+        sheet._parts.append(_checked(ParsedRows(worksheet, list(cells))))
     return sheet
 
 
@@ -182,7 +180,7 @@ def read_in_pieces(
                 pickle.dump(piece, waiting)
             waiting.seek(0)
             while waiting.peek():
-                yield Sheet(name, [_checked(Table(worksheet, pickle.load(waiting)))], notes)
+                yield Sheet(name, [_checked(ParsedRows(worksheet, pickle.load(waiting)))], notes)
 
 
 def _worksheets(
@@ -195,6 +193,6 @@ def _worksheets(
             yield Worksheet(place, grid, header, columns, options)
 
 
-def _checked(table: Table) -> Table:
-    refuse(error for _, error in sorted(table.errors, key=lambda error: error[0]))
-    return table
+def _checked(part: ParsedRows) -> ParsedRows:
+    refuse(error for _, error in sorted(part.errors, key=lambda error: error[0]))
+    return part

@@ -28,7 +28,7 @@ def stated_time(prefix: str, context: ReadContext) -> datetime | None:
         if moment := _moment(stamp.groupdict(), context):
             return moment
     epoch = _EPOCH.search(prefix)
-    return datetime.fromtimestamp(float(epoch[1]), UTC) if epoch else None
+    return parse_date(epoch[1], UTC) if epoch else None
 
 
 def uptime_s(prefix: str) -> float | None:

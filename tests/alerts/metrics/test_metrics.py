@@ -7,8 +7,8 @@ from alerts.metrics import render_metrics
 from alerts.metrics.catalog import Metric
 from baseline_store.campaigns.records import open_campaigns
 from baseline_store.samples.unused_polls import save_unused_polls
+from baseline_store.stream.heartbeat import save_sources
 from baseline_store.stream.offsets import save_lag
-from baseline_store.stream.sources import save_sources
 from baseline_store.stream.tallies import Tally, add_to_tallies
 from detector.model.assessment import Cause, State
 from detector.model.campaigns import CampaignScope

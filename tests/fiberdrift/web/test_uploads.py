@@ -7,8 +7,8 @@ import pytest
 from baseline_store.stream.rejects import get_reject, list_rejects
 from detector.model.errors import InputError
 from detector.model.links import Link
-from fiberdrift.pipeline.intake.files import read_context
 from fiberdrift.pipeline.intake.replay import original_bytes, replay
+from fiberdrift.runtime.settings import read_context
 from fiberdrift.simulate import shoot_sor
 from ingest.wire import codec
 from tests.support.fabric import LINK, ROUTE, Fabric, poll

@@ -124,7 +124,7 @@ class Worksheet:
 
 
 @dataclass
-class Table:
+class ParsedRows:
     """A worksheet's rows, or a piece of them, with the values of each column that has been read."""
 
     worksheet: Worksheet
