@@ -8,7 +8,7 @@ Every pair has its own route, instrument and set-up, and goes through a SOR file
 import argparse
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, ProcessPoolExecutor
 from statistics import NormalDist, fmean
 from typing import Any, NamedTuple
@@ -65,10 +65,15 @@ class Outcome(NamedTuple):
 
 def run(trial: Trial) -> Outcome:
     pair = random_pair(trial.seed, trial.fault, loss_db=trial.loss_db, direction=trial.direction)
-    if not trial.has_siblings:
-        return judged(trial, pair, compare_files(pair))
-    siblings = [compare_files(random_pair(trial.seed, "none", strand=strand)) for strand in range(1, STRANDS)]
-    return judged(trial, pair, with_siblings(pair, compare_files(pair), siblings))
+    return judged(trial, pair, compare_files(pair))
+
+
+def run_among_siblings(seed: int) -> list[Outcome]:
+    """One strand of a trunk with each small fault in turn. The others are sound."""
+    siblings = [compare_files(random_pair(seed, "none", strand=strand)) for strand in range(1, STRANDS)]
+    trials = (Trial(seed, fault, size_db, has_siblings=True) for size_db in SIBLING_SIZES_DB for fault in LOSS_FAULTS)
+    pairs = ((trial, random_pair(seed, trial.fault, loss_db=trial.loss_db)) for trial in trials)
+    return [judged(trial, pair, with_siblings(pair, compare_files(pair), siblings)) for trial, pair in pairs]
 
 
 def run_trunk(seed: int) -> list[Outcome]:
@@ -140,10 +145,10 @@ class Trials:
         self.wrong += (outcome for outcome in outcomes if outcome.extra or not outcome.is_right)
         return outcomes
 
-    def run_trunks(self, count: int) -> list[Outcome]:
+    def run_trunks(self, count: int, run_one: Callable[[int], list[Outcome]]) -> list[Outcome]:
         seeds = range(self._seed, self._seed + count)
         self._seed += count
-        outcomes = [each for trunk in self._pool.map(run_trunk, seeds, chunksize=5) for each in trunk]
+        outcomes = [each for trunk in self._pool.map(run_one, seeds, chunksize=5) for each in trunk]
         self.wrong += (each for each in outcomes if not each.is_right)
         return outcomes
 
@@ -247,12 +252,13 @@ def report_other_end(trials: Trials, count: int) -> None:
         print(f"| {name} |", " | ".join(f"{percent([o.is_right for o in g])} of {len(g):,}" for g in groups), "|")
 
 
-def report_siblings(trials: Trials, trunks: int, count: int) -> None:
-    report_healthy(trials.run_trunks(trunks), f"pairs in trunks of {STRANDS}")
-    for size_db in SIBLING_SIZES_DB if count else ():
-        found = {fault: trials.run(count, fault, size_db, has_siblings=True) for fault in ("dirty", "shifted")}
-        shares = (f"{fault} {percent([o.is_right for o in outcomes])}" for fault, outcomes in found.items())
-        print(f"Found at {size_db} dB with siblings, of {count} each:", ", ".join(shares), flush=True)
+def report_siblings(trials: Trials, count: int) -> None:
+    print(f"\nFound with {STRANDS - 1} siblings, of {count} trunks:\n")
+    print("| added loss |", " | ".join(LOSS_FAULTS), "|\n" + "|---" * (len(LOSS_FAULTS) + 1) + "|")
+    outcomes = trials.run_trunks(count, run_among_siblings)
+    for size_db in SIBLING_SIZES_DB:
+        found = ([o.is_right for o in outcomes if o.trial[1:3] == (fault, size_db)] for fault in LOSS_FAULTS)
+        print(f"| {size_db:.2f} dB |", " | ".join(map(percent, found)), "|")
 
 
 def main() -> None:
@@ -260,7 +266,7 @@ def main() -> None:
     parser.add_argument("--healthy", type=int, default=10_000, help="healthy pairs")
     parser.add_argument("--trunks", type=int, default=100, help=f"healthy trunks of {STRANDS} strands")
     parser.add_argument("--per-size", type=int, default=50, help="pairs for each fault and size")
-    parser.add_argument("--with-siblings", type=int, default=50, help="faulty strands in trunks, for each size")
+    parser.add_argument("--with-siblings", type=int, default=50, help="trunks with one faulty strand")
     parser.add_argument("--sizes", default=SIZES_DB, help="added losses in dB, with commas between")
     parser.add_argument("--seed", type=int, default=0, help="the first seed")
     parser.add_argument("--jobs", type=int, default=1)
@@ -275,7 +281,9 @@ def main() -> None:
             report_large_losses(trials, options.per_size)
             report_other_end(trials, options.per_size)
         if options.trunks:
-            report_siblings(trials, options.trunks, options.with_siblings)
+            report_healthy(trials.run_trunks(options.trunks, run_trunk), f"pairs in trunks of {STRANDS}")
+        if options.with_siblings:
+            report_siblings(trials, options.with_siblings)
     for each in trials.wrong if options.misses else ():
         print(f"{each.trial} {each.setup}: {each.verdict} {each.detail}")
 

@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Sequence
-from statistics import median
+from statistics import NormalDist, median_low
 from typing import NamedTuple
 
 from detector.model.findings import Comparison, EndReading
 from detector.model.settings import DetectorSettings
+from detector.otdr.cells import QUIETEST_DB
 from detector.otdr.noise import threshold_chi2
 from detector.otdr.pairing import Pairing
 from detector.otdr.setup import LONE, SameCords
@@ -18,9 +19,11 @@ BACKSCATTER_SPREAD_DB = 0.04
 
 _OTHER_CORD_DB = math.sqrt(2) * BACKSCATTER_SPREAD_DB
 _BOTH_CORDS_CHANCE = 0.25
+_SAME_LENGTH_CHANCE = 0.02
+"""That a cord is another though both cords have their old lengths."""
 _SAME_CORD_M = 0.25
 """Two readings of one cord's length agree to within this."""
-_MEDIAN_VARIANCE = math.pi / 2
+_SOUND_CHI2 = 9.0
 _SHARED_PLACES = 24
 """A shared offset that is taken for a fault alarms on twelve strands at once, at either end."""
 _NEAR_FLOOR = 0.7
@@ -39,6 +42,13 @@ _NEW_MATING = Prior(0.0, 1.0)
 """Where a part meets another cord than at its baseline, its loss may be anything."""
 
 
+class _Offset(NamedTuple):
+    """What other traces with the same cords read at an end connector."""
+
+    mean_db: float
+    variance: float
+
+
 def end_priors(pairing: Pairing, same_cords: SameCords) -> tuple[Prior, Prior]:
     """At the link's first connector and at its last."""
     others = [pairing.is_own_end(at) and pairing.is_other_cord(at) for at in (0, 1)]
@@ -47,14 +57,27 @@ def end_priors(pairing: Pairing, same_cords: SameCords) -> tuple[Prior, Prior]:
     for at in 0, 1:
         # Cords are carried in pairs, so one of another length casts doubt on the other too.
         chance = 1.0 if others[at] else _BOTH_CORDS_CHANCE * others[1 - at]
-        sigma_db = math.sqrt(mating_db**2 + chance * _OTHER_CORD_DB**2)
-        prior = Prior(0.0, sigma_db, may_be_cord=chance > 0 and not pairing.is_mirrored)
         if not pairing.is_own_end(at):
-            prior = _NEW_MATING
-        elif same_cords != LONE and not pairing.is_mirrored:
-            prior = _learned(same_cords, at, pairing.cords_m[at]) or prior
-        priors.append(prior)
+            priors.append(_NEW_MATING)
+        elif (
+            same_cords is not LONE and not pairing.is_mirrored and (read := _read(same_cords, at, pairing.cords_m[at]))
+        ):
+            cord = _of_the_cord(read, chance or _SAME_LENGTH_CHANCE)
+            priors.append(Prior(cord.mean_db, math.sqrt(mating_db**2 + cord.variance)))
+        else:
+            sigma_db = math.sqrt(mating_db**2 + chance * _OTHER_CORD_DB**2)
+            priors.append(Prior(0.0, sigma_db, may_be_cord=chance > 0 and not pairing.is_mirrored))
     return priors[0], priors[1]
+
+
+def _of_the_cord(read: _Offset, chance: float) -> _Offset:
+    """The cord's own offset, by Bayes' rule. It is another cord with some `chance`, and the same one has none."""
+    variance = read.variance + _OTHER_CORD_DB**2
+    other = chance * NormalDist(0, math.sqrt(variance)).pdf(read.mean_db)
+    same = (1 - chance) * NormalDist(0, math.sqrt(read.variance)).pdf(read.mean_db)
+    chance, share = other / (other + same) if same else 1.0, _OTHER_CORD_DB**2 / variance
+    mean_db = share * read.mean_db
+    return _Offset(chance * mean_db, chance * (share * read.variance + (1 - chance) * mean_db**2))
 
 
 def cords_are_in_doubt(lone: Comparison, settings: DetectorSettings) -> bool:
@@ -69,36 +92,39 @@ def cords_are_in_doubt(lone: Comparison, settings: DetectorSettings) -> bool:
 def may_change_verdict(result: Comparison, same_cords: SameCords, settings: DetectorSettings) -> bool:
     """Whether an end connector has a finding that the other traces may explain, or may have one that they show."""
     for end, reading in enumerate(result.end_readings):
-        if reading and (prior := _learned(same_cords, end, (reading.baseline_cord_m, reading.cord_m))):
+        if reading and (read := _read(same_cords, end, (reading.baseline_cord_m, reading.cord_m))):
             found_db = reading.change_db if result.findings or result.improvements else 0.0
-            if max(abs(found_db), abs(reading.change_db - prior.mean_db)) > _NEAR_FLOOR * settings.floor_db:
+            if max(abs(found_db), abs(reading.change_db - read.mean_db)) > _NEAR_FLOOR * settings.floor_db:
                 return True
     return False
 
 
-def _learned(same_cords: SameCords, end: int, cords_m: tuple[float, float]) -> Prior | None:
+def _read(same_cords: SameCords, end: int, cords_m: tuple[float, float]) -> _Offset | None:
     own, opposite = _alike(same_cords.siblings[end], cords_m), _alike(same_cords.opposite[end], cords_m)
     # A cord shows at whichever connector it meets, and a fault only adds loss. So the lesser offset is the cord's.
-    if shared := [prior for each in (own, opposite) if (prior := _as_siblings(each))]:
+    if shared := [read for each in (own, opposite) if (read := _as_siblings(each))]:
         return min(shared)
     if pooled := _as_siblings(own + opposite):
         return pooled
     # With the baseline's own cords an earlier re-test has nothing to add, and might only hide a slow drift.
     earlier = _alike(same_cords.earlier[end], cords_m) if abs(cords_m[0] - cords_m[1]) > _SAME_CORD_M else []
     # The first re-test with these cords shows their offset. A later one would let a slow drift through.
-    return Prior(earlier[0].change_db, math.hypot(REMATED_DB, earlier[0].noise_db)) if earlier else None
+    return _Offset(earlier[0].change_db, max(earlier[0].noise_db, QUIETEST_DB) ** 2) if earlier else None
 
 
 def _alike(readings: Sequence[EndReading], cords_m: tuple[float, float]) -> list[EndReading]:
     return [each for each in readings if math.dist(cords_m, (each.baseline_cord_m, each.cord_m)) < _SAME_CORD_M]
 
 
-def _as_siblings(readings: Sequence[EndReading]) -> Prior | None:
+def _as_siblings(readings: Sequence[EndReading]) -> _Offset | None:
     """What the other strands share is the cord, unless it is more than any cord could cause."""
     if len(readings) < _FEWEST_SIBLINGS:
         return None
-    shared_db = median(each.change_db for each in readings)
-    if shared_db**2 > threshold_chi2(_SHARED_PLACES) * _OTHER_CORD_DB**2:
+    middle_db = median_low(each.change_db for each in readings)
+    if middle_db**2 > threshold_chi2(_SHARED_PLACES) * _OTHER_CORD_DB**2:
         return None
-    scatter = REMATED_DB**2 + median(each.noise_db for each in readings) ** 2
-    return Prior(shared_db, math.sqrt(REMATED_DB**2 + _MEDIAN_VARIANCE * scatter / len(readings)))
+    # A faulty sibling stands apart from the rest, and is left out.
+    variances = [(each.change_db, REMATED_DB**2 + each.noise_db**2) for each in readings]
+    sound = [(db, 1 / variance) for db, variance in variances if (db - middle_db) ** 2 < _SOUND_CHI2 * variance]
+    weight = sum(weight for _, weight in sound)
+    return _Offset(sum(db * weight for db, weight in sound) / weight, 1 / weight)

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import msgspec
 import pytest
 from pytest import approx
 
@@ -39,6 +40,25 @@ def test_siblings_show_a_small_loss_that_other_cords_would_hide(at_m):
     assert retested(0, after).verdict is Verdict.OK
     (finding,) = retested(0, after, same_cords=siblings()).findings
     assert (finding.distance_m, finding.added_loss_db) == (approx(at_m, abs=0.3), approx(0.14, abs=0.05))
+
+
+def among_siblings(*changes_db, cord_m=100.0):
+    """What is taken off the first connector's reading, for the baseline's own cords or others."""
+    otdr, worn = replace(FIRST, launch_m=cord_m), shifted_connector(STRANDS[0], 0, 0.6)
+    lone = retested(0, worn, otdr)
+    near = [msgspec.structs.replace(lone.end_readings[0], change_db=db, noise_db=0.005) for db in changes_db]
+    (finding,) = retested(0, worn, otdr, same_cords=SameCords(siblings=(near, []))).findings
+    return lone.findings[0].added_loss_db - finding.added_loss_db
+
+
+def test_the_scatter_of_siblings_is_no_offset_of_the_baselines_own_cords():
+    scattered_db = 0.04, 0.02, 0.0, 0.03, 0.01
+    assert among_siblings(*scattered_db) == approx(0, abs=0.003)
+    assert among_siblings(*scattered_db, cord_m=70) == approx(0.02, abs=0.003)
+
+
+def test_a_faulty_sibling_is_no_part_of_the_cords_offset():
+    assert among_siblings(0.05, 0.07, 0.06, 0.5, cord_m=70) == approx(0.06, abs=0.005)
 
 
 def test_an_offset_that_the_strands_share_is_the_cord():
