@@ -18,9 +18,9 @@ from pathlib import Path
 
 import otdrparser
 
-from detector.model.findings import Comparison
-from detector.otdr import TraceFit, TraceSetup, compare_with_fit, fit_trace, unpack_fit
+from detector.otdr import Retest, TraceFit, TraceSetup, compare_all, fit_trace, unpack_fit
 from fiberdrift import compare
+from fiberdrift.pipeline.streaming.agents import BATCH_MESSAGES
 from fiberdrift.services.compare.pairs import Pair, pair_folders
 from fiberdrift.simulate import OS2, Otdr, bend, make_route, shoot_sor
 from fiberdrift.simulate.labelled import random_pair
@@ -62,10 +62,13 @@ def packed_fit(baseline: str) -> bytes:
     return fit.pack() if isinstance(fit, TraceFit) else b""
 
 
-def compare_stored(baseline: str, retest: str, packed: bytes) -> Comparison:
-    """As in the monitor, the baseline's file is read only where it has no fit."""
-    setup = TraceSetup()
-    return compare_with_fit(unpack_fit(packed, setup) or fit_trace(read_trace(baseline), setup), read_trace(retest))
+def compare_stored(stored: list[tuple[str, str, bytes]]) -> None:
+    """In batches, as the monitor does. A baseline's file is read only where it has no fit."""
+    setup, size = TraceSetup(), BATCH_MESSAGES["traces"]
+    for batch in (stored[at : at + size] for at in range(0, len(stored), size)):
+        traces = [read_trace(retest) for _, retest, _ in batch]
+        fits = [unpack_fit(packed, setup) or fit_trace(read_trace(baseline), setup) for baseline, _, packed in batch]
+        compare_all(list(map(Retest, fits, traces)))
 
 
 def report_ratio(folder: Path, rounds: int) -> bool:
@@ -75,7 +78,7 @@ def report_ratio(folder: Path, rounds: int) -> bool:
         "otdrparser, reading": lambda: cpu_s(partial(parse_with_otdrparser, pairs)),
         "reading": lambda: cpu_s(lambda: all(read_trace(path) for pair in pairs for path in pair)),
         "reading and comparing": lambda: cpu_s(lambda: all(compare(*pair) for pair in pairs)),
-        "the same, against a stored fit": lambda: cpu_s(lambda: all(compare_stored(*each) for each in stored)),
+        "the same, against a stored fit": lambda: cpu_s(partial(compare_stored, stored)),
         "the command, with start-up": partial(command_cpu_s, folder),
     }
     # Rounds alternate, so that a busy spell slows every job alike.

@@ -1,7 +1,7 @@
 """Signal processing on OTDR traces. docs/detection.md gives the method and its limits."""
 
 from detector.otdr.baseline import TraceFit, fit_trace, unpack_fit
-from detector.otdr.comparison import compare, compare_with_fit
+from detector.otdr.comparison import Retest, compare, compare_all, compare_with_fit
 from detector.otdr.coverage import proves_open_end
 from detector.otdr.decision import with_opposite_baseline
 from detector.otdr.layout import LONGEST_PATCH_CORD_M, Unusable
@@ -14,11 +14,13 @@ __all__ = [
     "LONGEST_PATCH_CORD_M",
     "WEAKEST_FLAT_END_DB",
     "Part",
+    "Retest",
     "SameCords",
     "TraceFit",
     "TraceSetup",
     "Unusable",
     "compare",
+    "compare_all",
     "compare_with_fit",
     "cords_are_in_doubt",
     "event_table",

@@ -99,7 +99,10 @@ def _decoded(_: type, stored: Any) -> Floats:
     if len(stored) == 2:
         return np.array(stored[0]).repeat(stored[1]) if stored[0] else np.empty(0)
     top_db, kind, steps = stored
-    return np.frombuffer(steps, kind).astype(np.float64) * -_STEP_DB + float(top_db)
+    levels_db = np.frombuffer(steps, kind).astype(np.float64)
+    levels_db *= -_STEP_DB
+    levels_db += top_db
+    return levels_db
 
 
 _ENCODER, _DECODER = msgpack.Encoder(enc_hook=_encoded), msgpack.Decoder(TraceFit, dec_hook=_decoded)

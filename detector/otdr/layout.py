@@ -2,7 +2,6 @@
 
 import math
 from enum import Enum
-from functools import cached_property
 
 from msgspec import Struct
 
@@ -24,7 +23,7 @@ class Unusable(Enum):
     TOO_MANY_PEAKS = f"has more than the limit of {MOST_PEAKS:,} reflections"
 
 
-class Layout(Struct, array_like=True, dict=True, eq=False):
+class Layout(Struct, array_like=True, eq=False):
     """Places are in meters after the first sample."""
 
     cells: Cells
@@ -44,7 +43,7 @@ class Layout(Struct, array_like=True, dict=True, eq=False):
     """Steps with no peak. They take as long to find as all the rest, so `elements.joints_m` finds them on demand."""
     known_lag_m: float | None = None
 
-    @cached_property
+    @property
     def connectors(self) -> list[Peak]:
         return [peak for peak in self.peaks if not peak.ghost]
 

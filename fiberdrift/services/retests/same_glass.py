@@ -18,11 +18,12 @@ from detector.model.setups import Setup
 from detector.model.stored import Baseline, ComparedRetest, StoredRetest, StoredTrace
 from detector.model.trace import Trace, has_any_excerpt, is_same_acquisition
 from detector.otdr import (
+    Retest,
     SameCords,
     TraceFit,
     TraceSetup,
     Unusable,
-    compare_with_fit,
+    compare_all,
     cords_are_in_doubt,
     fit_trace,
     may_change_verdict,
@@ -73,11 +74,13 @@ class SameGlass:
     def compare(self, pairs: Sequence[tuple[StoredRetest, Baseline]]) -> dict[int, Comparison]:
         """Each as a lone pair, by the re-test's id."""
         self._load(pairs)
-        results = {retest.id: self._compare(retest, baseline) for retest, baseline in pairs}
+        compared = compare_all([self._against(*pair) for pair in pairs], self._batch.settings.detector)
+        results = {retest.id: result for (retest, _), result in zip(pairs, compared, strict=True)}
         for retest, baseline in pairs:
             if results[retest.id].from_other_end and (opposite := self._opposite(baseline)):
                 self._load([(retest, opposite)])
-                results[retest.id] = with_opposite_baseline(results[retest.id], self._compare(retest, opposite))
+                (direct,) = compare_all([self._against(retest, opposite)], self._batch.settings.detector)
+                results[retest.id] = with_opposite_baseline(results[retest.id], direct)
         return results
 
     def compare_with_siblings(self, saved: Iterable[tuple[StoredRetest, Comparison]]) -> dict[int, Comparison]:
@@ -100,23 +103,23 @@ class SameGlass:
         baselines = baselines_by_id(connection, (each.baseline_id for each, _ in asked if each.baseline_id))
         pairs = [(each, baselines[each.baseline_id], cords) for each, cords in asked if each.baseline_id]
         self._load([(each, baseline) for each, baseline, _ in pairs])
+        compared = compare_all([self._against(*pair) for pair in pairs], settings)
         results = [
             (each, baseline, result, None)
-            for each, baseline, cords in pairs
-            if not each.has_samples_of(baseline) and (result := self._compare(each, baseline, cords)) != each.result
+            for (each, baseline, _), result in zip(pairs, compared, strict=True)
+            if not each.has_samples_of(baseline) and result != each.result
         ]
         save_comparisons(connection, results, self._batch.now)
         for link_id in {each.link_id for each, *_ in results}:
             mark_results_changed(connection, link_id)
         return {each.id: result for each, _, result, _ in results}
 
-    def _compare(self, retest: StoredRetest, baseline: Baseline, same_cords: SameCords = _LONE) -> Comparison:
+    def _against(self, retest: StoredRetest, baseline: Baseline, same_cords: SameCords = _LONE) -> Retest:
         setup = retest.setup or Setup()
-        return compare_with_fit(
+        return Retest(
             self._fits[baseline.id],
             self.traces[retest.sha256],
             TraceSetup(launch_m=retest.launch_m, receive_m=setup.receive_m, is_mated_anew=setup.is_mated_anew),
-            settings=self._batch.settings.detector,
             budget_db=self.links[retest.link_id].budget_db,
             same_cords=same_cords,
         )
