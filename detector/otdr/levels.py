@@ -85,9 +85,14 @@ class Term(Struct, eq=False, gc=False):
 
     def absorb(self, other: "Term") -> None:
         """`other` begins no earlier."""
-        self.right = max(self.right, other.right)
-        self.tail_db, self.slow_tail_db = max(self.tail_db, other.tail_db), max(self.slow_tail_db, other.slow_tail_db)
-        self.prior_db = math.hypot(self.prior_db, other.prior_db)
+        if other.right > self.right:
+            self.right = other.right
+        if other.tail_db > self.tail_db:
+            self.tail_db = other.tail_db
+        if other.slow_tail_db > self.slow_tail_db:
+            self.slow_tail_db = other.slow_tail_db
+        if other.prior_db:
+            self.prior_db = math.hypot(self.prior_db, other.prior_db)
         self.parts_reels |= other.parts_reels
         self.is_required |= other.is_required
 

@@ -96,8 +96,8 @@ class Pairing:
     def connector_at(self, place_m: float) -> Peak | None:
         """The baseline's, where it has a peak."""
         nearest, least_m = None, self.tolerance_m
-        for peak in self.baseline.connectors:
-            if (off_m := abs(peak.place_m - place_m)) <= least_m:
+        for peak in self.baseline.peaks:
+            if (off_m := abs(peak.place_m - place_m)) <= least_m and not peak.ghost:
                 nearest, least_m = peak, off_m
         return nearest
 

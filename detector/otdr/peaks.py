@@ -119,10 +119,12 @@ def _measure(cells: Cells, foot: int, window: list[float], base_db: float, noise
     first = (foot - 1) * size
     samples = cells.samples_db[first : (foot + max(clear - 1, PULSE)) * size].tolist()
     highest_db = max(samples[size:])
+    summit, first_top_end = samples.index(highest_db, size), (top + 2) * size
     height_db = highest_db + trend_db - base_db
     # The place is that of the first top, though a higher one may have merged with it.
-    onset = _onset(samples[: (top + 2) * size], size, max(window[0], base_db) - trend_db)
-    place_m, summit_m = (first + onset) * cells.spacing_m, (first + samples.index(highest_db, size)) * cells.spacing_m
+    first_top = summit if summit < first_top_end else samples.index(max(samples[size:first_top_end]), size)
+    onset = _onset(samples, first_top, max(window[0], base_db) - trend_db)
+    place_m, summit_m = (first + onset) * cells.spacing_m, (first + summit) * cells.spacing_m
     reflectance = reflectance_db(height_db, cells.pulse_backscatter_db)
     clipped = highest_db >= cells.highest_db - _CEILING_DB and height_db > LARGEST_GAIN_DB and _is_flat(samples, size)
     return Peak(place_m, summit_m, (foot + clear) * cells.cell_m, base_db, height_db, reflectance, clipped)
@@ -149,11 +151,9 @@ def _recovery(levels: list[float], start: int, noise_db: float) -> int:
     return len(levels)
 
 
-def _onset(samples: list[float], start: int, foot_db: float) -> float:
-    """Where the samples last rise through the foot's share of their highest level from `start` on."""
-    top_db = max(samples[start:])
-    level_db = foot_db + (top_db - foot_db) * _FOOT_SHARE
-    at = samples.index(top_db, start)
+def _onset(samples: list[float], top: int, foot_db: float) -> float:
+    """Where the samples last rise through the foot's share of a top."""
+    at, level_db = top, foot_db + (samples[top] - foot_db) * _FOOT_SHARE
     while at > 0 and samples[at - 1] > level_db:
         at -= 1
     if at == 0 or samples[at] <= samples[at - 1]:
@@ -176,8 +176,8 @@ def tail_db(peak: Peak, cancelled_by: Peak | None = None) -> float:
     """The most by which the receiver's recovery from a peak can lift the backscatter just past its dead zone."""
     excess = power(peak.height_db) * (_CLIPPED_BY if peak.clipped else 1.0)
     if cancelled_by is not None:
-        excess = max(excess - power(cancelled_by.height_db), 0.0)
-    return 5 * math.log10(1 + _TAIL_SHARE * excess)
+        excess -= power(cancelled_by.height_db)
+    return 5 * math.log10(1 + _TAIL_SHARE * excess) if excess > 0 else 0.0
 
 
 def slow_tail(cells: Cells, end: Peak | None) -> float:
