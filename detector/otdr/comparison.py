@@ -8,7 +8,7 @@ from detector.model.settings import DetectorSettings
 from detector.model.trace import Trace
 from detector.otdr.baseline import TraceFit, fit_trace
 from detector.otdr.decision import decide
-from detector.otdr.hypotheses import Hypothesis, fit, likelier, may_be_from_other_end, scan
+from detector.otdr.hypotheses import Hypothesis, fit, likelier, may_be_from_other_end, overlay, scan
 from detector.otdr.layout import Layout, Unusable, survey
 from detector.otdr.pairing import align
 from detector.otdr.setup import LONE, Part, SameCords, TraceSetup
@@ -79,7 +79,8 @@ def _surveyed(retest: Retest) -> _Surveyed | Comparison:
 
 def _explained(pairs: Sequence[_Surveyed], settings: DetectorSettings) -> list[Hypothesis]:
     aligned = [align(baseline, retest.trace, layout, retest.setup, retest.part) for retest, baseline, layout in pairs]
-    fitted = [fit(pairing, settings, each.retest.same_cords) for pairing, each in zip(aligned, pairs, strict=True)]
+    overlaid = [overlay(it, settings, each.retest.same_cords) for it, each in zip(aligned, pairs, strict=True)]
+    fitted = [fit(each) for each in overlaid]
     return [scan(each, settings) for each in fitted]
 
 

@@ -1,4 +1,4 @@
-"""The added loss along a link: the baseline less the re-test, on one grid, fitted with the baseline's elements."""
+"""The added loss along a link: the baseline less the re-test, on one grid, with a term for each of its elements."""
 
 import math
 from dataclasses import dataclass
@@ -52,7 +52,7 @@ class Difference:
         return self.levels.mean(first.right, min(first.right + WINDOW_CELLS, second.left))[0]
 
 
-def fit_difference(pairing: Pairing, reflections: list[Reflection], ends: tuple[Prior, Prior]) -> Difference | None:
+def difference_of(pairing: Pairing, reflections: list[Reflection], ends: tuple[Prior, Prior]) -> Difference | None:
     """`ends` is what to expect at the link's two end connectors. None where the traces share too little backscatter."""
     baseline, retest, span, shift_m = pairing.baseline, pairing.retest, pairing.span, pairing.match.shift_m
     # The grid is of the baseline's own cells, as many at a time as come nearest to the re-test's.

@@ -8,7 +8,7 @@ from detector.model.findings import EndReading, Verdict
 from detector.model.settings import DetectorSettings
 from detector.otdr import coverage
 from detector.otdr.changes import Feature, FittedLoss, dimmed, find_changes, peak_sigma_m
-from detector.otdr.difference import Difference, fit_difference
+from detector.otdr.difference import Difference, difference_of
 from detector.otdr.dimming import Dimming, find_dimming
 from detector.otdr.levels import Term
 from detector.otdr.pairing import Pairing
@@ -91,7 +91,7 @@ class Hypothesis:
         return readings[0], readings[1]
 
 
-def fit(pairing: Pairing, settings: DetectorSettings, same_cords: SameCords) -> Hypothesis:
+def overlay(pairing: Pairing, settings: DetectorSettings, same_cords: SameCords) -> Hypothesis:
     """Hold the re-test's reflections and its levels against the baseline's elements."""
     dimming = find_dimming(pairing)
     if reason := (None if dimming else coverage.link_not_reached(pairing)) or coverage.same_fall(pairing):
@@ -102,7 +102,14 @@ def fit(pairing: Pairing, settings: DetectorSettings, same_cords: SameCords) -> 
     if not doubt and (reason := other_route(pairing, sure, goes_on=dimming is not None)):
         return Hypothesis(pairing, (Verdict.WRONG_FIBER, reason))
     ends, refusal = end_priors(pairing, same_cords), (Verdict.INCONCLUSIVE, doubt) if doubt else None
-    return Hypothesis(pairing, refusal, dimming, reflections, ends, fit_difference(pairing, sure, ends))
+    return Hypothesis(pairing, refusal, dimming, reflections, ends, difference_of(pairing, sure, ends))
+
+
+def fit(overlaid: Hypothesis) -> Hypothesis:
+    """Measure the noise, and the added loss at each of the baseline's elements."""
+    if overlaid.difference:
+        overlaid.difference.levels.fit()
+    return overlaid
 
 
 def scan(fitted: Hypothesis, settings: DetectorSettings) -> Hypothesis:

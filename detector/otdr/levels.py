@@ -131,7 +131,10 @@ class Wander(Struct, frozen=True, gc=False):
 
 
 class Levels:
-    """`gaps` are the zones and steps, in order and apart. The first and the last stand for the two ends."""
+    """`gaps` are the zones and steps, in order and apart. The first and the last stand for the two ends.
+
+    Nothing is measured before `fit`.
+    """
 
     def __init__(self, loss_db: Floats, noise_db: Floats, zones: list[Term], wander: Wander) -> None:
         self.loss_db, self.noise_db, self.wander = loss_db, noise_db, wander
@@ -147,10 +150,10 @@ class Levels:
         weights = np.reciprocal(noise_db * noise_db)
         np.add.accumulate(weights, out=self.sums[0, 1:])
         np.add.accumulate(weights * loss_db, out=self.sums[1, 1:])
-        self.fit_with(self.measured_factor())
 
-    def fit_with(self, factor: float) -> None:
-        self.factor = factor
+    def fit(self, factor: float | None = None) -> None:
+        """`factor` spares a second call of `measured_factor`."""
+        self.factor = factor or self.measured_factor()
         for start, stop in self.sections:
             if stop - start > _LONG_WINDOWS * self.wander.window_cells:
                 self._cut_at_likely_steps(start, stop)

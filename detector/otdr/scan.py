@@ -50,7 +50,7 @@ def scan_levels(levels: Levels, smallest: Smallest) -> None:
     scan.run()
     # Steps inflate the noise as it was first measured, and may have hidden smaller ones.
     if len(levels.gaps) > zones + 1 and (factor := levels.measured_factor()) < _QUIETER * levels.factor:
-        levels.fit_with(factor)
+        levels.fit(factor)
         scan.run()
 
 
