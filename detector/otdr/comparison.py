@@ -80,8 +80,8 @@ def _surveyed(retest: Retest) -> _Surveyed | Comparison:
 def _explained(pairs: Sequence[_Surveyed], settings: DetectorSettings) -> list[Hypothesis]:
     aligned = [align(baseline, retest.trace, layout, retest.setup, retest.part) for retest, baseline, layout in pairs]
     overlaid = [overlay(it, settings, each.retest.same_cords) for it, each in zip(aligned, pairs, strict=True)]
-    fitted = [fit(each) for each in overlaid]
-    return [scan(each, settings) for each in fitted]
+    fit(overlaid)
+    return [scan(each, settings) for each in overlaid]
 
 
 def _from_likelier_end(pair: _Surveyed, stated: Hypothesis, settings: DetectorSettings) -> Hypothesis:

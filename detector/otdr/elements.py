@@ -81,7 +81,7 @@ def fit_elements(layout: Layout, connectors_m: tuple[float, ...] = (), least_lag
     # A shorter ramp is two connectors with no peak, and the patch cord between them.
     smallest = Smallest(_SMALLEST_STEP_DB, max(cells.at(LONGEST_PATCH_CORD_M) + 2, 8 * PULSE), _STEEP * typical_db)
     levels = Levels(loss_db, layout.noise_db[:count], zones, wander)
-    levels.fit()
+    levels.fit(levels.measured_factor())
     scan_levels(levels, smallest)
     steps = [gap for gap in levels.gaps if gap.shape is Shape.STEP]
     lag_m = max(layout.lag_m, least_lag_m) if steps else 0.0

@@ -1,6 +1,7 @@
 """The rival accounts of a re-test, each with its cost: minus twice the log of its likelihood and its prior."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import combinations
 
@@ -105,11 +106,12 @@ def overlay(pairing: Pairing, settings: DetectorSettings, same_cords: SameCords)
     return Hypothesis(pairing, refusal, dimming, reflections, ends, difference_of(pairing, sure, ends))
 
 
-def fit(overlaid: Hypothesis) -> Hypothesis:
-    """Measure the noise, and the added loss at each of the baseline's elements."""
-    if overlaid.difference:
-        overlaid.difference.levels.fit()
-    return overlaid
+def fit(overlaid: Sequence[Hypothesis]) -> None:
+    """Measure the noise of each, and then its added loss at the baseline's elements."""
+    unfitted = [each.difference.levels for each in overlaid if each.difference]
+    factors = [levels.measured_factor() for levels in unfitted]
+    for levels, factor in zip(unfitted, factors, strict=True):
+        levels.fit(factor)
 
 
 def scan(fitted: Hypothesis, settings: DetectorSettings) -> Hypothesis:

@@ -151,9 +151,8 @@ class Levels:
         np.add.accumulate(weights, out=self.sums[0, 1:])
         np.add.accumulate(weights * loss_db, out=self.sums[1, 1:])
 
-    def fit(self, factor: float | None = None) -> None:
-        """`factor` spares a second call of `measured_factor`."""
-        self.factor = factor or self.measured_factor()
+    def fit(self, factor: float) -> None:
+        self.factor = factor
         for start, stop in self.sections:
             if stop - start > _LONG_WINDOWS * self.wander.window_cells:
                 self._cut_at_likely_steps(start, stop)
