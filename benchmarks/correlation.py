@@ -26,7 +26,7 @@ from fiberdrift.runtime.settings import Settings
 from fiberdrift.services.baselines.importing import import_baselines
 from fiberdrift.services.explain.jobs import explain_logs
 from fiberdrift.services.plant.cable_map import import_links
-from fiberdrift.simulate.fabric import Cluster, make_cluster
+from fiberdrift.simulate.fabric.cluster import Cluster, make_cluster
 from ingest.files.archives import InputFile
 from ingest.formats.base.reading import ReadContext
 from ingest.formats.reader import read_bytes

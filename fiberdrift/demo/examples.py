@@ -11,7 +11,8 @@ from zipfile import ZIP_DEFLATED, ZipFile
 
 from detector.model.links import Direction
 from fiberdrift.simulate import dirty_connector, shoot_sor
-from fiberdrift.simulate.fabric import LIT_FIBERS, Network, Port, SimulatedCable, make_cluster
+from fiberdrift.simulate.fabric.cluster import LIT_FIBERS, Port, SimulatedCable, make_cluster
+from fiberdrift.simulate.fabric.network import Network
 from fiberdrift.simulate.fabric.reports import readings_sheet, topology_file
 from fiberdrift.simulate.fiber import Route
 from ingest.files.folders import file_errors

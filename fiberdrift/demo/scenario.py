@@ -19,18 +19,10 @@ from fiberdrift.services.incidents import alerting
 from fiberdrift.services.incidents.maintenance import start_maintenance
 from fiberdrift.services.plant.cable_map import MapOptions, import_plan
 from fiberdrift.simulate import shifted_connector, shoot_sor
-from fiberdrift.simulate.fabric import (
-    LIT_FIBERS,
-    File,
-    Job,
-    Network,
-    SimulatedCable,
-    counter_files,
-    light_files,
-    make_cluster,
-    retest_file,
-)
-from fiberdrift.simulate.fabric.network import USUAL_MODULE_C
+from fiberdrift.simulate.fabric.cluster import LIT_FIBERS, SimulatedCable, make_cluster
+from fiberdrift.simulate.fabric.job_log import Job
+from fiberdrift.simulate.fabric.network import USUAL_MODULE_C, Network
+from fiberdrift.simulate.fabric.reports import File, counter_files, light_files, retest_file
 from ingest.files.archives import InputFile
 from ingest.files.sheets.cells import SheetOptions
 from ingest.formats.cable_map.map_file import read_cable_map

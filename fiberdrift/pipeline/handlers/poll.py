@@ -67,10 +67,10 @@ def handle(batch: Batch, messages: Sequence[Poll]) -> None:
             outcomes[name] = PollOutcome(PollProblem.LATE, batch.now, batch.now)
         else:
             arrivals.append(_Arrival(name, update, len(polls), *_admit(batch, update, polls)))
-    admitted = (pair for each in arrivals for pair in (*each.new, *each.late.values()))
-    check_columns(*(columns for poll, columns in admitted if isinstance(poll, PackedPoll)))
+    admitted = [pair for each in arrivals for pair in (*each.new, *each.late.values())]
+    check_columns(*[columns for poll, columns in admitted if isinstance(poll, PackedPoll)])
     _add_late_polls(batch, {each.update.feed_id: each for each in arrivals if each.late})
-    batch.count(Tally.REPEATS, "poll", sum(each.given - len(each.new) for each in arrivals))
+    batch.count(Tally.REPEATS, "poll", sum([each.given - len(each.new) for each in arrivals]))
 
     arrivals = [each for each in arrivals if each.new]
     _add_new_polls(batch, arrivals, is_by_hand=len(messages) <= _FEW_POLLS)

@@ -8,7 +8,10 @@ from sqlalchemy import event
 from detector.model.errors import InputError
 from fiberdrift.pipeline.intake.embedded import handle_messages
 from fiberdrift.services.explain.jobs import explain_logs
-from fiberdrift.simulate.fabric import Job, Network, counter_files, light_files, make_cluster, retest_file
+from fiberdrift.simulate.fabric.cluster import make_cluster
+from fiberdrift.simulate.fabric.job_log import Job
+from fiberdrift.simulate.fabric.network import Network
+from fiberdrift.simulate.fabric.reports import counter_files, light_files, retest_file
 from ingest.files.host_lists import expand_hosts
 from tests.support.clock import START
 from tests.support.inputs import port_error
