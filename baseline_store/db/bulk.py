@@ -59,7 +59,7 @@ def rows_in(
 
 @lru_cache(maxsize=256)
 def _for_one_value(query: Select[*tuple[Any, ...]], column: ColumnElement[Any]) -> Select[*tuple[Any, ...]]:
-    """Building a statement costs more than running it for one link, so that of a constant query is kept."""
+    """The query for one value. It is cached, since building a statement costs more than running it for one link."""
     return query.where(column == bindparam("one_value"))
 
 
@@ -181,7 +181,7 @@ def _execute(connection: Connection, table: Table, statement: str, values: Colum
 
 
 def _as_array(kind: TypeEngine[Any], dialect: Dialect, column: Sequence[Any]) -> tuple[str, object]:
-    """PostgreSQL takes each column as one parameter. The driver packs an array in Python, so most go as JSON."""
+    """A column's SQL and parameter for PostgreSQL. The driver packs arrays slowly in Python, so most go as JSON."""
     cast = f"::{kind.compile(dialect)}[]"
     # JSON has no bytes and no infinity. A binary array of nothing but nulls has no type.
     if isinstance(getattr(kind, "impl", kind), LargeBinary | Float) and column.count(None) < len(column):

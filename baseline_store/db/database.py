@@ -56,7 +56,7 @@ class Database:
 
     @classmethod
     def archive(cls, path: Path) -> "Database":
-        """One plain file: a write-ahead log would double the room needed, and need a writable folder to be read."""
+        """Opens a backup to write. A write-ahead log would double its size, and need a writable folder to be read."""
         return cls(URL.create("sqlite", database=str(path)), write_ahead_log=False)
 
     def __str__(self) -> str:

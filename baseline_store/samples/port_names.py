@@ -104,7 +104,7 @@ def _names_after(
     aliases: Sequence[Alias],
     model_names: Callable[[End], Iterable[str]],
 ) -> tuple[set[tuple[str, str, str]], bool]:
-    """With whether the end has moved."""
+    """An end's names once the link is stored, and whether the end has moved to another port."""
     if (end := link.end(side)) is None:
         return {name for name in before if name[0] == NameOrigin.BY_HAND}, False
     were = {port_key(device, port) for origin, device, port in before if origin == NameOrigin.MAP}
@@ -120,7 +120,7 @@ def _names_after(
 
 
 def add_alias(connection: Connection, link: Link, alias: Alias) -> set[int]:
-    """It replaces any other that was given by hand for the same name."""
+    """Stores an alias that was given by hand, in place of any earlier one for the same name."""
     touched = remove_alias(connection, alias.device, alias.port) or set()
     insert_new(connection, link_references, [{"link_id": link.id, "stage": link.stage.value}])
     insert_new(

@@ -157,7 +157,7 @@ def _buckets_of_hours(
 
 
 def _expire_hours(connection: Connection, feed_ids: Iterable[int], now: datetime) -> None:
-    """A feed sheds its oldest hours as it gains new ones, so nothing has to be scheduled."""
+    """Deletes these feeds' oldest hours. It runs as they gain new ones, so nothing has to be scheduled."""
     before_s = bucket_start_s(microseconds(now - HOURS_KEPT), Resolution.HOUR)
     limits = {"before_s": before_s, "written_before": now - _HISTORY_ARRIVES_WITHIN}
     if rows := [{"feed": feed_id, **limits} for feed_id in sorted(feed_ids)]:

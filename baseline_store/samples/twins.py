@@ -55,7 +55,7 @@ def twins_of(connection: Connection, wanted: Collection[Link]) -> defaultdict[in
 def _modules(
     device: str, ends_by_label: dict[str, _LinkEnd], serials: dict[_LinkEnd, str]
 ) -> Iterator[tuple[str, list[_LinkEnd]]]:
-    """A port that reports no serial number takes that of its cage's other port. Two serials are two modules."""
+    """A device's shared modules, each with its ends. A port with no serial number takes that of its cage."""
     cages = {ends_by_label[label]: cage for label, cage in cages_of(*sorted(ends_by_label)).items()}
     in_cage = {cage: serials[end] for end, cage in sorted(cages.items()) if end in serials}
     modules: dict[str, tuple[str, list[_LinkEnd]]] = {}

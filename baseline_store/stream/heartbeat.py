@@ -30,7 +30,7 @@ def read_heartbeat(connection: Connection) -> Heartbeat | None:
 
 
 def save_heartbeat(connection: Connection, new: Heartbeat) -> None:
-    """Times only move forward, so one server that is stuck does not speak for those that work."""
+    """Keeps the later of each time, so that one stuck server does not hide those that work."""
     claim(connection, "heartbeat")
     old = read_heartbeat(connection) or new
     latest = Heartbeat(max(old.assessed_at, new.assessed_at), max(old.consumed_at, new.consumed_at), new.url)

@@ -16,7 +16,7 @@ class Checkpoint(NamedTuple):
 
 
 def lock_checkpoints(connection: Connection, topic: str, partitions: Iterable[int]) -> dict[int, Checkpoint]:
-    """During a rebalance two workers may hold the same records. The second waits here, then skips them."""
+    """Locks and returns these partitions' offsets. In a rebalance, a second worker with the same records waits here."""
     wanted = sorted(set(partitions))
     insert_new(connection, offsets, _rows(topic, dict.fromkeys(wanted, Checkpoint())))
     query = select(offsets).where(offsets.c.topic == topic, offsets.c.partition.in_(wanted))

@@ -70,5 +70,5 @@ def prune_rejects(connection: Connection, before: datetime) -> int:
 
 
 def _storable(text: str) -> str:
-    """The input that broke a write must not break this one: PostgreSQL takes no NUL in text."""
+    """Shortens the text and blanks its control characters, since PostgreSQL takes no NUL in text."""
     return "".join(each if each.isprintable() else " " for each in text[:_MAX_TEXT])

@@ -34,7 +34,7 @@ def _reflect(connection: Connection) -> MetaData:
 
 
 def _clear_empty_schema(connection: Connection, database: Database) -> None:
-    """`init` may have been run already."""
+    """Drops the empty tables that `init` may have made, and refuses a database that has rows."""
     present = _reflect(connection)
     for table in present.tables.values():
         if table.name != "alembic_version" and connection.execute(select(table).limit(1)).first():

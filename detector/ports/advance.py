@@ -89,14 +89,14 @@ def advance(
 
 
 def _note_unit(track: PortTrack, unit: PowerUnit) -> None:
-    """Once a feed turns out to be in dBm, what was taken for milliwatts is put right."""
+    """Records the feed's unit of power. If it turns out to be dBm, levels that were read as mW are converted back."""
     track.health = health = replace(track.health, power_unit=unit)
     if unit is PowerUnit.DBM:
         track.health = replace(health, rx=restate_as_dbm(health.rx), tx=restate_as_dbm(health.tx))
 
 
 def _read_traffic(track: PortTrack, sample: PortSample, at: datetime) -> None:
-    """A port that has received bits was up at some time since the sample before, though neither says so."""
+    """Infers the state of a sample that gives none: a port that has received bits since the last one was up."""
     track.state_at = track.state_read_at
     counters = sample.counters
     count = (
@@ -117,7 +117,7 @@ def _read_traffic(track: PortTrack, sample: PortSample, at: datetime) -> None:
 
 
 def _has_unchanged_state(track: PortTrack) -> bool:
-    """A source that sends only changes confirms the last state by leaving it out."""
+    """Whether the source sends only changes and has given a state, which it then confirms by leaving it out."""
     return bool(track.latest and track.latest.up is not None)
 
 

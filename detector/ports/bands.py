@@ -51,7 +51,7 @@ def quiet_until(track: PortTrack, sample: PortSample, settings: FabricSettings) 
 
 
 def level_bands(ports: JudgedPorts, levels: Integers, settings: FabricSettings) -> tuple[Integers, Integers]:
-    """The lowest and the highest of each of their levels."""
+    """The lowest and the highest light, bias and temperature that are no event, for each of these ports."""
     least, most = (np.full((2, *levels.shape), sign * _FAR_LEVEL) for sign in (-1, 1))
     most[..., columns.MODULE_C] = [sample.module_alarm_c or USUAL_ALARM_C for _, sample in ports]
     most[..., columns.STATED_BER] = math.log10(quiet_ber(settings)) * columns.PER_DECADE / PER_UNIT
@@ -70,7 +70,7 @@ def level_bands(ports: JudgedPorts, levels: Integers, settings: FabricSettings) 
 
 
 def rate_bands(ports: JudgedPorts, counts: Floats, settings: FabricSettings) -> tuple[Floats, Floats]:
-    """The least and the most of each of their error rates. Any rate of a lane that has no level yet is an event."""
+    """The least and the most error rates that are no event. Any rate of a lane that has no level yet is one."""
     least, most = (np.full((2, *counts.shape), sign * np.inf) for sign in (-1, 1))
     most[..., bit_errors.RAW] = quiet_ber(settings)
     most[..., bit_errors.EFFECTIVE] = min(settings.effective_ber_limit, settings.unretried_ber_limit) * BER_CLEARS_AT

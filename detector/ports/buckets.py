@@ -123,7 +123,7 @@ def time_of(time_us: int) -> datetime:
 
 
 def poll_ids(polls: Sequence[tuple[datetime, PollColumns]]) -> list[PollId]:
-    """A source may give one moment's light and its errors apart, and neither is then a repeat of the other."""
+    """Each poll's identity. It includes the columns filled, since one moment's light and errors may come apart."""
     digests = [0] * len(polls)
     for indexes in grouped(((len(poll.levels), poll.widths), n) for n, (_, poll) in enumerate(polls)).values():
         _, levels, counts, bins = zip(*(polls[index][1] for index in indexes), strict=True)
@@ -149,7 +149,7 @@ def by_bucket(polls: Mapping[PollId, PollColumns], resolution: Resolution) -> di
 
 
 def summarise(polls: Mapping[PollId, PollColumns], counted: Iterable[PollId] = ()) -> Summary:
-    """Each sample counts once, though it may come again among other ports, as in a sheet that overlaps another."""
+    """Sums the polls' levels. A sample that is also in a `counted` poll, as in overlapping sheets, counts once."""
     alike, earlier = defaultdict(list), defaultdict(list)
     for time_us, states, digest in counted:
         earlier[time_us, digest].append(states)
@@ -223,7 +223,7 @@ def encode_bucket(bucket: Bucket) -> bytes:
 
 
 def decode_bucket(data: bytes, for_series: bool = False) -> Bucket:
-    """A series needs only the summary and the whole polls' counts, which take half the time."""
+    """With `for_series`, it decodes only the summary and the whole polls' counts, in half the time."""
     stored = _decode(zlib.decompressobj(zdict=_USUAL_NAMES).decompress(data))
     polls = unpack_array(stored.polls, len(stored.polls[1]) // 24).cumsum(0)
     chosen = [index for index, *_ in stored.whole] if for_series else range(len(polls))
@@ -254,7 +254,7 @@ def _offset(array: Integers, like: Integers | None, sign: int) -> Integers:
 
 
 def _offset_by_lanes(counts: Integers, sign: int) -> Integers:
-    """A port's raw errors are most often the sum of its lanes'."""
+    """Takes the lanes' errors off a port's raw errors, or adds them back. That mostly leaves 0, which compresses."""
     counts = counts.copy()
     counts[:, columns.RAW] += sign * counts[:, columns.LANE_ERRORS].sum(1)
     return counts

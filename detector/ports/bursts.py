@@ -51,7 +51,7 @@ def add_reset(health: PortHealth, at: datetime) -> PortHealth:
 
 
 def _earlier_bursts(health: PortHealth, until: datetime, settings: FabricSettings) -> tuple[Burst, ...]:
-    """Stray errors under the limit are dropped, so that a healthy port's record stays small."""
+    """The bursts to keep once they leave the error window. Stray errors are dropped, to keep the record small."""
     start, since = until - timedelta(seconds=settings.error_window_s), health.errors_since
     aged = (each for each in health.bursts if each.end <= start and (each.drops or (since and each.end >= since)))
     # What has only now left the window stays whatever its age, since it may not have been assessed yet.
@@ -76,12 +76,12 @@ def past_limit(bursts: list[Burst], settings: FabricSettings) -> bool:
 
 
 def window_share(burst: Burst, settings: FabricSettings) -> float:
-    """What was counted across a gap longer than the window is spread over the gap."""
+    """The share of a burst's errors that falls in one window. Those of a longer gap are spread evenly over it."""
     return settings.error_window_s / max((burst.end - burst.start).total_seconds(), settings.error_window_s)
 
 
 def _merge_closest(bursts: list[Burst]) -> list[Burst]:
-    """Drops keep their own times for as long as they can, since a reboot or a window may explain each."""
+    """Merges the two closest old bursts. Drops stay apart longest, since a reboot or maintenance may explain each."""
 
     def cost(index: int) -> tuple[bool, timedelta]:
         first, second = bursts[index : index + 2]

@@ -75,6 +75,6 @@ def _count_rises(track: PortTrack, counts: tuple[int | None, ...], at: datetime,
 
 
 def _errors_since_reset(counter: Counter, count: int, track: PortTrack) -> int:
-    """A fall to a saturated value is no reset: the source has read a narrow counter in place of its wide copy."""
+    """The errors in a counter that fell. A few are from training, and a stuck one is a wide counter's narrow copy."""
     is_telling = counter in _SPOILED and count > ERRORS_A_RESTART and counter not in track.health.stuck
     return min(count, _LARGEST_RISE) * is_telling

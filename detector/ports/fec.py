@@ -47,7 +47,7 @@ def uncorrectable_ratio(bins: tuple[int, ...]) -> float | None:
 
 
 def read_fec_bins(track: PortTrack, bins: tuple[int, ...], at: datetime, trained: bool, rise: float) -> None:
-    """A histogram that is cut short is ignored."""
+    """Notes whether FEC is correcting close to its limit. A histogram that is cut short is ignored."""
     if len(bins) not in WHOLE_HISTOGRAMS:
         return
     old, (codewords, marginal) = track.fec, (min(sum(part), 2**63) for part in (bins, bins[first_marginal_bin(bins) :]))

@@ -242,7 +242,7 @@ class _PendingPoll(NamedTuple):
 
 
 def add_polls_to(feeds: Sequence[tuple[Feed, Polls]]) -> None:
-    """The feeds share their settings, and go forward a poll each at a time, so that their ports make one array."""
+    """Applies polls to feeds that share their settings. Each round takes a poll of each, to make one array."""
     waiting = [(feed, iter(polls)) for feed, polls in feeds]
     while waiting:
         pending, unfinished = [], []

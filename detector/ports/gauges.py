@@ -57,7 +57,7 @@ def read_gauge(
 
 
 def spans_half_hours(start: datetime, end: datetime) -> bool:
-    """If every reading could take a small step, noise alone would take one somewhere in each round of a site."""
+    """Whether a half hour begins between these times. Small steps are taken only then, or noise would take many."""
     return start.timestamp() // _SETTLE_S != end.timestamp() // _SETTLE_S
 
 

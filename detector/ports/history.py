@@ -9,7 +9,7 @@ from detector.ports.gauges import is_dark
 
 
 def needs_anchor(health: PortHealth, moment: datetime) -> bool:
-    """Once a link has left burn-in or had a module swapped, a row from then replaces its first readings."""
+    """Whether a reference predates this end of burn-in or swap, so that a row of history from then must replace it."""
     return any(gauge and gauge.reference_at < moment for gauge in (health.rx, health.tx, health.lane_quality))
 
 
@@ -26,7 +26,7 @@ def _first_read_after(gauge: Gauge | None, moment: datetime) -> bool:
 
 
 def health_until(then: PortHealth, after: PortHealth, until: datetime, is_only_source: bool) -> PortHealth:
-    """Errors are saved some minutes after they are counted, so the next row may hold some that came before.
+    """The health `then`, with the errors up to `until` that were saved minutes later, in the row `after`.
 
     Errors that were counted after that time, in an interval that holds it, count only where no other source can tell.
     """

@@ -101,6 +101,6 @@ def track_key(sample: PortSample) -> str:
 
 
 def physical_errors(counts: list[int]) -> int:
-    """A bad symbol also spoils a packet, and a buffer overrun is a receive error that no fiber caused."""
+    """Totals the errors that a fiber can cause. A bad symbol also spoils a packet, so the two count once."""
     symbol, receive, recovery, integrity, _, overruns, *_ = counts
     return max(symbol, receive - overruns) + recovery + integrity

@@ -62,7 +62,7 @@ def _latest_values(known: PortSample | None, changes: PortSample) -> PortSample:
 
 
 def _as_read_now(latest: PortSample, changes: PortSample) -> PortSample:
-    """UFM reads the state and bit errors every 300 s, and other counters more often.
+    """The whole sample, less the state and bit errors if it left those out: UFM reads them only every 300 s.
 
     Repeating the former in between would vouch for a state that nobody has read, and skew the bit error rates.
     """
@@ -78,6 +78,6 @@ def _by_lane(known: tuple[T | None, ...], changes: tuple[T | None, ...]) -> tupl
 
 
 def _fec_bins(known: tuple[int, ...], changes: tuple[int, ...]) -> tuple[int, ...]:
-    """The first bin counts clean codewords, so it falls only when all are cleared."""
+    """Fills in the bins that were left out, unless all were cleared, which shows as a fall in the first."""
     was_cleared = known and changes and 0 < changes[0] < known[0]
     return tuple(new if was_cleared else new or old for old, new in zip_longest(known, changes, fillvalue=0))

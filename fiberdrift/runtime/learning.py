@@ -72,7 +72,7 @@ def load_link_series(
 def _from_their_starts(
     series: Iterable[PortSeries], link: Link, fabric: FabricEvidence, settings: FabricSettings
 ) -> Iterator[PortSeries]:
-    """With the link's own channels only, and without light whose unit is in doubt."""
+    """Adds each series' first readings, and leaves out other links' channels and light whose unit is in doubt."""
     ports, channels = {(port.side, port.source): port for port in fabric.ports}, own_channels(link, fabric, settings)
     for each in series:
         if port := ports.get((each.side, each.source)):
@@ -150,14 +150,14 @@ def _work(fabric: FabricEvidence, repairs: Sequence[datetime]) -> list[datetime]
 
 
 def _is_unsettled(fabric: FabricEvidence, history: LinkHistory, now: datetime) -> bool:
-    """A drift may have been mended with no repair recorded, if a gauge has just come back to its reference."""
+    """Whether to learn the link hourly: its light has just jumped, or has come back with no repair recorded."""
     gauges = (gauge for port in fabric.ports for gauge in (port.health.rx, port.health.tx, port.health.lane_quality))
     is_back = (gauge and not gauge.low_since and now - gauge.moved_at < _OFTEN for gauge in gauges)
     return bool(history.drifts and any(is_back)) or _has_jumped(fabric, now)
 
 
 def _has_jumped(fabric: FabricEvidence, now: datetime) -> bool:
-    """Only its next hours tell a lane's fall from the swap of a module that has no serial number."""
+    """Whether light has just jumped in a module with no serial number. Only the next hours tell a fall from a swap."""
     return any(
         abs(fall_db) >= LIGHT_STEPS.large_db
         for port in fabric.ports
@@ -173,7 +173,7 @@ def _learning_interval(history: LinkHistory, now: datetime) -> timedelta:
 
 
 def _next_turn(link_id: int, interval: timedelta, now: datetime) -> datetime:
-    """Links take turns through the interval, so that a fleet is never due all at once."""
+    """When to learn the link next. Links take turns through the interval, so that a fleet is never due at once."""
     phase = datetime.fromtimestamp(0, UTC) + interval * (link_id // LINKS_PER_TURN % 48) / 48
     return now + interval - (now - phase) % interval
 

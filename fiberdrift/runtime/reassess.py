@@ -49,7 +49,7 @@ def reassess(
 
 
 def _modules(link: Link, fabric: FabricEvidence) -> Iterator[tuple[tuple[int, Side], tuple[Element, datetime]]]:
-    """Where sources disagree on an end's module, the one that reported last comes last."""
+    """The module at each end, with the time that it was put in. Where sources disagree, the newest comes last."""
     for port in sorted(fabric.ports, key=lambda each: each.light_at or each.seen_at):
         if (serial := port.health.module_serial) and (end := link.end(port.side)) and link.stage is not Stage.RETIRED:
             module = Element(ElementKind.MODULE, serial, end.rack, end.unit, str(end))

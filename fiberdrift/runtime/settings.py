@@ -114,6 +114,6 @@ def load_settings() -> Settings:
 
 
 def read_context(settings: Settings, now: datetime, at: str | None = None, **stated: Any) -> ReadContext:
-    """What the settings say, with a time as it was typed, and with the other fields that the sender has stated."""
+    """The context for reading files, from the settings and from what the sender stated. `at` is as it was typed."""
     taken_at = parse_time(at, settings.zone, now) if at else None
     return ReadContext(now, settings.zone, at=taken_at, name_pattern=settings.commissioning.name_pattern, **stated)

@@ -85,7 +85,7 @@ class LogFiles(Source):
     def _follow(
         self, path: Path, positions: dict[str, _ReadPosition], originals: list[_ReadPosition], context: ReadContext
     ) -> Iterator[SourceBatch]:
-        """`originals` are the positions in files that this one may be a rotated copy of."""
+        """Reads the file's new lines. `originals` are the positions in files that it may be a rotated copy of."""
         with path.open("rb") as file:
             status = os.fstat(file.fileno())
             stream: BufferedIOBase = gzip.GzipFile(fileobj=file) if path.suffix == ".gz" else file
@@ -162,7 +162,7 @@ def _rotated_beside(logs: Iterable[Path]) -> list[Path]:
 
 
 def _is_open_pattern(pattern: str) -> bool:
-    """A pattern for jobs' logs rightly matches nothing between jobs, as long as its folder is there."""
+    """Whether it is a wildcard in a folder that exists. One for jobs' logs rightly matches nothing between jobs."""
     fixed = re.split(r"[*?[]", pattern)[0]
     return fixed != pattern and Path(f"{fixed}_").parent.is_dir()
 

@@ -149,7 +149,7 @@ class PrometheusServer(Source):
         return count
 
     def _selector(self, metric: str) -> str:
-        """A host that runs containers has hundreds of virtual interfaces, which need not be fetched."""
+        """The metric's PromQL selector. It leaves out virtual interfaces, of which a host may have hundreds."""
         ports = f"device!~{json.dumps(NOT_A_PORT)}," if metric.startswith("node_network_") else ""
         return f"{metric}{{{ports}{self.match}}}"
 

@@ -97,7 +97,7 @@ class Sender(threading.Thread):
 
 
 def _decode(payload: bytes) -> Message:
-    """A message that the wire format refuses would otherwise block the spool for good."""
+    """Turns a malformed message into an `Unreadable`, since it would otherwise block the spool for good."""
     try:
         return codec.decode(payload)
     except InputError as error:

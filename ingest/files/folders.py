@@ -19,7 +19,7 @@ def is_system_file(name: str) -> bool:
 
 
 def printable(path: str | Path) -> str:
-    """A name from another system may hold bytes that are not UTF-8, which JSON cannot carry."""
+    """The path as text that JSON can carry. A name from another system may hold bytes that are not UTF-8."""
     return os.fsencode(path).decode(errors="replace")
 
 

@@ -180,7 +180,7 @@ def _head(path: Path) -> bytes:
 
 
 def _refusal(name: str, cause: object, source: Path | bytes = b"") -> Refusal:
-    """Some causes name the file already. It is kept with the refusal if it fits in a message."""
+    """Names the file unless the cause does already, and keeps its bytes if they fit in a message."""
     reason = str(cause) if str(cause).startswith(name) else f"{name}: {cause}"
     if isinstance(source, Path):
         source = source.read_bytes() if source.stat().st_size <= min(MAX_SOR_BYTES, MAX_FILE_BYTES) else b""

@@ -41,7 +41,7 @@ class _Refusals(logging.Handler):
 
 
 def _hung_up_on_login(connection: Any, error: Exception) -> bool:
-    """A broker sends its refusal and hangs up. Where both arrive at once, the client drops the refusal unread."""
+    """Whether the broker hung up during the login. If its refusal arrives with that, the client drops it unread."""
     return (
         isinstance(connection, KafkaConnection)
         and str(connection.node_id).startswith("bootstrap")

@@ -84,7 +84,7 @@ def type_name(message: Message) -> str:
 
 
 def address(message: Message) -> Address:
-    """Traces are large and slow, so they have a topic to themselves, and a burst of them delays nothing else."""
+    """A message's topic and key. Traces have a topic to themselves, so that a burst of them delays nothing else."""
     match message:
         case TraceMessage():
             return Address("traces", message.link.casefold())

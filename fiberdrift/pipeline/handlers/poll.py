@@ -100,7 +100,7 @@ def _by_feed(batch: Batch, messages: Sequence[Poll]) -> tuple[dict[FeedName, lis
 
 
 def _add_new_polls(batch: Batch, arrivals: Sequence[_Arrival], is_by_hand: bool) -> None:
-    """The links whose past has changed are then learned again."""
+    """Stores and judges them. Links whose past has changed are marked to be learned again."""
     for _, update, _, new, _ in arrivals:
         if times := [poll.at for poll, _ in new if poll.backfill]:
             times += update.ledger.backfilled or ()
@@ -113,7 +113,7 @@ def _add_new_polls(batch: Batch, arrivals: Sequence[_Arrival], is_by_hand: bool)
 
 
 def _is_history(batch: Batch, poll: Poll) -> bool:
-    """With a broker, an old poll is more often a backlog, which must not be slowed and is learned in its turn."""
+    """Whether the poll fills in the past. With a broker, an old one is more often a backlog, which must stay fast."""
     return poll.backfill or (not batch.settings.kafka_broker and poll.at < batch.now - _HISTORY_AFTER)
 
 
@@ -162,7 +162,7 @@ def _admit(batch: Batch, update: FeedUpdate, polls: Sequence[Poll]) -> tuple[lis
 
 
 def _overlaps(poll: Poll, columns: PollColumns, known: Mapping[PollKey, PollColumns]) -> bool:
-    """A large device's ports come in several polls of one time, and the order of those does not matter."""
+    """Whether a stored poll of the same time has one of its ports. A large device's several polls share none."""
     keys = set(map(track_key, columns.ports()))
     return any(track_key(port) in keys for (at, _), other in known.items() if at == poll.at for port in other.ports())
 
@@ -182,7 +182,7 @@ def _add_late_polls(batch: Batch, arrivals: Mapping[int, _Arrival]) -> None:
 
 
 def _count(batch: Batch, polls: Sequence[_Accepted], ledger: FeedLedger, unmatched: set[str]) -> PollOutcome:
-    """A poll counts as matched if any of its ports is on a link. Management ports never are."""
+    """Tallies a feed's samples. It is unmatched only if no port is on a link, since management ports never are."""
     for poll, columns in polls:
         batch.count(Tally.PORT_SAMPLES, poll.source, len(columns.levels))
         if unmatched:

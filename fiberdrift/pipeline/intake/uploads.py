@@ -73,7 +73,7 @@ class RefusedUpload(NamedTuple):
 def take_retests(
     monitor: Monitor, files: Iterable[tuple[str, bytes]], overrides: UploadOverrides, option_wording: OptionWording
 ) -> list[Uploaded]:
-    """`files` are names with their contents. Raises InputError where none of them can be used."""
+    """Compares uploaded traces, given as names with their contents. Raises InputError where none can be used."""
     context = read_context(monitor.settings, monitor.clock(), overrides.at)
     context = dataclasses.replace(context, launch_m=overrides.launch_m, option_wording=option_wording)
     read = []
@@ -146,7 +146,7 @@ def _refuse_same_strand(placed: Sequence[TraceMessage | RefusedUpload]) -> list[
 def _assign_fiber(
     connection: Connection, trace: TraceMessage, link: Link | None, overrides: UploadOverrides, pattern: str | None
 ) -> TraceMessage:
-    """A name such as `trace001.sor` must not become a new link, as it would through `send`."""
+    """Gives the trace its link, fiber and direction. Unlike `send`, it makes no new link of `trace001.sor`."""
     trace, names_fiber = _by_label(connection, trace, link, pattern)
     named = links_by_name(connection, [trace.link]).get(trace.link)
     if not link and not named and not trunks_by_name(connection, [trace.link]):
@@ -227,6 +227,6 @@ def _keep_refused(monitor: Monitor, refused: Sequence[RefusedUpload], taken: Seq
 
 
 def _file_of(reject: Reject) -> bytes:
-    """A trace that was placed, and refused only then, is kept as its message."""
+    """The uploaded file of a reject. A trace that the handler refused is kept inside its message."""
     message = codec.decode(reject.payload) if reject.kind is RejectKind.REFUSED else None
     return message.data if isinstance(message, TraceMessage) else original_bytes(reject)

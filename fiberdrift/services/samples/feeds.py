@@ -174,7 +174,7 @@ def _in_order(polls: Mapping[PollKey, PollColumns]) -> list[tuple[datetime, Poll
 
 
 def _ends_silence(batch: Batch, was_seen_at: datetime | None, seen_at: datetime | None, is_by_hand: bool) -> bool:
-    """A backlog's polls leave a stale feed stale, and must not have its links assessed again one after another."""
+    """Whether a stale feed's links must be assessed again. Those of a backlog wait, since it leaves them stale."""
     stale_after = timedelta(seconds=batch.settings.fabric.stale_after_s)
     if was_seen_at is None or seen_at is None or was_seen_at > batch.now - stale_after + _SWEEP_RACE:
         return False

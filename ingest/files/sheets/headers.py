@@ -180,7 +180,7 @@ def _as_header(
     pairs: Mapping[frozenset[str], Sequence[Column]],
     chosen: Sequence[tuple[Column, str]],
 ) -> HeaderRow:
-    """The user's headers come first, then those that stand once for each end, then names and synonyms."""
+    """Reads a row as headers: first the user's, then those that stand once for each end, then names and synonyms."""
     cells = _texts(row)
     settled = {
         column.name: HeaderMatch(index, _GIVEN, split_unit(cells[index], column.kind)[1])

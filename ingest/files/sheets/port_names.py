@@ -39,7 +39,7 @@ class PortName(Text):
 
 
 def _are_floats(cells: Collection[object]) -> bool:
-    """A program that took the column for numbers writes port 1 as 1.0, and then every other port so too."""
+    """Whether every number ends in `.0`, as when a program has taken the column of ports for numbers."""
     return all(cell.endswith(".0") for cell in cells if isinstance(cell, str) and _NUMBER.fullmatch(cell))
 
 

@@ -104,7 +104,7 @@ class Worksheet:
         return decimal_mark(chain.from_iterable(numbers)) or ("." if self._grid.separator == "," else None)
 
     def _parser(self, index: int, kind: CellType, unit: str | None, required: bool) -> Callable[..., Any]:
-        """It takes a cell and its row's unit, and returns a fault as a value, so that faults are cached too."""
+        """A column's parser, which takes a cell and its row's unit. It returns faults, so that they are cached too."""
         filled, mark = self.filled(index, kind), self.options.decimal_mark
         context = cache(lambda own_unit: ColumnContext(filled, self.options, own_unit, mark, self._decimal_hint))
 
@@ -154,7 +154,7 @@ class ParsedRows:
         return values
 
     def _units(self, index: int, kind: CellType, unit: str | None) -> list[str | None]:
-        """A column such as `Unit` or `Time zone` gives each row's, if it holds units of this kind."""
+        """Each row's unit for a column: from a column such as `Unit` or `Time zone`, or else the header's."""
         sheet = self.worksheet
         taken = {at.index for _, at in sheet.present}
         for other, header in enumerate(sheet.header.cells):

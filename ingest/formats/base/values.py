@@ -86,7 +86,7 @@ def parse_guid(value: object) -> str | None:
 
 
 def parse_serial(value: object) -> str | None:
-    """A placeholder such as `<redacted>` would make different modules look like one."""
+    """None for a placeholder such as `<redacted>`, which would make different modules look like one."""
     serial = clip(value)
     return None if is_absent(serial) or serial.startswith("<") else serial
 

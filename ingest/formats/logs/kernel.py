@@ -93,7 +93,7 @@ def parse_line(line: str) -> ParsedLine | None:
 
 
 def name_interfaces(events: list[LogEvent]) -> list[LogEvent]:
-    """A module's lines give only a PCI address, which no cable map has. A link's lines pair it with the interface."""
+    """Replaces the PCI address in a module's lines, which no cable map has, by the interface of a link's lines."""
     interfaces = defaultdict(set)
     for event in events:
         if paired := _INTERFACE_AT_PCI.search(event.line):

@@ -35,7 +35,7 @@ def is_kernel_log(document: Document) -> bool:
 
 
 def read_log(document: Document, context: ReadContext, this_host: str | None = None) -> list[Message]:
-    """`this_host` is for kernel lines only: a job's log is often read far from where the job ran."""
+    """`this_host` names the host of kernel lines only: a job's log is often read far from where the job ran."""
     whole = journal.as_syslog(document.text)
     events: list[LogEvent] = []
     # Each host's dmesg counts from its own boot. A job's lines stay in order, since they lend each other their times.

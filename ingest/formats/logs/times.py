@@ -22,7 +22,7 @@ _CLOCK_SKEW = timedelta(days=1)
 
 
 def stated_time(prefix: str, context: ReadContext) -> datetime | None:
-    """A launcher's stamp with a zone wins over NCCL's own, which is in the zone of some container."""
+    """The time in a line's prefix. A stamp with a zone wins over NCCL's own, which is in some container's zone."""
     stamps = [stamp for shape in (ISO, SYSLOG, _GLOG, DMESG_MINUTE) for stamp in shape.finditer(prefix)]
     for stamp in sorted(stamps, key=lambda stamp: not stamp.groupdict().get("zone")):
         if moment := _moment(stamp.groupdict(), context):

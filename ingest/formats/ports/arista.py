@@ -129,7 +129,7 @@ def _ports(channels: Channels, in_use: set[str]) -> Iterator[tuple[str, list[_Ch
 
 
 def _is_one_module(rows: dict[int, _ChannelRow]) -> bool:
-    """`Et3/1` and `Et3/2` may instead be two modules on line card 3. Each then has its own temperature and voltage."""
+    """Whether the rows share their sensors. If not, `Et3/1` and `Et3/2` are two modules on line card 3."""
     sensors = {(each.values.get("temperature"), each.values.get("voltage"), each.serial) for each in rows.values()}
     return min(rows) == 1 and max(rows) <= _MOST_CHANNELS and len(sensors - {(None, None, None)}) <= 1
 

@@ -44,7 +44,7 @@ def read_ibqueryerrors(document: Document, context: ReadContext) -> ParsedFile:
 
 
 def _zero_if_unlisted(text: str) -> list[str]:
-    """Only the closing lines show that a counter was neither suppressed nor under a threshold."""
+    """The counters whose absence means zero: those that the closing lines neither suppress nor give a threshold."""
     lines = _HIDDEN.findall(text)
     hidden = {find_register(name) for line in lines for name in re.findall(r"\w+", line)}
     return [name for name in _ALWAYS_CHECKED if find_register(name) not in hidden] if len(lines) > 1 else []

@@ -138,7 +138,7 @@ def _split_reports(output: str, may_fail: bool) -> Iterator[Fields]:
 
 
 def _merge(reports: list[Fields]) -> Fields:
-    """One port's `-m` and `-c` may be run apart. They then agree on its state, and have no reading in common."""
+    """Joins one port's `-m` and `-c` that were run apart. They must agree on its state, and share no reading."""
     merged = dict(reports[0])
     for report in reports[1:]:
         common = merged.keys() & report.keys()

@@ -44,13 +44,13 @@ def read_ports(document: Document, context: ReadContext) -> list[PortDraft]:
 
 
 def _are_placeholders(body: str, values: dict[str, str]) -> bool:
-    """Some versions print the 64-bit error counters, as zeros, for a device that says that it has none."""
+    """Whether the 64-bit counters are the zeros that some versions print for a device that has none."""
     mask = _CAPABILITIES_2.match(body)
     return mask is not None and not int(mask[1], 16) & _HAS_EXTENDED_ERRORS and set(values.values()) <= {"0"}
 
 
 def _is_local(run: Run) -> bool:
-    """With a LID or a GUID among its arguments, perfquery asks another node."""
+    """Whether perfquery asked its own host. With a LID or a GUID among its arguments, it asks another node."""
     return not re.search(r"(?:^|\s)\d", re.sub(r"(?:-P|--Port|-t|--timeout)[ =]\d+", "", run.arguments))
 
 

@@ -148,7 +148,7 @@ def stream_readings(name: str, source: bytes | Opener, context: ReadContext) -> 
 
 
 def _lanes(sheet: Sheet, name: str) -> Iterator[tuple[float | None, ...]]:
-    """Each row's. A sheet that has a lane 0 counts all its lanes from there."""
+    """Each row's levels by lane. A sheet that has a lane 0 counts all its lanes from there."""
     first = 0 if any(sheet.has(f"{each}_0") for each in _BY_LANE) else 1
     last = max((lane for lane in range(_MOST_LANES + 1) if sheet.has(f"{name}_{lane}")), default=-1)
     lanes = [sheet.column(f"{name}_{lane}") for lane in range(first, last + 1)]

@@ -95,7 +95,7 @@ def dbm_of(power_mw: float) -> float:
 
 
 def module_limits(stated: Mapping[str, float | None]) -> ModuleLimits | None:
-    """A module that has no alarm levels leaves both of a pair at zero.
+    """The alarm levels that are plausible. A module that has none leaves both of a pair at zero.
 
     >>> module_limits({"rx_low_dbm": -8, "rx_high_dbm": 4, "tx_low_dbm": 0, "tx_high_dbm": 0}).tx_high_dbm is None
     True
@@ -110,7 +110,7 @@ def module_limits(stated: Mapping[str, float | None]) -> ModuleLimits | None:
 
 
 def _in_dbm(stated: Mapping[str, float | None]) -> dict[str, float | None]:
-    """Alarm levels that state no unit show it, since the receiver's low one is always under 1 mW."""
+    """Converts the alarm levels that state no unit. The receiver's low one shows it, being always under 1 mW."""
     powers = {name.replace("power", "dbm"): level for name, level in stated.items() if name.endswith("power")}
     lowest = min((level for name, level in powers.items() if level and "low" in name), default=1)
     if lowest < 0:

@@ -49,7 +49,7 @@ def build_polls(drafts: Iterable[PortDraft]) -> list[Message]:
 
 
 def _spans_history(sweeps: list[list[PortDraft]]) -> bool:
-    """Ports are timed apart, since a live page may keep an old time for one that no longer answers."""
+    """Whether one port's readings span over a day. A live page may keep an old time for a port that has gone."""
     first_at: dict[tuple[str, str | None], datetime] = {}
     spans = (each.at - first_at.setdefault((each.port, each.guid), each.at) for each in chain(*sweeps))
     return max(spans) > _LONGEST_DELAY
