@@ -227,7 +227,7 @@ def _set_anchors(
     times = {}
     # Links leave burn-in by the thousand at one moment, and modules are swapped a few a day.
     for (moment, is_swap), link_of in wanted.items():
-        for port_id, rows in history_around(connection, link_of, moment, moment, _ROWS_AFTER_REFERENCE).items():
+        for port_id, rows in history_around(connection, link_of, moment, following=_ROWS_AFTER_REFERENCE).items():
             if anchor := choose_anchor(rows, moment, is_swap):
                 times[port_id], link_ports = anchor[0], seen[link_of[port_id]]
                 link_ports[port_id] = replace(link_ports[port_id], anchor=anchor[1])

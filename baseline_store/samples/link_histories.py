@@ -54,7 +54,7 @@ def levels_at_repairs(
             by_time[at].append(port)
     found: defaultdict[int, list[LevelsAtRepair]] = defaultdict(list)
     for at, ports in sorted(by_time.items()):
-        history = history_around(connection, [port.id for port in ports], at, at, _ROWS_AFTER_REPAIR)
+        history = history_around(connection, [port.id for port in ports], at, following=_ROWS_AFTER_REPAIR)
         for port in ports:
             before = next((health for moved_at, health in history[port.id] if moved_at <= at), None)
             settled = tuple(health for moved_at, health in history[port.id] if at < moved_at <= at + _SETTLES_WITHIN)

@@ -3,13 +3,13 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from datetime import datetime
-from itertools import chain
 from typing import Any
 
 from sqlalchemy import Connection, Row, func, select
 
 from baseline_store.db.bulk import chunked, rows_in, upsert
 from baseline_store.samples.tables import port_history
+from detector.model.grouping import grouped
 from detector.model.port_health import Moment, PortHealth
 
 
@@ -18,20 +18,16 @@ def add_history(connection: Connection, rows: Iterable[tuple[int, datetime, Port
 
 
 def history_around(
-    connection: Connection, port_ids: Collection[int], start: datetime, end: datetime, following: int = 1
+    connection: Connection, port_ids: Collection[int], start: datetime, end: datetime | None = None, following: int = 1
 ) -> defaultdict[int, list[Moment]]:
-    """By port and oldest first, the rows that were in force from one time to the other, and some of those following."""
-    between = select(port_history).where(port_history.c.at > start, port_history.c.at <= end)
-    found = defaultdict(list)
-    for port_id, at, health in chain(
-        _nearest(connection, port_ids, start, 1, later=False),
-        rows_in(
-            connection, between.order_by(port_history.c.at), port_history.c.port_id, port_ids if end > start else ()
-        ),
-        _nearest(connection, port_ids, end, following, later=True) if following else (),
-    ):
-        found[port_id].append((at, health))
-    return found
+    """By port and oldest first, the rows that were in force at `start` and up to any `end`, and some that follow."""
+    rows = [*_nearest(connection, port_ids, start, 1, later=False)]
+    if end:
+        between = select(port_history).where(port_history.c.at > start, port_history.c.at <= end)
+        rows += rows_in(connection, between.order_by(port_history.c.at), port_history.c.port_id, port_ids)
+    if following:
+        rows += _nearest(connection, port_ids, end or start, following, later=True)
+    return grouped((port_id, (at, health)) for port_id, at, health in rows)
 
 
 def _nearest(
