@@ -119,7 +119,7 @@ def test_a_campaign_follows_the_drained_nodes(slurm, site, monkeypatch):
         site.run("campaign", "wave", "start", 1)
         slurm.update("gpu-2", "UNDRAIN")
         clock = SimpleNamespace(sleep=lambda _: cancel_campaign(monitor, 1, "hall closed"))
-        monkeypatch.setattr("fiberdrift.cli.retest.campaign_hosts.time", clock)
+        monkeypatch.setattr("fiberdrift.cli.retest.campaign.time", clock)
         result = site.run("campaign", "follow", 1, "--every", "1m")
     assert result.out == "Slurm has drained 1 host with work in this campaign: gpu-3.\nNo longer drained: gpu-2.\n"
     assert "the running wave unplugs gpu-2" in result.err

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from detector.model.errors import InputError
-from fiberdrift.cli.common.options import ByOption, DryRunOption, who
+from fiberdrift.cli.common.options import ByOption, DryRunOption, LaunchOption, LinkArgument, ReasonOption, who
 from fiberdrift.cli.common.output import (
     JsonOption,
     print_error,
@@ -39,6 +39,8 @@ from ingest.formats.sor.handover import count_files, read_handover
 
 app = typer.Typer(no_args_is_help=True)
 
+Fibers = Annotated[list[int] | None, typer.Option(help="Only this fiber. May be repeated.")]
+
 
 @app.command("import")
 def import_(
@@ -51,13 +53,12 @@ def import_(
     force: Annotated[bool, typer.Option("--force", help="Replace even where that absorbs an open finding.")] = False,
     reason: Annotated[str | None, typer.Option(help="Why, for the history.")] = None,
     by: ByOption = None,
-    launch_m: Annotated[float | None, typer.Option(min=0, help="The launch cord, whatever the traces declare.")] = None,
+    launch_m: LaunchOption = None,
     jobs: Annotated[int | None, typer.Option(min=1, help="Processes. Default: one for each core.")] = None,
     dry_run: DryRunOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Store a hand-over's traces as baselines, and say where it stands. Exits 2 if a file could not be read."""
-
     if not paths and not kept:
         raise InputError("give the traces, or a folder or zip of them")
     if replace and not reason:
@@ -99,9 +100,9 @@ def import_(
 @app.command()
 def accept(
     names: Annotated[list[str], typer.Argument(metavar="LINK...", help="Each by its name, or by either end.")],
-    reason: Annotated[str, typer.Option(help="Why, for the history.")],
+    reason: ReasonOption,
     by: ByOption = None,
-    fiber: Annotated[list[int] | None, typer.Option(help="Only this fiber. May be repeated.")] = None,
+    fiber: Fibers = None,
     force: Annotated[
         bool, typer.Option("--force", help="Accept a trace that fails its limits, and absorb open findings.")
     ] = False,
@@ -121,7 +122,7 @@ def accept(
 @app.command()
 def history(
     name: Annotated[str, typer.Argument(metavar="LINK", help="Its name, either end, or a trunk.")],
-    fiber: Annotated[list[int] | None, typer.Option(help="Only this fiber. May be repeated.")] = None,
+    fiber: Fibers = None,
     as_json: JsonOption = False,
 ) -> None:
     """Each revision, with who and why, and how far it and the last re-test have drifted since first commissioning."""
@@ -133,9 +134,9 @@ def history(
 
 @app.command()
 def withdraw(
-    name: Annotated[str, typer.Argument(metavar="LINK", help="Its name, or either end.")],
+    name: LinkArgument,
     file: Annotated[str, typer.Argument(help="The name of the baseline's file, as `baseline history` gives it.")],
-    reason: Annotated[str, typer.Option(help="Why, for the history.")],
+    reason: ReasonOption,
     by: ByOption = None,
 ) -> None:
     """Take away a baseline that was filed by mistake, such as one of the wrong mode. Its file is kept."""

@@ -9,7 +9,8 @@ import typer
 
 from alerts.render.certification import describe_certification, title_of
 from detector.model.limit_checks import Grade
-from fiberdrift.cli.common.options import HallOption, NamesArgument, ProfileOption, RackOption, TrunkOption
+from fiberdrift.cli.commission.selection import selection_of
+from fiberdrift.cli.common.options import ProfileOption, takes
 from fiberdrift.cli.common.output import JsonOption, print_json_lines, print_lines, print_parts, progress
 from fiberdrift.runtime.monitor import open_monitor
 from fiberdrift.services.certify.certify import open_certification
@@ -17,11 +18,9 @@ from fiberdrift.services.lookup.scope import Selection
 from fiberdrift.views.certification.summary import CertificationSummary, fiber_lines, fiber_results
 
 
+@takes("selection", selection_of)
 def certify(
-    names: NamesArgument = None,
-    rack: RackOption = None,
-    hall: HallOption = None,
-    trunk: TrunkOption = None,
+    selection: Selection,
     profile: ProfileOption = None,
     everything: Annotated[
         bool, typer.Option("--all", help="List every problem, not the worst few of each kind.")
@@ -29,7 +28,6 @@ def certify(
     strict: Annotated[bool, typer.Option("--strict", help="Exit 1 for a marginal fiber too.")] = False,
     as_json: JsonOption = False,
 ) -> None:
-    selection = Selection(names or (), rack or (), hall or (), trunk or ())
     with open_monitor() as monitor, open_certification(monitor, selection, profile) as results:
         rules = results.rules
         summary = CertificationSummary(rules.profile.name)

@@ -17,6 +17,7 @@ from fiberdrift.cli.common.options import (
     DecimalOption,
     DryRunOption,
     LinkArgument,
+    ReasonOption,
     WhenOption,
     who,
 )
@@ -43,7 +44,6 @@ from ingest.formats.cable_map.values import STAGE
 app = typer.Typer(no_args_is_help=True)
 
 NamesArgument = Annotated[list[str], typer.Argument(metavar="NAME...", help="Links, ends, devices, trunks or racks.")]
-ReasonOption = Annotated[str, typer.Option(help="Why, for the history.", show_default=False)]
 
 
 @app.command("import")
@@ -140,7 +140,6 @@ def stage(
     reason: ReasonOption = "",
 ) -> None:
     """Set the stage of links, or of every link of a device, trunk or rack. Only links in service page."""
-
     *names, last = words
     try:
         chosen = STAGE.parse(last)

@@ -8,7 +8,8 @@ from typing import Annotated
 import typer
 
 from detector.model.formatting import counted
-from fiberdrift.cli.common.options import HallOption, ProfileOption, RackOption
+from fiberdrift.cli.commission.selection import HallOption, RackOption
+from fiberdrift.cli.common.options import ProfileOption
 from fiberdrift.cli.common.output import JsonOption, print_results, progress, styled
 from fiberdrift.runtime.monitor import open_monitor
 from fiberdrift.services.certify.readiness import judge_readiness

@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from fiberdrift.cli.common.options import HallOption, NamesArgument, ProfileOption, RackOption, TrunkOption
+from fiberdrift.cli.commission.selection import selection_of
+from fiberdrift.cli.common.options import ProfileOption, takes
 from fiberdrift.cli.common.output import progress
 from fiberdrift.runtime.monitor import open_monitor
 from fiberdrift.services.baselines.originals import safe_name
@@ -16,20 +17,16 @@ from fiberdrift.views.certification.summary import CertificationSummary
 from ingest.files.folders import file_errors
 
 
+@takes("selection", selection_of)
 def report(
-    names: NamesArgument = None,
-    rack: RackOption = None,
-    hall: HallOption = None,
-    trunk: TrunkOption = None,
+    selection: Selection,
     profile: ProfileOption = None,
     out: Annotated[
         Path, typer.Option("--out", "-o", help="A folder, or the page's name. The sheet is written beside the page.")
     ] = Path(),
 ) -> None:
     with open_monitor() as monitor:
-        made = certification_report(
-            monitor, Selection(names or (), rack or (), hall or (), trunk or ()), profile, progress
-        )
+        made = certification_report(monitor, selection, profile, progress)
     summary = CertificationSummary(made.rules.profile.name, made.results)
     if out.suffix.lower() not in (".html", ".csv"):
         out /= safe_name(f"report {'site' if made.is_whole_site else made.title}.html".replace(" ", "-"))

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from detector.model.errors import InputError
+from fiberdrift.cli.common.options import runs_subcommand
 from fiberdrift.cli.common.output import JsonOption, print_results
 from fiberdrift.runtime.monitor import open_monitor
 from fiberdrift.services.incidents.alerting import catch_up, public_url
@@ -24,9 +24,7 @@ def list_(
     as_json: JsonOption = False,
 ) -> None:
     """List the incidents that are not resolved: pages, then tickets, each newest first. This is the default."""
-    if context.invoked_subcommand:
-        if resolved or link or limit or as_json:
-            raise InputError(f"put the options after `{context.invoked_subcommand}`")
+    if runs_subcommand(context):
         return
     with open_monitor() as monitor:
         catch_up(monitor)

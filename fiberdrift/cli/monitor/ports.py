@@ -8,6 +8,7 @@ import typer
 from detector.model.errors import InputError
 from detector.model.formatting import counted, describe_time
 from detector.model.links import Side
+from fiberdrift.cli.common.options import runs_subcommand
 from fiberdrift.cli.common.output import JsonOption, print_results
 from fiberdrift.runtime.monitor import open_monitor
 from fiberdrift.services.fleet.ports import alias_port, forget_reports, reported_ports, reset_references, unalias_port
@@ -26,7 +27,7 @@ def ports(
     unmatched: Annotated[bool, typer.Option("--unmatched", help="Only those that match no link.")] = False,
     as_json: JsonOption = False,
 ) -> None:
-    if context.invoked_subcommand:
+    if runs_subcommand(context):
         return
     with open_monitor() as monitor:
         listed, zone = reported_ports(monitor, device, unmatched), monitor.settings.zone

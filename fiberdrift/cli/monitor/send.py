@@ -12,7 +12,7 @@ from msgspec import structs
 
 from detector.model.errors import InputError
 from detector.model.formatting import counted
-from fiberdrift.cli.common.options import AtOption, DateOrderOption, DecimalOption, HostOption, PortOption
+from fiberdrift.cli.common.options import Facts, LaunchOption, stated_facts, takes
 from fiberdrift.cli.common.output import JsonOption, print_error, print_json, progress
 from fiberdrift.pipeline.intake.route import open_intake
 from fiberdrift.runtime.settings import load_settings, read_context
@@ -24,22 +24,18 @@ if TYPE_CHECKING:
     from fiberdrift.runtime.monitor import Monitor
 
 
+@takes("stated", stated_facts)
 def send(
     paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="Files, folders or zips.", readable=False)],
-    host: HostOption = None,
-    port: PortOption = None,
-    at: AtOption = None,
-    launch_m: Annotated[float | None, typer.Option(min=0, help="The launch cord, whatever the traces declare.")] = None,
+    stated: Facts,
+    launch_m: LaunchOption = None,
     temperature_c: Annotated[float | None, typer.Option(help="The temperature at which traces were taken.")] = None,
-    date_order: DateOrderOption = None,
-    decimal: DecimalOption = None,
     as_json: JsonOption = False,
 ) -> None:
     if absent := next((path for path in paths if not path.exists()), None):
         raise InputError(f"{absent}: no such file or folder")
     settings, now = load_settings(), datetime.now(UTC)
-    stated = {"host": host, "port": port, "date_order": date_order, "decimal": decimal}
-    context = read_context(settings, now, at, launch_m=launch_m, temperature_c=temperature_c, **stated)
+    context = read_context(settings, now, launch_m=launch_m, temperature_c=temperature_c, **stated)
     files: Counter[str] = Counter()
     refusals: list[str] = []
     polled: set[tuple[str, str]] = set()

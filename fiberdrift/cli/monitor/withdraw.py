@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from alerts.render.plant import describe_repair
-from fiberdrift.cli.common.options import ByOption, LinkArgument, who
+from fiberdrift.cli.common.options import ByOption, LinkArgument, ReasonOption, who
 from fiberdrift.cli.common.output import JsonOption, print_result, print_results
 from fiberdrift.runtime.monitor import Monitor, open_monitor
 from fiberdrift.services.fleet.status import link_states
@@ -18,8 +18,6 @@ from fiberdrift.services.repairs.withdraw import (
 )
 
 app = typer.Typer(no_args_is_help=True)
-
-ReasonOption = Annotated[str, typer.Option(help="Why, for the history.")]
 
 
 @app.command()

@@ -8,7 +8,7 @@ import typer
 from detector.model.bounds import MAX_ID
 from detector.model.errors import InputError, RejectKind
 from detector.model.formatting import describe_time
-from fiberdrift.cli.common.options import AtOption, DateOrderOption, DecimalOption, HostOption, PortOption
+from fiberdrift.cli.common.options import Facts, stated_facts, takes
 from fiberdrift.cli.common.output import JsonOption, print_error, print_results
 from fiberdrift.pipeline.intake.replay import original_bytes
 from fiberdrift.pipeline.intake.replay import replay as replay_one
@@ -40,22 +40,18 @@ def list_(
 
 
 @app.command()
+@takes("stated", stated_facts)
 def replay(
+    stated: Facts,
     ids: Annotated[list[int] | None, typer.Argument(metavar="[ID]...", min=1, max=MAX_ID, help="Default: all.")] = None,
     kind: KindOption = None,
-    host: HostOption = None,
-    port: PortOption = None,
-    at: AtOption = None,
-    date_order: DateOrderOption = None,
-    decimal: DecimalOption = None,
 ) -> None:
     """Try again, as after an upgrade or with the --host that a file lacked. What fails again stays, and exits 2."""
-    if (host or port or at) and not ids:
+    if (stated["host"] or stated["port"] or stated["at"]) and not ids:
         raise InputError("--host, --port and --at describe particular files: give the ids of those rejects")
     failures = 0
     with open_monitor() as monitor:
-        stated = {"host": host, "port": port, "date_order": date_order, "decimal": decimal}
-        context = read_context(monitor.settings, monitor.clock(), at, **stated)
+        context = read_context(monitor.settings, monitor.clock(), **stated)
         ids = ids or sorted(each.id for each in kept_rejects(monitor, kind) if each.kind is not RejectKind.GAP)
         for reject_id in ids:
             try:

@@ -1,63 +1,77 @@
 """Plan re-tests, hand out the work and follow it."""
 
 import sys
+import time
 from pathlib import Path
 from typing import Annotated
 
 import typer
 from msgspec.structs import asdict
 
-from detector.model.campaigns import CampaignState
-from detector.model.errors import InputError
-from detector.model.formatting import counted, describe_time
-from fiberdrift.cli.common.options import ByOption, who
-from fiberdrift.cli.common.output import JsonOption, print_json_lines, print_parts, print_result, print_results
-from fiberdrift.cli.retest import campaign_hosts, campaign_schedule
-from fiberdrift.cli.retest import campaign_options as options
-from fiberdrift.cli.retest.campaign_options import Id, current_monitor, duration_of, scope_of
+from detector.model.campaigns import CampaignScope, CampaignState
+from detector.model.errors import InputError, ServiceError
+from detector.model.formatting import counted, describe_time, some_of
+from fiberdrift.cli.common.options import ByOption, takes, who
+from fiberdrift.cli.common.output import (
+    JsonOption,
+    print_error,
+    print_json_lines,
+    print_parts,
+    print_result,
+    print_results,
+)
+from fiberdrift.cli.retest.campaign_options import (
+    Budget,
+    Due,
+    Id,
+    Names,
+    current_monitor,
+    duration_of,
+    hosts_of,
+    scope_of,
+)
 from fiberdrift.runtime.monitor import Monitor, open_monitor
 from fiberdrift.services.campaigns.planning.waves import TO_DO_NOW, WorkStatus
 from fiberdrift.services.campaigns.reporting.report import closing_report
 from fiberdrift.services.campaigns.reporting.summaries import CampaignSummary, get_campaign, list_campaigns
 from fiberdrift.services.campaigns.reporting.worklist import work_list
 from fiberdrift.services.campaigns.running import actions
+from fiberdrift.services.campaigns.running.schedules import add_schedule, list_schedules, remove_schedule, zone_named
 from fiberdrift.services.upkeep.sweep import sweep
 from fiberdrift.views.campaigns import wording
 from fiberdrift.views.campaigns.documents import report_page, work_csv, work_page
 from fiberdrift.views.layout import Table
+from ingest.collect.slurm import drained_nodes
 from ingest.files.folders import file_errors
+from ingest.files.times import parse_time
 
 app = typer.Typer(no_args_is_help=True)
 wave_app = typer.Typer(no_args_is_help=True, help="Unplug links a wave at a time, with no pages.")
-app.add_typer(campaign_hosts.app)
+schedule_app = typer.Typer(no_args_is_help=True, help="Open campaigns on a cron line or at an interval.")
 app.add_typer(wave_app, name="wave")
-app.add_typer(campaign_schedule.app, name="schedule")
+app.add_typer(schedule_app, name="schedule")
 
 _MOST_REPORT_ROWS = 50
 
 HtmlOption = Annotated[Path | None, typer.Option(metavar="FILE", help="Write a page to print; - is standard output.")]
 LinkNames = Annotated[list[str], typer.Argument(metavar="LINK...")]
 ReasonOption = Annotated[str, typer.Option(help="Why. It stands in the report.")]
+ScheduleName = Annotated[str, typer.Argument(help="The schedule's name.")]
 
 
 @app.command()
+@takes("scope", scope_of)
 def start(
-    rack: options.Racks = None,
-    zone: options.Zones = None,
-    trunk: options.Trunks = None,
-    link: options.Links = None,
-    links_from: options.LinksFrom = None,
-    queued: options.Queued = False,
-    site: options.Site = False,
-    budget_hours: options.Budget = None,
-    due: options.Due = None,
+    scope: CampaignScope,
+    budget_hours: Budget = None,
+    due: Due = None,
     title: Annotated[str | None, typer.Option(help="Default: what it covers.")] = None,
     note: Annotated[str, typer.Option(help="For the technicians. It is printed on the work list.")] = "",
     by: ByOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Open a campaign for racks, zones, trunks or a list of links."""
-    scope, due_in = scope_of(rack, zone, trunk, link, links_from, queued, site), duration_of(due)
+    due_in = duration_of(due)
     # No tick first: it would give the queued links a campaign of their own, beside this one.
     with open_monitor() as monitor:
         sweep(monitor)
@@ -195,6 +209,61 @@ def report(campaign_id: Id, html: HtmlOption = None, as_json: JsonOption = False
                 print(f"and {more:,} more, which --html and --json list")
 
 
+@app.command()
+@takes("hosts", hosts_of)
+def drain(campaign_id: Id, hosts: Names, as_json: JsonOption = False) -> None:
+    """Say which hosts are drained, so that their links join the work list. It drains nothing itself."""
+    if hosts is None:
+        raise InputError("name the drained hosts, or give --hosts-from")
+    with current_monitor() as monitor:
+        result = actions.drain_hosts(monitor, campaign_id, hosts)
+    lines = [f"{counted(len(result.hosts), 'host')} drained for {monitor.settings.campaigns.drained_hours:g} h."]
+    if result.links_added:
+        lines.append(f"A drained host is tested whole, which adds {counted(result.links_added, 'link')}.")
+    if result.without_work:
+        lines.append(f"No work in this campaign: {some_of(result.without_work)}.")
+    _print_drained(result, lines, as_json)
+
+
+@app.command()
+@takes("hosts", hosts_of)
+def undrain(campaign_id: Id, hosts: Names, as_json: JsonOption = False) -> None:
+    """Say that hosts are going back to work. With none named, all are."""
+    with current_monitor() as monitor:
+        result = actions.undrain_hosts(monitor, campaign_id, hosts)
+    _print_drained(result, [f"{counted(len(result.hosts), 'host')} no longer drained."], as_json)
+
+
+@app.command()
+def follow(
+    campaign_id: Id,
+    every: Annotated[
+        str | None, typer.Option(metavar="DURATION", help="Ask again this often, until the campaign closes.")
+    ] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Take the drained hosts from Slurm, in place of those listed so far. It drains nothing itself."""
+    pause, last = duration_of(every), None
+    with current_monitor() as monitor:
+        while True:
+            try:
+                if last and not actions.is_campaign_open(monitor, campaign_id):
+                    break
+                result = actions.follow_drained_hosts(monitor, campaign_id, drained_nodes())
+            except ServiceError as error:
+                if last is None:
+                    raise
+                print_error(error)
+            else:
+                if last is None or result.hosts != last.hosts or result.returned:
+                    _print_followed(result, as_json)
+                last = result
+            if not pause:
+                return
+            time.sleep(pause.total_seconds())
+    print(f"Campaign {campaign_id} has closed.", file=sys.stderr)
+
+
 @wave_app.command("start")
 def wave_start(
     campaign_id: Id,
@@ -225,6 +294,75 @@ def wave_end(
         wave = actions.end_wave(monitor, campaign_id, number)
     warning = f"Any link of it that is down in {actions.RETRAINING.seconds // 60} minutes pages."
     print_result(as_json, wave, f"Wave {wave.number} has ended. {warning}")
+
+
+@schedule_app.command("add")
+@takes("scope", scope_of)
+def schedule_add(
+    name: ScheduleName,
+    scope: CampaignScope,
+    cron: Annotated[str | None, typer.Option(help="Minute, hour, day, month and weekday: '0 6 1 */3 *'.")] = None,
+    every: Annotated[str | None, typer.Option(metavar="DURATION", help="An interval, such as 90d.")] = None,
+    start: Annotated[
+        str | None, typer.Option(metavar="TIME", help="An interval's first run, or a cron line's earliest.")
+    ] = None,
+    timezone: Annotated[str | None, typer.Option(help="Such as Europe/Berlin. Default: the site's.")] = None,
+    budget_hours: Budget = None,
+    due: Due = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Add a schedule."""
+    with current_monitor() as monitor:
+        local = zone_named(timezone) if timezone else monitor.settings.zone
+        schedule = add_schedule(
+            monitor,
+            name,
+            scope,
+            cron=cron,
+            every=duration_of(every),
+            starts_at=parse_time(start, local, monitor.clock()) if start else None,
+            timezone=timezone,
+            budget_hours=budget_hours,
+            due=duration_of(due),
+        )
+    first_run = wording.time_or_blank(schedule.next_run_at, local)
+    print_result(as_json, schedule, f"Added {schedule.name}. Its first run is at {first_run}.")
+
+
+@schedule_app.command("list")
+def schedule_list(as_json: JsonOption = False) -> None:
+    """Print the schedules, with their next and last runs."""
+    with current_monitor() as monitor:
+        schedules = list_schedules(monitor)
+    empty = "No schedules. `campaign schedule add` makes one."
+    print_results(as_json, schedules, [wording.schedules_table(schedules, monitor.settings.zone)], empty)
+
+
+@schedule_app.command("remove")
+def schedule_remove(name: ScheduleName) -> None:
+    """Remove a schedule. The campaigns that it opened stay."""
+    with open_monitor() as monitor:
+        remove_schedule(monitor, name)
+    print(f"Removed {name}.")
+
+
+def _print_drained(result: actions.DrainResult, lines: list[str], as_json: bool) -> None:
+    if result.unknown and not (result.hosts or result.without_work):
+        raise InputError(f"the cable map has no host {some_of(result.unknown)} with a fiber link")
+    print_result(as_json, result, *lines)
+    if result.unknown:
+        print(f"Not hosts of any fiber link in the cable map: {some_of(result.unknown)}.", file=sys.stderr)
+
+
+def _print_followed(result: actions.DrainResult, as_json: bool) -> None:
+    names = f": {some_of(result.hosts)}" if result.hosts else ""
+    lines = [f"Slurm has drained {counted(len(result.hosts), 'host')} with work in this campaign{names}."]
+    if result.returned:
+        lines.append(f"No longer drained: {some_of(result.returned)}.")
+    print_result(as_json, result, *lines)
+    sys.stdout.flush()
+    if result.at_risk:
+        print(f"Stop: the running wave unplugs {some_of(result.at_risk)}, where jobs may run again.", file=sys.stderr)
 
 
 def _write_document(path: Path, text: str, encoding: str = "utf-8") -> None:

@@ -15,6 +15,7 @@ from fiberdrift.runtime.monitor import Monitor, open_monitor
 from fiberdrift.services.campaigns.running.lifecycle import tick
 from fiberdrift.services.upkeep.sweep import sweep
 from ingest.files.folders import check_size, read_file
+from ingest.files.host_lists import expand_hosts
 from ingest.files.sheets.grids import is_workbook
 from ingest.files.sheets.headers import Column
 from ingest.files.sheets.reader import is_sheet, read_sheet
@@ -23,16 +24,8 @@ from ingest.formats.base.reading import plain_text
 
 MAX_LIST_BYTES = 16 * 2**20
 
+Names = list[str] | None
 Id = Annotated[int, typer.Argument(metavar="ID", help="The campaign's number.")]
-Racks = Annotated[list[str] | None, typer.Option(help="Every link with an end in this rack. May be repeated.")]
-Zones = Annotated[list[str] | None, typer.Option(help="Every link of this cooling zone. May be repeated.")]
-Trunks = Annotated[list[str] | None, typer.Option(help="Every link on this trunk. May be repeated.")]
-Links = Annotated[list[str] | None, typer.Option(help="A link, by its name or an end. May be repeated.")]
-LinksFrom = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="A link's name a line, or a sheet with a `link` column.")
-]
-Queued = Annotated[bool, typer.Option("--queued", help="The links that the assessment has queued for a re-test.")]
-Site = Annotated[bool, typer.Option("--site", help="Every fiber link.")]
 Budget = Annotated[float | None, typer.Option(help="Take what matters most within this many hours of work.")]
 Due = Annotated[str | None, typer.Option(metavar="DURATION", help="Overdue after this long, such as 14d.")]
 
@@ -47,10 +40,33 @@ def current_monitor() -> Iterator[Monitor]:
 
 
 def scope_of(
-    racks: Racks, zones: Zones, trunks: Trunks, links: Links, links_from: LinksFrom, queued: Queued, site: Site
+    rack: Annotated[Names, typer.Option(help="Every link with an end in this rack. May be repeated.")] = None,
+    zone: Annotated[Names, typer.Option(help="Every link of this cooling zone. May be repeated.")] = None,
+    trunk: Annotated[Names, typer.Option(help="Every link on this trunk. May be repeated.")] = None,
+    link: Annotated[Names, typer.Option(help="A link, by its name or an end. May be repeated.")] = None,
+    links_from: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A link's name a line, or a sheet with a `link` column.")
+    ] = None,
+    queued: Annotated[
+        bool, typer.Option("--queued", help="The links that the assessment has queued for a re-test.")
+    ] = False,
+    site: Annotated[bool, typer.Option("--site", help="Every fiber link.")] = False,
 ) -> CampaignScope:
-    listed = (*(links or ()), *(_link_names(links_from) if links_from else ()))
-    return CampaignScope(tuple(racks or ()), tuple(zones or ()), tuple(trunks or ()), listed, queued, site)
+    listed = (*(link or ()), *(_link_names(links_from) if links_from else ()))
+    return CampaignScope(tuple(rack or ()), tuple(zone or ()), tuple(trunk or ()), listed, queued, site)
+
+
+def hosts_of(
+    hosts: Annotated[
+        Names, typer.Argument(metavar="HOSTS...", help="Names, or Slurm host lists such as 'gpu-\\[001-008]'.")
+    ] = None,
+    hosts_from: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A file of them; - is standard input.")
+    ] = None,
+) -> Names:
+    if not hosts and not hosts_from:
+        return None
+    return expand_hosts(" ".join([*(hosts or ()), plain_text(_read_list(hosts_from)) if hosts_from else ""]))
 
 
 def duration_of(text: str | None) -> timedelta | None:
@@ -59,7 +75,7 @@ def duration_of(text: str | None) -> timedelta | None:
     return None if text is None else parse_duration(text)
 
 
-def read_list(path: Path) -> bytes:
+def _read_list(path: Path) -> bytes:
     if str(path) != "-":
         return read_file(path, MAX_LIST_BYTES)
     data = sys.stdin.buffer.read(MAX_LIST_BYTES + 1)
@@ -68,7 +84,7 @@ def read_list(path: Path) -> bytes:
 
 
 def _link_names(path: Path) -> list[str]:
-    data, columns = read_list(path), [Column("link", synonyms=("link name", "links"), required=True)]
+    data, columns = _read_list(path), [Column("link", synonyms=("link name", "links"), required=True)]
     if is_workbook(data) or is_sheet(data, columns):
         sheet = read_sheet(str(path), data, columns)
         names = [row["link"] for row in sheet]

@@ -107,6 +107,7 @@ def test_unmatched_ports_are_listed_and_named_by_hand(site):
     assert (listed["device"], listed["problem"]) == ("10.0.0.7", "the cable map has no such device")
     assert "L1, end A" in site.run("ports").out
 
+    assert "after `forget`" in site.run("ports", "--device", "other", "forget", stray[0], expect=2).err
     site.run("ports", "alias", *stray, "--link", "l1", "--end", "b")
     assert site.run("ports", "--unmatched", "--json").records == []
     assert site.status()["L1"]["state"] == "degraded"
