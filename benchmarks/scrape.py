@@ -19,7 +19,7 @@ from baseline_store.db.migrate import upgrade
 from baseline_store.plant.links import select_links
 from baseline_store.status.assessments import save_assessments
 from baseline_store.stream.heartbeat import save_sources
-from detector.model.actions import RepairFinding
+from detector.model.actions import Action, ActionKind
 from detector.model.assessment import Assessment, Cause, Condition, State
 from detector.model.findings import FindingKind, Severity
 from detector.model.links import Direction, End, Link
@@ -73,7 +73,7 @@ def assess(monitor: Monitor, links: Sequence[Link], share: float, over_budget: b
         state=State.DEGRADED,
         cause=Cause.FIBER,
         conditions=(Condition.DRIFT, Condition.OVER_BUDGET if over_budget else Condition.REFLECTION),
-        action=RepairFinding(finding),
+        action=Action(ActionKind.REPAIR_FINDING, finding=finding),
         optics=OpticalState(findings=(finding,), budget_left_db=0.3, last_retest_at=now),
         errors_per_hour=0,
         raw_ber=1e-8,

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from alerts.incidents.parts import cabling_of, equipment_of, parts_at, silent_equipment
 from alerts.incidents.settings import AlertSettings
-from detector.model.actions import CleanAllConnectors
+from detector.model.actions import ActionKind
 from detector.model.assessment import Assessment, Cause, Condition
 from detector.model.elements import Element, panel_element
 from detector.model.incidents import FailureMode, Incident, IncidentKind, LinkFacts, Member, Trouble, Urgency
@@ -118,7 +118,8 @@ def present_trouble(facts: LinkFacts, settings: AlertSettings) -> Trouble | None
 
 
 def _panels_to_visit(link: Link, assessment: Assessment) -> tuple[Element, ...]:
-    matings = link.cabling.matings if link.cabling and isinstance(assessment.action, CleanAllConnectors) else ()
+    cleans_all = assessment.action and assessment.action.kind is ActionKind.CLEAN_ALL_CONNECTORS
+    matings = link.cabling.matings if link.cabling and cleans_all else ()
     return tuple(panel for each in matings if (each.rack or each.unit or each.port) and (panel := panel_element(each)))
 
 

@@ -63,7 +63,7 @@ def describe_explanation(answer: Explanation, zone: tzinfo, now: datetime) -> De
     wording = Wording(zone, min(answer.end, now))
 
     def described(suspect: Suspect) -> DescribedSuspect:
-        evidence, advice = wording.sentences(suspect.reasons), wording.advice(suspect.action)
+        evidence, advice = wording.evidence(suspect), wording.advice(suspect.action)
         return DescribedSuspect(**asdict(suspect), evidence=evidence, advice=advice)
 
     return DescribedExplanation(

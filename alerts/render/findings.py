@@ -13,7 +13,7 @@ from detector.model.elements import ElementKind
 from detector.model.findings import Comparison, Defect, Finding, FindingKind
 from detector.model.formatting import describe_distance, describe_fibers
 from detector.model.links import Side
-from detector.model.optics import LinkFinding, LossChange
+from detector.model.optics import LinkFinding, LossChange, OpticalState
 
 _CLEAN_AND_MATE = "Inspect and clean both end faces, and mate them until the latch clicks"
 _REPLACE_CABLE = "with a fault locator, and replace the cable or move to a spare strand"
@@ -172,6 +172,10 @@ def describe_loss_change(change: LossChange) -> str:
     return f"fiber {change.fiber}: {failure.loss_db:.2f} dB {where}, {why}"
 
 
+def describe_measured(optics: OpticalState) -> list[str]:
+    return [*map(describe_finding, optics.findings), *map(describe_loss_change, optics.loss_changes)]
+
+
 def describe_diagnosis(finding: Finding) -> tuple[str, str]:
     """The cause and the remedy."""
     cause, remedy = _of_one_trace(finding)
@@ -183,8 +187,7 @@ def describe_diagnosis(finding: Finding) -> tuple[str, str]:
         return f"Suspected cracked ferrule: {_WITH_TEMPERATURE}", remedy
     whole = f"{len(finding.fibers)} fibers show it, so it is the whole {'connector' if at_connector else 'cable'}"
     clues = [_WITH_TEMPERATURE] * finding.follows_temperature + [whole] * (len(finding.fibers) > 1)
-    # Version 1 stored a link's finding with these clues in its words already.
-    return "; ".join(filter(None, (cause, *(each for each in clues if each not in cause)))), remedy
+    return "; ".join(filter(None, (cause, *clues))), remedy
 
 
 def _of_one_trace(finding: Finding) -> tuple[str, str]:

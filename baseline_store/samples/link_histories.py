@@ -11,7 +11,8 @@ from baseline_store.db.bulk import rows_in, upsert
 from baseline_store.samples.evidence import ports_of_links
 from baseline_store.samples.port_history import history_around
 from baseline_store.samples.tables import link_histories
-from detector.model.drift import LevelsAtRepair, LinkHistory
+from detector.model.drift import LinkHistory
+from detector.model.fabric_evidence import LevelsAtRepair
 from detector.model.links import Side
 
 _ROWS_AFTER_REPAIR = 4

@@ -17,7 +17,7 @@ from detector.model.assessment import Assessment, State
 from detector.model.links import Link
 from detector.model.optics import OpticalEvidence
 from detector.model.ranking import rank
-from detector.model.reasons import OutOfDate
+from detector.model.reasons.gaps import OutOfDate
 
 _ASSESSMENTS = select(link_status.c.link_id, link_status.c.assessment)
 

@@ -21,7 +21,8 @@ from detector.assess.optics import judge_optics
 from detector.model.assessment import Assessment, Cause, Condition, FecMargin, State
 from detector.model.fabric_settings import FabricSettings
 from detector.model.links import Medium, Stage
-from detector.model.reasons import DevicesSilent, LinkRetired, Reason
+from detector.model.reasons import Reason
+from detector.model.reasons.gaps import LinkRetired
 from detector.model.settings import DetectorSettings
 from detector.ports.fec import spare_symbols, uncorrectable_ratio
 
@@ -82,20 +83,18 @@ def conclude(context: LinkContext, analysis: FabricAnalysis) -> Assessment:
     must_unplug = lead.cause is not Cause.NOT_OPTICAL and (lead.hurts_traffic or lead.is_trend)
     # A link whose break is already located needs a repair, and no further trace.
     may_ask_retest = [lead] if Condition.BREAK in lead.conditions else indications
-    reasons = _reasons(worst_first, lead)
     assessment = Assessment(
         state=worst_first[0].state if worst_first else State.HEALTHY,
         cause=lead.cause,
         confidence=lead.confidence,
         conditions=tuple(sorted({held for each in indications for held in each.conditions}, key=_CONDITION_ORDER)),
-        reasons=reasons,
+        reasons=_reasons(worst_first, lead),
         action=lead.action or next((each.action for each in ranked if each.action), None),
         optics=context.optics,
         has_fiber=context.link.medium is Medium.FIBER,
         needs_retest=any(each.needs_retest for each in may_ask_retest),
         drain_hosts=context.hosts if must_unplug else (),
         since=lead.since,
-        silent_devices=next((each.devices for each in reasons if isinstance(each, DevicesSilent)), ()),
         look_again_at=min(due) if due else None,
         awaits_samples=any(each.awaits_samples for each in indications),
         last_repair_at=context.last_repair_at,

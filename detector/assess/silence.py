@@ -7,11 +7,11 @@ from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
-from detector.model.actions import CheckCollector
+from detector.model.actions import Action, ActionKind
 from detector.model.assessment import Assessment, Condition, State
 from detector.model.fabric_evidence import LastPoll
 from detector.model.links import End, Side
-from detector.model.reasons import PortSilent
+from detector.model.reasons.gaps import PortSilent
 
 
 def after_silence(last: Assessment, ends: Mapping[Side, End], polls: Sequence[LastPoll]) -> Assessment | None:
@@ -30,6 +30,6 @@ def after_silence(last: Assessment, ends: Mapping[Side, End], polls: Sequence[La
         state=State.UNKNOWN,
         conditions=(*last.conditions, Condition.STALE_FEED),
         reasons=tuple([PortSilent(str(ends[each.side]), each.at, only_counters=False) for each in newest]),
-        action=CheckCollector(newest[0].source, ends[newest[0].side].device),
+        action=Action(ActionKind.CHECK_COLLECTOR, devices=(ends[newest[0].side].device,), source=newest[0].source),
         light_loss_db=None,
     )

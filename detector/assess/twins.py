@@ -4,28 +4,24 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from detector.model import actions
+from detector.model.actions import PULL_BOTH_MODULES, PULL_ONE_MODULE, ActionKind
 from detector.model.assessment import Assessment, State
 from detector.model.links import Link
 from detector.model.twins import Twin, hosts_of_twins
 
-_ONE_MODULE = (actions.ReseatModule, actions.ReplaceModule, actions.CheckCooling)
-_EITHER_MODULE = (actions.TryEachModule, actions.ReseatCable)
-
 
 def pulls_a_module(assessment: Assessment) -> bool:
-    return isinstance(assessment.action, _ONE_MODULE + _EITHER_MODULE)
+    return assessment.action is not None and assessment.action.kind in PULL_ONE_MODULE + PULL_BOTH_MODULES
 
 
 def with_twins(assessment: Assessment, link: Link, twins: Sequence[Twin]) -> Assessment:
-    action = assessment.action
-    if isinstance(action, _ONE_MODULE):
-        twins = [twin for twin in twins if str(link.end(twin.side)) == action.port]
-    elif not isinstance(action, _EITHER_MODULE):
+    if not ((action := assessment.action) and pulls_a_module(assessment)):
         return assessment
+    if action.kind in PULL_ONE_MODULE:
+        twins = [twin for twin in twins if str(link.end(twin.side)) == action.port]
     action = replace(action, also_down=tuple(dict.fromkeys(twin.name for twin in twins)))
     # Its cooling is checked with the module in place.
-    if isinstance(action, actions.CheckCooling):
+    if action.kind is ActionKind.CHECK_COOLING:
         return replace(assessment, action=action)
     hosts = tuple(dict.fromkeys((*action.drain_hosts, *hosts_of_twins(twins))))
     # A link between switches has no host of its own to drain, but its twin may have.

@@ -1,128 +1,63 @@
-"""What to do next about a link. These are stored, printed and worded in the same way as `reasons`."""
+"""What to do next about a link. `alerts.render.actions` has the sentence for each kind."""
 
-from typing import TYPE_CHECKING, Union
+from enum import StrEnum, auto
 
 from msgspec import Struct
 
 from detector.model.elements import Element
-from detector.model.formatting import snake_case
 from detector.model.links import Landmark
 from detector.model.optics import LinkFinding
 
 
-class RecommendedAction(Struct, frozen=True, gc=False, tag_field="kind", tag=snake_case):
-    pass
+class ActionKind(StrEnum):
+    REPAIR_FINDING = auto()
+    CLEAN_ALL_CONNECTORS = auto()
+    INSPECT_ROUTE = auto()
+    MEND_REPLACEMENT = auto()
+
+    RESEAT_CABLE = auto()
+    RESEAT_MODULE = auto()
+    REPLACE_MODULE = auto()
+    TRY_EACH_MODULE = auto()
+    CHECK_COOLING = auto()
+    CHECK_OPTICS_MATCH = auto()
+    ENABLE_PORT = auto()
+    CHECK_DEVICES = auto()
+    CHECK_DEVICES_AND_CABLING = auto()
+
+    # These get the evidence that is missing.
+    RETEST_FIBERS = auto()
+    LOCATE_LOSS = auto()
+    IMPORT_BASELINE = auto()
+    AWAIT_SAMPLES = auto()
+    CLEAR_COUNTERS = auto()
+    CLEAR_COUNTERS_AND_WAIT = auto()
+    CHECK_CLOCK = auto()
+    CHECK_COLLECTOR = auto()
+    NAME_PORT = auto()
+    READ_POWER_UNIT = auto()
 
 
-class RepairFinding(RecommendedAction, frozen=True):
-    finding: LinkFinding
+PULL_ONE_MODULE = (ActionKind.RESEAT_MODULE, ActionKind.REPLACE_MODULE, ActionKind.CHECK_COOLING)
+PULL_BOTH_MODULES = (ActionKind.TRY_EACH_MODULE, ActionKind.RESEAT_CABLE)
 
 
-class CleanAllConnectors(RecommendedAction, frozen=True):
-    """The connectors are in order from the receiver that has the trouble."""
+class Action(Struct, frozen=True, omit_defaults=True, gc=False):
+    """What to do, and where. It is stored and printed as JSON, so new fields need defaults."""
 
-    port: str
-    landmarks: tuple[Landmark, ...]
-    far_port: str
-    drain_hosts: tuple[str, ...] = ()
-    first: LinkFinding | None = None
-    """The worst open finding. It does not explain the trouble, but a link's fibers share their connectors."""
-
-
-class InspectRoute(RecommendedAction, frozen=True):
+    kind: ActionKind
+    port: str = ""
+    """The end to work on, or to start at."""
+    far_port: str = ""
+    devices: tuple[str, ...] = ()
+    source: str = ""
+    fibers: tuple[int, ...] = ()
+    """It is empty for the whole link."""
+    finding: LinkFinding | None = None
+    """The one to repair, or to start with, since a link's fibers share their connectors."""
     element: Element | None = None
-    """The panel, trunk or splitter to start at."""
-
-
-class ReseatCable(RecommendedAction, frozen=True):
+    landmarks: tuple[Landmark, ...] = ()
+    """In order from `port`."""
     drain_hosts: tuple[str, ...] = ()
     also_down: tuple[str, ...] = ()
     """The other links in the modules that are pulled."""
-
-
-class ReseatModule(RecommendedAction, frozen=True):
-    port: str
-    drain_hosts: tuple[str, ...] = ()
-    also_down: tuple[str, ...] = ()
-
-
-class ReplaceModule(RecommendedAction, frozen=True):
-    port: str
-    drain_hosts: tuple[str, ...] = ()
-    also_down: tuple[str, ...] = ()
-
-
-class TryEachModule(RecommendedAction, frozen=True):
-    port: str
-    far_port: str
-    drain_hosts: tuple[str, ...] = ()
-    also_down: tuple[str, ...] = ()
-
-
-class EnablePort(RecommendedAction, frozen=True):
-    port: str
-
-
-class CheckOpticsMatch(RecommendedAction, frozen=True):
-    """The receiver gets too much light."""
-
-    port: str
-
-
-class CheckCooling(RecommendedAction, frozen=True):
-    port: str
-    also_down: tuple[str, ...] = ()
-
-
-class CheckDevices(RecommendedAction, frozen=True):
-    devices: tuple[str, ...]
-    may_be_cut: bool
-
-
-class CheckClock(RecommendedAction, frozen=True):
-    device: str
-
-
-class CheckCollector(RecommendedAction, frozen=True):
-    source: str
-    device: str
-
-
-class NamePort(RecommendedAction, frozen=True):
-    device: str
-    port: str
-
-
-class ClearCounters(RecommendedAction, frozen=True):
-    port: str
-
-
-class AwaitSamples(RecommendedAction, frozen=True):
-    stuck_port: str | None = None
-
-
-class ReadPowerUnit(RecommendedAction, frozen=True):
-    port: str
-
-
-class RetestFibers(RecommendedAction, frozen=True):
-    fibers: tuple[int, ...] = ()
-    """It is empty for the whole link."""
-
-
-class LocateLoss(RecommendedAction, frozen=True):
-    fibers: tuple[int, ...] = ()
-
-
-class ImportBaseline(RecommendedAction, frozen=True):
-    pass
-
-
-class MendReplacement(RecommendedAction, frozen=True):
-    pass
-
-
-if TYPE_CHECKING:
-    AnyAction = RecommendedAction
-else:
-    AnyAction = Union[*RecommendedAction.__subclasses__()]

@@ -5,10 +5,11 @@ from enum import StrEnum
 
 from msgspec import Struct, field
 
-from detector.model.actions import AnyAction
+from detector.model.actions import Action
 from detector.model.drift import Forecast
 from detector.model.optics import NOTHING_MEASURED, OpticalState
-from detector.model.reasons import AnyReason
+from detector.model.reasons import Reason
+from detector.model.reasons.causes import DevicesSilent
 
 
 class State(StrEnum):
@@ -94,9 +95,9 @@ class Assessment(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False
     cause: Cause | None = None
     confidence: Confidence | None = None
     conditions: tuple[Condition, ...] = ()
-    reasons: tuple[AnyReason, ...] = field(default=(), name="reason_details")
+    reasons: tuple[Reason, ...] = field(default=(), name="reason_details")
     """The most serious first. They add to the findings and do not repeat them."""
-    action: AnyAction | None = field(default=None, name="action_details")
+    action: Action | None = field(default=None, name="action_details")
     optics: OpticalState = NOTHING_MEASURED
     needs_retest: bool = False
     drain_hosts: tuple[str, ...] = ()
@@ -126,19 +127,15 @@ class Assessment(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False
     last_repair_at: datetime | None = None
     loss_since_repair_db: dict[int, float] = {}
     """By fiber, the worst in-service loss at the receiver that it feeds, where that was read after the last repair."""
-    silent_devices: tuple[str, ...] = ()
-    """The devices at its ends that stopped reporting when it went down, for longer than a restart takes."""
     past_trouble: tuple[Episode, ...] = ()
     """The last week's episodes, oldest first, whether or not they were notified."""
     history_until: datetime | None = None
     """The time of its newest sample, while all that is known of its ports is history that was filled in on purpose."""
 
-
-class DescribedAssessment(Assessment, frozen=True, kw_only=True, omit_defaults=False):
-    """An assessment as the API and the commands print it, with its reasons and its action as sentences too."""
-
-    sentences: tuple[str, ...] = field(name="reasons")
-    advice: str | None = field(name="action")
+    @property
+    def silent_devices(self) -> tuple[str, ...]:
+        """The devices at its ends that stopped reporting when it went down, for longer than a restart takes."""
+        return next((each.devices for each in self.reasons if isinstance(each, DevicesSilent)), ())
 
 
 class FleetRow(Struct, frozen=True, gc=False):

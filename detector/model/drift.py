@@ -5,9 +5,7 @@ from enum import StrEnum
 
 from msgspec import Struct
 
-from detector.model.elements import Element
 from detector.model.links import Side
-from detector.model.port_health import PortHealth
 
 
 class Signal(StrEnum):
@@ -134,28 +132,3 @@ class LinkHistory(Struct, frozen=True, kw_only=True, gc=False):
 
     def drifting(self, side: Side, *signals: Signal) -> list[Drift]:
         return [each for each in self.drifts if each.baseline.side is side and each.baseline.signal in signals]
-
-
-class LevelsAtRepair(Struct, frozen=True):
-    """One source's view of one end when a repair was recorded, and as it changed next."""
-
-    at: datetime
-    side: Side
-    source: str
-    before: PortHealth | None
-    after: tuple[PortHealth, ...]
-
-
-class SharedFall(Struct, frozen=True):
-    """A part of the plant on which several links lost light at about the same time."""
-
-    element: Element
-    fallen: int
-    links: int
-
-
-class HistoryEvidence(Struct, frozen=True):
-    learned: LinkHistory = LinkHistory()
-    repairs: tuple[LevelsAtRepair, ...] = ()
-    """Oldest first."""
-    shared_fall: SharedFall | None = None

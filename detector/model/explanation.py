@@ -5,9 +5,10 @@ from enum import StrEnum
 
 from msgspec import Struct, field
 
-from detector.model.actions import AnyAction
+from detector.model.actions import Action
 from detector.model.assessment import Cause, Confidence, State
-from detector.model.reasons import AnyReason
+from detector.model.optics import OpticalState
+from detector.model.reasons import Reason
 from detector.model.samples import LogEvent
 
 
@@ -19,8 +20,9 @@ class Suspect(Struct, frozen=True, kw_only=True):
     state: State
     cause: Cause | None
     confidence: Confidence | None
-    reasons: tuple[AnyReason, ...] = field(name="evidence_details")
-    action: AnyAction | None = field(name="action_details")
+    optics: OpticalState
+    reasons: tuple[Reason, ...] = field(name="evidence_details")
+    action: Action | None = field(name="action_details")
     drain_hosts: tuple[str, ...]
 
 

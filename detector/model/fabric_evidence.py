@@ -5,9 +5,11 @@ from datetime import datetime
 
 from msgspec import Struct
 
+from detector.model.drift import LinkHistory
 from detector.model.links import Medium, Side
 from detector.model.maintenance import MaintenanceWindow
 from detector.model.port_health import PortHealth
+from detector.model.reasons.causes import SharedLoss
 from detector.model.samples import FiberEvidence, LogEvent, PortSample
 from detector.model.unused_polls import UnmatchedErrors, UnusedPolls
 
@@ -102,6 +104,23 @@ class FabricEvidence(Struct, frozen=True, kw_only=True):
             if (medium := port.health.medium)
         ]
         return max(named)[-1] if named else None
+
+
+class LevelsAtRepair(Struct, frozen=True):
+    """One source's view of one end when a repair was recorded, and as it changed next."""
+
+    at: datetime
+    side: Side
+    source: str
+    before: PortHealth | None
+    after: tuple[PortHealth, ...]
+
+
+class HistoryEvidence(Struct, frozen=True):
+    learned: LinkHistory = LinkHistory()
+    repairs: tuple[LevelsAtRepair, ...] = ()
+    """Oldest first."""
+    shared_fall: SharedLoss | None = None
 
 
 def last_swap(ports: Iterable[PortEvidence], reference_at: datetime | None) -> PortEvidence | None:

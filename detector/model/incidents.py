@@ -5,12 +5,12 @@ from enum import IntEnum, StrEnum
 
 from msgspec import Struct
 
-from detector.model.actions import AnyAction
+from detector.model.actions import Action
 from detector.model.assessment import Assessment, Episode
 from detector.model.elements import Element
 from detector.model.links import End, Link, Stage
 from detector.model.optics import LinkFinding, LossChange
-from detector.model.reasons import AnyReason
+from detector.model.reasons import Reason
 from detector.model.repair_proof import MeasuredFault, Proof
 from detector.model.shared_parts import PartKind, SharedPart, SuspectedPart
 
@@ -124,8 +124,8 @@ class Trouble(Alert, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     findings: tuple[LinkFinding, ...] = ()
     loss_changes: tuple[LossChange, ...] = ()
     budget_left_db: float | None = None
-    reasons: tuple[AnyReason, ...] = ()
-    action: AnyAction | None = None
+    reasons: tuple[Reason, ...] = ()
+    action: Action | None = None
     episodes: tuple[Episode, ...] = ()
     """Where the trouble was over before its samples arrived."""
     version_1_text: str = ""

@@ -24,12 +24,13 @@ from baseline_store.samples.series import load_series
 from detector.assess.fabric.lanes import own_channels
 from detector.drift.learn import HOURLY_FOR, learn_link
 from detector.drift.start import first_light, first_quality
-from detector.model.drift import HistoryEvidence, LinkHistory, SharedFall
+from detector.model.drift import LinkHistory
 from detector.model.elements import ElementKind
-from detector.model.fabric_evidence import FabricEvidence
+from detector.model.fabric_evidence import FabricEvidence, HistoryEvidence
 from detector.model.fabric_settings import FabricSettings
 from detector.model.links import Link
 from detector.model.optics import OpticalEvidence
+from detector.model.reasons.causes import SharedLoss
 from detector.model.samples import PowerUnit
 from detector.model.series import PortSeries, Resolution, Start
 from detector.ports.gauges import LIGHT_STEPS, falls_db
@@ -178,7 +179,7 @@ def _next_turn(link_id: int, interval: timedelta, now: datetime) -> datetime:
     return now + interval - (now - phase) % interval
 
 
-def _shared_falls(connection: Connection, link_ids: Collection[int]) -> dict[int, SharedFall]:
+def _shared_falls(connection: Connection, link_ids: Collection[int]) -> dict[int, SharedLoss]:
     """For each link, the part on which the largest share of the links, and at least half, lost light when it did."""
     if not link_ids:
         return {}
@@ -195,7 +196,7 @@ def _shared_falls(connection: Connection, link_ids: Collection[int]) -> dict[int
             links = members[element_key(use.element)]
             together = sum(abs(fell_at[each] - fell_at[link_id]) <= _SAME_ONSET for each in links & fell_at.keys())
             if together > 1 and 2 * together >= len(links):
-                falls.append(SharedFall(use.element, together, len(links)))
+                falls.append(SharedLoss(use.element, together, len(links)))
         if falls:
             found[link_id] = max(falls, key=lambda each: (each.fallen / each.links, each.fallen))
     return found

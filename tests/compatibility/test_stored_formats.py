@@ -19,7 +19,7 @@ from baseline_store.samples.series import load_series
 from baseline_store.samples.tables import recent_polls
 from baseline_store.status.assessments import assessed_links
 from baseline_store.upkeep.schema import metadata
-from detector.model.reasons import OutOfDate
+from detector.model.reasons.gaps import OutOfDate
 from fiberdrift.pipeline.handlers import handle_payloads
 from fiberdrift.pipeline.intake.embedded import handle_messages
 from fiberdrift.runtime.monitor import open_monitor

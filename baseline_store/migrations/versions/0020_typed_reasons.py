@@ -1,6 +1,7 @@
 """An assessment holds its reasons and its action as records, where it held sentences."""
 
 import json
+import re
 from datetime import UTC, datetime
 
 import sqlalchemy as sa
@@ -8,6 +9,9 @@ from alembic import op
 
 revision = "0020"
 down_revision = "0019"
+
+# These now follow from a finding's fields, and are added to its cause when it is shown.
+CLUES = re.compile(r"(^|; )(the loss comes and goes with temperature|\d+ fibers show it, so it is the whole \w+)")
 
 
 def upgrade() -> None:
@@ -23,6 +27,8 @@ def upgrade() -> None:
         assessment = json.loads(text)
         if any((assessment.pop("reasons", None), assessment.pop("action", None))):
             assessment["reason_details"] = [{"kind": "out_of_date"}]
+            for finding in assessment["optics"]["findings"]:
+                finding["cause"] = CLUES.sub("", finding["cause"])
             changes.append({"id": link_id, "text": json.dumps(assessment)})
     if changes:
         # The state, cause, conditions and findings stay. The next sweep works the reasons out again, and only then

@@ -24,9 +24,10 @@ from detector.assess.fabric.raw_ber import find_ber_drift, read_lane_ber
 from detector.assess.fabric.repairs import work_outcomes
 from detector.assess.fabric.restarts import TOGETHER
 from detector.assess.fabric.suppressions import SuppressionKind
-from detector.model import reasons
 from detector.model.assessment import HURT_TRAFFIC, Condition, State
 from detector.model.drift import Forecast
+from detector.model.reasons import Reason
+from detector.model.reasons.notes import ErrorsExpected
 
 _STATES = {Condition.PORT_DOWN: State.DOWN} | dict.fromkeys(HURT_TRAFFIC, State.DEGRADED)
 
@@ -75,9 +76,7 @@ def analyse_fabric(context: LinkContext) -> FabricAnalysis:
     if active and (forecast := _forecast(context, active)):
         port, limit = context.port(forecast.side), context.settings.raw_ber_limit
         # It follows the first symptom, so that a notice has room for it.
-        indications.insert(
-            1, Indication(State.WATCH, reasons.ErrorsExpected(port, *forecast.days_left(context.now), limit))
-        )
+        indications.insert(1, Indication(State.WATCH, ErrorsExpected(port, *forecast.days_left(context.now), limit)))
         analysis.forecast = forecast
     if not outage:
         indications += work_outcomes(context)
@@ -105,9 +104,7 @@ def _diagnosed(context: LinkContext, symptom: Symptom, earlier: Sequence[Symptom
     )
 
 
-def _notes_of_events(
-    context: LinkContext, analysis: FabricAnalysis, ended: Sequence[reasons.Reason]
-) -> Iterator[Indication]:
+def _notes_of_events(context: LinkContext, analysis: FabricAnalysis, ended: Sequence[Reason]) -> Iterator[Indication]:
     """Trouble that is over or is too little to be a symptom is told only while the link has no symptom."""
     active, drop = analysis.symptoms, analysis.lone_drop
     lesser = () if active else (*ended, unplaced_fault(context), drop and drop.reason)

@@ -14,16 +14,19 @@ from detector.assess.fabric.diagnosis import cable_at_fault, clean_all_connector
 from detector.assess.fabric.indication import Indication, Symptom, blame
 from detector.assess.fabric.levels import level_faults
 from detector.assess.fabric.link_rate import find_rate_under_plan
-from detector.model import reasons
 from detector.model.assessment import Cause, Condition, Confidence, State
 from detector.model.links import Side
+from detector.model.reasons import Reason
+from detector.model.reasons.audit import BadSignalIntegrity, LaserOff, LifetimeDrops, NoLight, PastModuleLimit
+from detector.model.reasons.causes import NoFreshTrace
+from detector.model.reasons.symptoms import RawBerHigh
 from detector.model.samples import Counter
 from detector.ports.bursts import KEPT_FOR
 
 _LEAST_DROPS = 20
 """Bringing up a host, with its firmware and its restarts, can drop a link a dozen times in a day."""
-_DARK = (reasons.NoLight, reasons.LaserOff)
-_STATED = (*_DARK, reasons.PastModuleLimit)
+_DARK = (NoLight, LaserOff)
+_STATED = (*_DARK, PastModuleLimit)
 
 
 def audit_indications(context: LinkContext, seen: Sequence[Symptom]) -> Iterator[Indication]:
@@ -35,7 +38,7 @@ def audit_indications(context: LinkContext, seen: Sequence[Symptom]) -> Iterator
         port.side for port in ports if port.sample and "bad signal integrity" in (port.sample.advice or "").lower()
     }
     for side in sorted(advised):
-        yield _unplaced(context, reasons.BadSignalIntegrity(context.port(side)), side, is_stated=True)
+        yield _unplaced(context, BadSignalIntegrity(context.port(side)), side, is_stated=True)
     if Condition.REDUCED_RATE not in conditions and (slow := find_rate_under_plan(context)):
         yield _unplaced(context, slow, Side.A, is_stated=True)
     if Condition.FLAPPING not in conditions and (drops := _lifetime_drops(context)):
@@ -45,7 +48,7 @@ def audit_indications(context: LinkContext, seen: Sequence[Symptom]) -> Iterator
 
 def with_audited_cause(context: LinkContext, symptom: Symptom, diagnosis: Indication) -> Indication:
     """The levels explain a symptom that no trace and no change explains. Only darkness explains a link that is down."""
-    if diagnosis.cause is not Cause.UNDETERMINED or not isinstance(diagnosis.cause_reason, reasons.NoFreshTrace):
+    if diagnosis.cause is not Cause.UNDETERMINED or not isinstance(diagnosis.cause_reason, NoFreshTrace):
         return diagnosis
     fitting = [
         replace(fault, is_hint=False)
@@ -79,7 +82,7 @@ def _graded(found: Indication, is_stated: bool) -> Indication:
     return replace(found, state=State.WATCH, is_hint=True, needs_retest=False)
 
 
-def _unplaced(context: LinkContext, reason: reasons.Reason, side: Side, is_stated: bool) -> Indication:
+def _unplaced(context: LinkContext, reason: Reason, side: Side, is_stated: bool) -> Indication:
     found = cable_at_fault(context) or blame(Cause.UNDETERMINED, Confidence.LOW, clean_all_connectors(context, side))
     return _graded(replace(found, reason=reason, cause_reason=None, confidence=Confidence.LOW, is_hint=True), is_stated)
 
@@ -93,7 +96,7 @@ def _stated_bers(context: LinkContext, seen: Sequence[Symptom]) -> Iterator[Indi
     ]
     for side in sorted({port.side for port in high}):
         ber = max(port.health.raw_ber or 0.0 for port in high if port.side is side)
-        reason = reasons.RawBerHigh(context.device(side), context.port(side), (), ber, warning)
+        reason = RawBerHigh(context.device(side), context.port(side), (), ber, warning)
         # A symptom at this receiver has its own diagnosis.
         is_seen = any(each.receiver is side for each in seen)
         yield (
@@ -114,7 +117,7 @@ def _lifetime_drops(context: LinkContext) -> Indication | None:
             continue
         worked_at = filter(None, (*context.work_times, context.fabric.rate_reference_at))
         if port.seen_at < ends_at and all(port.seen_at - at >= age for at in worked_at):
-            reason = reasons.LifetimeDrops(context.port(port.side), drops, age_s)
+            reason = LifetimeDrops(context.port(port.side), drops, age_s)
             found = _unplaced(context, reason, port.side, is_stated=False)
             return replace(found, look_again_at=ends_at, awaits_samples=context.now >= ends_at)
     return None

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
+from detector.model.actions import Action, ActionKind
 from detector.model.assessment import Cause
-from detector.model.drift import HistoryEvidence
-from detector.model.fabric_evidence import FabricEvidence, LoggedEvent, PortEvidence, last_swap
+from detector.model.fabric_evidence import FabricEvidence, HistoryEvidence, LoggedEvent, PortEvidence, last_swap
 from detector.model.fabric_settings import FabricSettings
 from detector.model.links import Link, Medium, Side
 from detector.model.optics import OpticalEvidence, OpticalState
@@ -90,3 +90,7 @@ class LinkContext(Evidence, frozen=True, kw_only=True):
 
     def port(self, side: Side) -> str:
         return str(self.link.end(side) or f"end {side}")
+
+    def unplug(self, kind: ActionKind, side: Side = Side.A) -> Action:
+        """Work that starts at that end and takes the link down, so its hosts are drained first."""
+        return Action(kind, self.port(side), self.port(side.other), drain_hosts=self.hosts)

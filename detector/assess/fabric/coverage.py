@@ -4,10 +4,20 @@ from operator import attrgetter
 
 from detector.assess.fabric.context import SIDES, LinkContext
 from detector.assess.fabric.indication import Indication
-from detector.model import actions, reasons
+from detector.model.actions import Action, ActionKind
 from detector.model.assessment import Condition, State
 from detector.model.fabric_evidence import PortEvidence
 from detector.model.links import Medium, Side
+from detector.model.reasons.gaps import (
+    CountersStuck,
+    ErrorsOfUnknownPort,
+    NoBaseline,
+    NoCounters,
+    PollsRefused,
+    PortSilent,
+    RetestAwaitsBaseline,
+    UndatedErrors,
+)
 from detector.model.unused_polls import PollProblem
 from detector.ports.gauges import is_dark
 
@@ -18,19 +28,19 @@ def baseline_coverage(context: LinkContext) -> list[Indication]:
     is_measured = any(map(_is_measured, context.fabric.ports))
     awaits = any(port.undated_errors for port in context.fabric.ports)
     if link.medium is not Medium.FIBER:
-        return [] if is_measured else [Indication(State.UNKNOWN, reasons.NoCounters(), awaits_samples=awaits)]
+        return [] if is_measured else [Indication(State.UNKNOWN, NoCounters(), awaits_samples=awaits)]
     waiting = {each.strand.fiber for each in evidence.retests if each.comparison is None}
     # Another direction or wavelength of a fiber that has a baseline is a matter of coverage only.
     bare = waiting - {strand.fiber for strand in evidence.baselines}
     if link.lit_fibers and evidence.baselines:
         bare &= set(link.lit_fibers)
-    reason = reasons.RetestAwaitsBaseline(tuple(sorted(bare or waiting))) if waiting else None
+    reason = RetestAwaitsBaseline(tuple(sorted(bare or waiting))) if waiting else None
     if evidence.baselines and not bare:
         return [Indication(reason=reason)] if context.optics.awaiting_baseline else []
-    conditions, action = (Condition.NO_BASELINE,), actions.ImportBaseline()
+    conditions, action = (Condition.NO_BASELINE,), Action(ActionKind.IMPORT_BASELINE)
     if is_measured:
         return [Indication(conditions=conditions, reason=reason, action=action if reason else None)]
-    return [Indication(State.UNKNOWN, reason or reasons.NoBaseline(), action, conditions, awaits_samples=awaits)]
+    return [Indication(State.UNKNOWN, reason or NoBaseline(), action, conditions, awaits_samples=awaits)]
 
 
 def _is_measured(port: PortEvidence) -> bool:
@@ -55,8 +65,8 @@ def _errors_under_another_name(context: LinkContext, side: Side) -> Indication |
     end, since = context.link.end(side), context.now - context.window
     for each in context.fabric.unmatched:
         if end and each.last_at > since and each.may_be_at(end):
-            reason = reasons.ErrorsOfUnknownPort(f"{each.device}:{each.port}", str(end))
-            action = actions.NamePort(each.device, each.port)
+            reason = ErrorsOfUnknownPort(f"{each.device}:{each.port}", str(end))
+            action = Action(ActionKind.NAME_PORT, reason.reported_port, devices=(each.device,))
             return Indication(State.UNKNOWN, reason, action, look_again_at=each.last_at + context.window)
     return None
 
@@ -73,24 +83,25 @@ def _refusal(context: LinkContext, side: Side) -> Indication | None:
         return None
     run = max(runs, key=lambda each: each.last_at)
     device, is_ahead = context.device(side), run.problem is PollProblem.AHEAD
-    reason = reasons.PollsRefused(run.source, device, context.port(side), run.first_at, is_ahead)
+    reason = PollsRefused(run.source, device, context.port(side), run.first_at, is_ahead)
     conditions = (
         (Condition.STALE_FEED, Condition.REFUSED_POLLS) if context.now < run.lapses_at else (Condition.STALE_FEED,)
     )
-    return Indication(State.UNKNOWN, reason, actions.CheckClock(device), conditions, look_again_at=run.lapses_at)
+    action = Action(ActionKind.CHECK_CLOCK, devices=(device,))
+    return Indication(State.UNKNOWN, reason, action, conditions, look_again_at=run.lapses_at)
 
 
 def _at_end(context: LinkContext, side: Side, ports: list[PortEvidence]) -> list[Indication]:
     name, live, gaps = context.port(side), [port for port in ports if not context.is_stale(port.seen_at)], []
     if stuck := {counter for port in live or ports for counter in port.health.stuck}:
-        counters = reasons.CountersStuck(name, tuple(sorted(stuck)))
-        gaps.append(Indication(State.UNKNOWN, counters, actions.ClearCounters(name), (Condition.STUCK_COUNTER,)))
+        counters, clear = CountersStuck(name, tuple(sorted(stuck))), Action(ActionKind.CLEAR_COUNTERS, name)
+        gaps.append(Indication(State.UNKNOWN, counters, clear, (Condition.STUCK_COUNTER,)))
     counting = [port for port in live if port.health.has_counters]
     if not live or (counting and all(port.health.counters_stale for port in counting)):
         newest = max(counting or ports, key=attrgetter("seen_at"))
-        silent = reasons.PortSilent(name, (newest.counted_at if live else None) or newest.seen_at, bool(live))
-        action = actions.CheckCollector(newest.source, context.device(side))
+        silent = PortSilent(name, (newest.counted_at if live else None) or newest.seen_at, bool(live))
+        action = Action(ActionKind.CHECK_COLLECTOR, devices=(context.device(side),), source=newest.source)
         gaps.append(Indication(State.UNKNOWN, silent, action, (Condition.STALE_FEED,)))
     if not stuck and all(undated := [port.undated_errors for port in ports]):
-        gaps.append(Indication(reason=reasons.UndatedErrors(name, max(undated)), awaits_samples=bool(live)))
+        gaps.append(Indication(reason=UndatedErrors(name, max(undated)), awaits_samples=bool(live)))
     return gaps

@@ -13,7 +13,7 @@ from detector.model.findings import Comparison, Defect, Diagnosis, Finding, Find
 from detector.model.links import Side
 from detector.model.optics import OpticalEvidence, Retest
 from detector.model.port_health import Levels
-from detector.model.reasons import TraceBesideLight
+from detector.model.reasons.notes import TraceBesideLight
 
 _HIDES_A_CORD_DB = 3.0
 """The least loss that a trace takes for the fiber's end."""

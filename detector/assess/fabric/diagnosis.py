@@ -13,12 +13,23 @@ from detector.assess.fabric.module_faults import faulty_module_behind
 from detector.assess.fabric.optical import lit_findings, lit_loss_changes
 from detector.assess.fabric.readings import lanes_past
 from detector.assess.optics.proof import could_show_any_fault
-from detector.model import actions, reasons
+from detector.model.actions import Action, ActionKind
 from detector.model.assessment import Cause, Condition, Confidence
 from detector.model.drift import LIGHT_SIGNALS, Signal
 from detector.model.findings import FindingKind, Severity
 from detector.model.links import Medium, Side
 from detector.model.port_health import Burst
+from detector.model.reasons.causes import (
+    AgeingLaser,
+    CableWithoutFiber,
+    CleanRetest,
+    FailingLaser,
+    FailingReceiver,
+    NoFreshTrace,
+    OldFinding,
+)
+from detector.model.reasons.notes import StoppedAfterWork
+from detector.model.reasons.symptoms import BiasRise
 from detector.model.samples import Counter
 from detector.ports.bursts import past_limit
 from detector.ports.gauges import LIGHT_STEPS
@@ -42,7 +53,7 @@ def diagnose(context: LinkContext, symptom: Symptom) -> Indication:
     )
 
 
-def stopped_after_work(context: LinkContext, symptom: Symptom) -> reasons.StoppedAfterWork | None:
+def stopped_after_work(context: LinkContext, symptom: Symptom) -> StoppedAfterWork | None:
     """The reason to give for errors or drops that have not recurred since a repair or a clean re-test.
 
     A re-test counts because technicians clean the connectors before they test.
@@ -55,7 +66,7 @@ def stopped_after_work(context: LinkContext, symptom: Symptom) -> reasons.Stoppe
     if not (worked_at and is_read_since) or _shows_after(context, symptom, worked_at):
         return None
     port = context.port(symptom.receiver) if symptom.receiver else None
-    return reasons.StoppedAfterWork(port, worked_at, was_retest=worked_at == traced_at)
+    return StoppedAfterWork(port, worked_at, was_retest=worked_at == traced_at)
 
 
 def _shows_after(context: LinkContext, symptom: Symptom, moment: datetime) -> bool:
@@ -106,8 +117,8 @@ def cable_at_fault(context: LinkContext) -> Indication | None:
     """Copper and active cables have no connector to clean and no module to swap. None for fiber."""
     if context.link.medium is Medium.FIBER:
         return None
-    why = reasons.CableWithoutFiber(context.link.medium)
-    return blame(context.module_cause, Confidence.MEDIUM, actions.ReseatCable(context.hosts), why)
+    why = CableWithoutFiber(context.link.medium)
+    return blame(context.module_cause, Confidence.MEDIUM, context.unplug(ActionKind.RESEAT_CABLE), why)
 
 
 def _failing_laser(context: LinkContext, symptom: Symptom) -> Indication | None:
@@ -117,11 +128,11 @@ def _failing_laser(context: LinkContext, symptom: Symptom) -> Indication | None:
         light, port = context.light[side], context.port(side.other)
         ageing = {each.baseline.lane for each in context.history.learned.drifting(side.other, Signal.BIAS)}
         fading = set(light.fade.lanes) - set(light.loss.lanes)
-        fading |= ageing if isinstance(symptom.reason, reasons.BiasRise) else set()
+        fading |= ageing if isinstance(symptom.reason, BiasRise) else set()
         if symptom.is_on(fading):
-            power_holds, replace_it = not light.fade.lanes, actions.ReplaceModule(port, context.hosts)
-            failing = reasons.FailingLaser(port, may_be_off=not symptom.receiver)
-            why = reasons.AgeingLaser(port, power_holds) if ageing & fading else failing
+            power_holds, replace_it = not light.fade.lanes, context.unplug(ActionKind.REPLACE_MODULE, side.other)
+            failing = FailingLaser(port, may_be_off=not symptom.receiver)
+            why = AgeingLaser(port, power_holds) if ageing & fading else failing
             found.append(
                 blame(Cause.TRANSCEIVER, Confidence.MEDIUM if power_holds else Confidence.HIGH, replace_it, why)
             )
@@ -139,11 +150,12 @@ def _traced_fault(context: LinkContext, symptom: Symptom) -> Indication | None:
         is_serious = findings[0].severity is not Severity.WATCH
         # It gains a step for a serious finding, and one for a finding that is fresh or on the symptom's own lane.
         confidence = list(Confidence)[is_serious + (is_fresh or bool(symptom.lanes))]
-        why = None if is_fresh else reasons.OldFinding(findings[0].last_seen)
-        return blame(Cause.FIBER, confidence, actions.RepairFinding(findings[0]), why, needs_retest=not is_fresh)
+        why = None if is_fresh else OldFinding(findings[0].last_seen)
+        repair = Action(ActionKind.REPAIR_FINDING, finding=findings[0])
+        return blame(Cause.FIBER, confidence, repair, why, needs_retest=not is_fresh)
     if changed := tuple(each.fiber for each in lit_loss_changes(context) if each.fiber in fibers):
-        clean = clean_all_connectors(context, symptom.receiver or Side.A)
-        return blame(Cause.FIBER, Confidence.MEDIUM, clean, reasons.NoFreshTrace(changed), needs_retest=True)
+        clean = clean_all_connectors(context, symptom.near_end)
+        return blame(Cause.FIBER, Confidence.MEDIUM, clean, NoFreshTrace(changed), needs_retest=True)
     return None
 
 
@@ -151,25 +163,25 @@ def _clean_trace(context: LinkContext, symptom: Symptom) -> Indication | None:
     if not (traced_at := _fresh_clean_trace(context, symptom)):
         return None
     goes_on = _shows_after(context, symptom, traced_at)
-    clean = reasons.CleanRetest(_fibers_behind(context, symptom), traced_at, goes_on)
+    clean = CleanRetest(_fibers_behind(context, symptom), traced_at, goes_on)
     if not goes_on:
         stuck = _stuck_end(context, symptom)
-        wait = actions.AwaitSamples(context.port(stuck) if stuck else None)
+        wait = (
+            Action(ActionKind.CLEAR_COUNTERS_AND_WAIT, context.port(stuck))
+            if stuck
+            else Action(ActionKind.AWAIT_SAMPLES)
+        )
         return blame(Cause.UNDETERMINED, Confidence.LOW, wait, clean, awaits_samples=True)
     confidence = Confidence.HIGH if symptom.condition is Condition.ERRORS else Confidence.MEDIUM
-    return blame(Cause.TRANSCEIVER, confidence, _try_each_module(context, symptom.receiver or Side.A), clean)
-
-
-def _try_each_module(context: LinkContext, near: Side) -> actions.TryEachModule:
-    return actions.TryEachModule(context.port(near), context.port(near.other), context.hosts)
+    return blame(Cause.TRANSCEIVER, confidence, context.unplug(ActionKind.TRY_EACH_MODULE, symptom.near_end), clean)
 
 
 def _shared_part(context: LinkContext, symptom: Symptom) -> Indication | None:
     shared = context.history.shared_fall
     if not shared or not _losing_light(context, symptom):
         return None
-    why = reasons.SharedLoss(shared.element, shared.fallen, shared.links)
-    return blame(Cause.FIBER, Confidence.MEDIUM, actions.InspectRoute(shared.element), why, needs_retest=True)
+    inspect = Action(ActionKind.INSPECT_ROUTE, element=shared.element)
+    return blame(Cause.FIBER, Confidence.MEDIUM, inspect, shared, needs_retest=True)
 
 
 def _failing_receiver(context: LinkContext, symptom: Symptom) -> Indication | None:
@@ -183,8 +195,8 @@ def _failing_receiver(context: LinkContext, symptom: Symptom) -> Indication | No
     # A coarse reading may hide a whole decibel.
     if not arriving or has_dimmed or max(each.limit for each in arriving) > context.settings.light_loss_db:
         return None
-    why = reasons.FailingReceiver(context.port(side))
-    return blame(Cause.TRANSCEIVER, Confidence.LOW, _try_each_module(context, side), why)
+    why = FailingReceiver(context.port(side))
+    return blame(Cause.TRANSCEIVER, Confidence.LOW, context.unplug(ActionKind.TRY_EACH_MODULE, side), why)
 
 
 def _loss_pattern(context: LinkContext) -> Literal["dirt", "bend"] | None:
@@ -199,14 +211,14 @@ def _loss_pattern(context: LinkContext) -> Literal["dirt", "bend"] | None:
 def _untraced(context: LinkContext, symptom: Symptom) -> Indication:
     """With no trace to go by, the light says what it can, and the link is cleaned and re-tested."""
     arriving, losing = [context.light[side] for side in symptom.receivers], _losing_light(context, symptom)
-    fibers, clean = _fibers_behind(context, symptom), clean_all_connectors(context, symptom.receiver or Side.A)
+    fibers, clean = _fibers_behind(context, symptom), clean_all_connectors(context, symptom.near_end)
     if any(each.far_is_known for each in losing):
         is_down = symptom.condition is Condition.PORT_DOWN
         pattern = None if is_down or not context.history.learned.light_fell_at else _loss_pattern(context)
-        why = reasons.NoFreshTrace(fibers, "blocked" if is_down else pattern)
-        action = actions.InspectRoute() if pattern == "bend" else clean
+        why = NoFreshTrace(fibers, "blocked" if is_down else pattern)
+        action = Action(ActionKind.INSPECT_ROUTE) if pattern == "bend" else clean
         return blame(Cause.FIBER, Confidence.MEDIUM, action, why, needs_retest=True)
-    why = reasons.NoFreshTrace(fibers)
+    why = NoFreshTrace(fibers)
     if not losing and all(each.loss.db and each.far_is_known for each in arriving):
         # A loss too small to report by itself counts when it is on the lane that has the errors.
         lane_db = max((arriving[0].loss.db.get(lane, 0.0) for lane in symptom.lanes), default=0.0)
@@ -223,10 +235,10 @@ def _losing_light(context: LinkContext, symptom: Symptom) -> list[Light]:
     return [each for each in arriving if symptom.is_on(each.loss.lanes + each.under_siblings.lanes)]
 
 
-def clean_all_connectors(context: LinkContext, near: Side) -> actions.CleanAllConnectors:
+def clean_all_connectors(context: LinkContext, near: Side) -> Action:
     """With no trace to place the fault, every connector is cleaned, starting at the receiver that has the symptom."""
     landmarks = sorted(context.link.landmarks, key=lambda each: each.distance_m)
     in_order = tuple(landmarks if near is Side.A else reversed(landmarks))
     serious = (each for each in lit_findings(context) if each.severity is not Severity.WATCH and not each.is_waived)
-    port, far_port = context.port(near), context.port(near.other)
-    return actions.CleanAllConnectors(port, in_order, far_port, context.hosts, next(serious, None))
+    clean = context.unplug(ActionKind.CLEAN_ALL_CONNECTORS, near)
+    return replace(clean, landmarks=in_order, finding=next(serious, None))

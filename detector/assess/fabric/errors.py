@@ -8,11 +8,11 @@ from detector.assess.fabric.context import SIDES, LinkContext
 from detector.assess.fabric.indication import Symptom
 from detector.assess.fabric.raw_ber import read_lane_ber, worst_lanes
 from detector.assess.fabric.suppressions import unsuppressed
-from detector.model import reasons
 from detector.model.assessment import Condition, Episode
 from detector.model.fabric_evidence import PortEvidence
 from detector.model.links import Side
 from detector.model.port_health import Burst
+from detector.model.reasons.symptoms import LinkDrops, ReceiveErrors
 from detector.ports.bursts import KEPT_FOR, has_errors, past_limit, window_share, within_window
 
 _ONE_DROP = timedelta(seconds=2)
@@ -34,7 +34,7 @@ def find_errors(context: LinkContext, side: Side) -> Symptom | None:
     since = began if began and began < port.health.bursts[0].end else bursts[0].end
     first, (lanes, optical_lanes) = bursts[0], worst_lanes(context, read_lane_ber(context, side))
     follows_gap = first.start != since and (first.end - first.start).total_seconds() > context.settings.stale_after_s
-    reason = reasons.ReceiveErrors(
+    reason = ReceiveErrors(
         context.device(side),
         context.port(side),
         lanes,
@@ -80,7 +80,7 @@ def find_drops(context: LinkContext) -> tuple[Symptom | None, bool]:
     if not drops:
         return None, False
     count, since = sum(burst.drops for burst in drops), drops[0].end
-    reason = reasons.LinkDrops(count, since if count == 1 else drops[0].start)
+    reason = LinkDrops(count, since if count == 1 else drops[0].start)
     seen_at = max([drops[-1].end, *(_counted_until(context, port) for port in context.fabric.ports)])
     return Symptom(Condition.FLAPPING, reason, since, seen_at, bursts=tuple(drops)), is_flapping
 

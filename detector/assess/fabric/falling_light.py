@@ -7,10 +7,12 @@ from operator import itemgetter
 from detector.assess.fabric import readings
 from detector.assess.fabric.context import LinkContext
 from detector.assess.fabric.indication import Indication, Symptom
-from detector.model import actions, reasons
+from detector.model.actions import Action, ActionKind
 from detector.model.assessment import Condition, State
 from detector.model.drift import Signal
 from detector.model.links import Side
+from detector.model.reasons.gaps import PowerUnitUnknown
+from detector.model.reasons.symptoms import BiasRise, FarTx, LaneUnderSiblings, RxPowerFall, SymptomReason, TxPowerFall
 from detector.model.samples import PowerUnit
 from detector.ports.gauges import falls_db
 
@@ -19,23 +21,23 @@ def find_falling_light(context: LinkContext, side: Side) -> Iterator[Symptom]:
     light, sender = context.light[side], side.other
     loss, fade, gaps, is_assumed = light.loss, light.fade, light.under_siblings, light.unit_is_assumed
 
-    def symptom(lanes: tuple[int, ...], since: datetime, reason: reasons.SymptomReason) -> Symptom:
+    def symptom(lanes: tuple[int, ...], since: datetime, reason: SymptomReason) -> Symptom:
         return Symptom(Condition.FALLING_LIGHT, reason, since, light.read_at or since, side, lanes)
 
     if (lanes := fade.lanes) and (since := fade.since):
-        tx = reasons.TxPowerFall(context.port(sender), lanes, since, fade.worst_db, is_assumed, fade.db_per_day)
+        tx = TxPowerFall(context.port(sender), lanes, since, fade.worst_db, is_assumed, fade.db_per_day)
         yield symptom(lanes, since, tx)
     if drifts := context.history.learned.drifting(sender, Signal.BIAS):
         worst, since = max(drifts, key=lambda each: each.change), min(each.since for each in drifts)
         lanes, usual = tuple(each.baseline.lane for each in drifts), worst.baseline.level
         bias_ma, usual_ma = round(10 ** (usual + worst.change), 2), round(10**usual, 2)
-        yield symptom(lanes, since, reasons.BiasRise(context.port(sender), lanes, since, bias_ma, usual_ma))
+        yield symptom(lanes, since, BiasRise(context.port(sender), lanes, since, bias_ma, usual_ma))
     if (lanes := loss.lanes) and (since := loss.since):
-        far_tx: reasons.FarTx = ("fell" if fade.lanes else "steady") if light.far_is_known else None
-        rx = reasons.RxPowerFall(context.device(side), lanes, since, loss.worst_db, far_tx, is_assumed, loss.db_per_day)
+        far_tx: FarTx = ("fell" if fade.lanes else "steady") if light.far_is_known else None
+        rx = RxPowerFall(context.device(side), lanes, since, loss.worst_db, far_tx, is_assumed, loss.db_per_day)
         yield symptom(lanes, since, rx)
     elif (lanes := gaps.lanes) and (since := loss.since):
-        yield symptom(lanes, since, reasons.LaneUnderSiblings(context.device(side), lanes, gaps.worst_db))
+        yield symptom(lanes, since, LaneUnderSiblings(context.device(side), lanes, gaps.worst_db))
 
 
 def unsettled_unit(context: LinkContext) -> list[Indication]:
@@ -46,6 +48,6 @@ def unsettled_unit(context: LinkContext) -> list[Indication]:
             lane, if_mw_db = max(falls.items(), key=itemgetter(1), default=(0, 0.0))
             if if_mw_db >= context.settings.light_loss_db:
                 device, if_dbm_db = context.device(port.side), reading.falls_if_dbm(reading.first_levels)[lane]
-                reason = reasons.PowerUnitUnknown(port.source, device, reading.way, lane, if_mw_db, if_dbm_db)
-                return [Indication(State.UNKNOWN, reason, actions.ReadPowerUnit(context.port(port.side)))]
+                reason = PowerUnitUnknown(port.source, device, reading.way, lane, if_mw_db, if_dbm_db)
+                return [Indication(State.UNKNOWN, reason, Action(ActionKind.READ_POWER_UNIT, context.port(port.side)))]
     return []

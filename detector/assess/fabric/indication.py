@@ -7,11 +7,13 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from detector.assess.fabric.context import SIDES
-from detector.model.actions import RecommendedAction
+from detector.model.actions import Action
 from detector.model.assessment import HURT_TRAFFIC, Cause, Condition, Confidence, State
 from detector.model.links import Side
 from detector.model.port_health import Burst
-from detector.model.reasons import DevicesSilent, Reason, SymptomReason
+from detector.model.reasons import Reason
+from detector.model.reasons.causes import DevicesSilent
+from detector.model.reasons.symptoms import SymptomReason
 
 _TRENDS = frozenset({Condition.FALLING_LIGHT, Condition.RAW_BER_DRIFT})
 
@@ -39,6 +41,11 @@ class Symptom(Struct, frozen=True, gc=False):
         return (self.receiver,) if self.receiver else SIDES
 
     @property
+    def near_end(self) -> Side:
+        """Where work on it starts."""
+        return self.receiver or Side.A
+
+    @property
     def conditions(self) -> tuple[Condition, ...]:
         """What it holds against the link."""
         return (self.condition,) if self.has_worked else ()
@@ -51,7 +58,7 @@ class Symptom(Struct, frozen=True, gc=False):
 class Indication(Struct, frozen=True, gc=False):
     state: State = State.HEALTHY
     reason: Reason | None = None
-    action: RecommendedAction | None = None
+    action: Action | None = None
     conditions: tuple[Condition, ...] = ()
     cause: Cause | None = None
     confidence: Confidence | None = None
@@ -85,9 +92,7 @@ class Indication(Struct, frozen=True, gc=False):
         )
 
 
-def blame(
-    cause: Cause, confidence: Confidence, action: RecommendedAction, why: Reason | None = None, **flags: bool
-) -> Indication:
+def blame(cause: Cause, confidence: Confidence, action: Action, why: Reason | None = None, **flags: bool) -> Indication:
     """A diagnosis: what is behind a symptom, and what to do about it."""
     return replace(Indication(action=action, cause=cause, confidence=confidence, cause_reason=why), **flags)
 

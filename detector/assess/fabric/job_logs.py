@@ -7,15 +7,15 @@ from msgspec.structs import replace
 
 from detector.assess.fabric.context import LinkContext
 from detector.assess.fabric.indication import Indication, Symptom, hint
-from detector.model import reasons
 from detector.model.assessment import Cause, Condition
 from detector.model.links import Side
+from detector.model.reasons.symptoms import JobLogLine, SymptomReason
 from detector.model.samples import CLOCKS_DIFFER, FiberEvidence
 
 
 def job_lines(
     context: LinkContext, until: datetime | None = None, receiver: Side | None = None
-) -> Iterator[reasons.JobLogLine]:
+) -> Iterator[JobLogLine]:
     """Yields the lines that bear on the link, oldest first. `until` leaves out those whose trouble began later."""
     for line in context.fabric.events:
         event, port = line.event, context.port(line.side) if line.names_port else None
@@ -28,12 +28,10 @@ def job_lines(
             and (is_port_error or (port and event.fiber_evidence is FiberEvidence.WEAK))
         ):
             is_at_receiver = line.names_port and line.side is receiver
-            yield reasons.JobLogLine(
-                context.device(line.side), port, event.at, is_port_error, is_at_receiver, event.source
-            )
+            yield JobLogLine(context.device(line.side), port, event.at, is_port_error, is_at_receiver, event.source)
 
 
-def with_job_log(context: LinkContext, symptom: Symptom) -> reasons.SymptomReason:
+def with_job_log(context: LinkContext, symptom: Symptom) -> SymptomReason:
     """The symptom's reason, with the strongest line from its time."""
     start = min([symptom.since, *(burst.start for burst in symptom.bursts[:1])]) - CLOCKS_DIFFER
     end = (symptom.bursts[-1].end if symptom.bursts else max(symptom.seen_at, context.now)) + CLOCKS_DIFFER

@@ -11,9 +11,12 @@ from detector.assess.fabric.context import LinkContext
 from detector.assess.fabric.diagnosis import clean_all_connectors
 from detector.assess.fabric.indication import Indication, blame
 from detector.assess.fabric.lanes import optical_lane_count
-from detector.model import actions, reasons
+from detector.model.actions import Action, ActionKind
 from detector.model.assessment import Cause, Confidence
 from detector.model.links import Medium, Side
+from detector.model.reasons import Reason
+from detector.model.reasons.audit import LaserOff, LossPastBudget, NoLight, PastModuleLimit, WeakLane
+from detector.model.reasons.base import ModuleQuantity
 from detector.model.samples import PowerUnit
 
 _LARGEST_BUDGET_DB = 4.0
@@ -43,31 +46,31 @@ def level_faults(context: LinkContext, receiver: Side) -> list[Indication]:
         faults += (replace(each, since=rx.reading.gauge.moved_at) for each in found)
     if context.link.medium is Medium.FIBER:
         return faults
-    reseat = actions.ReseatCable(context.hosts)
+    reseat = context.unplug(ActionKind.RESEAT_CABLE)
     return [replace(each, cause=Cause.TRANSCEIVER, action=reseat, is_hint=False, needs_retest=False) for each in faults]
 
 
 def _sender_faults(context: LinkContext, tx: _Lanes) -> Iterator[Indication]:
     side, sample = tx.reading.port.side, tx.reading.port.sample
 
-    def fault(reason: reasons.Reason, confidence: Confidence) -> Indication:
-        return blame(Cause.TRANSCEIVER, confidence, actions.ReplaceModule(context.port(side), context.hosts), reason)
+    def fault(reason: Reason, confidence: Confidence) -> Indication:
+        return blame(Cause.TRANSCEIVER, confidence, context.unplug(ActionKind.REPLACE_MODULE, side), reason)
 
     if tx.never_lit and tx.lit:
-        yield fault(reasons.LaserOff(context.port(side), tx.never_lit), Confidence.HIGH)
+        yield fault(LaserOff(context.port(side), tx.never_lit), Confidence.HIGH)
     # A module that has no power neither sends nor receives, and neither does the far end of one that is switched off.
     elif tx.never_lit and any(
         each and each.lit for each in (_lanes(context, side, "rx"), _lanes(context, side.other, "tx"))
     ):
         name = context.port(side)
-        yield blame(Cause.TRANSCEIVER, Confidence.HIGH, actions.EnablePort(name), reasons.LaserOff(name, ()))
+        yield blame(Cause.TRANSCEIVER, Confidence.HIGH, Action(ActionKind.ENABLE_PORT, name), LaserOff(name, ()))
     if sample and (past := _past_limit(context, tx, "tx", sample.tx_dbm)):
         yield fault(past, Confidence.HIGH)
     # A module that does not measure bias reports 0 for a laser that is lit.
     if sample and (past := _past_limit(context, tx, "bias", [ma or None for ma in sample.bias_ma])):
         yield fault(past, Confidence.MEDIUM)
     if gaps := _weak_lanes(context, tx):
-        yield fault(reasons.WeakLane(context.port(side), "tx", tuple(gaps), max(gaps.values())), Confidence.MEDIUM)
+        yield fault(WeakLane(context.port(side), "tx", tuple(gaps), max(gaps.values())), Confidence.MEDIUM)
 
 
 def _receiver_faults(context: LinkContext, rx: _Lanes, tx: _Lanes | None) -> Iterator[Indication]:
@@ -75,25 +78,25 @@ def _receiver_faults(context: LinkContext, rx: _Lanes, tx: _Lanes | None) -> Ite
     name, budget_db = context.port(side), context.link.budget_db or _LARGEST_BUDGET_DB
     losses = {lane: round(sent[lane] - dbm, 1) for lane, dbm in rx.lit.items() if lane in sent}
 
-    def fault(reason: reasons.Reason, is_lost_on_the_way: bool) -> Indication:
+    def fault(reason: Reason, is_lost_on_the_way: bool) -> Indication:
         cause = (Cause.FIBER, Confidence.MEDIUM) if is_lost_on_the_way else (Cause.UNDETERMINED, Confidence.LOW)
-        if isinstance(reason, reasons.PastModuleLimit) and not reason.is_low:
-            return blame(*cause, actions.CheckOpticsMatch(name), reason)
+        if isinstance(reason, PastModuleLimit) and not reason.is_low:
+            return blame(*cause, Action(ActionKind.CHECK_OPTICS_MATCH, name), reason)
         # It is only a hint, since a trace that has placed a fault knows better.
         return blame(*cause, clean_all_connectors(context, side), reason, needs_retest=True, is_hint=True)
 
     if dark := tuple(lane for lane in rx.never_lit if lane in sent or not tx):
-        yield fault(reasons.NoLight(name, dark if rx.lit else (), far_end_sends=bool(tx)), bool(tx))
+        yield fault(NoLight(name, dark if rx.lit else (), far_end_sends=bool(tx)), bool(tx))
     if sample and (past := _past_limit(context, rx, "rx", sample.rx_dbm)):
         yield fault(past, any(losses.get(lane, 0.0) > budget_db for lane in past.lanes))
     if gaps := _weak_lanes(context, rx):
         sent_gaps = readings.sibling_gaps_db(sent, 1)
         # A lane that is weak mostly because its laser is weak has lost little on the way.
         is_lost = any(lane in sent_gaps and sent_gaps[lane] < gap_db / 2 for lane, gap_db in gaps.items())
-        yield fault(reasons.WeakLane(name, "rx", tuple(gaps), max(gaps.values())), is_lost)
+        yield fault(WeakLane(name, "rx", tuple(gaps), max(gaps.values())), is_lost)
     allowed_db = budget_db + context.settings.power_tolerance_db
     if not rx.is_accepted and (over := {lane: loss_db for lane, loss_db in losses.items() if loss_db > allowed_db}):
-        yield fault(reasons.LossPastBudget(name, tuple(over), max(over.values()), context.link.budget_db), True)
+        yield fault(LossPastBudget(name, tuple(over), max(over.values()), context.link.budget_db), True)
 
 
 def _lanes(context: LinkContext, side: Side, way: readings.Way) -> _Lanes | None:
@@ -124,8 +127,8 @@ def _lanes_in_use(lit: Sequence[int], planned: int | None) -> range:
 
 
 def _past_limit(
-    context: LinkContext, lanes: _Lanes, quantity: reasons.ModuleQuantity, values: Sequence[float | None]
-) -> reasons.PastModuleLimit | None:
+    context: LinkContext, lanes: _Lanes, quantity: ModuleQuantity, values: Sequence[float | None]
+) -> PastModuleLimit | None:
     """Holds the lit lanes' values against the limits that the module last stated to any source."""
     side = lanes.reading.port.side
     stated = [(port.seen_at, own) for port in context.fabric.at(side) if (own := port.sample and port.sample.limits)]
@@ -141,9 +144,9 @@ def _past_limit(
     if low is not None and high is not None and low >= high:
         return None
     if low is not None and (past := tuple(lane for lane, value in lit.items() if value <= low)):
-        return reasons.PastModuleLimit(context.port(side), quantity, past, min(lit.values()), low, is_low=True)
+        return PastModuleLimit(context.port(side), quantity, past, min(lit.values()), low, is_low=True)
     if high is not None and (past := tuple(lane for lane, value in lit.items() if value >= high)):
-        return reasons.PastModuleLimit(context.port(side), quantity, past, max(lit.values()), high, is_low=False)
+        return PastModuleLimit(context.port(side), quantity, past, max(lit.values()), high, is_low=False)
     return None
 
 

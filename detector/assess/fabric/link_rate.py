@@ -7,10 +7,11 @@ from functools import lru_cache
 from detector.assess.fabric.context import LinkContext
 from detector.assess.fabric.indication import Symptom
 from detector.assess.fabric.lanes import optical_lane_count
-from detector.model import reasons
 from detector.model.assessment import Condition
 from detector.model.fabric_evidence import PortEvidence
 from detector.model.port_health import LinkRate
+from detector.model.reasons.audit import RateUnderPlan
+from detector.model.reasons.symptoms import RateReduced
 
 _SAME_RATE = 0.78
 """Sources differ by 8b/10b's fifth on whether a rate includes its coding, and the next rate down is 5/7 at most."""
@@ -26,12 +27,12 @@ def find_reduced_rate(context: LinkContext) -> Symptom | None:
             continue
         newer = (each.health.rates[-1] for each in ports if _read_at(each) > _read_at(port))
         if all(_is_lower(each, best) for each in newer):
-            reason = reasons.RateReduced(rate.since, rate.gbps, rate.lanes, best.gbps, best.lanes)
+            reason = RateReduced(rate.since, rate.gbps, rate.lanes, best.gbps, best.lanes)
             return Symptom(Condition.REDUCED_RATE, reason, rate.since, _read_at(port), awaits_samples=True)
     return None
 
 
-def find_rate_under_plan(context: LinkContext) -> reasons.RateUnderPlan | None:
+def find_rate_under_plan(context: LinkContext) -> RateUnderPlan | None:
     """The newest reading against the cable map's application, unless someone has accepted it as the reference."""
     link, ports = context.link, [port for port in context.fabric.ports if port.health.rates]
     if not ports or not link.application:
@@ -44,7 +45,7 @@ def find_rate_under_plan(context: LinkContext) -> reasons.RateUnderPlan | None:
     # The planes of one XDR cable are reported as several ports, each with its share of the rate.
     if sum((port.side, port.source) == (newest.side, newest.source) for port in ports) > 1:
         return None
-    return reasons.RateUnderPlan(rate.gbps, rate.lanes, plan.gbps, plan.lanes)
+    return RateUnderPlan(rate.gbps, rate.lanes, plan.gbps, plan.lanes)
 
 
 def _best_rate(port: PortEvidence, reference_at: datetime | None) -> LinkRate | None:

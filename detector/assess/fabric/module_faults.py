@@ -5,16 +5,17 @@ from collections.abc import Iterator
 from detector.assess.fabric.context import LinkContext
 from detector.assess.fabric.indication import Indication, Symptom, blame
 from detector.assess.fabric.restarts import TOGETHER
-from detector.model import actions, reasons
+from detector.model.actions import Action, ActionKind
 from detector.model.assessment import Condition, Confidence
 from detector.model.fabric_evidence import UP_KINDS
-from detector.model.links import Side
+from detector.model.reasons import Reason
+from detector.model.reasons.symptoms import ModuleFaultLogged, ModuleOverheated
 
 
 def find_module_fault(context: LinkContext, outage: Symptom | None) -> Symptom | None:
     """A logged fault stands for the error window, or for as long as the link stays down after it."""
     for fault in _faults(context):
-        if isinstance(logged := fault.reason, reasons.ModuleFaultLogged):
+        if isinstance(logged := fault.reason, ModuleFaultLogged):
             is_recent = logged.at > context.now - context.window
             is_of_outage = outage and abs(logged.at - outage.since) <= TOGETHER
             if not logged.port or not (is_recent or is_of_outage) or _has_recovered(context, logged):
@@ -30,17 +31,18 @@ def faulty_module_behind(context: LinkContext, symptom: Symptom) -> Indication |
     for fault in sorted(_faults(context), key=_is_unplaced):
         if symptom.condition is Condition.MODULE_FAULT and fault.since != symptom.since:
             continue
-        logged = fault.reason if isinstance(fault.reason, reasons.ModuleFaultLogged) else None
+        logged = fault.reason if isinstance(fault.reason, ModuleFaultLogged) else None
         slack = TOGETHER if _is_unplaced(fault) else context.window
         if not logged or any(start - slack <= fault.since <= end + slack for start, end in spans):
-            port, is_heat = context.port(fault.receiver or Side.A), not logged or logged.is_heat
+            side, is_heat = fault.near_end, not logged or logged.is_heat
             confidence = Confidence.LOW if _is_unplaced(fault) else Confidence.HIGH if is_heat else Confidence.MEDIUM
-            action = actions.CheckCooling(port) if is_heat else actions.ReseatModule(port, context.hosts)
+            cool = Action(ActionKind.CHECK_COOLING, context.port(side))
+            action = cool if is_heat else context.unplug(ActionKind.RESEAT_MODULE, side)
             return blame(context.module_cause, confidence, action, fault.reason)
     return None
 
 
-def unplaced_fault(context: LinkContext) -> reasons.Reason | None:
+def unplaced_fault(context: LinkContext) -> Reason | None:
     """A fault that names no port is noted on every link of the host, since it may belong to any of them."""
     recent = (each for each in _faults(context) if each.since > context.now - context.window)
     return next((each.reason for each in recent if _is_unplaced(each)), None)
@@ -50,21 +52,21 @@ def _faults(context: LinkContext) -> Iterator[Symptom]:
     """Those that the thermometers show, then the logged ones, newest first."""
     for port in context.fabric.ports:
         if heat := port.health.overheating:
-            hot = reasons.ModuleOverheated(context.port(port.side), heat.since, heat.peak_c, heat.alarm_c)
+            hot = ModuleOverheated(context.port(port.side), heat.since, heat.peak_c, heat.alarm_c)
             yield Symptom(Condition.MODULE_FAULT, hot, heat.since, port.seen_at, port.side, awaits_samples=True)
     for line in reversed(context.fabric.events):
         if line.event.kind == "module_fault":
             at, is_heat = line.event.at, "high temperature" in line.event.line.lower()
             name = context.port(line.side) if line.names_port else None
-            logged = reasons.ModuleFaultLogged(context.device(line.side), name, at, is_heat)
+            logged = ModuleFaultLogged(context.device(line.side), name, at, is_heat)
             yield Symptom(Condition.MODULE_FAULT, logged, at, at, line.side, awaits_samples=True)
 
 
 def _is_unplaced(fault: Symptom) -> bool:
-    return isinstance(fault.reason, reasons.ModuleFaultLogged) and not fault.reason.port
+    return isinstance(fault.reason, ModuleFaultLogged) and not fault.reason.port
 
 
-def _has_recovered(context: LinkContext, fault: reasons.ModuleFaultLogged) -> bool:
+def _has_recovered(context: LinkContext, fault: ModuleFaultLogged) -> bool:
     """A module that is pushed in slowly logs a fault and then works. One that has cooled will overheat again."""
     back = (each.event.at for each in context.logged("module_plugged", *UP_KINDS))
     ups = (port.up_at for port in context.fabric.ports if port.up_at)

@@ -3,10 +3,12 @@
 from detector.assess.fabric.context import LinkContext
 from detector.assess.fabric.indication import Indication, hint
 from detector.assess.optics.observations import is_usable
-from detector.model import actions, reasons
+from detector.model.actions import Action, ActionKind
 from detector.model.assessment import Cause, Condition, Confidence, State
 from detector.model.findings import FindingKind, Severity
 from detector.model.optics import NOTHING_MEASURED, LinkFinding, LossChange
+from detector.model.reasons.gaps import NoReceiveCord, UnusableRetest
+from detector.model.reasons.notes import BaselineWaived, ChangeOnUnlitFibers
 
 
 def lit_findings(context: LinkContext) -> list[LinkFinding]:
@@ -28,7 +30,7 @@ def _drift(context: LinkContext) -> Indication | None:
     if not findings and not changes:
         return None
     if not changes and all(each.is_waived for each in findings):
-        return hint(Cause.FIBER, reasons.BaselineWaived(), min(each.first_seen for each in findings))
+        return hint(Cause.FIBER, BaselineWaived(), min(each.first_seen for each in findings))
     findings = [each for each in findings if not each.is_waived]
     breaks = [each for each in findings if each.kind is FindingKind.BREAK]
     serious = [each for each in findings if each.severity is not Severity.WATCH and each not in breaks]
@@ -41,13 +43,13 @@ def _drift(context: LinkContext) -> Indication | None:
     }
     conditions = tuple(condition for condition, held in holds.items() if held)
     is_serious = serious or holds[Condition.DRIFT] or holds[Condition.OVER_BUDGET]
-    fibers = tuple(sorted({each.fiber for each in changes}))
+    locate = Action(ActionKind.LOCATE_LOSS, fibers=tuple(sorted({each.fiber for each in changes})))
     return Indication(
         state=State.DOWN if breaks else State.DEGRADED if is_serious else State.WATCH,
         cause=Cause.FIBER,
         confidence=Confidence.HIGH if breaks else Confidence.MEDIUM if is_serious else Confidence.LOW,
         conditions=conditions,
-        action=actions.RepairFinding((breaks or findings)[0]) if findings else actions.LocateLoss(fibers),
+        action=Action(ActionKind.REPAIR_FINDING, finding=(breaks or findings)[0]) if findings else locate,
         needs_retest=not findings,
         since=min([each.first_seen for each in findings] + [each.at for each in changes]),
     )
@@ -59,7 +61,7 @@ def _unlit_drift(context: LinkContext) -> Indication | None:
     fibers = {fiber for each in unlit for fiber in each.fibers}
     fibers |= {each.fiber for each in context.optics.loss_changes if not context.link.may_light(each.fiber)}
     since = min((each.first_seen for each in unlit), default=None)
-    return hint(Cause.FIBER, reasons.ChangeOnUnlitFibers(tuple(sorted(fibers))), since) if fibers else None
+    return hint(Cause.FIBER, ChangeOnUnlitFibers(tuple(sorted(fibers))), since) if fibers else None
 
 
 def _unusable(context: LinkContext) -> Indication | None:
@@ -67,9 +69,9 @@ def _unusable(context: LinkContext) -> Indication | None:
         return None
     fibers = tuple(sorted({each.strand.fiber for each in unusable}))
     last = max(unusable, key=lambda each: (each.at, each.strand)).comparison
-    reason = reasons.UnusableRetest(fibers, str(last and (last.reason or last.verdict)))
+    reason = UnusableRetest(fibers, str(last and (last.reason or last.verdict)))
     awaits = any(each.comparison and each.comparison.unmeasured_end_m for each in unusable)
-    action, conditions = actions.RetestFibers(fibers), (Condition.UNUSABLE_TRACE,)
+    action, conditions = Action(ActionKind.RETEST_FIBERS, fibers=fibers), (Condition.UNUSABLE_TRACE,)
     return Indication(State.UNKNOWN, reason, action, conditions, needs_retest=True, awaits_samples=awaits)
 
 
@@ -78,4 +80,4 @@ def _unmeasured_end(context: LinkContext) -> Indication | None:
     last = context.optical.last_retests
     unmeasured = (each for each in last if is_usable(each) and each.comparison and each.comparison.unmeasured_end_m)
     fibers = tuple(sorted(filter(context.link.may_light, {each.strand.fiber for each in unmeasured})))
-    return Indication(reason=reasons.NoReceiveCord(fibers), awaits_samples=True) if fibers else None
+    return Indication(reason=NoReceiveCord(fibers), awaits_samples=True) if fibers else None

@@ -7,10 +7,13 @@ from detector.assess.fabric.context import SIDES, LinkContext
 from detector.assess.fabric.indication import Indication, Symptom
 from detector.assess.fabric.restarts import ONE_ROUND
 from detector.assess.fabric.suppressions import SuppressionKind
-from detector.model import actions, reasons
+from detector.model.actions import Action, ActionKind
 from detector.model.assessment import Cause, Condition, Confidence, State
 from detector.model.fabric_evidence import UP_KINDS
 from detector.model.links import Medium, Side
+from detector.model.reasons.causes import DevicesSilent
+from detector.model.reasons.notes import WentDown
+from detector.model.reasons.symptoms import PortDown
 from detector.ports.gauges import is_dark
 
 
@@ -41,7 +44,7 @@ def find_outage(context: LinkContext) -> Symptom | None:
     was_up = bool(logged) or any(port.health.was_up or port.health.total_drops for port in ports)
     return Symptom(
         Condition.PORT_DOWN,
-        reasons.PortDown(context.port(side), since, was_up, unplugged),
+        PortDown(context.port(side), since, was_up, unplugged),
         since,
         seen_at=max(seen_at for _, seen_at, _ in downs),
         has_worked=was_up or any(port.health.dropped_unseen for port in ports),
@@ -66,23 +69,23 @@ def _dark_from_the_start(context: LinkContext) -> list[tuple[datetime, datetime,
 def suppress_outage(context: LinkContext, outage: Symptom) -> Indication | None:
     """What to report instead of an outage that is too new, or that maintenance or a restart explains."""
 
-    def pending(state: State, reason: reasons.WentDown, until: datetime, *conditions: Condition) -> Indication:
+    def pending(state: State, reason: WentDown, until: datetime, *conditions: Condition) -> Indication:
         return Indication(state, reason, conditions=conditions, look_again_at=until, awaits_samples=True)
 
     since = outage.since
     suppressions = [each for each in context.suppressions if each.covers(since)]
     for each in suppressions:
         if each.kind is SuppressionKind.MAINTENANCE and context.now < each.end:
-            reason = reasons.WentDown(since, maintenance_ends_at=each.end)
+            reason = WentDown(since, maintenance_ends_at=each.end)
             return pending(State.UNKNOWN, reason, each.end, *outage.conditions)
     if restarted := [side for side in SIDES if any(each.side is side for each in suppressions)]:
         if context.now < (back_by := since + context.restart_time):
-            reason = reasons.WentDown(since, restarting_device=context.device(restarted[0]))
+            reason = WentDown(since, restarting_device=context.device(restarted[0]))
             return pending(State.UNKNOWN, reason, back_by)
         if silent := [side for side in restarted if not _has_run_since(context, side, since)]:
             return _not_back(context, outage, silent)
     if context.now < (stays_at := since + timedelta(seconds=context.settings.down_after_s)):
-        return pending(State.WATCH, reasons.WentDown(since), stays_at)
+        return pending(State.WATCH, WentDown(since), stays_at)
     return None
 
 
@@ -103,9 +106,7 @@ def _not_back(context: LinkContext, outage: Symptom, sides: Sequence[Side]) -> I
     is_polled = any(side in heard for side in sides) or any(
         each.own and each.side in sides for each in fabric.neighbours
     )
-    reason, action = (
-        reasons.DevicesSilent(devices, outage.since, is_polled),
-        actions.CheckDevices(devices, not is_polled),
-    )
+    reason = DevicesSilent(devices, outage.since, is_polled)
+    action = Action(ActionKind.CHECK_DEVICES if is_polled else ActionKind.CHECK_DEVICES_AND_CABLING, devices=devices)
     cause = (Cause.NOT_OPTICAL, Confidence.MEDIUM) if is_polled else (Cause.UNDETERMINED, Confidence.LOW)
     return Indication(State.DOWN, reason, action, outage.conditions, *cause, since=outage.since)

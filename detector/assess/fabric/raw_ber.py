@@ -8,12 +8,12 @@ from detector.assess.fabric.indication import Symptom
 from detector.assess.fabric.lanes import optical_lanes
 from detector.drift.signals import HARMLESS_BER
 from detector.drift.start import first_quality
-from detector.model import reasons
 from detector.model.assessment import Condition
 from detector.model.drift import Signal
 from detector.model.fabric_evidence import PortEvidence
 from detector.model.links import Side
 from detector.model.port_health import Gauge
+from detector.model.reasons.symptoms import MarginalFec, RawBerHigh, RawBerRise, SymptomReason
 from detector.ports.gauges import ber_of, falls_db, quality_db
 
 _HARMLESS_DB = quality_db(HARMLESS_BER)
@@ -89,7 +89,7 @@ def _learned_drift(context: LinkContext, side: Side) -> Symptom | None:
     )
     bers = 10 ** (worst.baseline.level + worst.change), 10**worst.baseline.level
     days = round(1 / worst.per_day, 2) if worst.per_day else None
-    reason = reasons.RawBerRise(context.device(side), context.port(side), lanes, since, *bers, days_per_decade=days)
+    reason = RawBerRise(context.device(side), context.port(side), lanes, since, *bers, days_per_decade=days)
     return Symptom(Condition.RAW_BER_DRIFT, reason, since, context.history.learned.last_at or since, side, lanes)
 
 
@@ -99,18 +99,18 @@ def _sudden_drift(context: LinkContext, side: Side) -> Symptom | None:
         return None
     port, gauge, (lanes, optical) = ber.port, ber.gauge, worst_lanes(context, ber)
     since, where = gauge.low_since or gauge.moved_at, (context.device(side), context.port(side), lanes)
-    reason: reasons.SymptomReason = reasons.RawBerHigh(*where, port.health.raw_ber or 0.0, warning)
+    reason: SymptomReason = RawBerHigh(*where, port.health.raw_ber or 0.0, warning)
     if worst := max(ber.rises_db, key=ber.rises_db.__getitem__, default=None):
         now_db, swapped = gauge.levels[worst - 1] or 0.0, context.swapped_port
         since_swap_db = falls_db(port.health.swap_quality if swapped is port else (), gauge.levels)
         predates_swap = swapped is not None and since_swap_db.get(worst, 0.0) < _rise_limit_db(context)
-        reason = reasons.RawBerRise(*where, since, ber_of(now_db), ber_of(now_db + ber.rises_db[worst]), predates_swap)
+        reason = RawBerRise(*where, since, ber_of(now_db), ber_of(now_db + ber.rises_db[worst]), predates_swap)
     return Symptom(Condition.RAW_BER_DRIFT, reason, since, port.seen_at, side, optical)
 
 
 def _marginal_fec(context: LinkContext, side: Side) -> Symptom | None:
     for port in context.fabric.ports:
         if (since := port.health.marginal_fec_since) and port.side is side:
-            reason = reasons.MarginalFec(context.port(side), since)
+            reason = MarginalFec(context.port(side), since)
             return Symptom(Condition.RAW_BER_DRIFT, reason, since, port.counted_at or port.seen_at, side)
     return None

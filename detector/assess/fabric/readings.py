@@ -9,8 +9,8 @@ from typing import Literal
 from msgspec import Struct
 
 from detector.drift.start import first_light
-from detector.model.drift import LaneBaseline, LevelsAtRepair, Signal
-from detector.model.fabric_evidence import PortEvidence
+from detector.model.drift import LaneBaseline, Signal
+from detector.model.fabric_evidence import LevelsAtRepair, PortEvidence
 from detector.model.links import Side
 from detector.model.port_health import DARK_DBM, Gauge, Levels
 from detector.model.power_units import stated_values

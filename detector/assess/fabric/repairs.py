@@ -9,11 +9,14 @@ from detector.assess.fabric.context import LinkContext
 from detector.assess.fabric.indication import Indication
 from detector.assess.fabric.lanes import feeding_fibers
 from detector.assess.optics.visits import is_of_old_glass, last_replaced_at
-from detector.model import actions, reasons
+from detector.model.actions import Action, ActionKind
 from detector.model.assessment import Cause, Condition, Confidence, State
 from detector.model.drift import LevelChange, Signal, WorkEffect
 from detector.model.links import Medium
 from detector.model.optics import PAPERWORK_WITHIN
+from detector.model.reasons import Reason
+from detector.model.reasons.gaps import ReplacementUnmeasured
+from detector.model.reasons.notes import AfterWork, NewGlass
 from detector.model.repair_proof import unproved_by_light
 
 _SHOWN_FOR = timedelta(days=7)
@@ -23,9 +26,7 @@ _WORTH_TELLING_DB = 0.5
 def work_outcomes(context: LinkContext) -> Iterator[Indication]:
     for effect in filter(None, (_repair_effect(context), context.history.learned.swap)):
         if context.now < (until := effect.at + _SHOWN_FOR):
-            reason = reasons.AfterWork(
-                context.port(effect.level.side), effect, effect.side and context.port(effect.side)
-            )
+            reason = AfterWork(context.port(effect.level.side), effect, effect.side and context.port(effect.side))
             yield Indication(reason=reason, look_again_at=until)
 
 
@@ -59,11 +60,11 @@ def _offer(context: LinkContext) -> Indication | None:
     offered = [each for each in evidence.last_retests if each.offer and not is_of_old_glass(each.at, evidence.repairs)]
     for grade in ("fail", "marginal", "pass"):
         if fibers := tuple(sorted({each.strand.fiber for each in offered if each.offer == grade})):
-            reason = reasons.NewGlass(grade, fibers)
+            reason = NewGlass(grade, fibers)
             # The total can be over its limit while every joint is within its own.
             is_unplaced = grade == "fail" and not context.optics.findings and any(map(context.link.may_light, fibers))
             return (
-                _unplaced_fault(context, reason, actions.MendReplacement())
+                _unplaced_fault(context, reason, ActionKind.MEND_REPLACEMENT)
                 if is_unplaced
                 else Indication(reason=reason)
             )
@@ -78,11 +79,11 @@ def _read_over_budget(context: LinkContext) -> Indication | None:
         return None
     if not optics.is_over_budget or (evidence.baseline_at and evidence.baseline_at >= read_at):
         return None
-    return _unplaced_fault(context, reasons.NewGlass("over_budget"), actions.LocateLoss())
+    return _unplaced_fault(context, NewGlass("over_budget"), ActionKind.LOCATE_LOSS)
 
 
-def _unplaced_fault(context: LinkContext, reason: reasons.Reason, action: actions.RecommendedAction) -> Indication:
-    fault = Indication(State.DEGRADED, reason, action, (Condition.OVER_BUDGET,), Cause.FIBER, Confidence.MEDIUM)
+def _unplaced_fault(context: LinkContext, reason: Reason, action: ActionKind) -> Indication:
+    fault = Indication(State.DEGRADED, reason, Action(action), (Condition.OVER_BUDGET,), Cause.FIBER, Confidence.MEDIUM)
     return fault if context.optics.is_over_budget else replace(fault, state=State.WATCH, conditions=(), is_hint=True)
 
 
@@ -94,7 +95,7 @@ def _unproved(context: LinkContext) -> Indication | None:
     unproved = tuple(sorted(unproved_by_light(fibers, context.optics, light_db, context.recovered_within_db)))
     if not unproved and (fibers or not context.optical.baselines or _was_seen_working(context, replaced_at)):
         return None
-    reason, action = reasons.ReplacementUnmeasured(unproved, replaced_at), actions.RetestFibers(unproved)
+    reason, action = ReplacementUnmeasured(unproved, replaced_at), Action(ActionKind.RETEST_FIBERS, fibers=unproved)
     return Indication(
         State.UNKNOWN, reason, action, (Condition.UNPROVED_REPAIR,), needs_retest=True, awaits_samples=True
     )

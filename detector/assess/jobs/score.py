@@ -12,7 +12,7 @@ from detector.assess.fabric.optical import lit_findings
 from detector.model.assessment import Condition
 from detector.model.findings import FindingKind, Severity
 from detector.model.port_health import Burst
-from detector.model.reasons import PortDown
+from detector.model.reasons.symptoms import PortDown
 from detector.model.samples import CLOCKS_DIFFER
 
 DECISIVE = 50.0

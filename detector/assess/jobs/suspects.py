@@ -18,9 +18,7 @@ from detector.model.fabric_evidence import FabricEvidence
 from detector.model.fabric_settings import FabricSettings
 from detector.model.links import Link, Medium, Side
 from detector.model.optics import OpticalEvidence, Retest
-from detector.model.reasons import MeasuredChange
 
-_FINDINGS_SHOWN = 3
 _TRACED_WITHIN = timedelta(days=3)
 """What a re-test finds this soon after a failure was most likely there at the time."""
 
@@ -135,16 +133,8 @@ def _as_suspect(context: LinkContext, analysis: FabricAnalysis, score: float) ->
         state=assessment.state,
         cause=cause,
         confidence=confidence,
-        reasons=(*_findings(context), *reasons),
+        optics=context.optics,
+        reasons=tuple(reasons),
         action=action,
         drain_hosts=drain_hosts,
     )
-
-
-def _findings(context: LinkContext) -> list[MeasuredChange]:
-    optics = context.optics
-    changes = [MeasuredChange(finding=each) for each in optics.findings]
-    changes += (MeasuredChange(loss_change=each) for each in optics.loss_changes)
-    if shown := changes[:_FINDINGS_SHOWN]:
-        shown[-1] = replace(shown[-1], budget_left_db=optics.budget_left_db)
-    return shown

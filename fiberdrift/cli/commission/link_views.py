@@ -5,10 +5,9 @@ from datetime import tzinfo
 
 from rich.text import Text
 
-from alerts.render.assessment import Wording
+from alerts.render.assessment import DescribedAssessment, Wording
 from alerts.render.certification import title_of
 from alerts.render.findings import describe_budget, describe_finding, describe_loss_change, describe_trend
-from detector.model.assessment import DescribedAssessment
 from detector.model.formatting import counted, describe_fibers
 from fiberdrift.cli.common.output import colored, console, grid, print_parts
 from fiberdrift.services.fleet.lane_series import LinkSeries

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from msgspec import Struct
 from sqlalchemy import Connection
 
-from alerts.render.assessment import Wording
+from alerts.render.assessment import DescribedAssessment, Wording
 from alerts.render.certification import DescribedCertification, describe_certification
 from baseline_store.db.bulk import chunked
 from baseline_store.plant.link_history import link_events
@@ -14,7 +14,6 @@ from baseline_store.plant.trunks import trunks_by_name
 from baseline_store.status.assessments import assessments_by_id
 from baseline_store.traces.retests import retests_of_paths, withdrawn_retests
 from detector.certify import Rules
-from detector.model.assessment import DescribedAssessment
 from detector.model.grouping import grouped
 from detector.model.links import Link
 from detector.model.records import Inspection, LossTest, PolarityTest

@@ -6,13 +6,13 @@ from datetime import timedelta
 
 from msgspec import Struct
 
-from alerts.render.assessment import Wording
+from alerts.render.assessment import DescribedAssessment, Wording
 from baseline_store.incidents.records import count_incidents, list_incidents
 from baseline_store.maintenance.windows import count_in_maintenance
 from baseline_store.plant.links import links_by_name
 from baseline_store.status.search import LinkFilter, count_links, page_of_links
 from baseline_store.status.totals import link_groups, rack_states
-from detector.model.assessment import Assessment, DescribedAssessment, FleetRow, State
+from detector.model.assessment import Assessment, FleetRow, State
 from detector.model.formatting import natural_key
 from detector.model.incidents import Incident
 from detector.model.links import Link

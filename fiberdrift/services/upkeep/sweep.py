@@ -13,7 +13,7 @@ from baseline_store.status.due import due_link_ids, feeds_to_replay, silent_link
 from baseline_store.stream.heartbeat import read_heartbeat
 from baseline_store.traces.retests import links_with_unidentified_retests
 from detector.model.errors import ServiceError
-from detector.model.reasons import OutOfDate
+from detector.model.reasons.gaps import OutOfDate
 from fiberdrift.runtime.batch import Batch
 from fiberdrift.runtime.monitor import SWEEP_JOB, Monitor
 

@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 from typing import TextIO
 
-from alerts.render.assessment import Wording, describe_days_left
+from alerts.render.assessment import Wording
+from alerts.render.reasons.notes import describe_days_left
 from detector.model.assessment import Assessment, Condition, State
 from fiberdrift.services.fleet.overview import LinkStatus
 from fiberdrift.views.fleet.status import describe_state

@@ -11,11 +11,12 @@ from jinja2.runtime import Context
 from markupsafe import Markup, escape
 
 from alerts.render import findings
-from alerts.render.assessment import Wording, describe_days_left
+from alerts.render.assessment import Wording
 from alerts.render.deliveries import describe_delivery
 from alerts.render.pages import incident_page
 from alerts.render.paths import link_path
 from alerts.render.plant import describe_part, describe_rack_unit, describe_repair
+from alerts.render.reasons.notes import describe_days_left
 from detector.model.elements import Element, ElementKind
 from detector.model.formatting import counted, describe_distance, describe_fibers, describe_time
 from fiberdrift.services.upkeep.self_check import delivery_faults, monitor_faults

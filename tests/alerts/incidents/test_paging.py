@@ -6,17 +6,18 @@ from sqlalchemy import update
 from alerts.render.pages import incident_page
 from baseline_store.maintenance.windows import end_window, prune_windows, windows_by_link
 from baseline_store.plant.tables import links
-from detector.model import actions, reasons
+from detector.model.actions import Action, ActionKind
 from detector.model.assessment import Cause
 from detector.model.errors import InputError
+from detector.model.reasons.symptoms import LinkDrops, ReceiveErrors
 from fiberdrift.services.incidents.maintenance import maintenance_windows
 
 
 def test_the_page_gives_both_ends_the_fiber_the_place_the_evidence_and_the_action(any_line):
     any_line.cable("a", host="gpu-041", switch="leaf-08")
     finding = any_line.finding(panel="PP-3", reflectance_change_db=14)
-    errors = reasons.ReceiveErrors("gpu-041", "gpu-041:mlx5_2", (2,), any_line.clock(), errors=210)
-    words = {"reasons": (errors,), "action": actions.RepairFinding(finding)}
+    errors = ReceiveErrors("gpu-041", "gpu-041:mlx5_2", (2,), any_line.clock(), errors=210)
+    words = {"reasons": (errors,), "action": Action(ActionKind.REPAIR_FINDING, finding=finding)}
     any_line.see("a", "drift reflection errors", finding, cause=Cause.FIBER, budget_left_db=0.31, **words)
     assert any_line.wait(seconds=60) == ["opened 1 page drift_with_errors"]
     (notice,) = any_line.notices()
@@ -221,8 +222,8 @@ def test_an_acknowledgement_made_while_it_is_pending_follows_the_page(line):
 
 def test_a_mended_incident_leads_with_its_wait_and_a_resolved_one_with_its_time(line):
     words = {
-        "reasons": (reasons.LinkDrops(1, line.clock()),),
-        "action": actions.ReseatCable(),
+        "reasons": (LinkDrops(1, line.clock()),),
+        "action": Action(ActionKind.RESEAT_CABLE),
         "drain_hosts": ("gpu-a",),
     }
     line.see("a", "errors", **words)

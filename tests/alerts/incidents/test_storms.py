@@ -8,16 +8,17 @@ from msgspec import json
 from alerts.render.pages import incident_page
 from baseline_store.cooling.changes import save_change
 from baseline_store.plant.links import add_links
-from detector.model import actions, reasons
+from detector.model.actions import Action, ActionKind
 from detector.model.assessment import Cause, Condition, Episode
 from detector.model.campaigns import CoolingEvent, Location, LocationKind
 from detector.model.links import End, Link
+from detector.model.reasons.causes import DevicesSilent, NoFreshTrace
 from detector.model.shared_parts import PartKind, SuspectedPart
 
 HOSTS, RAILS = range(16), range(4)
 ADVICE = {
-    "reasons": (reasons.NoFreshTrace((11,)),),
-    "action": actions.CleanAllConnectors("a-host:1", (), "a-leaf:1"),
+    "reasons": (NoFreshTrace((11,)),),
+    "action": Action(ActionKind.CLEAN_ALL_CONNECTORS, "a-host:1", "a-leaf:1"),
     "drain_hosts": ("a-host",),
 }
 
@@ -222,7 +223,8 @@ def test_drift_after_a_cooling_change_is_one_ticket_that_names_it(hall):
 def lose(hall, hosts, since):
     """The hosts have been silent for longer than a restart takes."""
     for host in hosts:
-        hall.see(links([host]), "port_down", cause=Cause.NOT_OPTICAL, silent_devices=(f"gpu-{host}",), since=since)
+        silent = DevicesSilent((f"gpu-{host}",), since, is_polled=True)
+        hall.see(links([host]), "port_down", cause=Cause.NOT_OPTICAL, reasons=(silent,), since=since)
 
 
 def test_two_racks_that_lose_power_are_one_page(hall):

@@ -4,8 +4,8 @@ from zoneinfo import ZoneInfo
 
 from alerts.render.pages import incident_page
 from alerts.render.records import incident_record
-from detector.model import reasons
 from detector.model.assessment import Condition, Episode
+from detector.model.reasons.gaps import PortSilent
 
 
 def test_a_link_keeps_its_reasons_and_is_worded_in_the_readers_zone(line):
@@ -18,7 +18,7 @@ def test_a_link_keeps_its_reasons_and_is_worded_in_the_readers_zone(line):
 
 
 def test_trouble_that_has_gone_is_not_told_as_if_it_stood(line):
-    line.see("a", "port_down", reasons=(reasons.PortSilent("gpu-a:mlx5_2", line.clock(), only_counters=False),))
+    line.see("a", "port_down", reasons=(PortSilent("gpu-a:mlx5_2", line.clock(), only_counters=False),))
     line.wait(minutes=1)
     (standing,) = line.notices()[-1].text.splitlines()
     line.see("a")

@@ -15,9 +15,10 @@ from baseline_store.samples.tables import checkpoints, port_history, ports, rece
 from baseline_store.samples.timeline import link_timeline
 from baseline_store.status.tables import link_status
 from baseline_store.stream.tallies import Tally, read_tallies
-from detector.model import reasons
 from detector.model.assessment import Condition
 from detector.model.optics import RepairAction
+from detector.model.reasons.gaps import PortSilent, UndatedErrors
+from detector.model.reasons.symptoms import MarginalFec, RawBerRise
 from detector.model.samples import Counter, PortSample
 from fiberdrift.pipeline.intake.embedded import handle_messages
 from fiberdrift.runtime.monitor import open_monitor
@@ -43,7 +44,7 @@ def query(monitor, statement):
 def test_a_lone_sample_is_only_a_starting_point(fabric):
     result = fabric.send(poll(0, errors=5000, drops=30)).assessment()
     assert verdict(result) == ("healthy", None)
-    assert result.reasons[0] == reasons.UndatedErrors("gpu-041:mlx5_2", 5000)
+    assert result.reasons[0] == UndatedErrors("gpu-041:mlx5_2", 5000)
     assert fabric.send(poll(1, errors=5000, drops=30)).assessment().reasons == ()
 
 
@@ -95,7 +96,7 @@ def test_ber_is_of_the_interval_and_each_lane_has_its_own_history(fabric):
     assert fabric.send(*polls[:2]).assessment().state == "healthy"
     result = fabric.send(polls[2]).assessment()
     assert (result.state, result.conditions) == ("watch", (Condition.RAW_BER_DRIFT,))
-    assert result.reasons[0] == reasons.RawBerRise(
+    assert result.reasons[0] == RawBerRise(
         "gpu-041", "gpu-041:mlx5_2", (3,), at(4), pytest.approx(1e-7, rel=0.05), pytest.approx(1e-9, rel=0.05)
     )
     result = fabric.send(polls[3]).assessment()
@@ -111,7 +112,7 @@ def test_fec_near_its_limit_is_watched_until_a_quiet_span(fabric):
     assert fabric.send(histogram(0, 0), histogram(1, 6)).assessment().state == "healthy"
     result = fabric.send(histogram(2, 12), histogram(3, 12)).assessment()
     assert (result.state, result.conditions) == ("watch", (Condition.RAW_BER_DRIFT,))
-    assert result.reasons[0] == reasons.MarginalFec("gpu-041:mlx5_2", at(2))
+    assert result.reasons[0] == MarginalFec("gpu-041:mlx5_2", at(2))
     assert fabric.send(histogram(12, 14)).assessment().state == "healthy"
 
 
@@ -149,7 +150,7 @@ def test_counters_that_turn_to_na_go_stale(fabric):
     assert fabric.send(poll(0), poll(1), poll(15, **absent)).assessment().state == "healthy"
     result = fabric.send(poll(16, **absent)).assessment()
     assert (result.state, result.conditions) == ("unknown", (Condition.STALE_FEED,))
-    assert result.reasons == (reasons.PortSilent("gpu-041:mlx5_2", at(1), only_counters=True),)
+    assert result.reasons == (PortSilent("gpu-041:mlx5_2", at(1), only_counters=True),)
     assert fabric.send(poll(17)).assessment().state == "healthy"
 
 
@@ -161,7 +162,7 @@ def test_files_from_the_past_may_come_in_any_order(fabric):
     fabric.monitor.clock.now = at(600)
     result = fabric.send(poll(300, errors=900), poll(0), poll(240, errors=1)).assessment()
     assert verdict(result) == ("degraded", "undetermined")
-    assert result.reasons[-1] == reasons.PortSilent("gpu-041:mlx5_2", at(300), only_counters=False)
+    assert result.reasons[-1] == PortSilent("gpu-041:mlx5_2", at(300), only_counters=False)
 
 
 def test_files_that_are_days_apart_may_come_newest_first(fabric):

@@ -4,8 +4,9 @@ import json
 
 import pytest
 
-from detector.model import reasons
 from detector.model.assessment import Condition
+from detector.model.reasons.gaps import PowerUnitUnknown
+from detector.model.reasons.symptoms import RxPowerFall
 from tests.support.fabric import LINK, Fabric, at
 from tests.support.inputs import only_port, read
 
@@ -73,8 +74,7 @@ def test_a_change_of_width_alone_reduces_the_rate(fabric):
 
 def doubts_the_unit(assessment):
     return any(
-        isinstance(each, reasons.PowerUnitUnknown) or getattr(each, "unit_is_assumed", False)
-        for each in assessment.reasons
+        isinstance(each, PowerUnitUnknown) or getattr(each, "unit_is_assumed", False) for each in assessment.reasons
     )
 
 
@@ -85,7 +85,7 @@ def test_light_that_returns_does_not_bring_up_a_port_that_is_still_polling(fabri
 
 def test_one_negative_level_settles_dbm_for_what_came_before_and_after(fabric):
     result = stream(fabric, record(0, **rx(1.2, 1.5)), record(5, **rx(None, -0.5)), record(10, **rx(0.6)))
-    assert result.reasons[0] == reasons.RxPowerFall("leaf-08", (2,), at(5), pytest.approx(2.0, abs=0.05))
+    assert result.reasons[0] == RxPowerFall("leaf-08", (2,), at(5), pytest.approx(2.0, abs=0.05))
 
 
 @pytest.mark.parametrize(("neighbour", "state"), [(-1.3, "healthy"), (0.0001, "watch")], ids=["dBm", "mW"])

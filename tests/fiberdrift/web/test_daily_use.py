@@ -7,9 +7,9 @@ import pytest
 from msgspec.structs import replace
 
 from alerts.render.assessment import Wording
-from detector.model import reasons
 from detector.model.campaigns import CampaignScope
 from detector.model.links import End, Landmark, Link, Medium
+from detector.model.reasons.notes import NewGlass
 from fiberdrift.services.campaigns.running.actions import start_campaign, start_wave
 from fiberdrift.services.incidents.maintenance import maintenance_windows
 from fiberdrift.web.pages import campaigns
@@ -87,7 +87,7 @@ def test_chosen_fibers_are_accepted_and_then_no_longer_offered(monitor):
 
 
 def test_marginal_glass_is_not_called_within_its_limits(monitor):
-    sentence = Wording(monitor.settings.zone, monitor.clock()).sentence(reasons.NewGlass("marginal", (11,)))
+    sentence = Wording(monitor.settings.zone, monitor.clock()).sentence(NewGlass("marginal", (11,)))
     assert "marginal against its limits on fiber 11" in sentence and "within" not in sentence
 
 

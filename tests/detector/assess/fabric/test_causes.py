@@ -7,10 +7,14 @@ from msgspec.structs import replace
 
 from alerts.render.assessment import Wording
 from baseline_store.maintenance.windows import open_window
-from detector.model import actions, reasons
+from detector.model.actions import Action, ActionKind
 from detector.model.assessment import Condition
 from detector.model.links import End, Medium, Side, Stage
 from detector.model.optics import RepairAction
+from detector.model.reasons.causes import NoFreshTrace
+from detector.model.reasons.gaps import RetestAwaitsBaseline
+from detector.model.reasons.notes import NewGlass, StoppedAfterWork
+from detector.model.reasons.symptoms import LaneUnderSiblings, LinkDrops, PortDown, RawBerRise, ReceiveErrors
 from detector.model.samples import Counter
 from fiberdrift.services.repairs.places import RepairReport
 from fiberdrift.services.repairs.record import record_repair
@@ -74,7 +78,7 @@ def test_errors_with_no_trace_ask_for_one(fabric):
     result = fabric.send(poll(0), poll(1, errors=500)).assessment()
     assert verdict(result) == ("degraded", "undetermined")
     assert result.needs_retest
-    assert reason(result, reasons.NoFreshTrace).fibers == INTO_HOST
+    assert reason(result, NoFreshTrace).fibers == INTO_HOST
 
 
 def test_errors_that_outlast_a_fresh_clean_trace_are_the_transceivers(fabric):
@@ -101,7 +105,7 @@ def test_errors_that_stop_at_a_clean_trace_were_cleared_by_cleaning(fabric):
     fabric.send(poll(0), poll(1, errors=500), *(retest(30, fiber) for fiber in INTO_HOST))
     result = fabric.send(poll(31, errors=900, drops=1), poll(33, errors=900, drops=1)).assessment()
     assert verdict(result) == ("healthy", None)
-    assert reason(result, reasons.StoppedAfterWork).was_retest
+    assert reason(result, StoppedAfterWork).was_retest
     assert result.last_error_at == at(31)
 
 
@@ -116,7 +120,7 @@ def test_errors_go_on_across_samples_that_are_hours_apart(fabric):
     fabric.send(poll(0), poll(200, errors=500), *(retest(300, fiber) for fiber in INTO_HOST))
     result = fabric.send(poll(400, errors=1000), poll(600, errors=1700)).assessment()
     assert verdict(result) == ("degraded", "transceiver")
-    errors = reason(result, reasons.ReceiveErrors)
+    errors = reason(result, ReceiveErrors)
     assert (f"{errors.since:%H:%M}", errors.errors, f"{errors.counted_from:%H:%M}") == ("06:20", 700, "09:40")
 
 
@@ -132,7 +136,8 @@ def test_errors_go_on_across_samples_that_are_hours_apart(fabric):
 def test_a_sample_that_cannot_show_errors_does_not_clear_them(fabric, after, stuck_port):
     fabric.send(poll(0), poll(1, errors=65535), *(retest(30, fiber) for fiber in INTO_HOST))
     result = fabric.send(poll(35, **after), poll(40, **after)).assessment()
-    assert (*verdict(result), result.action) == ("degraded", "undetermined", actions.AwaitSamples(stuck_port))
+    wait = Action(ActionKind.CLEAR_COUNTERS_AND_WAIT, stuck_port) if stuck_port else Action(ActionKind.AWAIT_SAMPLES)
+    assert (*verdict(result), result.action) == ("degraded", "undetermined", wait)
 
 
 def test_light_lost_between_steady_lasers_is_the_fibers(fabric):
@@ -142,7 +147,7 @@ def test_light_lost_between_steady_lasers_is_the_fibers(fabric):
     assert verdict(result) == ("watch", "fiber")
     assert result.light_loss_db == 2.1
     assert result.drain_hosts == ("gpu-041",)
-    assert reason(result, reasons.NoFreshTrace).fibers == (11,)
+    assert reason(result, NoFreshTrace).fibers == (11,)
     assert "gpu-041:mlx5_2, PP-1 (3.0 m), PP-3 (42.3 m) and leaf-08:1/23" in Wording(UTC).advice(result.action)
 
 
@@ -150,7 +155,9 @@ def test_light_that_falls_with_its_laser_is_the_transceivers(fabric):
     fabric.send(retest(0, 11, DIRTY), light(0), light(0, LEAF))
     result = fabric.send(light(5, rx=(-1, -4, -1, -1), errors=90), light(5, LEAF, tx=(1, -2, 1, 1))).assessment()
     assert verdict(result) == ("degraded", "transceiver")
-    assert result.action == actions.ReplaceModule("leaf-08:1/23", ("gpu-041",))
+    assert result.action == Action(
+        ActionKind.REPLACE_MODULE, "leaf-08:1/23", "gpu-041:mlx5_2", drain_hosts=("gpu-041",)
+    )
     assert result.light_loss_db == 0
 
 
@@ -166,7 +173,7 @@ def test_a_new_module_is_checked_against_its_sibling_lanes(fabric):
     fabric.send(light(0), light(0, LEAF), light(10, rx=(-2, -2, -5, -2), serial="M2"), light(10, LEAF))
     result = fabric.assessment()
     assert verdict(result) == ("watch", "fiber")
-    assert reasons.LaneUnderSiblings("gpu-041", (3,), pytest.approx(3.0, abs=0.05)) in result.reasons
+    assert LaneUnderSiblings("gpu-041", (3,), pytest.approx(3.0, abs=0.05)) in result.reasons
 
 
 def test_a_new_module_is_checked_against_the_earlier_ber(fabric):
@@ -174,7 +181,7 @@ def test_a_new_module_is_checked_against_the_earlier_ber(fabric):
     serials = ("M1", "M1", "M2", "M2")
     polls = [replace(p, ports=(replace(p.ports[0], module_serial=s),)) for p, s in zip(polls, serials, strict=True)]
     assert verdict(fabric.send(*polls[:3]).assessment()) == ("healthy", None)
-    rise = reason(fabric.send(polls[3]).assessment(), reasons.RawBerRise)
+    rise = reason(fabric.send(polls[3]).assessment(), RawBerRise)
     assert (f"{rise.reference_ber:.0e}", rise.reference_predates_swap) == ("2e-08", True)
 
 
@@ -203,8 +210,8 @@ def test_a_port_must_stay_down_to_be_down(fabric):
     result = fabric.assessment(minute=3)
     assert verdict(result) == ("down", "undetermined")
     assert Condition.PORT_DOWN in result.conditions
-    assert reason(result, reasons.NoFreshTrace)
-    assert (type(result.action), result.action.drain_hosts) == (actions.CleanAllConnectors, ("gpu-041",))
+    assert reason(result, NoFreshTrace)
+    assert (result.action.kind, result.action.drain_hosts) == (ActionKind.CLEAN_ALL_CONNECTORS, ("gpu-041",))
     assert fabric.send(poll(4, drops=1)).assessment().state == "healthy"
 
 
@@ -216,7 +223,7 @@ def test_a_port_that_was_never_up_pages_nobody(fabric):
 def test_a_port_that_was_found_down_pages_if_it_once_worked(fabric):
     result = fabric.send(poll(0, up=False, drops=1), poll(5, up=False, drops=1)).assessment()
     assert (result.state, result.conditions, result.needs_retest) == ("down", (Condition.PORT_DOWN,), True)
-    assert not reason(result, reasons.PortDown).was_up
+    assert not reason(result, PortDown).was_up
 
 
 def test_light_that_is_sent_and_does_not_arrive_is_the_fibers(fabric):
@@ -231,7 +238,7 @@ def test_both_ends_count_one_drop_once(fabric):
     assert fabric.assessment().state == "healthy"
     result = fabric.send(poll(2, drops=3)).assessment()
     assert (result.state, result.conditions) == ("degraded", (Condition.FLAPPING,))
-    assert reasons.LinkDrops(3, at(0)) in result.reasons
+    assert LinkDrops(3, at(0)) in result.reasons
 
 
 def test_kernel_lines_alone_show_flapping_until_they_age(fabric):
@@ -263,7 +270,7 @@ def test_nccl_lines_alone_are_only_watched_and_age(fabric):
 @pytest.mark.parametrize(("minute", "supports"), [(-20, False), (2, True), (6.4, True), (30, False)])
 def test_a_log_line_supports_only_errors_of_its_own_time(fabric, minute, supports):
     fabric.send(poll(0), poll(1, errors=500), log(minute, "retry_exceeded"))
-    line = reason(fabric.assessment(), reasons.ReceiveErrors).job_log
+    line = reason(fabric.assessment(), ReceiveErrors).job_log
     assert bool(line and line.is_at_receiver and not line.is_port_error) is supports
 
 
@@ -323,7 +330,7 @@ def test_a_retired_link_goes_quiet(fabric):
 def test_a_retest_with_no_baseline_says_that_it_waits(monitor):
     result = Fabric(monitor).send(retest(0, 3)).assessment()
     assert result.state == "unknown"
-    assert result.reasons == (reasons.RetestAwaitsBaseline((3,)),)
+    assert result.reasons == (RetestAwaitsBaseline((3,)),)
 
 
 def test_a_time_gains_its_date_as_it_ages_with_no_new_assessment(fabric):
@@ -345,7 +352,7 @@ def test_a_small_loss_on_the_lane_that_has_the_errors_points_at_the_fiber(fabric
     polls = [replace(p, ports=(replace(p.ports[0], rx_dbm=rx),)) for p, rx in zip(polls, levels, strict=True)]
     result = fabric.send(light(0, LEAF), *polls, light(42, LEAF)).assessment()
     assert (*verdict(result), result.confidence) == ("degraded", "fiber", "low")
-    assert reason(result, reasons.NoFreshTrace).lane_loss_db == pytest.approx(0.7, abs=0.05)
+    assert reason(result, NoFreshTrace).lane_loss_db == pytest.approx(0.7, abs=0.05)
 
 
 def test_a_trace_of_new_glass_is_offered_as_the_baseline(monitor):
@@ -354,7 +361,7 @@ def test_a_trace_of_new_glass_is_offered_as_the_baseline(monitor):
         monitor, fabric.link(), RepairReport(RepairAction.CORD_REPLACED, at=at(0), by="night-shift", end=Side.B)
     )
     result = fabric.send(retest(5, 11, ROUTE.with_segment_replaced(2, 7))).assessment()
-    assert reason(result, reasons.NewGlass).fibers == (11,)
+    assert reason(result, NewGlass).fibers == (11,)
     assert result.last_repair_at == at(0)
 
 

@@ -6,11 +6,12 @@ import pytest
 from msgspec.structs import replace
 
 from alerts.render.assessment import Wording
-from detector.model import actions, reasons
+from detector.model.actions import Action, ActionKind
 from detector.model.assessment import Cause, State
 from detector.model.links import End
 from detector.model.optics import RepairAction
 from detector.model.ranking import rank
+from detector.model.reasons.notes import TraceBesideLight
 from fiberdrift.pipeline.intake.embedded import handle_messages
 from fiberdrift.services.fleet.lane_series import link_series
 from fiberdrift.services.fleet.link_detail import get_link_record
@@ -69,7 +70,7 @@ def test_creeping_dirt_is_watched_with_the_days_left(fabric):
 def test_loss_on_every_lane_both_ways_is_a_bend(fabric):
     bend = lambda day: {"lost": (0.6 * (day > 0),) * 4}  # noqa: E731
     result = fill_in(fabric, bend, bend).assessment()
-    assert (result.cause, result.action, result.days_left) == (Cause.FIBER, actions.InspectRoute(), None)
+    assert (result.cause, result.action, result.days_left) == (Cause.FIBER, Action(ActionKind.INSPECT_ROUTE), None)
     assert "points at a bend" in said(result)
 
 
@@ -129,7 +130,7 @@ def test_a_traces_loss_stands_beside_the_light_lost(fabric, light_db, agree):
     lost = (0, light_db, 0, 0)
     fabric.send(reading(0), reading(5, lost=lost), retest(6, 11, dirty_connector(ROUTE, at_m=42.3, loss_db=1.0)))
     result = fabric.send(reading(7, lost=lost)).assessment()
-    (both,) = (each for each in result.reasons if isinstance(each, reasons.TraceBesideLight))
+    (both,) = (each for each in result.reasons if isinstance(each, TraceBesideLight))
     assert (both.traced_db, both.light_db) == pytest.approx((1.0, light_db), abs=0.2)
     assert ("They disagree" not in said(result)) is agree
 

@@ -6,9 +6,10 @@ from sqlalchemy import select
 
 from baseline_store.campaigns.links import TRACEABLE
 from baseline_store.plant.tables import links
-from detector.model import actions, reasons
+from detector.model.actions import ActionKind
 from detector.model.assessment import Condition
 from detector.model.links import Medium
+from detector.model.reasons.symptoms import ModuleFaultLogged, ModuleOverheated
 from tests.support.fabric import LEAF, LINK, Fabric, at, light, log, poll, verdict
 from tests.support.inputs import events, only_port, read
 
@@ -76,7 +77,7 @@ def test_a_cable_is_neither_cleaned_nor_shot(monitor, medium, cause):
     assert fabric.send(poll(0, medium=medium)).assessment().state == "healthy"
     result = fabric.send(poll(1, errors=900, medium=medium)).assessment()
     assert (verdict(result), result.needs_retest) == (("degraded", cause), False)
-    assert isinstance(result.action, actions.ReseatCable)
+    assert result.action.kind is ActionKind.RESEAT_CABLE
     with monitor.database.read() as connection:
         assert connection.scalars(select(links.c.name).where(TRACEABLE)).all() == []
 
@@ -94,7 +95,7 @@ def test_a_module_past_its_own_alarm_level_is_at_fault_until_it_cools(fabric):
     assert send(0, 72).state == "healthy"
     result = send(1, 78)
     assert (verdict(result), result.conditions) == (("degraded", "transceiver"), (Condition.MODULE_FAULT,))
-    assert result.reasons == (reasons.ModuleOverheated("gpu-041:mlx5_2", at(1), peak_c=78, alarm_c=75),)
+    assert result.reasons == (ModuleOverheated("gpu-041:mlx5_2", at(1), peak_c=78, alarm_c=75),)
     assert send(2, 74).state == "degraded"
     assert send(3, 65).state == "healthy"
 
@@ -102,7 +103,7 @@ def test_a_module_past_its_own_alarm_level_is_at_fault_until_it_cools(fabric):
 def test_errors_at_an_overheated_module_ask_for_air_and_not_for_cleaning(fabric):
     result = fabric.send(light(0, module_c=60), light(1, module_c=86, errors=900)).assessment()
     assert (verdict(result), result.needs_retest) == (("degraded", "transceiver"), False)
-    assert isinstance(result.action, actions.CheckCooling)
+    assert result.action.kind is ActionKind.CHECK_COOLING
 
 
 def test_a_module_line_takes_the_interface_that_the_log_pairs_with_its_address():
@@ -120,7 +121,7 @@ def test_a_line_with_no_address_goes_to_the_link_that_fell_with_it(fabric):
     assert (verdict(fallen), fallen.needs_retest) == (("down", "transceiver"), False)
     bystander = fabric.assessment(name="L2")
     assert bystander.state == "healthy"
-    assert (type(bystander.reasons[0]), bystander.reasons[0].port) == (reasons.ModuleFaultLogged, None)
+    assert (type(bystander.reasons[0]), bystander.reasons[0].port) == (ModuleFaultLogged, None)
 
 
 def test_a_logged_fault_other_than_heat_is_over_once_the_link_comes_up(fabric):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from detector.model import actions
+from detector.model.actions import ActionKind
 from detector.model.assessment import Condition, Episode
 from detector.model.links import End, Link, Medium
 from detector.model.samples import Counter, PortSample
@@ -71,9 +71,8 @@ def test_a_device_that_stays_away_takes_its_links_down(monitor, polled, device, 
     assert not rails.run(1, 4, 20, off=[device]).troubled()
     found = rails.run(22, off=[device]).troubled().values()
     assert [(each.cause, each.silent_devices, each.since) for each in found] == [(cause, (device,), at(1))] * 4
-    assert all(
-        Condition.PORT_DOWN in each.conditions and isinstance(each.action, actions.CheckDevices) for each in found
-    )
+    check = ActionKind.CHECK_DEVICES if cause == "not_optical" else ActionKind.CHECK_DEVICES_AND_CABLING
+    assert all(Condition.PORT_DOWN in each.conditions and each.action.kind is check for each in found)
 
 
 @pytest.mark.parametrize("last_back", [HOSTS[:2], LEAVES[:1]])

@@ -6,8 +6,9 @@ import pytest
 from msgspec.structs import replace
 
 from baseline_store.samples.unused_polls import unheard_devices
-from detector.model import actions, reasons
+from detector.model.actions import Action, ActionKind
 from detector.model.links import End, Link
+from detector.model.reasons.gaps import PollsRefused
 from detector.model.samples import PortSample
 from fiberdrift.pipeline.intake.embedded import handle_messages
 from tests.support.fabric import HOST, LEAF, LINK, Fabric, at, poll
@@ -42,7 +43,7 @@ def test_a_link_is_unknown_while_one_ends_clock_is_ahead(fabric, good_minutes):
     run(fabric, good_minutes, poll)
     run(fabric, (2, 3), ahead)
     found = fabric.assessment()
-    assert (found.state, found.action) == ("unknown", actions.CheckClock("gpu-041"))
+    assert (found.state, found.action) == ("unknown", Action(ActionKind.CHECK_CLOCK, devices=("gpu-041",)))
     assert "refused_polls" in found.conditions
     assert unheard(fabric) == [("gpu-041", "ahead")]
     run(fabric, (4, 5), poll)
@@ -54,7 +55,7 @@ def test_refused_polls_that_stop_leave_a_stale_feed_until_the_device_is_forgotte
     run(fabric, (125,))
     assert (fabric.assessment().conditions, unheard(fabric)) == (("stale_feed",), [])
     Site(tmp_path, fabric.monitor.settings.db).run("ports", "forget", "gpu-041")
-    assert not any(isinstance(reason, reasons.PollsRefused) for reason in fabric.assessment().reasons)
+    assert not any(isinstance(reason, PollsRefused) for reason in fabric.assessment().reasons)
 
 
 def test_another_source_may_speak_for_the_same_end(fabric):
@@ -118,7 +119,7 @@ def test_no_link_is_healthy_that_errors_under_an_unknown_name_may_be_of(monitor,
 def test_naming_or_forgetting_the_port_frees_the_other_links(fabric, command, tmp_path):
     fabric.map(*NEIGHBOURS)
     run(fabric, (0, 1), lambda minute: poll(minute, ADDRESS, errors=500 * minute))
-    assert fabric.assessment().action == actions.NamePort(*ADDRESS)
+    assert fabric.assessment().action == Action(ActionKind.NAME_PORT, "10.0.3.7:mlx5_2", devices=("10.0.3.7",))
     Site(tmp_path, fabric.monitor.settings.db).run("ports", *command)
     assert states(fabric)[1:] == ["healthy", "healthy"]
 
@@ -155,4 +156,5 @@ def test_errors_under_a_name_that_fits_two_links_leave_neither_healthy(monitor, 
     for minute in (0, 5, 10):
         fabric.send(*(poll(minute, (f"far-{n}", "eth0")) for n in (0, 1)))
         fabric.send(*(poll(minute, ("near", port), errors=900 * minute * (port == erring)) for port in reported[::-1]))
-    assert [fabric.assessment(name=link.name).action for link in links] == [actions.NamePort("near", erring)] * 2
+    name_it = Action(ActionKind.NAME_PORT, f"near:{erring}", devices=("near",))
+    assert [fabric.assessment(name=link.name).action for link in links] == [name_it] * 2

@@ -4,10 +4,10 @@ import pytest
 from msgspec.structs import replace
 from pytest import approx
 
-from detector.model import reasons
 from detector.model.findings import Verdict
 from detector.model.links import Side
 from detector.model.optics import RepairAction
+from detector.model.reasons.gaps import NoReceiveCord
 from detector.otdr import compare
 from fiberdrift.services.baselines.accept import accept_retests
 from fiberdrift.services.baselines.importing import import_baselines
@@ -70,7 +70,7 @@ def test_a_dark_last_connector_is_not_ok(seed):
 def test_a_sound_link_with_flat_connectors_stays_healthy_with_no_receive_cord(monitor):
     assessment = Fabric(monitor).map(PLANNED).send(shot(1, 11, otdr=NO_CORD)).assessment()
     assert (assessment.state, assessment.needs_retest) == ("healthy", False)
-    assert isinstance(assessment.reasons[0], reasons.NoReceiveCord)
+    assert isinstance(assessment.reasons[0], NoReceiveCord)
 
 
 class TestWithNoReceiveCordShowing:
