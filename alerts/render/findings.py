@@ -195,9 +195,10 @@ def _of_one_trace(finding: Finding) -> tuple[str, str]:
         return finding.cause, finding.repair
     check = "Check that it is plugged in and unbroken"
     match diagnosis.defect:
-        case Defect.OVER_LIMIT if diagnosis.failed_check:
+        case Defect.OVER_LIMIT:
             remedy = _REMEDIES_OVER_LIMIT.get(finding.kind, "Ease the bend, or remake the splice")
-            return f"Over its limit: {describe_check(diagnosis.failed_check)}", remedy
+            why = f": {describe_check(diagnosis.failed_check)}" if diagnosis.failed_check else ""
+            return f"Over its limit{why}", remedy
         case Defect.CUT_SHORT:
             where = f"{describe_distance(diagnosis.length_m or 0.0)} from the tested end"
             return f"The fiber ends {where}, before the link does", check

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import lzma
+import sqlite3
 from contextlib import closing
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -10,6 +11,7 @@ from pathlib import Path
 import pytest
 from sqlalchemy import select
 
+from alerts.render.findings import with_words
 from baseline_store.db.database import Database
 from baseline_store.incidents.records import list_incidents
 from baseline_store.samples import port_upkeep
@@ -130,6 +132,21 @@ def test_stored_sentences_give_way_to_reasons_and_close_no_incident(old_monitor,
     assert (read()[1], summary(old_monitor)) == (incidents, reassessed)
     sweep(old_monitor)
     assert read()[0] and OutOfDate() not in read()[0]
+
+
+def test_a_stored_finding_on_several_fibers_says_so_once(stored):
+    cause = "Shifted connector; 2 fibers show it, so it is the whole connector"
+    with closing(sqlite3.connect(stored)) as old, old:
+        old.execute(
+            "UPDATE link_status SET assessment = json_set(assessment, '$.optics.findings[0].cause', ?, "
+            "'$.optics.findings[0].kind', 'connector', '$.optics.findings[0].fibers', json('[11, 12]')) "
+            "WHERE has_findings",
+            [cause],
+        )
+    settings = Site(stored.parent, f"sqlite:///{stored}").settings()
+    with open_monitor(settings) as monitor, monitor.database.read() as connection:
+        findings = [each for _, found in assessed_links(connection) for each in found.optics.findings[:1]]
+    assert {with_words(each).cause for each in findings} == {cause}
 
 
 def test_the_monitor_goes_on_with_the_stored_messages(release, old_monitor):
