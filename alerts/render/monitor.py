@@ -5,7 +5,7 @@ from datetime import datetime, timedelta, tzinfo
 
 from baseline_store.delivery.backlog import Backlog
 from detector.model.formatting import counted, describe_time
-from detector.model.monitor_faults import MonitorFault
+from detector.model.monitor_faults import FoundFault, MonitorFault
 
 FAULT_SUMMARIES = {
     MonitorFault.CANNOT_WRITE: "the monitor cannot write to its database",
@@ -14,6 +14,12 @@ FAULT_SUMMARIES = {
 }
 FAULT_ADVICE = "No link can page until that is mended. `fiberdrift doctor` gives the cause."
 _DELIVERY_LATE_AFTER = timedelta(minutes=5)
+
+
+def describe_fault(found: FoundFault, zone: tzinfo) -> str:
+    last = "`serve` last did so at" if found.fault is MonitorFault.NOT_ASSESSING else "nothing has come through since"
+    detail = f"{last} {describe_time(found.since, zone)}" if found.since else found.error
+    return f"{FAULT_SUMMARIES[found.fault]}: {detail}"
 
 
 def describe_backlog(backlog: Backlog, now: datetime, zone: tzinfo) -> Iterator[str]:

@@ -64,7 +64,7 @@ def load_optical_evidence(
                 if each.id in results and each.path_id == link.path_id
             ),
             retests=tuple(retests[link.path_id]),
-            loss_readings=readings.get(link.path_id, ()),
+            loss_readings=tuple(readings[link.path_id]),
             repairs=tuple(references.repairs[link.path_id]),
             joints_m=joints_m.get(link.id, ()),
         )

@@ -2,14 +2,14 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from datetime import UTC, datetime
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import msgspec
 from sqlalchemy import Connection, delete, exists, select
 
-from baseline_store.db.bulk import insert_into, insert_new, rows_in
+from baseline_store.db.bulk import chunked, insert_into, insert_new, rows_in
 from baseline_store.plant.links import name_key
 from baseline_store.plant.tables import paths
 from baseline_store.traces.files import store_files
@@ -17,6 +17,7 @@ from baseline_store.traces.tables import baselines, fiber_records, record_sheets
 from detector.model.grouping import grouped
 from detector.model.records import Entry, FiberRecord, Inspection, LossTest, PolarityTest, SignOff
 
+_ROWS_AT_ONCE = 2000
 _KINDS = {LossTest: "loss", PolarityTest: "polarity", Inspection: "inspection"}
 _LATER_LOSS = "later_loss"
 _ADDED_FIELDS = ("tester_limit_db", "tester_passed")
@@ -26,6 +27,11 @@ _WITH_RECORDS = select(paths.c.id).where(
 )
 _IN_ORDER = select(fiber_records.c.path_id, fiber_records.c.record).order_by(fiber_records.c.at, fiber_records.c.id)
 _READINGS = _IN_ORDER.where(fiber_records.c.kind.in_((_KINDS[LossTest], _LATER_LOSS)))
+
+
+Owner = TypeVar("Owner", bound=int | str)
+"""The id of a fiber record's path, or the key of a sign-off's rack."""
+AnyRecord = FiberRecord | SignOff
 
 
 class StoredSheet(NamedTuple):
@@ -42,46 +48,36 @@ def add_sheet(connection: Connection, file_name: str, data: bytes, now: datetime
     return int(connection.scalars(by_digest).one()), is_new
 
 
-def add_fiber_records(
+def add_records(
     connection: Connection,
-    records: Sequence[tuple[int, FiberRecord]],
+    records: Iterable[tuple[Owner, AnyRecord]],
     sheet_id: int | None = None,
     undated_at: datetime | None = None,
     again: bool = False,
-) -> list[int]:
-    """Takes each record with its path, and returns the path of each that was new.
-
-    Undated rows carry `undated_at`. With `again`, a record is new even if one like it is stored.
-    """
-    rows = [
-        {
-            "path_id": path_id,
-            "digest": _digest(record, undated_at, sheet_id if again else None),
-            "kind": _LATER_LOSS if isinstance(record, LossTest) and not record.is_reference else _KINDS[type(record)],
-            "fiber": record.fiber,
-            "wavelength_nm": record.wavelength_nm if isinstance(record, LossTest) else None,
-            "at": record.at,
-            "record": record,
-            "image_sha256": record.image_sha256 if isinstance(record, Inspection) else None,
-            "sheet_id": sheet_id,
-        }
-        for path_id, record in records
-    ]
-    statement = insert_into(connection, fiber_records).on_conflict_do_nothing().returning(fiber_records.c.path_id)
-    return list(connection.scalars(statement, rows)) if rows else []
+) -> list[Owner]:
+    """Returns the owner of each that was new. With `again`, a record is new even if one like it is stored."""
+    added: list[Owner] = []
+    for some in chunked(records, _ROWS_AT_ONCE):
+        rows = defaultdict(list)
+        for owner, record in some:
+            column = sign_offs.c.rack_key if isinstance(record, SignOff) else fiber_records.c.path_id
+            digest = _digest(record, undated_at, sheet_id if again else None)
+            row = {column.key: owner, "digest": digest, "at": record.at, "record": record, "sheet_id": sheet_id}
+            rows[column].append(row if isinstance(record, SignOff) else row | _fiber_columns(record))
+        for column, own in rows.items():
+            added += connection.scalars(
+                insert_into(connection, column.table).on_conflict_do_nothing().returning(column), own
+            )
+    return added
 
 
-def add_sign_offs(
-    connection: Connection, entries: Sequence[tuple[str, SignOff]], sheet_id: int, undated_at: datetime, again: bool
-) -> list[str]:
-    """As `add_fiber_records`, with the key of each one's rack."""
-    rows = [
-        {"rack_key": rack_key, "digest": _digest(each, undated_at, sheet_id if again else None)}
-        | {"at": each.at, "record": each, "sheet_id": sheet_id}
-        for rack_key, each in entries
-    ]
-    statement = insert_into(connection, sign_offs).on_conflict_do_nothing().returning(sign_offs.c.rack_key)
-    return list(connection.scalars(statement, rows)) if rows else []
+def _fiber_columns(record: FiberRecord) -> dict[str, object]:
+    return {
+        "kind": _LATER_LOSS if isinstance(record, LossTest) and not record.is_reference else _KINDS[type(record)],
+        "fiber": record.fiber,
+        "wavelength_nm": record.wavelength_nm if isinstance(record, LossTest) else None,
+        "image_sha256": record.image_sha256 if isinstance(record, Inspection) else None,
+    }
 
 
 def _digest(record: Entry, undated_at: datetime | None, repeated_in: int | None) -> str:
@@ -100,7 +96,7 @@ def _digest(record: Entry, undated_at: datetime | None, repeated_in: int | None)
 def records_of_paths(connection: Connection, path_ids: Iterable[int]) -> defaultdict[int, list[FiberRecord]]:
     """Each path's records, oldest first."""
     return grouped(
-        (row.path_id, row.record) for row in rows_in(connection, _IN_ORDER, fiber_records.c.path_id, path_ids)
+        (path_id, each) for path_id, each in rows_in(connection, _IN_ORDER, fiber_records.c.path_id, path_ids)
     )
 
 
@@ -116,17 +112,16 @@ def is_measured(connection: Connection, path_id: int) -> bool:
     return bool(connection.scalar(select(traces | readings)))
 
 
-def loss_readings_of_paths(connection: Connection, path_ids: Iterable[int]) -> dict[int, tuple[LossTest, ...]]:
-    """Each path's readings, oldest first. A path with none is left out."""
-    found = grouped(
-        (row.path_id, row.record) for row in rows_in(connection, _READINGS, fiber_records.c.path_id, path_ids)
+def loss_readings_of_paths(connection: Connection, path_ids: Iterable[int]) -> defaultdict[int, list[LossTest]]:
+    return grouped(
+        (path_id, each) for path_id, each in rows_in(connection, _READINGS, fiber_records.c.path_id, path_ids)
     )
-    return {path_id: tuple(readings) for path_id, readings in found.items()}
 
 
-def all_sign_offs(connection: Connection) -> list[SignOff]:
-    """Oldest first."""
-    return list(connection.scalars(select(sign_offs.c.record).order_by(sign_offs.c.at, sign_offs.c.id)))
+def sign_offs_by_rack(connection: Connection) -> defaultdict[str, list[SignOff]]:
+    """By the key of the rack's name, oldest first."""
+    rows = connection.execute(select(sign_offs.c.rack_key, sign_offs.c.record).order_by(sign_offs.c.at, sign_offs.c.id))
+    return grouped((rack_key, each) for rack_key, each in rows)
 
 
 def sheets_of(connection: Connection, path_ids: Iterable[int], racks: Iterable[str] | None) -> list[StoredSheet]:

@@ -13,7 +13,7 @@ from detector.certify.totals import is_as_planned, is_same_length, total_limit_d
 from detector.model.events import Event, EventKind, EventTable
 from detector.model.findings import Comparison, Defect, Diagnosis, Finding, FindingKind, OverLimit, Verdict
 from detector.model.grading import grade
-from detector.model.limit_checks import CheckKind, Grade, LimitCheck
+from detector.model.limit_checks import CheckKind, Grade, LimitCheck, SectionLoss
 from detector.model.limits import Quantity
 from detector.model.links import Direction, Link
 from detector.model.places import SAME_PLACE_M
@@ -51,9 +51,7 @@ def against_limits(
     `is_rebuilt` says that a cord or trunk was replaced, so that the planned length may be out of date.
     """
     table, nm = trace.table, trace.strand.wavelength_nm
-    criteria = Criteria(link, rules, [nm])
-    problems = () if is_plainly_within_limits(trace, criteria) else judge_trace(trace, link, rules)
-    failed = [check for check in problems if check.grade is Grade.FAIL]
+    failed = [check for check in judge_trace(trace, link, rules) if check.grade is Grade.FAIL]
     of_kind = {check.kind: check for check in failed}
     if CheckKind.WRONG_MODE in of_kind:
         return Comparison(verdict=Verdict.INCONCLUSIVE, failed_check=of_kind[CheckKind.WRONG_MODE])
@@ -77,7 +75,7 @@ def against_limits(
         verdict=Verdict.DRIFT if findings else Verdict.INCONCLUSIVE if doubt else Verdict.OK,
         failed_check=None if findings else doubt,
         findings=tuple(replace(each, severity=grade(each, settings, left_db)) for each in findings),
-        detectable_db=criteria.limit(Quantity.CONNECTOR_LOSS, nm),
+        detectable_db=Criteria(link, rules, [nm]).limit(Quantity.CONNECTOR_LOSS, nm),
         length_m=table.length_m,
         baseline_loss_db=total_db and round(total_db - sum(each.added_loss_db or 0.0 for each in findings), 3),
         budget_left_db=left_db,
@@ -156,24 +154,24 @@ def _is_same(one: LimitCheck, other: LimitCheck) -> bool:
 
 
 def _finding_of(check: LimitCheck, trace: SurveyedTrace) -> Finding:
-    from_a_m, events = check.distance_m or 0.0, trace.events
-    place_m = from_a_m if trace.strand.direction == Direction.AB else (trace.table.length_m or 0.0) - from_a_m
+    from_a_m, length_m, is_from_a = (
+        check.distance_m or 0.0,
+        trace.table.length_m or 0.0,
+        trace.strand.direction is Direction.AB,
+    )
+    place_m = from_a_m if is_from_a else length_m - from_a_m
 
     def gap_m(event: Event) -> float:
         return min(abs(m - place_m) for m in (event.distance_m, event.end_m or event.distance_m, *event.also_at_m))
 
-    event = min(events, key=gap_m)
-    if check.kind is not CheckKind.ATTENUATION or event.end_m is not None:
+    event = min(trace.events, key=gap_m)
+    if not isinstance(section := check.reason, SectionLoss):
         return _at_event(check, event, _FINDING_KINDS[check.kind])
-    # The check names the stretch by its end that is nearer to A.
-    at = events.index(event) - (trace.strand.direction == Direction.BA)
-    near, far = events[max(at, 0)], events[min(at + 1, len(events) - 1)]
-    start_m = max((near.distance_m, *near.also_at_m))
-    return replace(
-        _at_event(check, Event(kind=near.kind, distance_m=start_m + SAME_PLACE_M / 2), FindingKind.SECTION),
-        end_m=far.distance_m,
-        added_loss_db=round((near.attenuation_db_per_km or 0.0) * (far.distance_m - start_m) / 1000, 3),
-    )
+    ends_m = (section.start_m, section.end_m)
+    start_m, end_m = sorted(round(m if is_from_a else length_m - m, 6) for m in ends_m)
+    # It begins clear of the connector before it, which may be a finding too.
+    finding = _at_event(check, Event(kind=event.kind, distance_m=start_m + SAME_PLACE_M / 2), FindingKind.SECTION)
+    return replace(finding, end_m=end_m, added_loss_db=round(section.db_per_km * (end_m - start_m) / 1000, 3))
 
 
 def _whole_fiber_findings(failed: Iterable[LimitCheck], trace: SurveyedTrace) -> list[Finding]:

@@ -42,7 +42,9 @@ class Paperwork:
         yield from problems_among(self.tester_checks())[:1]
         for each in self.inspections.values():
             if not each.passed:
-                yield LimitCheck(CheckKind.INSPECTION, Grade.FAIL, why.FailedInspection(each.end))
+                yield LimitCheck(
+                    CheckKind.INSPECTION, Grade.FAIL, why.FailedInspection(each.end, each.fiber, each.image_sha256)
+                )
         if self.continuity and not self.continuity.continuity_ok:
             yield LimitCheck(CheckKind.CONTINUITY, Grade.FAIL, why.FailedContinuity())
         if test := self.polarity:

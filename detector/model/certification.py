@@ -5,7 +5,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from detector.model.grouping import grouped
-from detector.model.limit_checks import CheckKind, Grade, LimitCheck, worst_first
+from detector.model.limit_checks import FailedInspection, Grade, LimitCheck, worst_first
 from detector.model.limits import Required
 from detector.model.links import Direction, Link
 from detector.model.optics import Repair
@@ -104,6 +104,6 @@ class LinkResult(Struct, frozen=True, kw_only=True):
 def _is_same_fault(one: LimitCheck, other: LimitCheck) -> bool:
     if (one.grade, one.kind) != (other.grade, other.kind):
         return False
-    if one.kind is CheckKind.INSPECTION:
-        return one.reason == other.reason
+    if isinstance(one.reason, FailedInspection) and isinstance(other.reason, FailedInspection):
+        return one.reason.end == other.reason.end
     return abs((one.distance_m or 0) - (other.distance_m or 0)) <= _SAME_PROBLEM_M

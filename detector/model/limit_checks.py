@@ -175,6 +175,9 @@ class FailedByTester(CheckReason, frozen=True):
 
 class FailedInspection(CheckReason, frozen=True):
     end: str
+    fiber: int | None
+    """None for the whole connector."""
+    image_sha256: str | None
 
 
 class FailedContinuity(CheckReason, frozen=True):

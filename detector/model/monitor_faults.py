@@ -1,6 +1,9 @@
 """The ways in which the monitor itself can fail while it still answers."""
 
+from datetime import datetime
 from enum import StrEnum
+
+from msgspec import Struct
 
 
 class MonitorFault(StrEnum):
@@ -9,3 +12,11 @@ class MonitorFault(StrEnum):
     """The sweep or the incident step has stopped."""
     NOT_CONSUMING = "not_consuming"
     """Messages wait in Kafka and no worker takes them, or the broker does not answer."""
+
+
+class FoundFault(Struct, frozen=True):
+    fault: MonitorFault
+    since: datetime | None = None
+    """When the work was last done."""
+    error: str | None = None
+    """What the database or the disk answered."""

@@ -28,13 +28,14 @@ from baseline_store.traces.retests import retests_of_paths
 from detector.assess.optics.baseline_faults import needs_limits
 from detector.assess.optics.visits import VISIT, WORK_ON_GLASS, last_replaced_at
 from detector.certify import SurveyedTrace
-from detector.certify.over_limits import against_limits
+from detector.certify.over_limits import against_limits, is_plainly_within_limits
+from detector.certify.subject import Criteria
 from detector.model.events import EventTable
 from detector.model.findings import Comparison, Finding, FindingKind, Verdict
 from detector.model.grouping import grouped
 from detector.model.links import Link, Medium
 from detector.model.optics import OpticalEvidence, Repair
-from detector.model.stored import Baseline, StoredTrace
+from detector.model.stored import Baseline, StoredRetest
 from detector.otdr import event_table
 from fiberdrift.runtime.rules import rules_of
 from fiberdrift.runtime.settings import Settings
@@ -44,10 +45,16 @@ _LINKS_AT_ONCE = 100
 
 
 class _FirstTrace(NamedTuple):
-    stored: StoredTrace
-    at: datetime
-    table: EventTable
-    header_nm: int
+    stored: Baseline | StoredRetest
+    surveyed: SurveyedTrace
+
+    @classmethod
+    def of(cls, stored: Baseline | StoredRetest, table: EventTable, header_nm: int) -> "_FirstTrace":
+        return cls(stored, SurveyedTrace.alone(table, stored.direction, header_nm))
+
+    @property
+    def at(self) -> datetime:
+        return taken_at(self.stored) if isinstance(self.stored, Baseline) else self.stored.at
 
 
 def judge_baselines(connection: Connection, links: Sequence[Link], settings: Settings) -> None:
@@ -55,7 +62,7 @@ def judge_baselines(connection: Connection, links: Sequence[Link], settings: Set
     by_path = {link.path_id: link for link in links if link.medium is Medium.FIBER}
     if not (judged := judged_digests(connection, by_path)):
         return
-    digest_of = _digester(settings)
+    digest_of, rules = _digester(settings), rules_of(settings)
     due = sorted({path_id for path_id, digest in judged if digest != digest_of(by_path[path_id])})
     for path_ids in chunked(due, _LINKS_AT_ONCE):
         revisions = baseline_revisions(connection, path_ids)
@@ -63,10 +70,16 @@ def judge_baselines(connection: Connection, links: Sequence[Link], settings: Set
         repairs, kept = repairs_of_paths(connection, path_ids), kept_findings(connection, path_ids)
         results: dict[int, tuple[str, Comparison | None]] = {}
         for path_id, own in grouped((each.path_id, each) for each in revisions).items():
-            traces = [_FirstTrace(b, taken_at(b), tables[b.id], b.header_nm or b.wavelength_nm) for b in own]
-            digest = digest_of(by_path[path_id])
-            found = _judge(by_path[path_id], traces, repairs[path_id], settings, digest)
-            results |= {each.id: (digest, _to_keep(each, found[each.id], kept.get(each.id, ()))) for each in own}
+            link, digest = by_path[path_id], digest_of(by_path[path_id])
+            traces = [_FirstTrace.of(each, tables[each.id], each.header_nm or each.wavelength_nm) for each in own]
+            criteria = {
+                nm: Criteria(link, rules, [nm]) for nm in {each.surveyed.strand.wavelength_nm for each in traces}
+            }
+            for trace, each in zip(traces, own, strict=True):
+                results[each.id], nm = (digest, None), trace.surveyed.strand.wavelength_nm
+                if each.effective_at or not is_plainly_within_limits(trace.surveyed, criteria[nm]):
+                    result = _judge(link, trace, traces, repairs[path_id], settings, digest)
+                    results[each.id] = digest, _to_keep(each, result, kept.get(each.id, ()))
         save_baseline_results(connection, results)
 
 
@@ -105,8 +118,10 @@ def _judge_retests(
         if retest.id in ids:
             trace = read_sor(load_files(connection, [retest.sha256])[retest.sha256])
             table = event_table(trace, launch_m=retest.launch_m, length_m=link.length_m)
-            traces.append(_FirstTrace(retest, retest.at, table, trace.wavelength_nm))
-    save_retest_results(connection, _judge(link, traces, repairs, settings, digest))
+            traces.append(_FirstTrace.of(retest, table, trace.wavelength_nm))
+    save_retest_results(
+        connection, {each.stored.id: _judge(link, each, traces, repairs, settings, digest) for each in traces}
+    )
 
 
 def _traced_length_m(connection: Connection, link: Link) -> float | None:
@@ -117,27 +132,27 @@ def _traced_length_m(connection: Connection, link: Link) -> float | None:
 
 
 def _judge(
-    link: Link, traces: Sequence[_FirstTrace], repairs: Sequence[Repair], settings: Settings, digest: str
-) -> dict[int, Comparison]:
-    rules, is_rebuilt = rules_of(settings), last_replaced_at(repairs) is not None
-    by_fiber, results = grouped((each.stored.fiber, each) for each in traces), {}
-    for trace in traces:
-        others = (each for each in by_fiber[trace.stored.fiber] if _is_other_end(trace, each, repairs))
-        other_end = min(others, key=lambda other: abs(other.at - trace.at), default=None)
-        surveyed = SurveyedTrace.alone(trace.table, trace.stored.direction, trace.header_nm)
-        result = against_limits(surveyed, link, rules, settings.detector, other_end and other_end.table, is_rebuilt)
-        results[trace.stored.id] = replace(result, limits_digest=digest)
-    return results
+    link: Link,
+    trace: _FirstTrace,
+    among: Sequence[_FirstTrace],
+    repairs: Sequence[Repair],
+    settings: Settings,
+    digest: str,
+) -> Comparison:
+    others = (each for each in among if _is_other_end(trace, each, repairs))
+    other = min(others, key=lambda each: abs(each.at - trace.at), default=None)
+    other_end, is_rebuilt = other.surveyed.table if other else None, last_replaced_at(repairs) is not None
+    result = against_limits(trace.surveyed, link, rules_of(settings), settings.detector, other_end, is_rebuilt)
+    return replace(result, limits_digest=digest)
 
 
 def _is_other_end(trace: _FirstTrace, other: _FirstTrace, repairs: Sequence[Repair]) -> bool:
     """Whether it shows the same fiber from the far end, with the glass in the same state."""
+    if other.stored.strand != replace(trace.stored.strand, direction=trace.stored.direction.other):
+        return False
     first, last = sorted((trace.at, other.at))
-    return (
-        other.stored.direction != trace.stored.direction
-        and other.stored.wavelength_nm == trace.stored.wavelength_nm
-        and last - first <= VISIT
-        and not any(first < each.at <= last for each in repairs if each.action in WORK_ON_GLASS)
+    return last - first <= VISIT and not any(
+        first < each.at <= last for each in repairs if each.action in WORK_ON_GLASS
     )
 
 

@@ -12,7 +12,7 @@ from fiberdrift.cli.commission.selection import HallOption, RackOption
 from fiberdrift.cli.common.options import ProfileOption
 from fiberdrift.cli.common.output import JsonOption, print_results, progress, styled
 from fiberdrift.runtime.monitor import open_monitor
-from fiberdrift.services.certify.readiness import judge_readiness
+from fiberdrift.services.certify.report import judge_readiness
 from fiberdrift.services.lookup.scope import Selection
 from fiberdrift.views.certification.readiness import describe_readiness
 

@@ -53,16 +53,16 @@ def import_(
             zone, date_order, decimal, encoding, columns=parse_column_options(column or (), RECORD_COLUMNS)
         )
         options = RecordOptions(sheets, parse_time(at, zone, monitor.clock()) if at else None, who(by), skip_unknown)
-        done = import_records(
+        reports, passed_over = import_records(
             monitor, package, options, dry_run=dry_run, track=progress, summarize=None if as_json else summarize
         )
-    for report in done.reports:
+    for report in reports:
         parts = [counted(count, noun) for noun, count in (*report.records.items(), ("image", report.images)) if count]
         known = report.records.total() - report.new
         lead = f"{report.file}: {', '.join(parts) or 'nothing'}" + f" ({known:,} known already)" * bool(known)
         notes = (f"  {note.removeprefix(f'{report.file}: ')}" for note in report.notes)
         print_result(as_json, {**vars(report), "dry_run": dry_run}, lead, *notes)
-    for name in done.passed_over:
+    for name in passed_over:
         print(f"{name}: passed over, as it is no sheet of records", file=sys.stderr)
     print_lines(["", *summary] if summary else [])
     if dry_run and not as_json:

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from alerts.render.assessment import Wording
+from alerts.render.monitor import describe_fault
 from detector.model.assessment import State
 from detector.model.monitor_faults import MonitorFault
 from fiberdrift.cli.common.output import JsonOption, print_json_lines, styled
@@ -38,7 +39,8 @@ def status(
         for found in monitor_faults(monitor):
             # The sweep above has done the assessing that a stopped `serve` left undone.
             if found.fault is not MonitorFault.NOT_ASSESSING:
-                print(f"These states may be out of date, since {found}.", file=sys.stderr)
+                why = describe_fault(found, monitor.settings.zone)
+                print(f"These states may be out of date, since {why}.", file=sys.stderr)
         rows = link_statuses(monitor, links or (), state or (), rack)
         to_export = with_links(monitor, rows) if as_csv else []
     wording = Wording(monitor.settings.zone, monitor.clock())

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from baseline_store.plant.links import ensure_links
 from baseline_store.stream.tallies import Tally
-from baseline_store.traces.records import add_fiber_records
+from baseline_store.traces.records import add_records
 from detector.model.errors import InputError
 from detector.model.records import FiberRecord, LossTest
 from fiberdrift.runtime.batch import Batch
@@ -27,7 +27,7 @@ def handle(batch: Batch, messages: Sequence[LossReadings]) -> None:
     messages = [_labelled(message, find) for message in messages]
     links = ensure_links(batch.connection, (message.link for message in messages), batch.now)
     arrived = [(links[message.link].path_id, _as_record(each)) for message in messages for each in message.readings]
-    changed = add_fiber_records(batch.connection, arrived)
+    changed = add_records(batch.connection, arrived)
     batch.count(Tally.REPEATS, "loss", len(arrived) - len(changed))
     paths = set(changed)
     batch.touch(link.id for link in links.values() if link.path_id in paths)

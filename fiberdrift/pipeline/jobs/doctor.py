@@ -7,6 +7,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from alerts.render.monitor import describe_fault
 from baseline_store.db.database import Database
 from baseline_store.db.migrate import known_revisions, schema_revision
 from baseline_store.samples.unused_polls import unheard_devices
@@ -79,7 +80,7 @@ def _monitor(monitor: Monitor) -> Iterator[DoctorCheck]:
     with monitor.database.read() as connection:
         beat = read_heartbeat(connection)
     if faults:
-        yield DoctorCheck("monitor", "fail", "; ".join(map(str, faults)))
+        yield DoctorCheck("monitor", "fail", "; ".join(describe_fault(each, monitor.settings.zone) for each in faults))
     else:
         serving = "no `serve` has run yet"
         if beat:

@@ -5,7 +5,6 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 from pathlib import Path
 
-from msgspec import Struct
 from sqlalchemy import Connection
 
 from alerts.render.monitor import FAULT_SUMMARIES, describe_backlog
@@ -16,8 +15,7 @@ from baseline_store.stream.heartbeat import Heartbeat, read_heartbeat, save_hear
 from baseline_store.stream.offsets import topic_lags
 from baseline_store.stream.tallies import Tally, read_tallies
 from detector.model.errors import ServiceError
-from detector.model.formatting import describe_time
-from detector.model.monitor_faults import MonitorFault
+from detector.model.monitor_faults import FoundFault, MonitorFault
 from fiberdrift.runtime.monitor import Monitor
 
 _ASSESSING_STOPPED_AFTER = timedelta(minutes=3)
@@ -25,14 +23,6 @@ _ASSESSING_STOPPED_AFTER = timedelta(minutes=3)
 _CONSUMING_STOPPED_AFTER = timedelta(minutes=10)
 _LEAST_FREE_BYTES = 2**20
 """SQLite writes over its log, so a heartbeat can succeed on a disk that has no room for a batch."""
-
-
-class FoundFault(Struct, frozen=True):
-    fault: MonitorFault
-    detail: str
-
-    def __str__(self) -> str:
-        return f"{FAULT_SUMMARIES[self.fault]}: {self.detail}"
 
 
 def write_heartbeat(monitor: Monitor) -> None:
@@ -62,17 +52,16 @@ def _consumed_at(connection: Connection, started_at: datetime) -> datetime:
 
 def monitor_faults(monitor: Monitor) -> list[FoundFault]:
     """Gives only the first cause, since a monitor that cannot write soon stops assessing too."""
-    status, zone = monitor.job_status, monitor.settings.zone
+    status = monitor.job_status
     if error := _full_disk(monitor.database) or status.write_error:
-        return [FoundFault(MonitorFault.CANNOT_WRITE, error)]
+        return [FoundFault(MonitorFault.CANNOT_WRITE, error=error)]
     with monitor.database.read() as connection:
         beat = read_heartbeat(connection)
     assessed_at = max(filter(None, (beat and beat.assessed_at, status.assessed_at, status.started_at)), default=None)
     if assessed_at and monitor.clock() - assessed_at > _ASSESSING_STOPPED_AFTER:
-        return [FoundFault(MonitorFault.NOT_ASSESSING, f"`serve` last did so at {describe_time(assessed_at, zone)}")]
+        return [FoundFault(MonitorFault.NOT_ASSESSING, assessed_at)]
     if beat and beat.assessed_at - beat.consumed_at > _CONSUMING_STOPPED_AFTER:
-        since = describe_time(beat.consumed_at, zone)
-        return [FoundFault(MonitorFault.NOT_CONSUMING, f"nothing has come through since {since}")]
+        return [FoundFault(MonitorFault.NOT_CONSUMING, beat.consumed_at)]
     return []
 
 

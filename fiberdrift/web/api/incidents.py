@@ -8,6 +8,7 @@ from msgspec import Struct
 from alerts.render.explanation import DescribedExplanation
 from alerts.render.records import IncidentRecord
 from detector.model.deliveries import Delivery, RetryReceipt
+from detector.model.monitor_faults import FoundFault
 from fiberdrift.pipeline.intake.requests import explain_upload
 from fiberdrift.services.incidents import maintenance, notices
 from fiberdrift.services.incidents.incidents import (
@@ -17,7 +18,7 @@ from fiberdrift.services.incidents.incidents import (
     records_of_incidents,
 )
 from fiberdrift.services.incidents.maintenance import WindowReport
-from fiberdrift.services.upkeep.self_check import FoundFault, delivery_faults, monitor_faults
+from fiberdrift.services.upkeep.self_check import delivery_faults, monitor_faults
 from fiberdrift.web.api.routing import ANY_FILE, JsonBody, Time, api_router
 from fiberdrift.web.common.dependencies import Id, RawBody, TheMonitor
 from fiberdrift.web.common.fields import as_parameter

@@ -13,6 +13,7 @@ from markupsafe import Markup, escape
 from alerts.render import findings
 from alerts.render.assessment import Wording
 from alerts.render.deliveries import describe_delivery
+from alerts.render.monitor import describe_fault
 from alerts.render.pages import incident_page
 from alerts.render.paths import link_path
 from alerts.render.plant import describe_part, describe_rack_unit, describe_repair
@@ -46,7 +47,7 @@ def render(request: Request, template: str, status: int = 200, **values: object)
         settings=monitor.settings,
         has_token=access.has_token,
         signed_in=request.state.signed_in,
-        faults=monitor_faults(monitor) if has_banners else (),
+        faults=[describe_fault(each, monitor.settings.zone) for each in monitor_faults(monitor)] if has_banners else (),
         delivery_faults=delivery_faults(monitor) if has_banners else (),
         **values,
     )

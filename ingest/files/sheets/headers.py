@@ -67,7 +67,12 @@ def find_header(grid: Grid, columns: Sequence[Column], given: Mapping[str, str] 
 
 
 def choose_headers(
-    name: str, grids: list[Grid], columns: Sequence[Column], options: SheetOptions, notes: list[str]
+    name: str,
+    grids: list[Grid],
+    columns: Sequence[Column],
+    options: SheetOptions,
+    notes: list[str],
+    besides: Sequence[Column],
 ) -> list[tuple[Grid, HeaderRow]]:
     """Text is read with the separator that fits best, and a workbook in each worksheet that has the columns."""
     if options.worksheet and (titles := [grid.worksheet for grid in grids if grid.worksheet]):
@@ -90,7 +95,10 @@ def choose_headers(
     if not grid.worksheet:
         return [(grid, best)]
     chosen = [(grid, header) for grid, header in candidates if not header.missing(columns)]
-    if others := [grid.worksheet or "" for grid in grids if grid not in dict(chosen)]:
+    rest = (
+        (grid, besides and find_header(grid, besides, options.columns)) for grid in grids if grid not in dict(chosen)
+    )
+    if others := [grid.worksheet or "" for grid, header in rest if not header or header.missing(besides)]:
         notes.append(f"{name}: left out the worksheets that lack the columns: {', '.join(others)}")
     return chosen
 

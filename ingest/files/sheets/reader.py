@@ -158,10 +158,16 @@ def is_sheet(data: bytes, columns: Sequence[Column], options: SheetOptions | Non
         return False
 
 
-def read_sheet(name: str, data: bytes, columns: Sequence[Column], options: SheetOptions | None = None) -> Sheet:
-    """Raises InputError."""
+def read_sheet(
+    name: str,
+    data: bytes,
+    columns: Sequence[Column],
+    options: SheetOptions | None = None,
+    besides: Sequence[Column] = (),
+) -> Sheet:
+    """Raises InputError. A worksheet with the columns `besides` is another reader's, so it is not noted as left out."""
     sheet = Sheet(name, [], [])
-    for worksheet in _worksheets(name, data, columns, options or SheetOptions(), sheet.notes):
+    for worksheet in _worksheets(name, data, columns, options or SheetOptions(), sheet.notes, besides):
         cells: list[list[Any]] = [[] for _ in range(len(worksheet.header.cells) + 1)]
         for piece in worksheet.pieces(sheet.notes, math.inf):
             for whole, part in zip(cells, piece, strict=True):
@@ -184,10 +190,15 @@ def read_in_pieces(
 
 
 def _worksheets(
-    name: str, source: bytes | Opener, columns: Sequence[Column], options: SheetOptions, notes: list[str]
+    name: str,
+    source: bytes | Opener,
+    columns: Sequence[Column],
+    options: SheetOptions,
+    notes: list[str],
+    besides: Sequence[Column] = (),
 ) -> Iterator[Worksheet]:
     with open_grids(name, source, options.encoding) as grids:
-        chosen = choose_headers(name, grids, columns, options, notes)
+        chosen = choose_headers(name, grids, columns, options, notes, besides)
         for grid, header in chosen:
             place = f"{name}, worksheet {grid.worksheet}" if len(chosen) > 1 else name
             yield Worksheet(place, grid, header, columns, options)

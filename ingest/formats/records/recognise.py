@@ -34,21 +34,19 @@ def read_records(
     other: OtherSheet | None = None
     if is_sheet(file.data, [LINK], options):
         try:
-            sheet = read_sheet(file.name, file.data, COLUMNS, options)
+            sheet = read_sheet(file.name, file.data, COLUMNS, options, besides=[RACK])
             records = RecordSheet(read_fiber_sheet(sheet, context), notes=sheet.notes)
             other = OtherSheet(f"{file.name}: no row holds a result")
         except OtherSheet as error:
             other = error
     if (is_workbook(file.data) or not records.fibers) and is_sheet(file.data, [RACK], options):
-        sheet = read_sheet(file.name, file.data, WALKDOWN_COLUMNS, options)
+        sheet = read_sheet(file.name, file.data, WALKDOWN_COLUMNS, options, besides=[LINK] if records.fibers else ())
         records.walkdown = read_walkdown(sheet, checks, context)
         other = other or OtherSheet(
             f"{file.name}: has a rack column, and no check with a result: see `fiberdrift limits`"
         )
         if records.walkdown:
-            # Each reader says that it left out the other's worksheets.
-            notes = [*records.notes, *sheet.notes]
-            records.notes = [note for note in notes if not (records.fibers and "left out the worksheets" in note)]
+            records.notes = list(dict.fromkeys((*records.notes, *sheet.notes)))
     if not records.fibers and not records.walkdown:
         raise other or OtherSheet(
             f"{file.name}: found no row of headers with link (for fibers' records) or rack (for a walkdown)",

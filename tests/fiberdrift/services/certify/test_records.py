@@ -104,6 +104,22 @@ def test_unknown_links_can_be_left_out(mapped):
     assert len(losses(mapped)) == 1
 
 
+def test_a_workbook_of_two_kinds_names_only_the_worksheets_that_nothing_read(mapped):
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for title, header, row in (
+        ("Loss", ["Link", "Fiber", "IL 850"], ["L1", 1, 1.1]),
+        ("Walkdown", ["Rack", "Check", "Result"], ["R1", "Labels", "pass"]),
+        ("Scope", ["Jumper", "Verdict"], ["L1", "FAIL"]),
+    ):
+        sheet = book.create_sheet(title)
+        sheet.append(header)
+        sheet.append(row)
+    book.save(mapped.folder / "all.xlsx")
+    (report,) = mapped.run("records", "import", "all.xlsx", "--json").records
+    assert report["notes"] == ["all.xlsx: left out the worksheets that lack the columns: Scope"]
+
+
 def test_a_zip_with_a_workbook_and_images_comes_back_byte_for_byte(mapped):
     book = openpyxl.Workbook()
     tabs = {
