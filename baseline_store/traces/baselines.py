@@ -63,7 +63,7 @@ def _as_baselines(rows: Iterable[Row[*tuple[Any, ...]]]) -> list[Baseline]:
 
 def event_tables(connection: Connection, baseline_ids: Iterable[int]) -> dict[int, EventTable]:
     query = select(baselines.c.id, baselines.c.events)
-    return {row.id: row.events for row in rows_in(connection, query, baselines.c.id, baseline_ids)}
+    return {row[0]: row[1] for row in rows_in(connection, query, baselines.c.id, baseline_ids)}
 
 
 class NewBaseline(NamedTuple):
@@ -90,7 +90,9 @@ def save_fits(connection: Connection, fits: Mapping[int, bytes]) -> None:
 
 def shared_acquisitions(connection: Connection, path_ids: Iterable[int]) -> dict[int, str]:
     """The current baselines whose samples are also another strand's baseline, by id, each with that other strand."""
-    own = select(baselines.c.id, baselines.c.acquisition).where(IS_CURRENT, baselines.c.acquisition.is_not(None))
+    twin = baselines.alias()
+    has_twin = exists().where(twin.c.acquisition == baselines.c.acquisition, twin.c.id != baselines.c.id)
+    own = select(baselines.c.id, baselines.c.acquisition).where(has_twin, IS_CURRENT)
     digests = {row.id: row.acquisition for row in rows_in(connection, own, baselines.c.path_id, path_ids)}
     name = func.coalesce(paths.c.trunk_name, links.c.name).label("name")
     filed = (

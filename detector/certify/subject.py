@@ -109,9 +109,12 @@ class Criteria:
             mode = Mode.of_wavelength(median_high(wavelengths_nm))
         connector = link.connector_kind or (self.application.connector if self.application else None)
         self.glass = Glass(mode, link.fiber_type, min(self.polishes) if len(self.polishes) == 1 else None, connector)
+        self._limits: dict[int | None, dict[Quantity, float]] = {}
 
     def limit(self, quantity: Quantity, wavelength_nm: int | None = None) -> float | None:
-        return self.rules.profile.values(self.glass, wavelength_nm).get(quantity)
+        if wavelength_nm not in self._limits:
+            self._limits[wavelength_nm] = self.rules.profile.values(self.glass, wavelength_nm)
+        return self._limits[wavelength_nm].get(quantity)
 
 
 def grade_margin(margin: float, guard: float, uncertainty: float = 0.0) -> Grade:
