@@ -9,7 +9,7 @@ from sqlalchemy import Connection, select
 from baseline_store.db.bulk import as_record, chunked, insert_tuples, rows_in
 from baseline_store.plant.tables import link_history
 from detector.model.grouping import grouped
-from detector.model.stored import Action, LinkEvent
+from detector.model.stored import LinkEvent, LinkEventKind
 
 _IN_ORDER = select(link_history).order_by(link_history.c.at, link_history.c.id)
 
@@ -20,7 +20,7 @@ def add_link_events(connection: Connection, events: Iterable[LinkEvent]) -> None
 
 
 def link_events(
-    connection: Connection, link_ids: Iterable[int], action: Action | None = None
+    connection: Connection, link_ids: Iterable[int], action: LinkEventKind | None = None
 ) -> defaultdict[int, list[LinkEvent]]:
     """By link, oldest first."""
     query = _IN_ORDER.where(link_history.c.action == action.value) if action else _IN_ORDER

@@ -99,7 +99,7 @@ class StoredRepair(Repair, frozen=True, kw_only=True):
     withdrawal: Withdrawal | None = None
 
 
-class Action(StrEnum):
+class LinkEventKind(StrEnum):
     ADDED = "added"
     CHANGED = "changed"
     RENAMED = "renamed"
@@ -118,7 +118,7 @@ class LinkEvent(Struct, frozen=True):
     link_id: int
     path_id: int
     at: datetime
-    action: Action
+    action: LinkEventKind
     changes: tuple[FieldChange, ...] = ()
     by: str = ""
     reason: str = ""
@@ -127,7 +127,7 @@ class LinkEvent(Struct, frozen=True):
 
     @classmethod
     def of(
-        cls, link: Link, action: Action, changes: Iterable[FieldChange], at: datetime, by: str, reason: str = ""
+        cls, link: Link, action: LinkEventKind, changes: Iterable[FieldChange], at: datetime, by: str, reason: str = ""
     ) -> "LinkEvent":
         return cls(link.id, link.path_id, at, action, tuple(changes), by, reason)
 

@@ -19,7 +19,7 @@ from detector.model.errors import InputError, RejectKind
 from detector.model.findings import Verdict
 from detector.model.formatting import describe_time
 from detector.model.links import Link, Medium
-from detector.model.stored import Action, ComparedRetest, LinkEvent, StoredRetest
+from detector.model.stored import ComparedRetest, LinkEvent, LinkEventKind, StoredRetest
 from detector.model.trace import Trace, acquisition_digest
 from detector.model.trace_time import clock_time, trace_time
 from fiberdrift.runtime.batch import Batch
@@ -52,7 +52,7 @@ def handle(batch: Batch, messages: Sequence[TraceMessage]) -> None:
     # The links are locked first, so that a copy is found even if it arrives together with its original.
     by_id = {link.id: link for link in lock_links(connection, (link.id for link in links.values()))}
     review_old_retests(batch, by_id)
-    recablings = link_events(connection, (links[each.link].id for each in messages if each.at), Action.RECABLED)
+    recablings = link_events(connection, (links[each.link].id for each in messages if each.at), LinkEventKind.RECABLED)
     arrived = [
         _as_retest(each, trace, links[each.link], recablings[links[each.link].id], batch.settings)
         for each, trace in zip(messages, read, strict=True)

@@ -18,7 +18,7 @@ from detector.model.errors import RejectKind
 from detector.model.grouping import grouped
 from detector.model.limits import mode_mismatch
 from detector.model.links import FieldChange, Strand
-from detector.model.stored import Action, Baseline, LinkEvent
+from detector.model.stored import Baseline, LinkEvent, LinkEventKind
 from detector.model.trace_time import clock_time
 from fiberdrift.runtime.batch import Batch
 from fiberdrift.runtime.rules import rules_of
@@ -182,7 +182,9 @@ class BaselineWriter:
         if link and place.spelled and not place.is_trunk:
             # Re-tests that are named in the same way then find the link too.
             change, now = FieldChange("name in files", "", place.spelled), self._batch.now
-            self._aliases[name_key(place.spelled)] = LinkEvent.of(link, Action.ALIASED, [change], now, self._options.by)
+            self._aliases[name_key(place.spelled)] = LinkEvent.of(
+                link, LinkEventKind.ALIASED, [change], now, self._options.by
+            )
         if mismatch := mode_mismatch(self._rules.fiber_type(link) if link else None, baseline.header_nm):
             report.warnings.append(FileRemark(trace.name, f"{mismatch}: `baseline withdraw` takes it away"))
         elif baseline.header_nm != baseline.wavelength_nm:

@@ -9,7 +9,7 @@ from baseline_store.plant.links import lock_links, new_paths
 from baseline_store.traces.baselines import baseline_revisions, refile_baselines
 from detector.model.errors import InputError
 from detector.model.links import FieldChange, Link, Strand
-from detector.model.stored import Action, Baseline, LinkEvent
+from detector.model.stored import Baseline, LinkEvent, LinkEventKind
 from fiberdrift.runtime.batch import Batch
 from fiberdrift.runtime.monitor import Monitor
 from fiberdrift.services.lookup.scope import one_link
@@ -40,6 +40,6 @@ def set_baselines_aside(batch: Batch, link: Link, chosen: Sequence[Baseline], *,
     (aside,) = new_paths(batch.connection, 1, batch.now)
     refile_baselines(batch.connection, [each.id for each in chosen], aside)
     changes = (FieldChange(str(each.strand), each.file_name, "") for each in chosen)
-    event = LinkEvent.of(link, Action.WITHDRAWN, changes, batch.now, by, reason)
+    event = LinkEvent.of(link, LinkEventKind.WITHDRAWN, changes, batch.now, by, reason)
     add_link_events(batch.connection, [replace(event, former_path_id=aside)])
     compare_waiting(batch, [link])

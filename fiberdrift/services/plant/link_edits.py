@@ -17,7 +17,7 @@ from detector.model.bounds import MAX_NOTE_CHARS
 from detector.model.errors import InputError
 from detector.model.formatting import describe_time
 from detector.model.links import FieldChange, Link, Side, Stage
-from detector.model.stored import Action, LinkEvent
+from detector.model.stored import LinkEvent, LinkEventKind
 from fiberdrift.runtime.batch import Batch
 from fiberdrift.services.plant.link_fields import Applications, changes_between, with_path_values
 from fiberdrift.services.plant.measured_paths import fit_event_tables
@@ -44,19 +44,19 @@ class Edit(Struct, frozen=True, dict=True):
         return changes_between(self.before, self.after) if self.before else ()
 
     @property
-    def action(self) -> Action | None:
+    def action(self) -> LinkEventKind | None:
         """None where nothing changes."""
         if not self.before or self.before == self.after:
-            return None if self.before else Action.ADDED
+            return None if self.before else LinkEventKind.ADDED
         fields = {change.field for change in self.changes}
         actions = (
-            (Action.RECABLED, self.new_glass),
-            (Action.RETIRED, "stage" in fields and not self.after.is_live),
-            (Action.RENAMED, "link" in fields),
-            (Action.MOVED, self.before.a and fields.intersection(_END_FIELDS)),
-            (Action.STAGED, "stage" in fields),
+            (LinkEventKind.RECABLED, self.new_glass),
+            (LinkEventKind.RETIRED, "stage" in fields and not self.after.is_live),
+            (LinkEventKind.RENAMED, "link" in fields),
+            (LinkEventKind.MOVED, self.before.a and fields.intersection(_END_FIELDS)),
+            (LinkEventKind.STAGED, "stage" in fields),
         )
-        return next((action for action, holds in actions if holds), Action.CHANGED)
+        return next((action for action, holds in actions if holds), LinkEventKind.CHANGED)
 
 
 def retirement(link: Link, at: datetime, reason: str) -> Edit:
@@ -122,7 +122,7 @@ def _keep_strand_counts(batch: Batch, edits: Sequence[Edit], trunks: Mapping[str
 
 def _paths_of_new_glass(batch: Batch, edits: Sequence[Edit]) -> Iterator[int]:
     """A link that goes back to the trunk that it has just left finds its baselines there."""
-    earlier = link_events(batch.connection, (edit.after.id for edit in edits), Action.RECABLED)
+    earlier = link_events(batch.connection, (edit.after.id for edit in edits), LinkEventKind.RECABLED)
     for edit, fresh in zip(edits, new_paths(batch.connection, len(edits), batch.now), strict=True):
         last = earlier[edit.after.id][-1] if earlier[edit.after.id] else None
         undone = {(field, was, now) for field, now, was in _glass_changes(edit.changes)}
@@ -136,7 +136,7 @@ def _glass_changes(changes: Iterable[FieldChange]) -> set[tuple[str, str, str]]:
     return {each for each in every if each[0] in _TRUNK_FIELDS} or {each for each in every if each[0] == "path"}
 
 
-def _event(edit: Edit, action: Action, by: str) -> LinkEvent:
+def _event(edit: Edit, action: LinkEventKind, by: str) -> LinkEvent:
     before, link = edit.before, edit.after
     if not before:
         ends = [FieldChange("ends", "", link.title)] if link.a else []

@@ -31,7 +31,7 @@ from detector.model.errors import InputError
 from detector.model.formatting import describe_time
 from detector.model.links import FieldChange, Link
 from detector.model.optics import RepairAction, Withdrawal
-from detector.model.stored import Action, Baseline, ComparedRetest, LinkEvent, StoredRepair
+from detector.model.stored import Baseline, ComparedRetest, LinkEvent, LinkEventKind, StoredRepair
 from fiberdrift.runtime.batch import Batch
 from fiberdrift.runtime.monitor import Monitor
 from fiberdrift.services.baselines.withdraw import set_baselines_aside
@@ -83,8 +83,10 @@ def restore_retest(monitor: Monitor, retest_id: int, *, by: str, reason: str) ->
         set_withdrawal(batch.connection, retest.id, None)
         name, file_name = f"re-test {retest.id}", retest.file_name
         events = (
-            LinkEvent.of(link, Action.WITHDRAWN, [FieldChange(name, file_name, "")], *astuple(retest.withdrawal)),
-            LinkEvent.of(link, Action.RESTORED, [FieldChange(name, "", file_name)], *astuple(restoration)),
+            LinkEvent.of(
+                link, LinkEventKind.WITHDRAWN, [FieldChange(name, file_name, "")], *astuple(retest.withdrawal)
+            ),
+            LinkEvent.of(link, LinkEventKind.RESTORED, [FieldChange(name, "", file_name)], *astuple(restoration)),
         )
         add_link_events(batch.connection, events)
         retest = replace(retest, withdrawal=None)

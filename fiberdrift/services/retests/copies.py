@@ -22,7 +22,7 @@ from baseline_store.traces.retests import (
 )
 from detector.model.links import Link
 from detector.model.optics import Withdrawal
-from detector.model.stored import Action, Baseline, Copy, StoredRetest
+from detector.model.stored import Baseline, Copy, LinkEventKind, StoredRetest
 from detector.model.trace import acquisition_digest
 from fiberdrift.runtime.batch import Batch
 from ingest.formats.sor.reader import read_sor
@@ -42,7 +42,7 @@ class KnownAcquisitions:
         if not (baselines := baselines_with_acquisitions(connection, wanted)):
             return
         trunks = trunks_by_name(connection, (use.name for link in links for use in link.trunks))
-        recablings = link_events(connection, (link.id for link in links), Action.RECABLED)
+        recablings = link_events(connection, (link.id for link in links), LinkEventKind.RECABLED)
         for link in links:
             paths = {link.path_id, *(each.former_path_id for each in recablings[link.id])}
             paths.update(trunks[use.name].path_id for use in link.trunks if use.name in trunks)

@@ -6,7 +6,7 @@ from datetime import tzinfo
 
 from detector.model.formatting import counted, describe_time
 from detector.model.links import Link
-from detector.model.stored import Action, LinkEvent
+from detector.model.stored import LinkEvent, LinkEventKind
 from fiberdrift.services.plant.cable_map import MapReport
 from fiberdrift.services.plant.link_edits import Edit
 from fiberdrift.views.layout import Table, titled_list
@@ -32,13 +32,13 @@ def map_report_record(report: MapReport, dry_run: bool) -> dict[str, object]:
 
 def map_report_lines(report: MapReport, dry_run: bool) -> Iterator[str]:
     counts, changed = _counts(report), _changed(report)
-    tally = ", ".join(f"{counts[word]:,} {word}" for word in (*Action, "unchanged") if counts[word])
+    tally = ", ".join(f"{counts[word]:,} {word}" for word in (*LinkEventKind, "unchanged") if counts[word])
     yield f"{'Dry run, nothing stored. ' * dry_run}{counted(len(report.links), 'link')}{': ' * bool(tally)}{tally}."
     yield from titled_list("Changes", [describe_edit(each) for each in changed])
-    if counts[Action.RECABLED]:
+    if counts[LinkEventKind.RECABLED]:
         yield "  A link in another trunk starts with no baselines. If the glass is the same, import the old sheet"
         yield "  to bring them back, and then this one with --keep-baselines."
-    added = [each.after for each in report.links if each.action is Action.ADDED]
+    added = [each.after for each in report.links if each.action is LinkEventKind.ADDED]
     if len(added) < len(report.links) or report.miswires:
         yield from titled_list(
             "Added" if report.is_plan else "Added, being in no plan",
@@ -69,7 +69,7 @@ def history_records(link: Link, events: Sequence[LinkEvent]) -> Iterator[dict[st
 def history_table(link: Link, events: Sequence[LinkEvent], zone: tzinfo) -> Table:
     rows = []
     for event in events:
-        details = "\n".join(each.after if event.action is Action.ADDED else str(each) for each in event.changes)
+        details = "\n".join(each.after if event.action is LinkEventKind.ADDED else str(each) for each in event.changes)
         rows.append((describe_time(event.at, zone, named=False), event.action, details, event.by, event.reason))
     return Table(
         ("When", "What", "Change", "By", "Reason"), rows, f"{link.name}  {link.title}" if link.a else link.name
@@ -81,4 +81,4 @@ def _counts(report: MapReport) -> Counter[str]:
 
 
 def _changed(report: MapReport) -> list[Edit]:
-    return [each for each in report.links if each.action not in (None, Action.ADDED)]
+    return [each for each in report.links if each.action not in (None, LinkEventKind.ADDED)]
