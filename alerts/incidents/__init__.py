@@ -1,1 +1,1 @@
-"""From assessments to incidents. `pipeline` gives the order of the stages, and `transitions` the states."""
+"""From assessments to incidents. `step` gives the order of the stages, and `transitions` the states."""

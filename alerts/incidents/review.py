@@ -7,9 +7,9 @@ from typing import Protocol
 
 from alerts.incidents.settings import AlertSettings
 from alerts.incidents.transitions import MemberEvent, advance, leave
-from alerts.incidents.trouble import Observation
+from alerts.incidents.trouble import trouble_to_tell
 from detector.model.assessment import Assessment
-from detector.model.incidents import Exit, Incident, Member
+from detector.model.incidents import Exit, Incident, LinkFacts, Member, Trouble
 from detector.model.links import Link
 from detector.model.shared_parts import SharedPart
 
@@ -31,18 +31,15 @@ class Review:
     def __init__(
         self,
         incidents: Iterable[Incident],
-        observations: Iterable[Observation],
+        links: Iterable[LinkFacts],
         lookups: Lookups,
         settings: AlertSettings,
         now: datetime,
     ) -> None:
         self.lookups, self.settings, self.now = lookups, settings, now
-        self.together, self.soak = (
-            timedelta(minutes=settings.together_minutes),
-            timedelta(minutes=settings.soak_minutes),
-        )
+        self.together = timedelta(minutes=settings.together_minutes)
+        self.soak = timedelta(minutes=settings.soak_minutes)
         self.confirm_time = timedelta(seconds=settings.confirm_s)
-        self.observations = {each.facts.link.id: each for each in observations}
         self.incidents = dict.fromkeys(incidents)
         """Those that may have changed, as an ordered set."""
         self.members: dict[int, Member] = {}
@@ -54,6 +51,11 @@ class Review:
         """The links whose trouble has lasted long enough to be told."""
         for incident in self.incidents:
             self.index(incident)
+        self.observations: dict[int, tuple[LinkFacts, Trouble | None]] = {}
+        for facts in links:
+            link_id = facts.link.id
+            home = (self.homes[link_id], self.members[link_id]) if link_id in self.homes else None
+            self.observations[link_id] = facts, trouble_to_tell(facts, home, settings)
 
     def index(self, incident: Incident) -> None:
         for member in incident.present:

@@ -14,7 +14,7 @@ from alerts.incidents.resolve import resolve
 from alerts.incidents.review import Review
 from alerts.incidents.settings import AlertSettings
 from alerts.incidents.suppress import suppress
-from alerts.incidents.trouble import WATCHED_STAGES, observe, shows_trouble
+from alerts.incidents.trouble import WATCHED_STAGES, shows_trouble
 from alerts.render.notices import notices_of
 from baseline_store.incidents.outbox import add_notices
 from baseline_store.incidents.records import (
@@ -48,10 +48,8 @@ def run_step(connection: Connection, settings: AlertSettings, now: datetime, zon
     due = {each.link_id for incident in incidents for each in incident.present if each.due_at and each.due_at <= now}
     troubled = {link_id for link_id, assessment in taken.items() if shows_trouble(assessment)}
     all_facts = load_facts(connection, {*homes, *due, *troubled, *released}, now, timedelta(days=settings.repeat_days))
-    members = {each.link_id: (incident, each) for incident in incidents for each in incident.present}
-    observations = [observe(facts, members.get(facts.link.id), settings) for facts in all_facts]
 
-    review = Review(incidents, observations, lookups, settings, now)
+    review = Review(incidents, all_facts, lookups, settings, now)
     for stage in STAGES:
         stage(review)
 

@@ -2,14 +2,22 @@
 
 from collections.abc import Iterator
 from datetime import timedelta
-from typing import NamedTuple
 
 from alerts.incidents.parts import cabling_of, equipment_of, parts_at, silent_equipment
 from alerts.incidents.settings import AlertSettings
 from detector.model.actions import ActionKind
 from detector.model.assessment import Assessment, Cause, Condition
 from detector.model.elements import Element, panel_element
-from detector.model.incidents import FailureMode, Incident, IncidentKind, LinkFacts, Member, Trouble, Urgency
+from detector.model.incidents import (
+    MEASURED_KINDS,
+    FailureMode,
+    Incident,
+    IncidentKind,
+    LinkFacts,
+    Member,
+    Trouble,
+    Urgency,
+)
 from detector.model.links import Link, Side, Stage
 from detector.model.optics import LinkFinding
 from detector.model.ranking import rank
@@ -38,26 +46,21 @@ _COOLING_BLAMED_FOR = timedelta(days=30)
 _REASONS_ON_A_PAGE = 3
 _HISTORY_SHOWS_FAULTS_FOR = timedelta(hours=1)
 _HISTORY_SHOWS_DRIFT_FOR = timedelta(days=1)
-_MEASURED = frozenset({Condition.BREAK, Condition.OVER_BUDGET, Condition.DRIFT, Condition.REFLECTION})
+_MEASURED = frozenset(map(Condition, MEASURED_KINDS))
 _DIAGNOSED = {Cause.FIBER: IncidentKind.DRIFT_WITH_ERRORS, Cause.TRANSCEIVER: IncidentKind.TRANSCEIVER}
-
-
-class Observation(NamedTuple):
-    facts: LinkFacts
-    trouble: Trouble | None
 
 
 def shows_trouble(assessment: Assessment) -> bool:
     return bool(assessment.past_trouble) or any(condition in FAILURE_MODES for condition in assessment.conditions)
 
 
-def observe(facts: LinkFacts, home: tuple[Incident, Member] | None, settings: AlertSettings) -> Observation:
+def trouble_to_tell(facts: LinkFacts, home: tuple[Incident, Member] | None, settings: AlertSettings) -> Trouble | None:
     if facts.link.stage not in WATCHED_STAGES:
-        return Observation(facts, None)
+        return None
     trouble = present_trouble(facts, settings)
     if trouble and not home and _is_only_history(trouble, facts):
         trouble = None
-    return Observation(facts, trouble or _untold_past_trouble(facts, home))
+    return trouble or _untold_past_trouble(facts, home)
 
 
 def _is_only_history(trouble: Trouble, facts: LinkFacts) -> bool:
@@ -82,7 +85,7 @@ def present_trouble(facts: LinkFacts, settings: AlertSettings) -> Trouble | None
         conditions, findings, fault = [each for each in conditions if each not in _MEASURED], [], None
     if not conditions or link.stage not in WATCHED_STAGES:
         return None
-    worst, optics = conditions[0], assessment.optics
+    worst = conditions[0]
     kind = IncidentKind.DOWN if worst is Condition.PORT_DOWN else IncidentKind(worst)
     if kind is IncidentKind.ERRORS and assessment.cause:
         kind = _DIAGNOSED.get(assessment.cause, kind)
@@ -96,7 +99,6 @@ def present_trouble(facts: LinkFacts, settings: AlertSettings) -> Trouble | None
             if (at := each.changed_at) and at <= since <= at + _COOLING_BLAMED_FOR
         )
     ends = tuple(end for end in (link.a, link.b) if end and (end.rack or end.unit))
-    is_budget_at_stake = optics.findings or optics.loss_changes or optics.is_over_budget
     return Trouble(
         kind,
         mode.urgency if link.stage is Stage.IN_SERVICE else Urgency.TICKET,
@@ -104,12 +106,9 @@ def present_trouble(facts: LinkFacts, settings: AlertSettings) -> Trouble | None
         since=since,
         parts=tuple(parts),
         fault=fault,
-        is_certain=worst in _MEASURED,
         drain_hosts=assessment.drain_hosts,
         link_rank=rank(assessment),
-        findings=optics.findings,
-        loss_changes=optics.loss_changes,
-        budget_left_db=optics.budget_left_db if is_budget_at_stake else None,
+        optics=assessment.optics,
         reasons=assessment.reasons[:_REASONS_ON_A_PAGE],
         action=assessment.action,
         ends=ends if any(end.unit for end in ends) else (),
@@ -143,7 +142,6 @@ def _untold_past_trouble(facts: LinkFacts, home: tuple[Incident, Member] | None)
         since=episodes[0].since,
         episodes=episodes,
         parts=(*cabling_of(link), *equipment_of(link), *_modules(facts)),
-        is_certain=True,
         drain_hosts=facts.assessment.drain_hosts,
         link_rank=rank(facts.assessment),
     )

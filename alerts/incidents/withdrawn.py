@@ -15,10 +15,8 @@ from baseline_store.incidents.records import (
     save_incidents,
 )
 from baseline_store.incidents.review import load_facts
-from detector.model.incidents import Exit, ExitReason, IncidentKind
+from detector.model.incidents import MEASURED_KINDS, Exit, ExitReason
 from detector.model.repair_proof import Proof
-
-_SHOWN_BY_TRACES_ALONE = (IncidentKind.BREAK, IncidentKind.OVER_BUDGET, IncidentKind.DRIFT, IncidentKind.REFLECTION)
 
 
 def drop_finding(
@@ -33,7 +31,7 @@ def drop_finding(
         if not member.fault or member.fault.seen_at != seen_at or (trouble and trouble.fault):
             continue
         member.fault = member.mended_at = None
-        if not trouble and member.trouble.kind in _SHOWN_BY_TRACES_ALONE:
+        if not trouble and member.trouble.kind in MEASURED_KINDS:
             leave(member, Exit(now, ExitReason.RETEST_WITHDRAWN, by=by, note=note))
         incident.due_at = now
         save_incidents(connection, [incident], {link_id})

@@ -1,1 +1,1 @@
-"""The words for incidents: pages, notices and JSON. Nothing here decides anything."""
+"""Where records are put into words, for the terminal, the pages, notices and JSON. Nothing here decides anything."""

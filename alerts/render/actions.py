@@ -46,6 +46,7 @@ _ADVICE = {
     ActionKind.READ_POWER_UNIT: "read {port} with `mlxlink -m`, which states its unit",
 }
 _ADVICE_WITH_FORMS = _ADVICE | {
+    ActionKind.MEND_REPLACEMENT: "see why under its trace on the link's page, mend that, and test again",
     ActionKind.IMPORT_BASELINE: (
         "upload its commissioning traces on the link's page, and accept them there as its baselines"
     ),

@@ -5,14 +5,34 @@ from datetime import datetime, timedelta, tzinfo
 
 from baseline_store.delivery.backlog import Backlog
 from detector.model.formatting import counted, describe_time
-from detector.model.monitor_faults import FoundFault, MonitorFault
+from detector.model.monitor_faults import FoundFault, MonitorFault, MonitorWarning
 
 FAULT_SUMMARIES = {
     MonitorFault.CANNOT_WRITE: "the monitor cannot write to its database",
     MonitorFault.NOT_ASSESSING: "the monitor has stopped assessing links",
     MonitorFault.NOT_CONSUMING: "no worker is reading from Kafka",
 }
-FAULT_ADVICE = "No link can page until that is mended. `fiberdrift doctor` gives the cause."
+_SET_ASIDE = "Set aside: {}. The notices page lists them, and can send them again."
+_WARNINGS = {
+    MonitorWarning.PAGE_REFUSED: ("a page was refused by its receiver", "notice", _SET_ASIDE),
+    MonitorWarning.TICKET_REFUSED: ("a ticket was refused by its receiver", "notice", _SET_ASIDE),
+    MonitorWarning.STALE_FEED: (
+        "port counters have stopped arriving",
+        "link",
+        "Errors would go unseen on {} in service. Check their collectors.",
+    ),
+    MonitorWarning.UNUSED_POLLS: (
+        "polls are not being used",
+        "device",
+        "The polls of {} are refused, or match nothing in the cable map. `fiberdrift doctor` names them.",
+    ),
+    MonitorWarning.INPUT_GAP: (
+        "Kafka dropped messages before they were read",
+        "gap",
+        "The traces and errors in {} were never seen. `fiberdrift rejects list` gives them.",
+    ),
+}
+"""For each, its summary, what it counts, and its advice."""
 _DELIVERY_LATE_AFTER = timedelta(minutes=5)
 
 
@@ -30,20 +50,12 @@ def describe_backlog(backlog: Backlog, now: datetime, zone: tzinfo) -> Iterator[
         yield f"the {backlog.receiver} has yet to take {waiting}" + (f": {backlog.error}" if backlog.error else "")
 
 
-def describe_monitor_count(kind: str, count: int) -> tuple[str, str]:
+def describe_monitor_alert(kind: MonitorFault | MonitorWarning, count: int) -> tuple[str, str]:
     """The summary and the advice."""
-    match kind:
-        case "stale_feed":
-            unseen = f"Errors would go unseen on {counted(count, 'link')} in service."
-            return "port counters have stopped arriving", f"{unseen} Check their collectors."
-        case "unused_polls":
-            unused = f"The polls of {counted(count, 'device')} are refused, or match nothing in the cable map."
-            return "polls are not being used", f"{unused} `fiberdrift doctor` names them."
-        case "input_gap":
-            lost = f"The traces and errors in {counted(count, 'gap')} were never seen."
-            return "Kafka dropped messages before they were read", f"{lost} `fiberdrift rejects list` gives them."
-    refused = f"Set aside: {counted(count, 'notice')}. `fiberdrift notices` lists them."
-    return f"a {kind.removesuffix('_refused')} was refused by its receiver", refused
+    if isinstance(kind, MonitorFault):
+        return FAULT_SUMMARIES[kind], "No link can page until that is mended. `fiberdrift doctor` gives the cause."
+    summary, noun, advice = _WARNINGS[kind]
+    return summary, advice.format(counted(count, noun))
 
 
 def describe_removed(removed: dict[str, int]) -> str:

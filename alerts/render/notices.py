@@ -6,12 +6,14 @@ from datetime import datetime, tzinfo
 
 from msgspec.structs import replace
 
+from alerts.render.monitor import describe_monitor_alert
 from alerts.render.pages import incident_page
 from alerts.render.paths import incident_path, link_path
 from alerts.render.progress import describe_event
 from detector.model.deliveries import Notice
 from detector.model.formatting import describe_time
 from detector.model.incidents import Incident, IncidentChange, Urgency
+from detector.model.monitor_faults import MonitorFault, MonitorWarning
 
 MAX_LINKS_NAMED = 500
 _ALERTS = (IncidentChange.OPENED, IncidentChange.ESCALATED, IncidentChange.EASED)
@@ -74,9 +76,10 @@ def overdue_notice(campaign_id: int, title: str, due_at: datetime, left: int, no
     )
 
 
-def monitor_notice(kind: str, urgency: Urgency, summary: str, advice: str, since: datetime) -> Notice:
+def monitor_notice(kind: MonitorFault | MonitorWarning, urgency: Urgency, since: datetime, count: int = 0) -> Notice:
     """Tells of a fault of the monitor itself, and so names neither an incident nor a campaign."""
-    notice_id = _stable_id(kind, 0, since, 0)
+    notice_id, (summary, advice) = _stable_id(kind, 0, since, 0), describe_monitor_alert(kind, count)
+    is_of_notices = kind in (MonitorWarning.PAGE_REFUSED, MonitorWarning.TICKET_REFUSED)
     return Notice(
         id=notice_id,
         event=IncidentChange.OPENED,
@@ -87,7 +90,7 @@ def monitor_notice(kind: str, urgency: Urgency, summary: str, advice: str, since
         title=summary[0].upper() + summary[1:],
         text=advice,
         alert_ids=(notice_id,),
-        url="/",
+        url="/notices" if is_of_notices else "/",
     )
 
 

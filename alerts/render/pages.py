@@ -5,7 +5,7 @@ from datetime import UTC, tzinfo
 from typing import NamedTuple
 
 from alerts.render.assessment import Wording
-from alerts.render.findings import describe_budget, describe_finding, describe_loss_change
+from alerts.render.findings import describe_budget, describe_measured
 from alerts.render.plant import describe_element, describe_part, describe_rack_unit
 from alerts.render.progress import describe_exit, describe_wait
 from detector.model.assessment import Condition, Episode
@@ -45,8 +45,7 @@ class Page(NamedTuple):
 
 
 def link_text(trouble: Trouble, zone: tzinfo) -> str:
-    """A page is read again on later days, so its times have their dates."""
-    wording = Wording(zone)
+    wording = _wording(zone)
     reasons = _line(" ".join(wording.sentences(trouble.reasons)))
     lines = (
         _measured(trouble, zone),
@@ -59,7 +58,7 @@ def link_text(trouble: Trouble, zone: tzinfo) -> str:
 
 def link_summary(trouble: Trouble, zone: tzinfo) -> str:
     """What was seen, with no advice."""
-    seen = (trouble.version_1_text, _measured(trouble, zone), *Wording(zone).sentences(trouble.reasons[:1]))
+    seen = (trouble.version_1_text, _measured(trouble, zone), *_wording(zone).sentences(trouble.reasons[:1]))
     return _line(" ".join(seen))
 
 
@@ -106,6 +105,11 @@ def last_wait(members: Sequence[Member]) -> Wait | None:
     return next(open_ended, None) or max(waits, key=lambda wait: wait.until.timestamp() if wait.until else 0)
 
 
+def _wording(zone: tzinfo) -> Wording:
+    """A page is read again on later days, so its times have their dates, and on a phone, so it points to forms."""
+    return Wording(zone, has_forms=True)
+
+
 def _describe_episode(episode: Episode, zone: tzinfo) -> str:
     errors = counted(episode.errors, "physical error") if episode.errors else "a BER past its limit"
     amount = errors if episode.condition is Condition.ERRORS else counted(episode.drops, "drop")
@@ -132,7 +136,7 @@ def _causes(incident: Incident, members: Sequence[Member], wants_action: bool, z
         verb = f"{'were' if is_group else 'was'} found out of spec" if is_audit else "drifted"
         yield _line(f"{'They' if is_group else 'It'} {verb} after {changed}.")
     elif is_group and is_audit and first.kind is PartKind.SITE:
-        yield "They were found out of spec at the same time, and may each have a cause of their own: see `status`."
+        yield "They were found out of spec at the same time, and may each have a cause of their own: see their pages."
     elif is_group and first.kind.is_equipment:
         verb = "were found out of spec" if is_audit else _VERBS[incident.mode]
         began = f"They {verb} together, from {describe_time(min(each.since for each in members), zone)}"
@@ -181,10 +185,10 @@ def _names(suspects: Sequence[SharedPart]) -> str:
 
 
 def _measured(trouble: Trouble, zone: tzinfo) -> str:
-    changes = [*map(describe_finding, trouble.findings), *map(describe_loss_change, trouble.loss_changes)]
+    optics, changes = trouble.optics, describe_measured(trouble.optics)
     measured = [f"{'; '.join(_first(changes, _MAX_FINDINGS))}."] if changes else []
-    if trouble.budget_left_db is not None:
-        measured.append(f"{describe_budget(trouble.budget_left_db)}.")
+    if optics.budget_left_db is not None and (changes or optics.is_over_budget):
+        measured.append(f"{describe_budget(optics.budget_left_db)}.")
     if trouble.episodes:
         episodes = _first([_describe_episode(each, zone) for each in trouble.episodes], _MAX_FINDINGS)
         measured.append(f"The link had {'; '.join(episodes)}. Its samples arrived after that was over.")

@@ -9,7 +9,7 @@ from detector.model.actions import Action
 from detector.model.assessment import Assessment, Episode
 from detector.model.elements import Element
 from detector.model.links import End, Link, Stage
-from detector.model.optics import LinkFinding, LossChange
+from detector.model.optics import NOTHING_MEASURED, OpticalState
 from detector.model.reasons import Reason
 from detector.model.repair_proof import MeasuredFault, Proof
 from detector.model.shared_parts import PartKind, SharedPart, SuspectedPart
@@ -42,6 +42,8 @@ class IncidentKind(StrEnum):
     RAW_BER_DRIFT = "raw_ber_drift"
 
 
+MEASURED_KINDS = (IncidentKind.BREAK, IncidentKind.OVER_BUDGET, IncidentKind.DRIFT, IncidentKind.REFLECTION)
+"""Those that a trace or a loss test set shows by itself."""
 _KIND_RANKS = {kind: rank for rank, kind in enumerate(IncidentKind)}
 _OUTAGES = (IncidentKind.BREAK, IncidentKind.DOWN)
 
@@ -110,20 +112,19 @@ class FailureMode(IntEnum):
 
 
 class Trouble(Alert, frozen=True, kw_only=True, omit_defaults=True, gc=False):
-    """What one link's assessment means for on-call. Its page is worded from this, long after the assessment is gone."""
+    """What one link's assessment means for on-call. Its page is worded from this, long after the assessment is gone.
+
+    It keeps only a part of the assessment, whose figures move with each poll and would have a storm stored anew.
+    """
 
     mode: FailureMode
     since: datetime
     parts: tuple[SharedPart, ...] = ()
     fault: MeasuredFault | None = None
-    is_certain: bool = False
-    """It was measured, or is over. Only what counters show now can be a flicker, and needs confirming."""
     drain_hosts: tuple[str, ...] = ()
     link_rank: int = 0
     """Its link's place in the order that `status` uses. Lower is worse."""
-    findings: tuple[LinkFinding, ...] = ()
-    loss_changes: tuple[LossChange, ...] = ()
-    budget_left_db: float | None = None
+    optics: OpticalState = NOTHING_MEASURED
     reasons: tuple[Reason, ...] = ()
     action: Action | None = None
     episodes: tuple[Episode, ...] = ()
@@ -138,6 +139,11 @@ class Trouble(Alert, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     @property
     def alert(self) -> Alert:
         return Alert(self.kind, self.urgency)
+
+    @property
+    def is_certain(self) -> bool:
+        """It was measured, or is over. Only what counters show now can be a flicker, and needs confirming."""
+        return self.kind in MEASURED_KINDS or self.mode is FailureMode.PAST
 
 
 class WaitReason(StrEnum):

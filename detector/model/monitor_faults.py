@@ -14,6 +14,16 @@ class MonitorFault(StrEnum):
     """Messages wait in Kafka and no worker takes them, or the broker does not answer."""
 
 
+class MonitorWarning(StrEnum):
+    """The monitor works, but its notices do not arrive, or its input has stopped or was lost."""
+
+    PAGE_REFUSED = "page_refused"
+    TICKET_REFUSED = "ticket_refused"
+    STALE_FEED = "stale_feed"
+    UNUSED_POLLS = "unused_polls"
+    INPUT_GAP = "input_gap"
+
+
 class FoundFault(Struct, frozen=True):
     fault: MonitorFault
     since: datetime | None = None

@@ -85,10 +85,10 @@ class ComparedRetest(StoredRetest, frozen=True, kw_only=True):
 
     @property
     def outcome(self) -> str:
-        """The word for its row. It is "fail" for a fault that no comparison shows."""
+        """Its verdict, `fail` for a fault that no comparison shows, or `no_baseline`."""
         if self.result:
             return "fail" if self.unchanged_faults else self.result.verdict.value
-        return "fail" if self.limits and self.limits.findings else "no baseline"
+        return "fail" if self.limits and self.limits.findings else "no_baseline"
 
 
 class StoredRepair(Repair, frozen=True, kw_only=True):

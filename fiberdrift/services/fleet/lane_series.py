@@ -11,7 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 from sqlalchemy import Connection
 
-from alerts.render.plant import describe_repair
+from alerts.render.marks import SeriesMark, cooling_mark, repair_mark, retest_mark, swap_mark
 from baseline_store.campaigns.links import zones_among
 from baseline_store.cooling.changes import changed_places, changes_at
 from baseline_store.samples.evidence import load_port_evidence
@@ -19,7 +19,6 @@ from detector.drift.learn import FittedPort, fit_ports, learn_link
 from detector.drift.signals import last_swaps
 from detector.model.campaigns import Location, LocationKind
 from detector.model.drift import Forecast, LaneBaseline, Signal
-from detector.model.formatting import describe_fibers
 from detector.model.links import Link, Side
 from detector.model.port_health import DARK_DBM
 from detector.model.series import Floats, PortSeries
@@ -69,19 +68,6 @@ class LaneSeries(Struct, frozen=True, kw_only=True):
     points: list[LanePoint]
     is_worse: bool
     """Whether it is drifting, or its last point is on the bad side of its band."""
-
-
-class MarkKind(StrEnum):
-    REPAIR = "repair"
-    SWAP = "swap"
-    COOLING = "cooling"
-    RETEST = "retest"
-
-
-class SeriesMark(Struct, frozen=True, order=True):
-    at: datetime
-    kind: MarkKind
-    text: str
 
 
 class LinkSeries(Struct, frozen=True, kw_only=True):
@@ -134,7 +120,7 @@ def _lanes(
     }
     found: dict[tuple[Side, LaneQuantity, int], LaneSeries] = {}
     for one in reversed(series):
-        times = [datetime.fromtimestamp(round(each), UTC) for each in one.times_s.tolist()]
+        times = list(map(_moment, one.times_s.tolist()))
         for quantity, lane, values in _columns(one):
             port, row = fitted.get((one.side, one.source, quantity, lane), (None, 0))
             if not port and (one.side, quantity, lane) in found:
@@ -187,15 +173,9 @@ def is_dark(quantity: LaneQuantity, point: LanePoint) -> bool:
     return quantity.is_power and point.value <= DARK_DBM
 
 
-def _work_marks(record: LinkRecord) -> Iterator[SeriesMark]:
-    for repair in record.repairs:
-        yield SeriesMark(repair.at, MarkKind.REPAIR, describe_repair(repair))
-    in_order = sorted(record.retests, key=lambda each: each.at)
-    for _, of_one_hour in groupby(in_order, lambda each: each.at.timestamp() // 3600):
-        visit = list(of_one_hour)
-        outcomes = ", ".join(sorted({each.outcome.replace("_", " ") for each in visit}))
-        fibers = describe_fibers({each.fiber for each in visit})
-        yield SeriesMark(visit[0].at, MarkKind.RETEST, f"Re-test of {fibers}: {outcomes}")
+def _work_marks(record: LinkRecord) -> list[SeriesMark]:
+    hours = groupby(sorted(record.retests, key=lambda each: each.at), lambda each: each.at.timestamp() // 3600)
+    return [*map(repair_mark, record.repairs), *(retest_mark(list(visit)) for _, visit in hours)]
 
 
 def _swap_marks(series: Sequence[PortSeries]) -> list[SeriesMark]:
@@ -209,13 +189,12 @@ def _swap_marks(series: Sequence[PortSeries]) -> list[SeriesMark]:
         if old != new
     )
     first_s = {(side, old, new): time_s for time_s, side, old, new in reversed(seen)}
-    swaps = [(time_s, f"End {side}'s module {old} became {new}") for (side, old, new), time_s in first_s.items()]
-    swaps += [
-        (swap.time_s, f"End {side}'s module was swapped, to judge by its lasers")
-        for side, swap in last_swaps(series).items()
-        if not swap.is_named
-    ]
-    return [SeriesMark(datetime.fromtimestamp(round(time_s), UTC), MarkKind.SWAP, text) for time_s, text in swaps]
+    unnamed = (swap_mark(_moment(swap.time_s), side) for side, swap in last_swaps(series).items() if not swap.is_named)
+    return [*(swap_mark(_moment(time_s), *swap) for swap, time_s in first_s.items()), *unnamed]
+
+
+def _moment(time_s: float) -> datetime:
+    return datetime.fromtimestamp(round(time_s), UTC)
 
 
 def _cooling_marks(connection: Connection, link: Link, start: datetime, end: datetime) -> Iterator[SeriesMark]:
@@ -223,8 +202,4 @@ def _cooling_marks(connection: Connection, link: Link, start: datetime, end: dat
     zones = zones_among(connection, [each.name for each in changed if each.kind is LocationKind.ZONE], link.racks)
     places = {Location(LocationKind.RACK, rack) for rack in link.racks}
     places |= {Location(LocationKind.ZONE, zone) for zone in (*zones, link.cooling_zone) if zone}
-    for change in changes_at(connection, places & changed, start, end):
-        text = f"{'Cooling change' if change.announced else 'Temperature step'} in {change.place}"
-        if change.from_c is not None and change.to_c is not None:
-            text += f", from {change.from_c:.3g} to {change.to_c:.3g} °C"
-        yield SeriesMark(change.at, MarkKind.COOLING, text)
+    return map(cooling_mark, changes_at(connection, places & changed, start, end))

@@ -11,7 +11,6 @@ from msgspec.structs import replace
 from sqlalchemy import Connection
 
 from alerts.notify.delivery import NoticeRefused, ReceiverBusy
-from alerts.render.monitor import FAULT_ADVICE, FAULT_SUMMARIES, describe_monitor_count
 from alerts.render.notices import ended_notice, monitor_notice
 from baseline_store.delivery.backlog import backlogs
 from baseline_store.samples.unused_polls import unheard_devices
@@ -22,13 +21,14 @@ from detector.model.deliveries import Notice
 from detector.model.errors import ServiceError
 from detector.model.incidents import Urgency
 from detector.model.links import Stage
+from detector.model.monitor_faults import MonitorWarning
 from fiberdrift.runtime.monitor import Monitor, MonitorAlert
 from fiberdrift.services.incidents.alerting import public_url
 from fiberdrift.services.upkeep.self_check import monitor_faults
 
 _CONFIRM = timedelta(minutes=1)
 """A fault must last this long, and stay away this long, so that one failed write wakes nobody."""
-_OF_FEEDS = ("stale_feed", "unused_polls")
+_OF_FEEDS = (MonitorWarning.STALE_FEED, MonitorWarning.UNUSED_POLLS)
 _CONFIRM_FEEDS = timedelta(minutes=10)
 """A host that restarts, or a collector that is upgraded, is back by then."""
 
@@ -69,23 +69,25 @@ def _post(monitor: Monitor, notice: Notice) -> None:
 def _present_faults(monitor: Monitor) -> Iterator[Notice]:
     # While the database cannot be read, the heartbeat fails, and that is reported without reading it.
     for each in monitor_faults(monitor):
-        yield monitor_notice(each.fault.value, Urgency.PAGE, FAULT_SUMMARIES[each.fault], FAULT_ADVICE, monitor.clock())
+        yield monitor_notice(each.fault, Urgency.PAGE, monitor.clock())
     with suppress(ServiceError), monitor.database.read() as connection:
         for kind, count in _counts(connection, monitor).items():
             if count:
-                urgency = Urgency.PAGE if kind == "page_refused" else Urgency.TICKET
-                yield monitor_notice(kind, urgency, *describe_monitor_count(kind, count), monitor.clock())
+                urgency = Urgency.PAGE if kind is MonitorWarning.PAGE_REFUSED else Urgency.TICKET
+                yield monitor_notice(kind, urgency, monitor.clock(), count)
 
 
-def _counts(connection: Connection, monitor: Monitor) -> dict[str, int]:
-    """A count for each kind of alert. The last three match the Prometheus rules for stopped or lost input."""
+def _counts(connection: Connection, monitor: Monitor) -> dict[MonitorWarning, int]:
+    """The last three match the Prometheus rules for stopped or lost input."""
     now, owed = monitor.clock(), backlogs(connection)
     serving = (group for group in link_groups(connection, now) if group.stage == Stage.IN_SERVICE)
     stale = (group for group in serving if Condition.STALE_FEED in group.conditions)
     return {
-        "page_refused": sum(each.refused_pages for each in owed),
-        "ticket_refused": sum(each.refused - each.refused_pages for each in owed),
-        "stale_feed": sum(group.links for group in stale if Condition.REFUSED_POLLS not in group.conditions),
-        "unused_polls": len(unheard_devices(connection, now, monitor.settings.alerts.unmapped_devices)),
-        "input_gap": count_gaps(connection),
+        MonitorWarning.PAGE_REFUSED: sum(each.refused_pages for each in owed),
+        MonitorWarning.TICKET_REFUSED: sum(each.refused - each.refused_pages for each in owed),
+        MonitorWarning.STALE_FEED: sum(
+            group.links for group in stale if Condition.REFUSED_POLLS not in group.conditions
+        ),
+        MonitorWarning.UNUSED_POLLS: len(unheard_devices(connection, now, monitor.settings.alerts.unmapped_devices)),
+        MonitorWarning.INPUT_GAP: count_gaps(connection),
     }

@@ -6,17 +6,10 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from itertools import groupby
 
+from alerts.render.marks import MarkKind, SeriesMark
 from detector.model.drift import Forecast
 from detector.model.links import Side
-from fiberdrift.services.fleet.lane_series import (
-    LanePoint,
-    LaneQuantity,
-    LaneSeries,
-    LinkSeries,
-    MarkKind,
-    SeriesMark,
-    is_dark,
-)
+from fiberdrift.services.fleet.lane_series import LanePoint, LaneQuantity, LaneSeries, LinkSeries, is_dark
 
 MARK_LETTERS = {MarkKind.REPAIR: "R", MarkKind.SWAP: "S", MarkKind.COOLING: "C", MarkKind.RETEST: "T"}
 _NAMES = {

@@ -10,7 +10,6 @@ from alerts.incidents.parts import cabling_of
 from alerts.incidents.review import Review
 from alerts.incidents.settings import AlertSettings
 from alerts.incidents.step import STAGES
-from alerts.incidents.trouble import observe
 from alerts.render.pages import incident_page
 from detector.model.assessment import Assessment, Cause, Condition, State
 from detector.model.incidents import IncidentChange, LinkFacts
@@ -178,9 +177,9 @@ class InMemory:
 
     def step(self, minutes):
         self.clock.advance(minutes=minutes)
-        observations = [observe(each, None, AlertSettings()) for each in self.facts.values()]
         unresolved = [each for each in self.incidents if not each.resolved_at]
-        review = Review(unresolved, observations, self, AlertSettings(), self.clock())
+        review = Review(unresolved, self.facts.values(), self, AlertSettings(), self.clock())
+        troubles = [trouble for _, trouble in review.observations.values()]
         for stage in STAGES:
             stage(review)
         for incident in review.incidents:
@@ -189,7 +188,7 @@ class InMemory:
                 incident.id = len(self.incidents)
         present = [member.link_id for incident in self.incidents for member in incident.present]
         assert len(present) == len(set(present))
-        return [each.trouble for each in observations]
+        return troubles
 
 
 CONDITIONS = ["break", "port_down", "errors", "flapping", "over_budget", "drift", "falling_light", "stale_feed"]
