@@ -15,8 +15,7 @@ from fiberdrift.runtime.monitor import open_monitor
 from fiberdrift.services.fleet.overview import with_links
 from fiberdrift.services.fleet.status import link_statuses
 from fiberdrift.services.upkeep.self_check import monitor_faults
-from fiberdrift.views.fleet.fix_first import write_ranking_csv
-from fiberdrift.views.fleet.status import status_lines, status_record
+from fiberdrift.views.fleet import status_lines, status_record, write_ranking_csv
 
 _NO_LINKS = "No links yet: start with `fiberdrift links import` or `fiberdrift baseline import`."
 

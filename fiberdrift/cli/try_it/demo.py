@@ -25,7 +25,7 @@ from fiberdrift.runtime.monitor import Monitor, open_monitor
 from fiberdrift.runtime.settings import Settings, load_settings
 from fiberdrift.services.fleet.status import link_statuses
 from fiberdrift.services.incidents.incidents import find_incidents
-from fiberdrift.views.fleet.status import status_lines
+from fiberdrift.views.fleet import status_lines
 from fiberdrift.web.server import listen_on, run_server
 
 _POLL_S = 15

@@ -25,7 +25,7 @@ from fiberdrift.services.lookup import stored
 from fiberdrift.services.repairs import withdraw as withdrawing
 from fiberdrift.services.repairs.places import RepairReport
 from fiberdrift.services.repairs.record import record_repair
-from fiberdrift.views.fleet.fix_first import write_ranking_csv
+from fiberdrift.views.fleet import write_ranking_csv
 from fiberdrift.views.repairs import describe_next_step
 from fiberdrift.views.traces.retest import retest_figure_json
 from fiberdrift.web.api.routing import JSON, JsonBody, Time, api_router

@@ -22,7 +22,7 @@ from detector.model.elements import Element, ElementKind
 from detector.model.formatting import counted, describe_distance, describe_fibers, describe_time
 from fiberdrift.services.upkeep.self_check import delivery_faults, monitor_faults
 from fiberdrift.views.campaigns import wording as campaign_wording
-from fiberdrift.views.fleet.fix_first import describe_time_left
+from fiberdrift.views.fleet import describe_time_left
 from fiberdrift.views.templates import templates_in
 from fiberdrift.web.common.dependencies import monitor_of
 from fiberdrift.web.common.downloads import picture_type

@@ -11,7 +11,7 @@ from detector.model.links import End, Link, Side
 from fiberdrift.pipeline.intake.embedded import handle_messages
 from fiberdrift.services.fleet.lane_series import link_series
 from fiberdrift.services.fleet.link_detail import get_link_record
-from fiberdrift.views.fleet.fix_first import describe_time_left
+from fiberdrift.views.fleet import describe_time_left
 from fiberdrift.views.link.lanes import lane_rows
 from ingest.wire.messages import CoolingChange
 from tests.support.fabric import HOST, LEAF, LINK, Fabric, at, light, poll

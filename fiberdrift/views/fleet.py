@@ -1,15 +1,23 @@
-"""A line or a JSON record for each link's state."""
+"""Links' states as lines, as JSON records and as the sheet of what to fix first."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TextIO
 
 from alerts.render.assessment import Wording
 from alerts.render.findings import describe_budget, describe_finding, describe_loss_change
-from detector.model.assessment import Assessment, Cause, FleetRow, State
+from alerts.render.reasons.notes import describe_days_left
+from detector.model.assessment import Assessment, Cause, Condition, FleetRow, State
 from detector.model.formatting import counted
+from fiberdrift.services.fleet.overview import LinkStatus
+from ingest.files.sheets.writer import write_csv
 
 _MAX_NAME_COLUMN = 48
 _MAX_FINDINGS_SHOWN = 3
+_HEADER = (
+    *("rank", "link", "state", "cause", "time_left", "days_left_earliest", "days_left_latest", "reason", "action"),
+    *("end_a", "end_b", "racks", "stage"),
+)
 
 
 def status_record(row: FleetRow, wording: Wording) -> dict[str, object]:
@@ -65,3 +73,28 @@ def describe_state(assessment: Assessment, wording: Wording) -> str:
     if optics.budget_left_db is not None:
         changes.append(describe_budget(optics.budget_left_db))
     return " ".join(("; ".join(changes) + ".", *wording.sentences(assessment.reasons[:1])))
+
+
+def describe_time_left(assessment: Assessment) -> str:
+    """Empty where the link works and no trend says for how long."""
+    if assessment.state is State.DOWN:
+        return "down now"
+    if Condition.FLAPPING in assessment.conditions:
+        return "flapping now"
+    if Condition.ERRORS in assessment.conditions:
+        return "errors now"
+    return f"errors {describe_days_left(*assessment.days_left)}" if assessment.days_left else ""
+
+
+def write_ranking_csv(stream: TextIO, rows: Iterable[LinkStatus], wording: Wording) -> None:
+    write_csv(stream, _HEADER, ((place, *_cells(row, wording)) for place, row in enumerate(rows, 1)))
+
+
+def _cells(row: LinkStatus, wording: Wording) -> tuple[object, ...]:
+    link, assessment = row.link, row.assessment
+    return (
+        *(link.name, assessment.state, assessment.cause, describe_time_left(assessment)),
+        *(assessment.days_left or (None, None)),
+        *(describe_state(assessment, wording), assessment.advice),
+        *(link.a and str(link.a), link.b and str(link.b), ", ".join(link.racks), link.stage),
+    )
