@@ -178,24 +178,21 @@ def describe_timing(schedule: ScheduleSummary) -> str:
 
 
 def report_headline(report: ClosingReport) -> str:
-    if not report.light:
-        return _traces_headline(report)
-    moved = sum(each.moved for each in report.light)
-    light = f"Light or BER moved on {f'{moved:,}' if moved else 'none'} of the {counted(len(report.light), 'link')}"
-    return f"{_traces_headline(report)} {light} with readings before and after."
+    done, sentences = report.campaign.progress.done, ["No link has been re-tested."]
+    if done or report.moves:
+        tested = f"{done:,} of {counted(len(report.campaign.links), 'link')} re-tested"
+        moved, rework = (len({change.link for change in changes}) for changes in (report.moves, report.rework))
+        sentences = [f"{tested}: {_count(moved)} moved, {_count(rework)} to rework."]
+        if uncompared := sum(row.state is RowState.DONE for row in report.not_compared):
+            sentences.append(f"{uncompared:,} had no baseline to compare with.")
+    if report.light:
+        share = f"{_count(sum(each.moved for each in report.light))} of the {counted(len(report.light), 'link')}"
+        sentences.append(f"Light or BER moved on {share} with readings before and after.")
+    return " ".join(sentences)
 
 
-def _traces_headline(report: ClosingReport) -> str:
-    progress = report.campaign.progress
-    if not progress.done and not report.moves:
-        return "No link has been re-tested."
-    tested = f"{progress.done:,} of {counted(len(report.campaign.links), 'link')} re-tested"
-    moved, rework = (len({change.link for change in changes}) for changes in (report.moves, report.rework))
-    uncompared = sum(row.state is RowState.DONE for row in report.not_compared)
-    caveat = f" {uncompared:,} had no baseline to compare with." if uncompared else ""
-    return (
-        f"{tested}: {f'{moved:,}' if moved else 'none'} moved, {f'{rework:,}' if rework else 'none'} to rework.{caveat}"
-    )
+def _count(links: int) -> str:
+    return f"{links:,}" if links else "none"
 
 
 def report_sections(report: ClosingReport) -> list[Table]:
