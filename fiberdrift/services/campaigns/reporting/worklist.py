@@ -23,7 +23,7 @@ from fiberdrift.services.campaigns.reporting.summaries import CampaignSummary, o
 from ingest.formats.sor.names import trace_file_name
 from ingest.formats.sor.reader import read_sor
 
-_TO_REWORK = frozenset({Condition.BREAK, Condition.OVER_BUDGET, Condition.DRIFT})
+_TO_REWORK = frozenset({Condition.BREAK, Condition.OVER_BUDGET, Condition.DRIFT, Condition.REFLECTION})
 _FILES_AT_ONCE = 200
 
 
@@ -82,7 +82,7 @@ class WorkList(Struct, frozen=True, kw_only=True):
     hosts_not_tested: tuple[str, ...]
     """Still listed as drained, with nothing left to do, but with a link that was skipped or left out."""
     hosts_to_rework: tuple[str, ...]
-    """Still listed as drained, and tested, but with a link that is broken or has drifted."""
+    """Still listed as drained, and tested, but with a link that is broken, has drifted or has a new reflection."""
     held_because: tuple[str, ...]
 
 

@@ -27,7 +27,7 @@ from fiberdrift.services.campaigns.running.lifecycle import tick
 from fiberdrift.services.incidents import alerting
 from fiberdrift.services.repairs.places import RepairReport
 from fiberdrift.services.repairs.record import record_repair
-from fiberdrift.simulate import Otdr, cut, dirty_connector, shifted_connector
+from fiberdrift.simulate import Otdr, crack, cut, dirty_connector, shifted_connector
 from fiberdrift.views.campaigns.wording import describe_work
 from tests.support.hall import OTHER_ROUTE, PANEL_M, ROUTE, Hall, hall_links
 
@@ -155,14 +155,16 @@ def test_a_replacement_that_is_recorded_after_its_trace_needs_no_time(any_monito
     assert row(hall, "u1-1").status == "done"
 
 
-def test_a_host_with_a_fault_is_not_free_to_go_back_to_work(hall):
+@pytest.mark.parametrize("damaged", [cut(ROUTE, 20), crack(ROUTE, 20, loss_db=0.0)], ids=["break", "reflection"])
+def test_a_host_with_a_fault_is_not_free_to_go_back_to_work(hall, damaged):
     names = ("h1.1-0", "h1.1-1", "h1.2-0", "h1.2-1")
     hall.baseline(*names)
     start_campaign(hall.monitor, CampaignScope(racks=("R1",)))
     drain_hosts(hall.monitor, 1, ["gpu-1-1", "gpu-1-2"])
     for name in names:
-        hall.trace(name, cut(ROUTE, 20) if name == "h1.1-1" else ROUTE)
+        hall.trace(name, damaged if name == "h1.1-1" else ROUTE)
     hall.wait()
+    assert [each.link for each in closing_report(hall.monitor, 1).rework] == ["h1.1-1"]
     assert describe_work(work_list(hall.monitor, 1))[-2:] == [
         "Tested, and to be reworked while still drained: gpu-1-1.",
         "Tested, and free to go back to work once plugged in: gpu-1-2.",
