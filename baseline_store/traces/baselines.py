@@ -1,4 +1,4 @@
-"""Baseline revisions. Their files are never changed or removed."""
+"""Baseline revisions. Their files are never changed or removed, and the rest is worked out from those."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -11,7 +11,7 @@ from baseline_store.db.bulk import as_new_row, rows_in, update_by_id
 from baseline_store.plant.tables import links, paths
 from baseline_store.traces.tables import STRAND, baselines, comparisons
 from detector.model.events import EventTable
-from detector.model.findings import Finding
+from detector.model.findings import Comparison, Finding
 from detector.model.links import Strand
 from detector.model.stored import Baseline
 
@@ -120,3 +120,27 @@ def refile_baselines(connection: Connection, ids: Collection[int], path_id: int)
     """Moves baselines that turn out to be of another path. Their re-tests wait for a baseline again."""
     connection.execute(delete(comparisons).where(comparisons.c.baseline_id.in_(ids)))
     connection.execute(update(baselines).where(baselines.c.id.in_(ids)).values(path_id=path_id))
+
+
+def judged_digests(connection: Connection, path_ids: Iterable[int]) -> set[tuple[int, str | None]]:
+    """Each path that has baselines, with each digest of limits that one was judged under. None is for not yet."""
+    query = select(baselines.c.path_id, baselines.c.limits_digest).distinct()
+    return {(row.path_id, row.limits_digest) for row in rows_in(connection, query, baselines.c.path_id, path_ids)}
+
+
+def baseline_results(connection: Connection, path_ids: Iterable[int]) -> dict[int, Comparison]:
+    """Results against the limits, by baseline id. Most baselines pass and have none, so most links load nothing."""
+    query = select(baselines.c.id, baselines.c.limits).where(baselines.c.limits.is_not(None))
+    return {row.id: row.limits for row in rows_in(connection, query, baselines.c.path_id, path_ids)}
+
+
+def save_baseline_results(connection: Connection, results: Mapping[int, tuple[str, Comparison | None]]) -> None:
+    """By baseline id, the digest of the limits and the result."""
+    changes = {id_: {"limits_digest": digest, "limits": each} for id_, (digest, each) in results.items()}
+    update_by_id(connection, baselines, changes)
+
+
+def kept_findings(connection: Connection, path_ids: Iterable[int]) -> dict[int, tuple[Finding, ...]]:
+    """By baseline id, the findings that stayed open when it was accepted."""
+    query = select(baselines.c.id, baselines.c.kept_findings).where(baselines.c.kept_findings.is_not(None))
+    return {row.id: row.kept_findings for row in rows_in(connection, query, baselines.c.path_id, path_ids)}

@@ -7,8 +7,7 @@ from datetime import datetime, timedelta, tzinfo
 from sqlalchemy import Connection
 
 from baseline_store.cooling.temperatures import link_temperatures
-from baseline_store.traces.baselines import event_tables
-from baseline_store.traces.limit_results import baseline_results
+from baseline_store.traces.baselines import baseline_results, event_tables
 from baseline_store.traces.records import loss_readings_of_paths
 from baseline_store.traces.references import References
 from baseline_store.traces.retests import latest_retests

@@ -108,6 +108,11 @@ def set_retest_times(connection: Connection, times: dict[int, datetime]) -> None
     update_by_id(connection, retests, {id_: {"at": at} for id_, at in times.items()})
 
 
+def save_retest_results(connection: Connection, results: Mapping[int, Comparison]) -> None:
+    """Against the limits."""
+    update_by_id(connection, retests, {id_: {"limits": result} for id_, result in results.items()})
+
+
 def set_acquisitions(connection: Connection, digests: Mapping[int, str]) -> None:
     update_by_id(connection, retests, {id_: {"acquisition": digest} for id_, digest in digests.items()})
 

@@ -15,16 +15,17 @@ from sqlalchemy import Connection
 
 from baseline_store.db.bulk import chunked
 from baseline_store.plant.repairs import repairs_of_paths
-from baseline_store.traces.baselines import baseline_revisions, current_baselines, event_tables
-from baseline_store.traces.evidence import taken_at
-from baseline_store.traces.files import load_files
-from baseline_store.traces.limit_results import (
+from baseline_store.traces.baselines import (
+    baseline_revisions,
+    current_baselines,
+    event_tables,
     judged_digests,
     kept_findings,
     save_baseline_results,
-    save_retest_results,
 )
-from baseline_store.traces.retests import retests_of_paths
+from baseline_store.traces.evidence import taken_at
+from baseline_store.traces.files import load_files
+from baseline_store.traces.retests import retests_of_paths, save_retest_results
 from detector.assess.optics.baseline_faults import needs_limits
 from detector.assess.optics.visits import VISIT, WORK_ON_GLASS, last_replaced_at
 from detector.certify import SurveyedTrace

@@ -1,19 +1,155 @@
 """A discovered topology: links where there is no plan, and miswires where there is one."""
 
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
 from msgspec.structs import replace
 
 from baseline_store.plant.links import name_key, select_links
 from baseline_store.samples.port_names import mapped_ports
+from detector.model.grouping import grouped
+from detector.model.limits import Limits
 from detector.model.links import End, Link, Medium, Origin, Side
-from detector.model.port_names import device_key, same_device
+from detector.model.port_names import device_key, is_guid, same_device, spelling
+from detector.ports.matching import DevicePorts, MappedPort
 from fiberdrift.runtime.batch import Batch
 from fiberdrift.services.plant.cable_map import MapOptions, MapReport
 from fiberdrift.services.plant.link_edits import Edit, apply_edits, hold_plant, retirement, time_of_change
 from fiberdrift.services.plant.link_fields import Applications
 from fiberdrift.services.plant.link_identity import identify, new_name
-from fiberdrift.services.plant.wiring import UncheckedPort, Wiring, names_of, swapped_rails
 from ingest.formats.cable_map.records import DiscoveredCable, DiscoveredEnd, Topology
 from ingest.formats.limits import load_limits
+
+_KIND_OF_NAME = re.compile(r"mlx\d_|hca-|ib[ops]|(?=\d+$)")
+
+LinkEnds = set[tuple[int, Side]]
+
+
+class _UncheckedPort(NamedTuple):
+    """A planned end that is taken for a discovered one only because the rest of the cable fits."""
+
+    link: Link
+    planned: End
+    seen: End
+
+
+class _Wiring:
+    """Which link of the cable map each discovered cable is, and how much of that could be checked."""
+
+    def __init__(
+        self, cables: Iterable[DiscoveredCable], mapped: Iterable[MappedPort], links: Mapping[int, Link], limits: Limits
+    ) -> None:
+        self._links, self._limits = links, limits
+        live = [each for each in mapped if not each.retired]
+        self._exact = grouped(((device_key(each.device), spelling(each.port)), each) for each in live)
+        self._mapped = grouped((device_key(each.device), each) for each in live)
+        ends = (seen for cable in cables for seen in (cable.a, cable.b))
+        self._seen = grouped((device, seen) for seen in ends for device in {seen.end.device, seen.sockets[0][0]})
+        self._devices: dict[str, DevicePorts] = {}
+
+    def ends_at(self, seen: DiscoveredEnd) -> LinkEnds:
+        """The mapped ends at this port. Its name counts before its GUIDs, which move with a card to another host."""
+        for device, port in _names_of(seen):
+            exact = self._exact.get((device_key(device), spelling(port)))
+            ports = exact or (self._ports_of(device).find(spelling(port)) if device_key(device) in self._mapped else ())
+            if found := {(each.link_id, each.side) for each in ports if same_device(each.device, device)}:
+                return found
+        return set()
+
+    def link_of(self, cable: DiscoveredCable) -> tuple[Link, DiscoveredCable] | None:
+        """The link that this cable is, and the cable turned to match it."""
+        at_a, at_b = self.ends_at(cable.a), self.ends_at(cable.b)
+        for lying, at_near, at_far in ((cable, at_a, at_b), (cable.turned(), at_b, at_a)):
+            for link_id, side in sorted(at_near or (() if at_far else self._only_link_between(lying))):
+                link = self._links[link_id]
+                if (link_id, side.other) in at_far or (not at_far and self._could_be(lying.b, link.end(side.other))):
+                    return link, lying if side is Side.A else lying.turned()
+        return None
+
+    def unchecked(self, link: Link, cable: DiscoveredCable) -> Iterator[_UncheckedPort]:
+        for planned, seen in ((link.a, cable.a), (link.b, cable.b)):
+            if link.origin is Origin.PLAN and planned and not self._is_comparable(seen, planned):
+                yield _UncheckedPort(link, planned, seen.end)
+
+    def _ports_of(self, device: str) -> DevicePorts:
+        if device not in self._devices:
+            mapped = [each for each in self._mapped.get(device_key(device), ()) if same_device(each.device, device)]
+            seen = self._seen.get(device, [])
+            model = self._limits.model(seen[0].end.model) if seen and seen[0].end.model else None
+            self._devices[device] = DevicePorts(
+                mapped,
+                [[spelling(each.end.port)] for each in seen],
+                seen[0].split_ready if seen else None,
+                model.twin_cages if model else None,
+            )
+        return self._devices[device]
+
+    def _only_link_between(self, cable: DiscoveredCable) -> LinkEnds:
+        """Where neither port's name can be compared, the one planned link between the cable's two devices."""
+        ends = {
+            (each.link_id, each.side)
+            for each in self._mapped.get(device_key(cable.a.end.device), ())
+            if (link := self._links[each.link_id]).origin is Origin.PLAN and cable.b.is_named
+            if self._could_be(cable.b, link.end(each.side.other)) and self._could_be(cable.a, link.end(each.side))
+        }
+        return ends if len(ends) == 1 else set()
+
+    def _could_be(self, seen: DiscoveredEnd, planned: End | None) -> bool:
+        """A node with no description, or a port that the plan names in another way, contradicts nothing."""
+        if not planned or not seen.is_named:
+            return bool(planned and seen.end.is_host == planned.is_host)
+        return same_device(seen.end.device, planned.device) and not self._is_comparable(seen, planned)
+
+    def _is_comparable(self, seen: DiscoveredEnd, planned: End) -> bool:
+        """Whether the plan names the port as the fabric does, or in a way that convention can translate."""
+        if is_guid(planned.device) or is_guid(planned.port):
+            return True
+        if not seen.is_named:
+            return False
+        key = self._ports_of(seen.end.device).conventions.key
+        reported = key(spelling(seen.end.port))
+        names = [key(spelling(name)) for name in (planned.port, planned.alias) if name]
+        return reported in names or (_kind(reported) is not None and _kind(reported) in map(_kind, names))
+
+
+def _kind(name: str) -> str | None:
+    kind = _KIND_OF_NAME.match(name)
+    return kind[0] if kind else None
+
+
+def _names_of(seen: DiscoveredEnd) -> list[tuple[str, str]]:
+    names = [(seen.end.device, seen.end.port), *((guid, str(number)) for guid, number in seen.sockets)]
+    return list(dict.fromkeys(names))
+
+
+def _swapped_rails(unchecked: Sequence[_UncheckedPort]) -> dict[_UncheckedPort, End]:
+    """Hosts of one model have the same adapter behind each label, so a host that differs from most has swapped cables.
+
+    Returns the ports that reach another label's adapter, each with the port that it would be on most hosts.
+    """
+    on_hosts = [each for each in unchecked if each.seen.is_host and not is_guid(each.seen.device)]
+    adapters: defaultdict[tuple[str | None, str], Counter[str]] = defaultdict(Counter)
+    for each in on_hosts:
+        adapters[each.planned.model, spelling(each.planned.port)][each.seen.port] += 1
+    usual = {
+        label: adapter
+        for label, counts in adapters.items()
+        for adapter, count in counts.most_common(1)
+        if count > max(counts.total() / 2, 1)
+    }
+    has_a_label = {(model, adapter) for (model, _), adapter in usual.items()}
+    odd = {
+        each: replace(each.seen, port=adapter)
+        for each in on_hosts
+        if (adapter := usual.get((each.planned.model, spelling(each.planned.port)))) and adapter != each.seen.port
+        if (each.planned.model, each.seen.port) in has_a_label
+    }
+    # A host with one more adapter shifts all its names. In a swap, the missing adapter is on another cable.
+    misplaced = {(each.seen.device, each.seen.port) for each in odd}
+    shifted = {end.device for end in odd.values() if (end.device, end.port) not in misplaced}
+    return {each: end for each, end in odd.items() if end.device not in shifted}
 
 
 def import_topology(batch: Batch, topology: Topology, options: MapOptions) -> MapReport:
@@ -28,9 +164,9 @@ def _compare(batch: Batch, topology: Topology, options: MapOptions, report: MapR
     at = time_of_change(options.at, batch)
     stored = {link.id: link for link in select_links(batch.connection)}
     seen_ends = [seen for cable in topology.cables for seen in (cable.a, cable.b)]
-    devices = {device_key(device) for seen in seen_ends for device, _ in names_of(seen)}
+    devices = {device_key(device) for seen in seen_ends for device, _ in _names_of(seen)}
     limits = load_limits(batch.settings.commissioning.limits_dir)
-    wiring = Wiring(topology.cables, mapped_ports(batch.connection, devices), stored, limits)
+    wiring = _Wiring(topology.cables, mapped_ports(batch.connection, devices), stored, limits)
     applications = Applications(limits)
 
     def edit(before: Link | None, link: Link, cable: DiscoveredCable) -> Edit:
@@ -38,7 +174,7 @@ def _compare(batch: Batch, topology: Topology, options: MapOptions, report: MapR
 
     edits: dict[int, Edit] = {}
     unplanned: list[DiscoveredCable] = []
-    unchecked: list[UncheckedPort] = []
+    unchecked: list[_UncheckedPort] = []
     contested: set[int] = set()
     for cable in topology.cables:
         if (known := wiring.link_of(cable)) and known[0].id not in edits:
@@ -54,7 +190,7 @@ def _compare(batch: Batch, topology: Topology, options: MapOptions, report: MapR
         else:
             unplanned.append(cable)
 
-    for port, usual in swapped_rails(unchecked).items():
+    for port, usual in _swapped_rails(unchecked).items():
         edits.pop(port.link.id, None)
         contested.add(port.link.id)
         report.miswires.append(
@@ -101,4 +237,4 @@ def _as_seen(link: Link, cable: DiscoveredCable) -> Link:
 
 
 def _aliases(cable: DiscoveredCable) -> tuple[tuple[Side, str, str], ...]:
-    return tuple((side, *name) for side, seen in ((Side.A, cable.a), (Side.B, cable.b)) for name in names_of(seen))
+    return tuple((side, *name) for side, seen in ((Side.A, cable.a), (Side.B, cable.b)) for name in _names_of(seen))
