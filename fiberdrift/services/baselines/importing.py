@@ -2,9 +2,9 @@
 
 import pickle
 from collections.abc import Iterable, Iterator
+from io import BufferedRandom
 from itertools import chain
 from tempfile import TemporaryFile
-from typing import IO
 
 from baseline_store.db.bulk import chunked, claim
 from baseline_store.plant.links import links_by_every_name
@@ -90,8 +90,7 @@ def _traces(files: Iterable[InputFile], report: ImportReport) -> Iterator[InputF
             report.other_files += 1
 
 
-def _spooled(spool: IO[bytes]) -> Iterator[MeasuredTrace]:
-    end = spool.tell()
+def _spooled(spool: BufferedRandom) -> Iterator[MeasuredTrace]:
     spool.seek(0)
-    while spool.tell() < end:
+    while spool.peek():
         yield pickle.load(spool)

@@ -15,7 +15,7 @@ from detector.model.stored import Baseline
 from fiberdrift.services.lookup.stored import read_events
 
 _LINKS_AT_ONCE = 50
-_SAME_LENGTH = 0.05
+_AS_PLANNED_SHARE = 0.05
 """Within this share of the planned length, a table ends at the right connector already."""
 
 
@@ -45,6 +45,6 @@ def fit_event_tables(connection: Connection, links: Sequence[Link]) -> None:
         tables, refitted = event_tables(connection, (each.id for each in baselines)), {}
         for each in baselines:
             link = by_path[each.path_id]
-            if not math.isclose(tables[each.id].length_m or 0.0, link.length_m or 0.0, rel_tol=_SAME_LENGTH):
+            if not math.isclose(tables[each.id].length_m or 0.0, link.length_m or 0.0, rel_tol=_AS_PLANNED_SHARE):
                 refitted[each.id] = read_events(connection, each, link)
         set_event_tables(connection, refitted)

@@ -37,7 +37,7 @@ class _Figure(Enum):
     VERDICT = auto()
 
 
-class _Limit(Number):
+class _LimitCell(Number):
     """Testers also put the name of a standard under `Limit`, which is no figure."""
 
     def parse(self, cell: object, column: ColumnContext = ALONE) -> float:
@@ -65,12 +65,12 @@ class _ReturnLoss(Number):
         return super().parse(cell.lstrip(">≥= ") if isinstance(cell, str) else cell, column)
 
 
-class _Verdict(CellType):
+class _VerdictCell(CellType):
     def parse(self, cell: object, column: ColumnContext = ALONE) -> bool | None:
         return verdict_of(as_text(cell))
 
 
-_LIMIT = _Limit(DECIBELS, -MAX_LOSS_DB, MAX_LOSS_DB)
+_LIMIT = _LimitCell(DECIBELS, -MAX_LOSS_DB, MAX_LOSS_DB)
 _KINDS: dict[_Figure, CellType] = {
     _Figure.INSERTION: _InsertionLoss(DECIBELS, -MAX_LOSS_DB, MAX_LOSS_DB),
     _Figure.RETURN: _ReturnLoss(DECIBELS, -MAX_LOSS_DB, MAX_LOSS_DB),
@@ -195,7 +195,7 @@ class LossReader:
         if headers or sheet.has(INSERTION_LOSS.name):
             # Whatever its header, a column of passes and fails beside losses is a verdict of the tester's.
             for header in (header for header in sheet.other_headers if _are_verdicts(sheet.peek(header))):
-                self._verdicts[sheet.read_other(header, _Verdict())] = _split_header(header)[1]
+                self._verdicts[sheet.read_other(header, _VerdictCell())] = _split_header(header)[1]
         self.has_losses = bool(self._insertion or self._return)
         losses = [each for name in self._insertion for each in sheet.column(name) if each and each != _DARK]
         # A power meter shows loss as a negative level. The sum decides, since a short fiber may read just over 0.
