@@ -1,5 +1,7 @@
 """Why a figure passes or fails its limit, in words."""
 
+from typing import assert_never
+
 from detector.model import limit_checks as why
 from detector.model.formatting import describe_distance
 from detector.model.limit_checks import Grade, LimitCheck, LossLimit, LossSite, SiteKind
@@ -75,7 +77,7 @@ def describe_check(check: LimitCheck) -> str:
             return f"the plan mates UPC to APC: the cable is {planned}, and {whose} has {needed} receptacles"
         case why.OutOfReach() as fault:
             return f"{_reach(fault)}: {_would_do(fault)}"
-    raise NotImplementedError(check.reason)
+    assert_never(check.reason)
 
 
 def describe_grade(worst: LimitCheck | None) -> str:

@@ -5,7 +5,6 @@ These are stored with a finding and printed as JSON, so new fields need defaults
 
 from collections.abc import Iterable
 from enum import StrEnum, auto
-from typing import TYPE_CHECKING, Union
 
 from msgspec import Struct
 
@@ -223,11 +222,10 @@ class OutOfReach(CheckReason, frozen=True):
     """None where the optics do not run on this fiber at all."""
 
 
-# msgspec decodes a tagged record only through a union of the classes that it may be.
-if TYPE_CHECKING:
-    AnyCheckReason = CheckReason
-else:
-    AnyCheckReason = Union[*CheckReason.__subclasses__()]
+_OfTraces = WrongMode | FiledTwice | NoFarEnd | HidesTheRest | EndsDisagree | TracesDisagree | NotAsPlanned
+_OfFigures = SiteLoss | SectionLoss | SiteReflection | StrayReflection | TotalLoss | ReturnLoss
+_OfSheets = FailedByTester | FailedInspection | FailedContinuity | FailedPolarityTest | StaleCalibration
+AnyCheckReason = _OfTraces | _OfFigures | _OfSheets | WrongPolarity | WrongPolish | OutOfReach
 
 
 class LimitCheck(Struct, frozen=True, omit_defaults=True, gc=False):
