@@ -6,18 +6,18 @@ from operator import attrgetter
 
 from msgspec.structs import replace
 
-from detector.assess.fabric.analysis import FabricAnalysis, analyse_fabric
-from detector.assess.fabric.context import SIDES, Evidence, LinkContext
-from detector.assess.fabric.coverage import baseline_coverage, coverage_indications
-from detector.assess.fabric.cross_checks import with_last_connectors_settled
-from detector.assess.fabric.errors import errors_per_hour, past_episodes
-from detector.assess.fabric.indication import Indication
-from detector.assess.fabric.lanes import with_own_channels
-from detector.assess.fabric.light import NO_LIGHT_READ, light_into
-from detector.assess.fabric.optical import optical_indications
-from detector.assess.fabric.repairs import loss_since_repair_db, new_part_indications
-from detector.assess.fabric.suppressions import find_suppressions
+from detector.assess.analysis import FabricAnalysis, analyse_fabric
+from detector.assess.evidence.context import SIDES, Evidence, LinkContext
+from detector.assess.evidence.lanes import with_own_channels
+from detector.assess.evidence.last_connector import with_last_connectors_settled
+from detector.assess.evidence.light import NO_LIGHT_READ, light_into
+from detector.assess.evidence.suppressions import find_suppressions
+from detector.assess.indication import Indication
 from detector.assess.optics import judge_optics
+from detector.assess.rules.gaps import baseline_coverage, coverage_indications
+from detector.assess.rules.optical import optical_indications
+from detector.assess.rules.repairs import loss_since_repair_db, new_part_indications
+from detector.assess.symptoms.errors import errors_per_hour, past_episodes
 from detector.model.assessment import Assessment, Cause, Condition, FecMargin, State
 from detector.model.fabric_settings import FabricSettings
 from detector.model.links import Medium, Stage

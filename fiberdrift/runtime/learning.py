@@ -21,7 +21,7 @@ from baseline_store.samples.link_histories import (
     save_histories,
 )
 from baseline_store.samples.series import load_series
-from detector.assess.fabric.lanes import own_channels
+from detector.assess.evidence.lanes import own_channels
 from detector.drift.learn import HOURLY_FOR, learn_link
 from detector.drift.start import first_light, first_quality
 from detector.model.drift import LinkHistory

@@ -12,7 +12,7 @@ from baseline_store.samples.evidence import load_fabric_evidence
 from baseline_store.samples.twins import twins_of
 from baseline_store.status.assessments import save_assessments
 from baseline_store.traces.evidence import load_optical_evidence
-from detector.assess.fabric.context import Evidence
+from detector.assess.evidence.context import Evidence
 from detector.assess.link import assess, link_context
 from detector.assess.twins import pulls_a_module, with_twins
 from detector.model.elements import Element, ElementKind

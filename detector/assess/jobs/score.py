@@ -4,11 +4,11 @@ import math
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from detector.assess.fabric.analysis import FabricAnalysis
-from detector.assess.fabric.context import LinkContext
-from detector.assess.fabric.indication import Symptom
-from detector.assess.fabric.job_logs import job_lines
-from detector.assess.fabric.optical import lit_findings
+from detector.assess.analysis import FabricAnalysis
+from detector.assess.evidence.context import LinkContext
+from detector.assess.indication import Symptom
+from detector.assess.rules.optical import lit_findings
+from detector.assess.symptoms.job_logs import job_lines
 from detector.model.assessment import Condition
 from detector.model.findings import FindingKind, Severity
 from detector.model.port_health import Burst

@@ -5,13 +5,13 @@ from datetime import datetime, timedelta
 
 from msgspec.structs import replace
 
-from detector.assess.fabric.analysis import FabricAnalysis, analyse_fabric
-from detector.assess.fabric.context import LinkContext
-from detector.assess.fabric.diagnosis import diagnose
-from detector.assess.fabric.job_logs import job_lines, with_job_log
-from detector.assess.fabric.suppressions import SuppressionKind
+from detector.assess.analysis import FabricAnalysis, analyse_fabric
+from detector.assess.evidence.context import LinkContext
+from detector.assess.evidence.suppressions import SuppressionKind
 from detector.assess.jobs.score import DECISIVE, FailureSpan, score_link, unreported_drop
 from detector.assess.link import conclude
+from detector.assess.rules.diagnosis import diagnose
+from detector.assess.symptoms.job_logs import job_lines, with_job_log
 from detector.model.assessment import Assessment, Cause, Condition, Confidence, State
 from detector.model.explanation import MissingData, Suspect
 from detector.model.fabric_evidence import FabricEvidence

@@ -19,7 +19,7 @@ from baseline_store.samples.port_names import mapped_ports, match_unstored
 from baseline_store.samples.series import congested_links
 from baseline_store.status.assessments import assessments_by_id
 from baseline_store.traces.evidence import load_optical_evidence
-from detector.assess.fabric.context import Evidence
+from detector.assess.evidence.context import Evidence
 from detector.assess.jobs.logs import LOOK_BACK, failure_span, group_lines, other_cause, rules_out_links, span_around
 from detector.assess.jobs.score import DECISIVE, FailureSpan
 from detector.assess.jobs.suspects import is_marked, judge_suspect, missing_data, moments_to_judge, optics_until

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from alerts.render.findings import describe_finding, describe_trend, with_words
-from detector.assess.fabric.context import Evidence
+from detector.assess.evidence.context import Evidence
 from detector.assess.link import assess, link_context
 from detector.assess.optics import judge_optics
 from detector.model.fabric_settings import FabricSettings

@@ -4,10 +4,10 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime, timedelta
 
-from detector.assess.fabric.context import SIDES, LinkContext
-from detector.assess.fabric.indication import Symptom
-from detector.assess.fabric.raw_ber import read_lane_ber, worst_lanes
-from detector.assess.fabric.suppressions import unsuppressed
+from detector.assess.evidence.context import SIDES, LinkContext
+from detector.assess.evidence.suppressions import unsuppressed
+from detector.assess.indication import Symptom
+from detector.assess.symptoms.raw_ber import read_lane_ber, worst_lanes
 from detector.model.assessment import Condition, Episode
 from detector.model.fabric_evidence import PortEvidence
 from detector.model.links import Side

@@ -9,21 +9,21 @@ from datetime import datetime
 from msgspec import Struct
 from msgspec.structs import replace
 
-from detector.assess.fabric.audit import audit_indications, with_audited_cause
-from detector.assess.fabric.context import SIDES, LinkContext
-from detector.assess.fabric.cross_checks import trace_beside_light
-from detector.assess.fabric.diagnosis import diagnose, stopped_after_work
-from detector.assess.fabric.errors import find_drops, find_errors, flap_limits
-from detector.assess.fabric.falling_light import find_falling_light, unsettled_unit
-from detector.assess.fabric.indication import Indication, Symptom
-from detector.assess.fabric.job_logs import lone_lines, with_job_log
-from detector.assess.fabric.link_rate import find_reduced_rate
-from detector.assess.fabric.module_faults import find_module_fault, unplaced_fault
-from detector.assess.fabric.outages import find_outage, suppress_outage
-from detector.assess.fabric.raw_ber import find_ber_drift, read_lane_ber
-from detector.assess.fabric.repairs import work_outcomes
-from detector.assess.fabric.restarts import TOGETHER
-from detector.assess.fabric.suppressions import SuppressionKind
+from detector.assess.evidence.context import SIDES, LinkContext
+from detector.assess.evidence.last_connector import trace_beside_light
+from detector.assess.evidence.restarts import TOGETHER
+from detector.assess.evidence.suppressions import SuppressionKind
+from detector.assess.indication import Indication, Symptom
+from detector.assess.rules.audit import audit_indications, with_audited_cause
+from detector.assess.rules.diagnosis import diagnose, stopped_after_work
+from detector.assess.rules.repairs import work_outcomes
+from detector.assess.symptoms.errors import find_drops, find_errors, flap_limits
+from detector.assess.symptoms.falling_light import find_falling_light, unsettled_unit
+from detector.assess.symptoms.job_logs import lone_lines, with_job_log
+from detector.assess.symptoms.link_rate import find_reduced_rate
+from detector.assess.symptoms.module_faults import find_module_fault, unplaced_fault
+from detector.assess.symptoms.outages import find_outage, suppress_outage
+from detector.assess.symptoms.raw_ber import find_ber_drift, read_lane_ber
 from detector.model.assessment import HURT_TRAFFIC, Condition, State
 from detector.model.drift import Forecast
 from detector.model.reasons import Reason

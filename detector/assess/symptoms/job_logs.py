@@ -5,8 +5,8 @@ from datetime import datetime, timedelta
 
 from msgspec.structs import replace
 
-from detector.assess.fabric.context import LinkContext
-from detector.assess.fabric.indication import Indication, Symptom, hint
+from detector.assess.evidence.context import LinkContext
+from detector.assess.indication import Indication, Symptom, hint
 from detector.model.assessment import Cause, Condition
 from detector.model.links import Side
 from detector.model.reasons.symptoms import JobLogLine, SymptomReason

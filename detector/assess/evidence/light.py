@@ -5,9 +5,9 @@ from datetime import datetime, timedelta
 
 from msgspec import Struct
 
-from detector.assess.fabric import readings
-from detector.assess.fabric.context import LinkContext
-from detector.assess.fabric.readings import Reading, beyond_scatter, is_whole, lanes_past, lit_lanes
+from detector.assess.evidence import readings
+from detector.assess.evidence.context import LinkContext
+from detector.assess.evidence.readings import Reading, beyond_scatter, is_whole, lanes_past, lit_lanes
 from detector.model.drift import LIGHT_SIGNALS, Drift, LaneBaseline, Signal
 from detector.model.links import Side
 from detector.model.port_health import Levels

@@ -1,7 +1,7 @@
 """What traces and loss readings say about a link, without its counters and light levels."""
 
-from detector.assess.fabric.context import LinkContext
-from detector.assess.fabric.indication import Indication, hint
+from detector.assess.evidence.context import LinkContext
+from detector.assess.indication import Indication, hint
 from detector.assess.optics.observations import is_usable
 from detector.model.actions import Action, ActionKind
 from detector.model.assessment import Cause, Condition, Confidence, State

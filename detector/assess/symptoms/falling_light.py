@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from datetime import datetime
 from operator import itemgetter
 
-from detector.assess.fabric import readings
-from detector.assess.fabric.context import LinkContext
-from detector.assess.fabric.indication import Indication, Symptom
+from detector.assess.evidence import readings
+from detector.assess.evidence.context import LinkContext
+from detector.assess.indication import Indication, Symptom
 from detector.model.actions import Action, ActionKind
 from detector.model.assessment import Condition, State
 from detector.model.drift import Signal

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
 
-from detector.assess.fabric.context import LinkContext
+from detector.assess.evidence.context import LinkContext
 from detector.model.fabric_evidence import Neighbour, PortEvidence
 from detector.model.links import Side
 

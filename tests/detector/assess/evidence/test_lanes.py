@@ -3,7 +3,7 @@
 import pytest
 from msgspec.structs import replace
 
-from detector.assess.fabric.lanes import feeding_fibers, lanes_fed_by, optical_lanes
+from detector.assess.evidence.lanes import feeding_fibers, lanes_fed_by, optical_lanes
 from detector.model.fabric_settings import FabricSettings
 from detector.model.links import End, Link, Side
 from fiberdrift.services.plant.link_fields import Applications

@@ -14,8 +14,8 @@ from detector.model.links import Link, Medium, Side
 from detector.model.optics import OpticalEvidence, OpticalState
 
 if TYPE_CHECKING:
-    from detector.assess.fabric.light import Light
-    from detector.assess.fabric.suppressions import Suppression
+    from detector.assess.evidence.light import Light
+    from detector.assess.evidence.suppressions import Suppression
 
 SIDES = tuple(Side)
 """For loops that run for every link, since iterating an enum is slow."""

@@ -7,8 +7,8 @@ from enum import Enum, auto
 from msgspec import Struct
 from msgspec.structs import replace
 
-from detector.assess.fabric.context import SIDES, LinkContext
-from detector.assess.fabric.restarts import DROPS_A_RESTART, ONE_ROUND, TOGETHER, unlogged_restarts
+from detector.assess.evidence.context import SIDES, LinkContext
+from detector.assess.evidence.restarts import DROPS_A_RESTART, ONE_ROUND, TOGETHER, unlogged_restarts
 from detector.model.fabric_evidence import UP_KINDS
 from detector.model.links import Side
 from detector.model.port_health import Burst

@@ -5,9 +5,9 @@ from datetime import timedelta
 
 from msgspec.structs import replace
 
-from detector.assess.fabric.context import LinkContext
-from detector.assess.fabric.indication import Indication
-from detector.assess.fabric.lanes import feeding_fibers, lanes_fed_by
+from detector.assess.evidence.context import LinkContext
+from detector.assess.evidence.lanes import feeding_fibers, lanes_fed_by
+from detector.assess.indication import Indication
 from detector.assess.optics.proof import could_show_any_fault
 from detector.model.findings import Comparison, Defect, Diagnosis, Finding, FindingKind, Verdict
 from detector.model.links import Side

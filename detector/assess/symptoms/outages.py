@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
-from detector.assess.fabric.context import SIDES, LinkContext
-from detector.assess.fabric.indication import Indication, Symptom
-from detector.assess.fabric.restarts import ONE_ROUND
-from detector.assess.fabric.suppressions import SuppressionKind
+from detector.assess.evidence.context import SIDES, LinkContext
+from detector.assess.evidence.restarts import ONE_ROUND
+from detector.assess.evidence.suppressions import SuppressionKind
+from detector.assess.indication import Indication, Symptom
 from detector.model.actions import Action, ActionKind
 from detector.model.assessment import Cause, Condition, Confidence, State
 from detector.model.fabric_evidence import UP_KINDS

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from detector.assess.fabric.context import LinkContext
-from detector.assess.fabric.indication import Indication, Symptom, blame
-from detector.assess.fabric.restarts import TOGETHER
+from detector.assess.evidence.context import LinkContext
+from detector.assess.evidence.restarts import TOGETHER
+from detector.assess.indication import Indication, Symptom, blame
 from detector.model.actions import Action, ActionKind
 from detector.model.assessment import Condition, Confidence
 from detector.model.fabric_evidence import UP_KINDS

@@ -4,9 +4,9 @@ import re
 from datetime import datetime
 from functools import lru_cache
 
-from detector.assess.fabric.context import LinkContext
-from detector.assess.fabric.indication import Symptom
-from detector.assess.fabric.lanes import optical_lane_count
+from detector.assess.evidence.context import LinkContext
+from detector.assess.evidence.lanes import optical_lane_count
+from detector.assess.indication import Symptom
 from detector.model.assessment import Condition
 from detector.model.fabric_evidence import PortEvidence
 from detector.model.port_health import LinkRate

@@ -2,10 +2,10 @@
 
 from msgspec import Struct
 
-from detector.assess.fabric import readings
-from detector.assess.fabric.context import LinkContext
-from detector.assess.fabric.indication import Symptom
-from detector.assess.fabric.lanes import optical_lanes
+from detector.assess.evidence import readings
+from detector.assess.evidence.context import LinkContext
+from detector.assess.evidence.lanes import optical_lanes
+from detector.assess.indication import Symptom
 from detector.drift.signals import HARMLESS_BER
 from detector.drift.start import first_quality
 from detector.model.assessment import Condition

@@ -6,11 +6,11 @@ from operator import itemgetter
 from msgspec import Struct
 from msgspec.structs import replace
 
-from detector.assess.fabric import readings
-from detector.assess.fabric.context import LinkContext
-from detector.assess.fabric.diagnosis import clean_all_connectors
-from detector.assess.fabric.indication import Indication, blame
-from detector.assess.fabric.lanes import optical_lane_count
+from detector.assess.evidence import readings
+from detector.assess.evidence.context import LinkContext
+from detector.assess.evidence.lanes import optical_lane_count
+from detector.assess.indication import Indication, blame
+from detector.assess.rules.diagnosis import clean_all_connectors
 from detector.model.actions import Action, ActionKind
 from detector.model.assessment import Cause, Confidence
 from detector.model.links import Medium, Side

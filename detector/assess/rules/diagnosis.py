@@ -5,14 +5,14 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from detector.assess.fabric.context import LinkContext
-from detector.assess.fabric.indication import Indication, Symptom, blame
-from detector.assess.fabric.lanes import feeding_fibers
-from detector.assess.fabric.light import Light
-from detector.assess.fabric.module_faults import faulty_module_behind
-from detector.assess.fabric.optical import lit_findings, lit_loss_changes
-from detector.assess.fabric.readings import lanes_past
+from detector.assess.evidence.context import LinkContext
+from detector.assess.evidence.lanes import feeding_fibers
+from detector.assess.evidence.light import Light
+from detector.assess.evidence.readings import lanes_past
+from detector.assess.indication import Indication, Symptom, blame
 from detector.assess.optics.proof import could_show_any_fault
+from detector.assess.rules.optical import lit_findings, lit_loss_changes
+from detector.assess.symptoms.module_faults import faulty_module_behind
 from detector.model.actions import Action, ActionKind
 from detector.model.assessment import Cause, Condition, Confidence
 from detector.model.drift import LIGHT_SIGNALS, Signal

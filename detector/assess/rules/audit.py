@@ -9,11 +9,11 @@ from datetime import timedelta
 
 from msgspec.structs import replace
 
-from detector.assess.fabric.context import SIDES, LinkContext
-from detector.assess.fabric.diagnosis import cable_at_fault, clean_all_connectors
-from detector.assess.fabric.indication import Indication, Symptom, blame
-from detector.assess.fabric.levels import level_faults
-from detector.assess.fabric.link_rate import find_rate_under_plan
+from detector.assess.evidence.context import SIDES, LinkContext
+from detector.assess.indication import Indication, Symptom, blame
+from detector.assess.rules.diagnosis import cable_at_fault, clean_all_connectors
+from detector.assess.rules.levels import level_faults
+from detector.assess.symptoms.link_rate import find_rate_under_plan
 from detector.model.assessment import Cause, Condition, Confidence, State
 from detector.model.links import Side
 from detector.model.reasons import Reason

@@ -2,8 +2,8 @@
 
 from operator import attrgetter
 
-from detector.assess.fabric.context import SIDES, LinkContext
-from detector.assess.fabric.indication import Indication
+from detector.assess.evidence.context import SIDES, LinkContext
+from detector.assess.indication import Indication
 from detector.model.actions import Action, ActionKind
 from detector.model.assessment import Condition, State
 from detector.model.fabric_evidence import PortEvidence

@@ -5,9 +5,9 @@ from datetime import datetime, timedelta
 
 from msgspec.structs import replace
 
-from detector.assess.fabric.context import LinkContext
-from detector.assess.fabric.indication import Indication
-from detector.assess.fabric.lanes import feeding_fibers
+from detector.assess.evidence.context import LinkContext
+from detector.assess.evidence.lanes import feeding_fibers
+from detector.assess.indication import Indication
 from detector.assess.optics.visits import is_of_old_glass, last_replaced_at
 from detector.model.actions import Action, ActionKind
 from detector.model.assessment import Cause, Condition, Confidence, State

@@ -6,7 +6,7 @@ from datetime import datetime
 from msgspec import Struct
 from msgspec.structs import replace
 
-from detector.assess.fabric.context import SIDES
+from detector.assess.evidence.context import SIDES
 from detector.model.actions import Action
 from detector.model.assessment import HURT_TRAFFIC, Cause, Condition, Confidence, State
 from detector.model.links import Side

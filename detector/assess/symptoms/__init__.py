@@ -1,0 +1,1 @@
+"""A module for each kind of trouble that ports show. Each finds its `Symptom`, and `analysis` lists them."""
