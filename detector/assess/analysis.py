@@ -9,16 +9,16 @@ from datetime import datetime
 from msgspec import Struct
 from msgspec.structs import replace
 
-from detector.assess.evidence.context import SIDES, LinkContext
-from detector.assess.evidence.last_connector import trace_beside_light
+from detector.assess.evidence.context import SIDES, LinkContext, SuppressionKind
 from detector.assess.evidence.restarts import TOGETHER
-from detector.assess.evidence.suppressions import SuppressionKind
 from detector.assess.indication import Indication, Symptom
 from detector.assess.rules.audit import audit_indications, with_audited_cause
 from detector.assess.rules.diagnosis import diagnose, stopped_after_work
+from detector.assess.rules.gaps import unsettled_unit
+from detector.assess.rules.optical import trace_beside_light
 from detector.assess.rules.repairs import work_outcomes
 from detector.assess.symptoms.errors import find_drops, find_errors, flap_limits
-from detector.assess.symptoms.falling_light import find_falling_light, unsettled_unit
+from detector.assess.symptoms.falling_light import find_falling_light
 from detector.assess.symptoms.job_logs import lone_lines, with_job_log
 from detector.assess.symptoms.link_rate import find_reduced_rate
 from detector.assess.symptoms.module_faults import find_module_fault, unplaced_fault

@@ -1,1 +1,1 @@
-"""A link's evidence, and what is measured from it once for every rule: its lanes, its light, and what excuses a drop."""
+"""A link's evidence, and what is measured from it once for every rule: lanes, light, and what explains a drop."""

@@ -2,20 +2,18 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING
+from enum import Enum, auto
 
 from msgspec import Struct
 
 from detector.model.actions import Action, ActionKind
 from detector.model.assessment import Cause
+from detector.model.drift import Drift
 from detector.model.fabric_evidence import FabricEvidence, HistoryEvidence, LoggedEvent, PortEvidence, last_swap
 from detector.model.fabric_settings import FabricSettings
 from detector.model.links import Link, Medium, Side
-from detector.model.optics import OpticalEvidence, OpticalState
-
-if TYPE_CHECKING:
-    from detector.assess.evidence.light import Light
-    from detector.assess.evidence.suppressions import Suppression
+from detector.model.optics import LinkFinding, LossChange, OpticalEvidence, OpticalState
+from detector.ports.gauges import LIGHT_STEPS
 
 SIDES = tuple(Side)
 """For loops that run for every link, since iterating an enum is slow."""
@@ -26,6 +24,69 @@ class Evidence(Struct, frozen=True):
     optical: OpticalEvidence = OpticalEvidence()
     fabric: FabricEvidence = FabricEvidence()
     history: HistoryEvidence = HistoryEvidence()
+
+
+class Fall(Struct, frozen=True):
+    """How far each lane is under its baseline. Lanes count from 1."""
+
+    db: dict[int, float] = {}
+    lanes: tuple[int, ...] = ()
+    """Those that have fallen enough to report, suddenly or against their own scatter."""
+    since: datetime | None = None
+    drifts: tuple[Drift, ...] = ()
+    """What the lanes' history shows of it."""
+    is_unconfirmed: bool = False
+    """The last reading fell away from a learned baseline, and the next will tell whether it was a bad one."""
+
+    @property
+    def worst_db(self) -> float:
+        return max(self.db.values())
+
+    @property
+    def db_per_day(self) -> float | None:
+        return max((each.per_day for each in self.drifts if each.per_day), default=None)
+
+
+class Light(Struct, frozen=True):
+    """What reaches one receiver."""
+
+    loss: Fall = Fall()
+    """The fall in Rx, less the fall in far Tx where that is known."""
+    fade: Fall = Fall()
+    """The fall in far Tx."""
+    under_siblings: Fall = Fall()
+    """A new module has no baseline, so its lanes are held against each other."""
+    far_is_known: bool = False
+    """The far end has been read since Rx last moved."""
+    read_at: datetime | None = None
+    unit_is_assumed: bool = False
+    """The figures hold if the values of a source that states no unit are milliwatts."""
+    across_repair_db: dict[int, tuple[float, float]] = {}
+    """The loss before the last repair, and after it. A later fall is not the repair's doing."""
+    blind_db: float = LIGHT_STEPS.large_db
+    """A smaller loss may not show yet, or may be lost in the readings' steps or scatter."""
+
+
+class SuppressionKind(Enum):
+    MAINTENANCE = auto()
+    WORK = auto()
+    RESTART = auto()
+    TRAINING = auto()
+    """It explains a few errors at either end, and no drop."""
+
+
+class Suppression(Struct, frozen=True):
+    kind: SuppressionKind
+    start: datetime
+    end: datetime
+    side: Side | None = None
+    """The end that restarted."""
+    most_errors: int = 0
+    """How many a training explains."""
+
+    def covers(self, moment: datetime) -> bool:
+        """Whether it explains a link that went down then."""
+        return self.kind is not SuppressionKind.TRAINING and self.start <= moment <= self.end
 
 
 class LinkContext(Evidence, frozen=True, kw_only=True):
@@ -39,9 +100,9 @@ class LinkContext(Evidence, frozen=True, kw_only=True):
     has_light: bool
     has_events: bool
     """It has log lines, a maintenance window, errors or drops. Most links have neither these nor light levels."""
-    light: Mapping[Side, "Light"]
+    light: Mapping[Side, Light]
     """By receiver."""
-    suppressions: Sequence["Suppression"] = ()
+    suppressions: Sequence[Suppression] = ()
 
     @property
     def window(self) -> timedelta:
@@ -59,6 +120,14 @@ class LinkContext(Evidence, frozen=True, kw_only=True):
     def module_cause(self) -> Cause:
         """A copper cable's plug has no optics."""
         return Cause.NOT_OPTICAL if self.link.medium is Medium.COPPER else Cause.TRANSCEIVER
+
+    @property
+    def lit_findings(self) -> list[LinkFinding]:
+        return [each for each in self.optics.findings if any(map(self.link.may_light, each.fibers))]
+
+    @property
+    def lit_loss_changes(self) -> list[LossChange]:
+        return [each for each in self.optics.loss_changes if self.link.may_light(each.fiber)]
 
     @property
     def last_repair_at(self) -> datetime | None:

@@ -1,31 +1,23 @@
-"""Traces held against light levels: whether the two agree, and what the light says of a trace's last connector."""
+"""What the light says of a last connector that a trace could not measure."""
 
-from collections import defaultdict
 from datetime import timedelta
 
 from msgspec.structs import replace
 
 from detector.assess.evidence.context import LinkContext
-from detector.assess.evidence.lanes import feeding_fibers, lanes_fed_by
-from detector.assess.indication import Indication
-from detector.assess.optics.proof import could_show_any_fault
+from detector.assess.evidence.lanes import lanes_fed_by
+from detector.assess.optics.merge import HIDES_THE_REST_DB
 from detector.model.findings import Comparison, Defect, Diagnosis, Finding, FindingKind, Verdict
 from detector.model.links import Side
 from detector.model.optics import OpticalEvidence, Retest
 from detector.model.port_health import Levels
-from detector.model.reasons.notes import TraceBesideLight
 
-_HIDES_A_CORD_DB = 3.0
-"""The least loss that a trace takes for the fiber's end."""
 _MODULE_ERROR_DB = 3.0
 """A module's own power figures are good to this much."""
 _DR4_BUDGET_DB = 3.0
 """For a link with no known budget. It is not the largest, since light within it clears a connector of blame."""
 _READ_WITHIN = timedelta(days=1)
 """Light that first fell longer after the re-test says nothing of what the re-test met."""
-_WORTH_TELLING_DB = 0.5
-_AGREE_WITHIN_SHARE = 0.4
-"""An OTDR fills a multimode fiber differently from a module's laser, so the two never size a loss quite alike."""
 
 
 def with_last_connectors_settled(context: LinkContext) -> OpticalEvidence:
@@ -57,7 +49,7 @@ def _settled(context: LinkContext, retest: Retest, comparison: Comparison) -> Co
         verdict = Verdict.DRIFT if comparison.findings else Verdict.OK
         return replace(comparison, verdict=verdict, reason=None, unmeasured_end_m=None)
     fell_by_then = light.loss.since is not None and light.loss.since <= retest.at + _READ_WITHIN
-    if unexplained_db < _HIDES_A_CORD_DB or not light.far_is_known or not fell_by_then:
+    if unexplained_db < HIDES_THE_REST_DB or not light.far_is_known or not fell_by_then:
         return None
     diagnosis, at_m = Diagnosis(Defect.DARK_LAST_CONNECTOR), comparison.unmeasured_end_m
     dark = Finding(
@@ -78,34 +70,3 @@ def _arrives(context: LinkContext, receiver: Side, lanes: tuple[int, ...], trace
 
 def _of_lanes(levels: Levels, lanes: tuple[int, ...]) -> list[float]:
     return [dbm for lane, dbm in enumerate(levels, 1) if dbm is not None and (not lanes or lane in lanes)]
-
-
-def trace_beside_light(context: LinkContext) -> Indication:
-    """Compares the traced loss with the lost light, and tells of the fiber that disagrees or else has lost most."""
-    traced_db: defaultdict[int, float] = defaultdict(float)
-    retests = (each for each in context.optical.retests if each.current and could_show_any_fault(each))
-    traced_at = {each.strand.fiber: each.at for each in retests}
-    for finding in context.optics.findings:
-        for fiber in finding.fibers:
-            traced_db[fiber] += finding.loss_db
-            traced_at[fiber] = max(finding.last_seen, traced_at.get(fiber, finding.last_seen))
-    repaired_at, pairs, awaits = context.last_repair_at, [], False
-    for side, light in context.light.items():
-        for lane, light_db in light.loss.db.items():
-            fiber, *others = feeding_fibers(context.link, side, context.settings, [lane])
-            if others or not (at := traced_at.get(fiber)) or (repaired_at and at < repaired_at):
-                continue
-            # A trace from before the light fell is of another state of the fiber.
-            if lane in light.loss.lanes and light.loss.since and light.loss.since > at:
-                continue
-            larger_db = max(trace_db := traced_db[fiber], light_db)
-            agree = abs(trace_db - light_db) <= max(_WORTH_TELLING_DB, _AGREE_WITHIN_SHARE * larger_db)
-            if larger_db < _WORTH_TELLING_DB or (not agree and light_db < trace_db <= light.blind_db):
-                continue
-            # Connectors are cleaned for a re-test, so only light that was read after it is of the same glass.
-            if light.read_at and light.read_at >= at:
-                pairs.append(TraceBesideLight(fiber, context.device(side), lane, round(trace_db, 2), light_db, agree))
-            else:
-                awaits = True
-    best = max(pairs, key=lambda each: (not each.agree, max(each.traced_db, each.light_db)), default=None)
-    return Indication(reason=best, awaits_samples=awaits)

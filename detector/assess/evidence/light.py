@@ -1,61 +1,20 @@
 """In-service loss: the change in far Tx minus near Rx, since a module's own figures are good only to ±3 dB."""
 
 from collections.abc import Iterable, Mapping
-from datetime import datetime, timedelta
-
-from msgspec import Struct
+from datetime import timedelta
 
 from detector.assess.evidence import readings
-from detector.assess.evidence.context import LinkContext
+from detector.assess.evidence.context import Fall, Light, LinkContext
 from detector.assess.evidence.readings import Reading, beyond_scatter, is_whole, lanes_past, lit_lanes
 from detector.model.drift import LIGHT_SIGNALS, Drift, LaneBaseline, Signal
 from detector.model.links import Side
 from detector.model.port_health import Levels
 from detector.ports.gauges import LIGHT_STEPS, is_dark
 
+WORTH_TELLING_DB = 0.5
+"""A smaller loss is not set beside a trace, or told of after a repair."""
 _SAME_ROUND = timedelta(seconds=60)
 _LEAST_SIBLINGS = 3
-
-
-class Fall(Struct, frozen=True):
-    """How far each lane is under its baseline. Lanes count from 1."""
-
-    db: dict[int, float] = {}
-    lanes: tuple[int, ...] = ()
-    """Those that have fallen enough to report, suddenly or against their own scatter."""
-    since: datetime | None = None
-    drifts: tuple[Drift, ...] = ()
-    """What the lanes' history shows of it."""
-    is_unconfirmed: bool = False
-    """The last reading fell away from a learned baseline, and the next will tell whether it was a bad one."""
-
-    @property
-    def worst_db(self) -> float:
-        return max(self.db.values())
-
-    @property
-    def db_per_day(self) -> float | None:
-        return max((each.per_day for each in self.drifts if each.per_day), default=None)
-
-
-class Light(Struct, frozen=True):
-    """What reaches one receiver."""
-
-    loss: Fall = Fall()
-    """The fall in Rx, less the fall in far Tx where that is known."""
-    fade: Fall = Fall()
-    """The fall in far Tx."""
-    under_siblings: Fall = Fall()
-    """A new module has no baseline, so its lanes are held against each other."""
-    far_is_known: bool = False
-    """The far end has been read since Rx last moved."""
-    read_at: datetime | None = None
-    unit_is_assumed: bool = False
-    """The figures hold if the values of a source that states no unit are milliwatts."""
-    across_repair_db: dict[int, tuple[float, float]] = {}
-    """The loss before the last repair, and after it. A later fall is not the repair's doing."""
-    blind_db: float = LIGHT_STEPS.large_db
-    """A smaller loss may not show yet, or may be lost in the readings' steps or scatter."""
 
 
 NO_LIGHT_READ = Light()

@@ -2,15 +2,12 @@
 
 from collections.abc import Collection, Sequence
 from datetime import datetime, timedelta
-from enum import Enum, auto
 
-from msgspec import Struct
 from msgspec.structs import replace
 
-from detector.assess.evidence.context import SIDES, LinkContext
+from detector.assess.evidence.context import SIDES, LinkContext, Suppression, SuppressionKind
 from detector.assess.evidence.restarts import DROPS_A_RESTART, ONE_ROUND, TOGETHER, unlogged_restarts
 from detector.model.fabric_evidence import UP_KINDS
-from detector.model.links import Side
 from detector.model.port_health import Burst
 from detector.ports.bursts import ERRORS_A_RESTART, ERRORS_A_TRAINING
 
@@ -20,28 +17,6 @@ _DRIVERS_LOAD = timedelta(minutes=5)
 _DROPS_A_VISIT = 2
 _A_MOMENT = timedelta(seconds=1)
 """An interval between polls that only touches a training holds none of its errors."""
-
-
-class SuppressionKind(Enum):
-    MAINTENANCE = auto()
-    WORK = auto()
-    RESTART = auto()
-    TRAINING = auto()
-    """It explains a few errors at either end, and no drop."""
-
-
-class Suppression(Struct, frozen=True):
-    kind: SuppressionKind
-    start: datetime
-    end: datetime
-    side: Side | None = None
-    """The end that restarted."""
-    most_errors: int = 0
-    """How many a training explains."""
-
-    def covers(self, moment: datetime) -> bool:
-        """Whether it explains a link that went down then."""
-        return self.kind is not SuppressionKind.TRAINING and self.start <= moment <= self.end
 
 
 def find_suppressions(context: LinkContext) -> list[Suppression]:

@@ -7,7 +7,6 @@ from datetime import datetime, timedelta
 from detector.assess.analysis import FabricAnalysis
 from detector.assess.evidence.context import LinkContext
 from detector.assess.indication import Symptom
-from detector.assess.rules.optical import lit_findings
 from detector.assess.symptoms.job_logs import job_lines
 from detector.model.assessment import Condition
 from detector.model.findings import FindingKind, Severity
@@ -74,7 +73,7 @@ def score_link(context: LinkContext, analysis: FabricAnalysis, span: FailureSpan
     points = sorted((_symptom_points(context, each, span) for each in symptoms.values()), reverse=True)
     score = sum(points[:1]) + sum(points[1:]) / 4
     lines = [each for each in job_lines(context) if span.could_stop_job(each.at) and not context.is_suppressed(each.at)]
-    findings = lit_findings(context)
+    findings = context.lit_findings
     is_blind = not any(port.health.has_counters and port.seen_at >= span.at for port in context.fabric.ports)
     if any(each.port and each.is_port_error for each in lines):
         score += _PORT_ERROR

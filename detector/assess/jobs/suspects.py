@@ -6,8 +6,7 @@ from datetime import datetime, timedelta
 from msgspec.structs import replace
 
 from detector.assess.analysis import FabricAnalysis, analyse_fabric
-from detector.assess.evidence.context import LinkContext
-from detector.assess.evidence.suppressions import SuppressionKind
+from detector.assess.evidence.context import LinkContext, SuppressionKind
 from detector.assess.jobs.score import DECISIVE, FailureSpan, score_link, unreported_drop
 from detector.assess.link import conclude
 from detector.assess.rules.diagnosis import diagnose

@@ -10,8 +10,7 @@ from msgspec.structs import replace
 
 from detector.assess.optics import trends
 from detector.assess.optics.observations import TraceObservation
-from detector.assess.optics.place_history import PlaceHistory, is_worse
-from detector.assess.optics.places import ObservedPlace
+from detector.assess.optics.places import ObservedPlace, PlaceHistory, is_worse
 from detector.assess.optics.visits import REPLACEMENTS, WORK_ON_GLASS, repair_times
 from detector.assess.optics.wavelengths import tell_bend_from_splice
 from detector.model.findings import Finding

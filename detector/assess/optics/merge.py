@@ -16,13 +16,13 @@ from detector.model.optics import LinkFinding
 from detector.model.places import SAME_PLACE_ON_MAP_M, tolerance_m
 from detector.model.settings import DetectorSettings
 
-_HIDES_THE_REST_DB = 3.0
+HIDES_THE_REST_DB = 3.0
 """A loss of this size can look like the end of the fiber in a trace."""
 
 
 def without_measured_breaks(places: Sequence[Sequence[FiberFinding]]) -> list[list[FiberFinding]]:
     """Drops a break where another trace of the same visit measured a large loss there, since light still passes."""
-    large = [found for place in places for found in place if found.finding.loss_db >= _HIDES_THE_REST_DB]
+    large = [found for place in places for found in place if found.finding.loss_db >= HIDES_THE_REST_DB]
 
     def is_measured(found: FiberFinding) -> bool:
         return found.finding.passes_light and any(

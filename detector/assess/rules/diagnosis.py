@@ -5,13 +5,11 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from detector.assess.evidence.context import LinkContext
+from detector.assess.evidence.context import Light, LinkContext
 from detector.assess.evidence.lanes import feeding_fibers
-from detector.assess.evidence.light import Light
 from detector.assess.evidence.readings import lanes_past
 from detector.assess.indication import Indication, Symptom, blame
 from detector.assess.optics.proof import could_show_any_fault
-from detector.assess.rules.optical import lit_findings, lit_loss_changes
 from detector.assess.symptoms.module_faults import faulty_module_behind
 from detector.model.actions import Action, ActionKind
 from detector.model.assessment import Cause, Condition, Confidence
@@ -142,7 +140,7 @@ def _failing_laser(context: LinkContext, symptom: Symptom) -> Indication | None:
 
 def _traced_fault(context: LinkContext, symptom: Symptom) -> Indication | None:
     fibers = set(_fibers_behind(context, symptom))
-    findings = [each for each in lit_findings(context) if not symptom.receiver or fibers & set(each.fibers)]
+    findings = [each for each in context.lit_findings if not symptom.receiver or fibers & set(each.fibers)]
     is_fresh = any(each.last_seen >= symptom.since - _RECENT for each in findings)
     if not is_fresh and symptom.condition in (Condition.PORT_DOWN, Condition.FLAPPING, Condition.REDUCED_RATE):
         findings = [each for each in findings if each.kind is FindingKind.BREAK]
@@ -153,7 +151,7 @@ def _traced_fault(context: LinkContext, symptom: Symptom) -> Indication | None:
         why = None if is_fresh else OldFinding(findings[0].last_seen)
         repair = Action(ActionKind.REPAIR_FINDING, finding=findings[0])
         return blame(Cause.FIBER, confidence, repair, why, needs_retest=not is_fresh)
-    if changed := tuple(each.fiber for each in lit_loss_changes(context) if each.fiber in fibers):
+    if changed := tuple(each.fiber for each in context.lit_loss_changes if each.fiber in fibers):
         clean = clean_all_connectors(context, symptom.near_end)
         return blame(Cause.FIBER, Confidence.MEDIUM, clean, NoFreshTrace(changed), needs_retest=True)
     return None
@@ -239,6 +237,6 @@ def clean_all_connectors(context: LinkContext, near: Side) -> Action:
     """With no trace to place the fault, every connector is cleaned, starting at the receiver that has the symptom."""
     landmarks = sorted(context.link.landmarks, key=lambda each: each.distance_m)
     in_order = tuple(landmarks if near is Side.A else reversed(landmarks))
-    serious = (each for each in lit_findings(context) if each.severity is not Severity.WATCH and not each.is_waived)
+    serious = (each for each in context.lit_findings if each.severity is not Severity.WATCH and not each.is_waived)
     clean = context.unplug(ActionKind.CLEAN_ALL_CONNECTORS, near)
     return replace(clean, landmarks=in_order, finding=next(serious, None))

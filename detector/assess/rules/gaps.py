@@ -1,7 +1,8 @@
 """Gaps in a link's evidence. Most of them keep it from being called healthy."""
 
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 
+from detector.assess.evidence import readings
 from detector.assess.evidence.context import SIDES, LinkContext
 from detector.assess.indication import Indication
 from detector.model.actions import Action, ActionKind
@@ -15,11 +16,13 @@ from detector.model.reasons.gaps import (
     NoCounters,
     PollsRefused,
     PortSilent,
+    PowerUnitUnknown,
     RetestAwaitsBaseline,
     UndatedErrors,
 )
+from detector.model.samples import PowerUnit
 from detector.model.unused_polls import PollProblem
-from detector.ports.gauges import is_dark
+from detector.ports.gauges import falls_db, is_dark
 
 
 def baseline_coverage(context: LinkContext) -> list[Indication]:
@@ -105,3 +108,16 @@ def _at_end(context: LinkContext, side: Side, ports: list[PortEvidence]) -> list
     if not stuck and all(undated := [port.undated_errors for port in ports]):
         gaps.append(Indication(reason=UndatedErrors(name, max(undated)), awaits_samples=bool(live)))
     return gaps
+
+
+def unsettled_unit(context: LinkContext) -> list[Indication]:
+    """A fall that depends on whether a source's values are milliwatts or dBm."""
+    for port in (each for each in context.fabric.ports if each.health.power_unit is PowerUnit.ASSUMED_MW):
+        for reading in filter(None, (readings.newest([port], port.side, way) for way in readings.WAYS)):
+            falls = falls_db(reading.first_levels, reading.gauge.levels)
+            lane, if_mw_db = max(falls.items(), key=itemgetter(1), default=(0, 0.0))
+            if if_mw_db >= context.settings.light_loss_db:
+                device, if_dbm_db = context.device(port.side), reading.falls_if_dbm(reading.first_levels)[lane]
+                reason = PowerUnitUnknown(port.source, device, reading.way, lane, if_mw_db, if_dbm_db)
+                return [Indication(State.UNKNOWN, reason, Action(ActionKind.READ_POWER_UNIT, context.port(port.side)))]
+    return []

@@ -1,22 +1,22 @@
-"""What traces and loss readings say about a link, without its counters and light levels."""
+"""What traces and loss readings say about a link, and whether its light agrees."""
+
+from collections import defaultdict
 
 from detector.assess.evidence.context import LinkContext
+from detector.assess.evidence.lanes import feeding_fibers
+from detector.assess.evidence.light import WORTH_TELLING_DB
 from detector.assess.indication import Indication, hint
 from detector.assess.optics.observations import is_usable
+from detector.assess.optics.proof import could_show_any_fault
 from detector.model.actions import Action, ActionKind
 from detector.model.assessment import Cause, Condition, Confidence, State
 from detector.model.findings import FindingKind, Severity
-from detector.model.optics import NOTHING_MEASURED, LinkFinding, LossChange
+from detector.model.optics import NOTHING_MEASURED
 from detector.model.reasons.gaps import NoReceiveCord, UnusableRetest
-from detector.model.reasons.notes import BaselineWaived, ChangeOnUnlitFibers
+from detector.model.reasons.notes import BaselineWaived, ChangeOnUnlitFibers, TraceBesideLight
 
-
-def lit_findings(context: LinkContext) -> list[LinkFinding]:
-    return [each for each in context.optics.findings if any(map(context.link.may_light, each.fibers))]
-
-
-def lit_loss_changes(context: LinkContext) -> list[LossChange]:
-    return [each for each in context.optics.loss_changes if context.link.may_light(each.fiber)]
+_AGREE_WITHIN_SHARE = 0.4
+"""An OTDR fills a multimode fiber differently from a module's laser, so the two never size a loss quite alike."""
 
 
 def optical_indications(context: LinkContext) -> list[Indication]:
@@ -26,7 +26,7 @@ def optical_indications(context: LinkContext) -> list[Indication]:
 
 
 def _drift(context: LinkContext) -> Indication | None:
-    findings, changes = lit_findings(context), lit_loss_changes(context)
+    findings, changes = context.lit_findings, context.lit_loss_changes
     if not findings and not changes:
         return None
     if not changes and all(each.is_waived for each in findings):
@@ -56,7 +56,7 @@ def _drift(context: LinkContext) -> Indication | None:
 
 
 def _unlit_drift(context: LinkContext) -> Indication | None:
-    lit = lit_findings(context)
+    lit = context.lit_findings
     unlit = [each for each in context.optics.findings if each not in lit]
     fibers = {fiber for each in unlit for fiber in each.fibers}
     fibers |= {each.fiber for each in context.optics.loss_changes if not context.link.may_light(each.fiber)}
@@ -81,3 +81,34 @@ def _unmeasured_end(context: LinkContext) -> Indication | None:
     unmeasured = (each for each in last if is_usable(each) and each.comparison and each.comparison.unmeasured_end_m)
     fibers = tuple(sorted(filter(context.link.may_light, {each.strand.fiber for each in unmeasured})))
     return Indication(reason=NoReceiveCord(fibers), awaits_samples=True) if fibers else None
+
+
+def trace_beside_light(context: LinkContext) -> Indication:
+    """Compares the traced loss with the lost light, and tells of the fiber that disagrees or else has lost most."""
+    traced_db: defaultdict[int, float] = defaultdict(float)
+    retests = (each for each in context.optical.retests if each.current and could_show_any_fault(each))
+    traced_at = {each.strand.fiber: each.at for each in retests}
+    for finding in context.optics.findings:
+        for fiber in finding.fibers:
+            traced_db[fiber] += finding.loss_db
+            traced_at[fiber] = max(finding.last_seen, traced_at.get(fiber, finding.last_seen))
+    repaired_at, pairs, awaits = context.last_repair_at, [], False
+    for side, light in context.light.items():
+        for lane, light_db in light.loss.db.items():
+            fiber, *others = feeding_fibers(context.link, side, context.settings, [lane])
+            if others or not (at := traced_at.get(fiber)) or (repaired_at and at < repaired_at):
+                continue
+            # A trace from before the light fell is of another state of the fiber.
+            if lane in light.loss.lanes and light.loss.since and light.loss.since > at:
+                continue
+            larger_db = max(trace_db := traced_db[fiber], light_db)
+            agree = abs(trace_db - light_db) <= max(WORTH_TELLING_DB, _AGREE_WITHIN_SHARE * larger_db)
+            if larger_db < WORTH_TELLING_DB or (not agree and light_db < trace_db <= light.blind_db):
+                continue
+            # Connectors are cleaned for a re-test, so only light that was read after it is of the same glass.
+            if light.read_at and light.read_at >= at:
+                pairs.append(TraceBesideLight(fiber, context.device(side), lane, round(trace_db, 2), light_db, agree))
+            else:
+                awaits = True
+    best = max(pairs, key=lambda each: (not each.agree, max(each.traced_db, each.light_db)), default=None)
+    return Indication(reason=best, awaits_samples=awaits)

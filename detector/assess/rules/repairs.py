@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from detector.assess.evidence.context import LinkContext
 from detector.assess.evidence.lanes import feeding_fibers
+from detector.assess.evidence.light import WORTH_TELLING_DB
 from detector.assess.indication import Indication
 from detector.assess.optics.visits import is_of_old_glass, last_replaced_at
 from detector.model.actions import Action, ActionKind
@@ -20,7 +21,6 @@ from detector.model.reasons.notes import AfterWork, NewGlass
 from detector.model.repair_proof import unproved_by_light
 
 _SHOWN_FOR = timedelta(days=7)
-_WORTH_TELLING_DB = 0.5
 
 
 def work_outcomes(context: LinkContext) -> Iterator[Indication]:
@@ -42,7 +42,7 @@ def _repair_effect(context: LinkContext) -> WorkEffect | None:
         for side, light in context.light.items()
         if light.read_at and light.read_at > at
         for lane, (before_db, after_db) in light.across_repair_db.items()
-        if before_db >= _WORTH_TELLING_DB
+        if before_db >= WORTH_TELLING_DB
     ]
     worst = max(levels, key=lambda each: (max(each.after, within_db), each.before), default=None)
     return WorkEffect(at, worst, worked=worst.after <= within_db) if worst else None

@@ -2,19 +2,13 @@
 
 from collections.abc import Iterator
 from datetime import datetime
-from operator import itemgetter
 
-from detector.assess.evidence import readings
 from detector.assess.evidence.context import LinkContext
-from detector.assess.indication import Indication, Symptom
-from detector.model.actions import Action, ActionKind
-from detector.model.assessment import Condition, State
+from detector.assess.indication import Symptom
+from detector.model.assessment import Condition
 from detector.model.drift import Signal
 from detector.model.links import Side
-from detector.model.reasons.gaps import PowerUnitUnknown
 from detector.model.reasons.symptoms import BiasRise, FarTx, LaneUnderSiblings, RxPowerFall, SymptomReason, TxPowerFall
-from detector.model.samples import PowerUnit
-from detector.ports.gauges import falls_db
 
 
 def find_falling_light(context: LinkContext, side: Side) -> Iterator[Symptom]:
@@ -38,16 +32,3 @@ def find_falling_light(context: LinkContext, side: Side) -> Iterator[Symptom]:
         yield symptom(lanes, since, rx)
     elif (lanes := gaps.lanes) and (since := loss.since):
         yield symptom(lanes, since, LaneUnderSiblings(context.device(side), lanes, gaps.worst_db))
-
-
-def unsettled_unit(context: LinkContext) -> list[Indication]:
-    """A fall that depends on whether a source's values are milliwatts or dBm."""
-    for port in (each for each in context.fabric.ports if each.health.power_unit is PowerUnit.ASSUMED_MW):
-        for reading in filter(None, (readings.newest([port], port.side, way) for way in readings.WAYS)):
-            falls = falls_db(reading.first_levels, reading.gauge.levels)
-            lane, if_mw_db = max(falls.items(), key=itemgetter(1), default=(0, 0.0))
-            if if_mw_db >= context.settings.light_loss_db:
-                device, if_dbm_db = context.device(port.side), reading.falls_if_dbm(reading.first_levels)[lane]
-                reason = PowerUnitUnknown(port.source, device, reading.way, lane, if_mw_db, if_dbm_db)
-                return [Indication(State.UNKNOWN, reason, Action(ActionKind.READ_POWER_UNIT, context.port(port.side)))]
-    return []
