@@ -11,7 +11,7 @@ from baseline_store.campaigns.links import BaselineFile, baseline_files
 from baseline_store.db.bulk import chunked
 from baseline_store.plant.links import name_key
 from baseline_store.traces.files import load_files
-from detector.model.assessment import Condition
+from detector.model.assessment import HURT_TRAFFIC, Condition
 from detector.model.campaign_reasons import CampaignReason, Why
 from detector.model.campaigns import RowState
 from detector.model.errors import InputError
@@ -23,7 +23,8 @@ from fiberdrift.services.campaigns.reporting.summaries import CampaignSummary, o
 from ingest.formats.sor.names import trace_file_name
 from ingest.formats.sor.reader import read_sor
 
-_TO_REWORK = frozenset({Condition.BREAK, Condition.OVER_BUDGET, Condition.DRIFT, Condition.REFLECTION})
+_TO_REWORK = HURT_TRAFFIC | {Condition.BREAK, Condition.OVER_BUDGET, Condition.DRIFT, Condition.REFLECTION}
+"""A port that is down is left out, since its link may still be unplugged."""
 _FILES_AT_ONCE = 200
 
 
@@ -82,7 +83,7 @@ class WorkList(Struct, frozen=True, kw_only=True):
     hosts_not_tested: tuple[str, ...]
     """Still listed as drained, with nothing left to do, but with a link that was skipped or left out."""
     hosts_to_rework: tuple[str, ...]
-    """Still listed as drained, and tested, but with a link that is broken, has drifted or has a new reflection."""
+    """Still listed as drained, and tested, but with a link that shows a fault or would still harm a job."""
     held_because: tuple[str, ...]
 
 

@@ -171,6 +171,22 @@ def test_a_host_with_a_fault_is_not_free_to_go_back_to_work(hall, damaged):
     ]
 
 
+def test_a_clean_trace_does_not_free_a_host_whose_link_still_errs(hall):
+    names = ("h1.1-0", "h1.1-1", "h1.2-0", "h1.2-1")
+    hall.baseline(*names)
+    start_campaign(hall.monitor, CampaignScope(racks=("R1",)))
+    drain_hosts(hall.monitor, 1, ["gpu-1-1", "gpu-1-2"])
+    for name in names:
+        hall.trace(name)
+    for count in range(6):
+        hall.clock.advance(minutes=2)
+        hall.poll("h1.1-0", errors=500 * count)
+        hall.poll("h1.2-0", up=count < 3)
+    hall.wait()
+    work = work_list(hall.monitor, 1)
+    assert (work.hosts_to_rework, work.hosts_tested) == (("gpu-1-1",), ("gpu-1-2",))
+
+
 def test_a_replacement_explains_only_its_own_part_and_only_later_traces(hall):
     start_campaign(hall.monitor, TWO)
     hall.trace("u1-1", OTHER_ROUTE)
