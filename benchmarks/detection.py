@@ -112,7 +112,7 @@ def judged(trial: Trial, pair: LabelledPair, result: Comparison) -> Outcome:
         len(result.findings) - len(own),
         min((off_m(finding, change) for finding in own if change), default=None),
         loss_error_db,
-        f"{result.reason or found}, truth {change}",
+        f"{result.doubt or found}, truth {change}",
         (trial.loss_db or 0.0) + pair.route.loss_db(pair.baseline.wavelength_nm) < pair.dynamic_range_db,
         not np.allclose(lengths_m, lengths_m[::-1], atol=0.9),
         place_of(change, pair.route.length_m),

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from datetime import UTC
 
 from alerts.render.findings import describe_budget
+from alerts.render.remarks import describe_remark
 from detector.model.assessment import Condition
 from detector.model.campaign_reasons import CampaignReason, Why
 from detector.model.campaigns import Campaign, CampaignScope, Sensor
@@ -96,7 +97,8 @@ def describe_reason(reason: CampaignReason | None, scope: CampaignScope | None =
             advice = "check the OTDR's clock and the otdr_timezone setting"
             return f"the trace that came is dated {describe_time(reason.at, UTC)}, before the opening: {advice}"
         case Why.UNUSABLE_TRACES:
-            alike = grouped((f"{verdict.replace('_', ' ')}: {why}", fiber) for fiber, verdict, why in reason.unusable)
+            told = ((fiber, verdict.replace("_", " "), describe_remark(why)) for fiber, verdict, why in reason.unusable)
+            alike = grouped((f"{verdict}: {why}", fiber) for fiber, verdict, why in told)
             advice = " The replacement on record is dated after this trace, so shoot it again."
             said = " ".join(f"{describe_fibers(fibers)} {why.rstrip('.')}." for why, fibers in alike.items())
             return said + advice * reason.is_replaced_since

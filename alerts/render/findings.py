@@ -7,9 +7,11 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
-from alerts.render.limit_checks import describe_check, describe_grade
+from alerts.render.limit_checks import describe_check
 from alerts.render.plant import describe_element
+from alerts.render.remarks import describe_doubt, describe_notes
 from detector.model.elements import ElementKind
+from detector.model.events import EventTable
 from detector.model.findings import Comparison, Defect, Finding, FindingKind
 from detector.model.formatting import describe_distance, describe_fibers
 from detector.model.links import Side
@@ -69,7 +71,7 @@ _CAUSES_AND_REMEDIES = {
     Defect.MENDED_SECTION: ("Strain on a section relieved", ""),
 }
 _REMEDIES_OVER_LIMIT = {FindingKind.CONNECTOR: "Inspect and clean it", FindingKind.SECTION: _RELIEVE_SECTION}
-_NEEDS_WORDS = re.compile(rb'"diagnosis":|"(?:new_glass|failed_check)":\{')
+_NEEDS_WORDS = re.compile(rb'"(?:diagnosis|new_glass|about)":[^n]')
 _WITH_TEMPERATURE = "the loss comes and goes with temperature"
 
 
@@ -211,29 +213,17 @@ def _of_one_trace(finding: Finding) -> tuple[str, str]:
     return cause, remedy
 
 
-def describe_doubt(comparison: Comparison) -> str | None:
-    """Why the verdict is `inconclusive` or `wrong_fiber`."""
-    return describe_check(comparison.failed_check) if comparison.failed_check else comparison.reason
-
-
-def describe_notes(comparison: Comparison) -> tuple[str, ...]:
-    if not (new := comparison.new_glass):
-        return comparison.notes
-    kept = ("Only the glass that was not replaced was compared.",) * new.is_partly_compared
-    return (
-        *comparison.notes,
-        *kept,
-        f"It shows new glass. Against the {new.profile} limits, {describe_grade(new.worst)}.",
-    )
-
-
 def with_words(record: Any) -> Any:
-    """A record as programs read it: each finding anywhere in it has its `cause` and `repair` filled in."""
+    """A record as programs read it: wherever it has a `cause`, `repair`, `reason` or `notes`, that is filled in."""
     if isinstance(record, Finding):
         cause, remedy = describe_diagnosis(record)
         return replace(record, cause=cause, repair=remedy)
+    if isinstance(record, EventTable):
+        return replace(record, notes=describe_notes(record))
     if isinstance(record, Comparison):
-        record = replace(record, reason=describe_doubt(record), notes=describe_notes(record))
+        findings, improvements = (tuple(map(with_words, each)) for each in (record.findings, record.improvements))
+        record = replace(record, findings=findings, improvements=improvements)
+        return replace(record, reason=describe_doubt(record), notes=describe_notes(record))
     # Most records hold no finding, and encoding one shows that far sooner than walking it does.
     if not _NEEDS_WORDS.search(msgspec.json.encode(record)):
         return record

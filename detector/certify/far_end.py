@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from detector.model.events import Event, EventKind, EventTable
 from detector.model.findings import Comparison, Defect, Diagnosis, Finding, FindingKind, OverLimit, Severity, Verdict
 from detector.model.links import Direction
+from detector.model.remarks import About, remark
 from detector.model.segments import CableRange, joints_m, kept_cables
 from detector.otdr import LONGEST_PATCH_CORD_M, WEAKEST_FLAT_END_DB, proves_open_end
 
@@ -52,8 +53,8 @@ def doubt_far_end(
     if should_be_flat and _ends_dull(new):
         return cut_short(new.length_m)
     if is_shorter and (old.has_receive_cord or not may_differ or new.length_m < _last_joint_m(old) + SAME_LENGTH_M):
-        reason = f"The re-test ends at {new.length_m:,.1f} m, where a break may be. Test again with a receive cord."
-        return Comparison(verdict=Verdict.INCONCLUSIVE, reason=reason, length_m=old.length_m)
+        doubt = remark(About.MAY_END_IN_A_BREAK, new.length_m)
+        return Comparison(verdict=Verdict.INCONCLUSIVE, doubt=doubt, length_m=old.length_m)
     return None
 
 

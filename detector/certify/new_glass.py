@@ -21,6 +21,7 @@ from detector.model.findings import Comparison, Finding, NewGlassResult, Verdict
 from detector.model.grading import grade
 from detector.model.links import Direction, Link
 from detector.model.places import SAME_PLACE_M
+from detector.model.remarks import About, remark
 from detector.model.segments import CableRange, KeptCables, SpanM, connectors_m, joints_m, kept_cables
 from detector.model.settings import DetectorSettings
 from detector.model.trace import Trace
@@ -139,7 +140,7 @@ class NewGlassRetest:
             )
             if result.verdict is Verdict.INCONCLUSIVE and result.trunk_m and _is_short(result.trunk_m):
                 # A short cable may lie wholly in its connectors' dead zones, which says nothing against the rest.
-                result = replace(result, verdict=Verdict.OK, reason=None, detectable_db=None, blind_m=(result.trunk_m,))
+                result = replace(result, verdict=Verdict.OK, doubt=None, detectable_db=None, blind_m=(result.trunk_m,))
             if not result.trunk_m or result.verdict is Verdict.INCONCLUSIVE:
                 return result, []
             results.append(result)
@@ -169,8 +170,8 @@ class NewGlassRetest:
             return kept
         table = self._table
         if not table.length_m and not kept.findings:
-            reason = " ".join(table.notes) or "The re-test shows no end."
-            return Comparison(verdict=Verdict.INCONCLUSIVE, reason=reason)
+            doubt = table.remarks[-1] if table.remarks else remark(About.SHOWS_NO_END)
+            return Comparison(verdict=Verdict.INCONCLUSIVE, doubt=doubt)
         surveyed = SurveyedTrace.alone(table, self.direction, self.retest.trace.wavelength_nm)
         problems = judge_trace(surveyed, link, self.rules)
         total_db, left_db = table.total_loss_db, budget_left_db(link, table)

@@ -17,6 +17,7 @@ from detector.model.limit_checks import CheckKind, Grade, LimitCheck, SectionLos
 from detector.model.limits import Quantity
 from detector.model.links import Direction, Link
 from detector.model.places import SAME_PLACE_M
+from detector.model.remarks import About, remark
 from detector.model.settings import DetectorSettings
 
 _SAME_TOTAL_DB = 0.3
@@ -54,9 +55,9 @@ def against_limits(
     failed = [check for check in judge_trace(trace, link, rules) if check.grade is Grade.FAIL]
     of_kind = {check.kind: check for check in failed}
     if CheckKind.WRONG_MODE in of_kind:
-        return Comparison(verdict=Verdict.INCONCLUSIVE, failed_check=of_kind[CheckKind.WRONG_MODE])
+        return Comparison(verdict=Verdict.INCONCLUSIVE, doubt=remark(About.FAILED_CHECK, of_kind[CheckKind.WRONG_MODE]))
     if not table.events and table.dimmed_at_m is None:
-        return Comparison(verdict=Verdict.INCONCLUSIVE, reason="It shows no fiber.")
+        return Comparison(verdict=Verdict.INCONCLUSIVE, doubt=remark(About.SHOWS_NO_FIBER))
     if table.dimmed_at_m is not None:
         return replace(blocked(table.dimmed_at_m), length_m=link.length_m)
     is_short = CheckKind.LENGTH in of_kind and (table.length_m or 0.0) < (link.length_m or 0.0)
@@ -73,7 +74,7 @@ def against_limits(
     total_db = table.total_loss_db
     return Comparison(
         verdict=Verdict.DRIFT if findings else Verdict.INCONCLUSIVE if doubt else Verdict.OK,
-        failed_check=None if findings else doubt,
+        doubt=remark(About.FAILED_CHECK, doubt) if doubt and not findings else None,
         findings=tuple(replace(each, severity=grade(each, settings, left_db)) for each in findings),
         detectable_db=Criteria(link, rules, [nm]).limit(Quantity.CONNECTOR_LOSS, nm),
         length_m=table.length_m,

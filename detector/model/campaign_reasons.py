@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from detector.model.assessment import Condition
 from detector.model.findings import Verdict
+from detector.model.remarks import Remark
 
 
 class Why(StrEnum):
@@ -82,7 +83,7 @@ class CampaignReason(Struct, frozen=True, omit_defaults=True):
     fibers: tuple[int, ...] = ()
     moved_db: float | None = None
     raw_ber_rise: float | None = None
-    unusable: tuple[tuple[int, Verdict, str], ...] = ()
+    unusable: tuple[tuple[int, Verdict, Remark | str], ...] = ()
     """Each fiber whose trace cannot be used, with its comparison's verdict and reason."""
     is_replaced_since: bool = False
     conditions: tuple[Condition, ...] = ()

@@ -4,6 +4,8 @@ from enum import StrEnum
 
 from msgspec import Struct
 
+from detector.model.remarks import Remark
+
 
 class EventKind(StrEnum):
     CONNECTOR = "connector"
@@ -42,5 +44,7 @@ class EventTable(Struct, frozen=True, kw_only=True):
     has_receive_cord: bool = False
     """Without one, the last event is the link's own open end."""
     notes: tuple[str, ...] = ()
+    """The `remarks` in words. These are filled in on the way out, and only version 1 stored them."""
+    remarks: tuple[Remark, ...] = ()
     dimmed_at_m: float | None = None
     """The fiber seems to end here, but reflects from beyond: so this is a loss too large to measure."""

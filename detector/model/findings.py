@@ -5,6 +5,7 @@ from enum import StrEnum, auto
 from msgspec import Struct
 
 from detector.model.limit_checks import Grade, LimitCheck
+from detector.model.remarks import Remark
 
 
 class Verdict(StrEnum):
@@ -176,7 +177,6 @@ class NewGlassResult(Struct, frozen=True):
 class Comparison(Struct, frozen=True, kw_only=True):
     verdict: Verdict
     reason: str | None = None
-    """Why the verdict is `inconclusive` or `wrong_fiber`, and what to do."""
     findings: tuple[Finding, ...] = ()
     improvements: tuple[Finding, ...] = ()
     detectable_db: float | None = None
@@ -188,6 +188,10 @@ class Comparison(Struct, frozen=True, kw_only=True):
     blind_m: tuple[tuple[float, float], ...] = ()
     """Stretches of the link where a change could not be measured or placed."""
     notes: tuple[str, ...] = ()
+    """With `reason`, the `remarks` and the `doubt` in words. Filled in on the way out; only version 1 stored them."""
+    doubt: Remark | None = None
+    """Why the verdict is `inconclusive` or `wrong_fiber`."""
+    remarks: tuple[Remark, ...] = ()
     alignment: Alignment | None = None
     trunk_m: tuple[float, float] | None = None
     """Where a trunk that was tested alone lies in this port-to-port trace."""
@@ -198,7 +202,9 @@ class Comparison(Struct, frozen=True, kw_only=True):
     end_readings: tuple[EndReading | None, EndReading | None] = (None, None)
     """At the first and the last connector. Later comparisons with the same cords learn their offset from these."""
     new_glass: NewGlassResult | None = None
-    failed_check: LimitCheck | None = None
-    """Why a trace that was held against the limits is `inconclusive`. It becomes `reason` on the way out."""
     limits_digest: str | None = None
     """Set where the trace was held against limits and not against a baseline. It changes when they do."""
+
+    @property
+    def why(self) -> Remark | str | None:
+        return self.doubt or self.reason

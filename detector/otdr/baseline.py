@@ -8,10 +8,11 @@ import numpy as np
 from msgspec import DecodeError, Struct, msgpack
 from msgspec.structs import replace
 
+from detector.model.remarks import Unusable
 from detector.model.setups import Instrument
 from detector.model.trace import Trace, excerpts
 from detector.otdr.cells import LEVEL_CELLS, Floats, scale_m_per_ns
-from detector.otdr.layout import Layout, Unusable, survey
+from detector.otdr.layout import Layout, survey
 from detector.otdr.mirror import mirrored
 from detector.otdr.physics import backscatter_db
 from detector.otdr.setup import TraceSetup

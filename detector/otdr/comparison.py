@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from detector.model.findings import Comparison, Verdict
+from detector.model.remarks import About, Remark, Unusable, remark
 from detector.model.settings import DetectorSettings
 from detector.model.trace import Trace
 from detector.otdr.baseline import TraceFit, fit_trace
 from detector.otdr.decision import decide
 from detector.otdr.hypotheses import Hypothesis, fit, likelier, may_be_from_other_end, overlay, scan
-from detector.otdr.layout import Layout, Unusable, survey
+from detector.otdr.layout import Layout, survey
 from detector.otdr.pairing import align
 from detector.otdr.setup import LONE, Part, SameCords, TraceSetup
 
@@ -17,11 +18,6 @@ _DEFAULTS = DetectorSettings()
 _UNKNOWN = TraceSetup()
 _AT_ONCE = 10
 """Each step is taken for so many pairs in turn. Its code then stays in the processor's cache, which saves a tenth."""
-_AFTER_UNUSABLE = {
-    Unusable.EMPTY: "Let the acquisition finish, and save it again.",
-    Unusable.NO_FIBER: "Check that the cord is plugged into the instrument, and test again; average longer if it was.",
-    Unusable.TOO_MANY_PEAKS: "Check that no transmitter is lighting the fiber, and test again.",
-}
 
 
 class Retest(NamedTuple):
@@ -68,12 +64,12 @@ def _surveyed(retest: Retest) -> _Surveyed | Comparison:
     """The verdict, where the two cannot be compared at all."""
     baseline = retest.baseline
     if isinstance(baseline, Unusable):
-        return _inconclusive(f"The baseline {baseline.value}. Take a new baseline.")
-    if (nm := baseline.wavelength_nm) != (now_nm := retest.trace.wavelength_nm):
-        return _inconclusive(f"The baseline is at {nm} nm and the re-test at {now_nm} nm. Re-test at {nm} nm.")
+        return _inconclusive(remark(About.BASELINE_UNUSABLE, baseline))
+    if baseline.wavelength_nm != retest.trace.wavelength_nm:
+        return _inconclusive(remark(About.OTHER_WAVELENGTH, baseline.wavelength_nm, retest.trace.wavelength_nm))
     seen = survey(retest.trace, baseline.m_per_ns)
     if isinstance(seen, Unusable):
-        return _inconclusive(f"The re-test {seen.value}. {_AFTER_UNUSABLE[seen]}")
+        return _inconclusive(remark(About.RETEST_UNUSABLE, seen))
     return _Surveyed(retest, baseline, seen)
 
 
@@ -127,5 +123,5 @@ def compare(
     return compare_with_fit(fitted, retest, setup, settings=settings, budget_db=budget_db, part=part)
 
 
-def _inconclusive(reason: str) -> Comparison:
-    return Comparison(verdict=Verdict.INCONCLUSIVE, reason=reason)
+def _inconclusive(doubt: Remark) -> Comparison:
+    return Comparison(verdict=Verdict.INCONCLUSIVE, doubt=doubt)

@@ -2,6 +2,7 @@
 
 import math
 
+from detector.model.remarks import About, Remark, remark
 from detector.otdr.behind import over_the_dark_db
 from detector.otdr.cells import SETTLED_PULSES
 from detector.otdr.difference import Difference
@@ -24,29 +25,23 @@ _UNMATED_RISE_DB = 20.0
 """Dirt raises a mated connector's reflectance by less than this."""
 
 
-def link_not_reached(pairing: Pairing) -> str | None:
+def link_not_reached(pairing: Pairing) -> Remark | None:
     """The light never entered the link, which says nothing about the link."""
     if pairing.span.start_m >= pairing.baseline.end_m - pairing.tolerance_m:
-        return (
-            "The baseline shows no link past its launch cord. Check that cord's length; "
-            "if the link is very short, take a new baseline with a shorter pulse."
-        )
+        return remark(About.NO_LINK_IN_BASELINE)
     start_m = pairing.origin_m if pairing.is_part else pairing.span.start_m
     if pairing.retest.ending is not Ending.END or pairing.retest_end_m > start_m + pairing.tolerance_m:
         return None
     if pairing.retest_end_m < start_m - pairing.tolerance_m:
-        return "The re-test ends inside the launch cord. Check the cord and its declared length, and test again."
+        return remark(About.ENDS_IN_LAUNCH_CORD)
     # A connector that is not plugged in would reflect more than it did.
     was, now = pairing.connector_at(pairing.retest_end_m), pairing.retest.end_peak
     if was and now and abs(was.reflectance_db - now.reflectance_db) < _SAME_PEAK_DB:
         return None
-    return (
-        "The re-test ends where the link begins. Check that the launch cord is plugged into the link, and test again; "
-        "if it was, the fiber is broken at its first connector."
-    )
+    return remark(About.ENDS_AT_FIRST_CONNECTOR)
 
 
-def link_end_unknown(pairing: Pairing) -> str | None:
+def link_end_unknown(pairing: Pairing) -> Remark | None:
     """Another set of cords and another open end: a new receive cord, if the link's last connector does not show."""
     span, old_end, new_end = pairing.span, pairing.baseline.end_peak, pairing.retest.end_peak
     if not span.end_is_guessed or not span.has_launch_cord or pairing.match.ends_meet or pairing.is_part:
@@ -55,11 +50,7 @@ def link_end_unknown(pairing: Pairing) -> str | None:
         return None
     if not _may_be_other_cords(pairing):
         return None
-    return (
-        f"The fiber ends at {pairing.distance_m(pairing.retest_end_m):,.1f} m and did at "
-        f"{pairing.distance_m(pairing.baseline.end_m):,.1f} m, but the connectors are too faint to tell the link from "
-        "the test cords. Give the link's length and the launch cord's, or re-test with the baseline's cords."
-    )
+    return remark(About.LINK_END_UNKNOWN, *map(pairing.distance_m, (pairing.retest_end_m, pairing.baseline.end_m)))
 
 
 def _may_be_other_cords(pairing: Pairing) -> bool:
@@ -82,7 +73,7 @@ def _ends_in_a_step(pairing: Pairing) -> bool:
     return not any(pairing.at_far_end(peak.place_m) for peak in pairing.baseline.peaks)
 
 
-def same_fall(pairing: Pairing) -> str | None:
+def same_fall(pairing: Pairing) -> Remark | None:
     """One trace ends where the other falls just as far and goes on: they differ in their noise, not in their fiber."""
     if pairing.match.ends_meet:
         return None
@@ -100,10 +91,7 @@ def same_fall(pairing: Pairing) -> str | None:
     )
     if not END_DROP_DB <= fall_db < math.inf or abs(short_fall_db - fall_db) > HALF_POWER_DB:
         return None
-    return (
-        f"Both traces fall by about {fall_db:.0f} dB at {pairing.distance_m(place_m):,.1f} m, and only one is clean "
-        "enough to show anything beyond. Re-test with the baseline's pulse, and average at least as long."
-    )
+    return remark(About.SAME_FALL, fall_db, pairing.distance_m(place_m))
 
 
 def end_in_doubt(pairing: Pairing, dimming: Dimming | None) -> bool:
@@ -141,56 +129,42 @@ def _would_show(pairing: Pairing, open_end: Peak, end: Peak) -> bool:
     return over_the_dark_db(pairing.retest, end.base_db + open_end.height_db) >= _SHOWS_THROUGH_DB
 
 
-def may_be_dark(pairing: Pairing, dimming: Dimming | None) -> str | None:
+def may_be_dark(pairing: Pairing, dimming: Dimming | None) -> Remark | None:
     """The re-test ends at the link's last connector, and does not show that it merely had no receive cord."""
     old_end, new_end = pairing.baseline.end_peak, pairing.retest.end_peak
     if not end_in_doubt(pairing, dimming):
         return None
     mated = pairing.connector_at(pairing.retest_end_m)
     if dimming:
-        evidence = "though something behind it still reflects"
-    elif pairing.setup.receive_m:
-        evidence = "though a receive cord was plugged in"
-    elif pairing.setup.receive_m == 0:
-        return None
-    elif mated and new_end and _reflect_alike(mated, new_end):
-        evidence = "though it reflects as it did when mated"
-    elif old_end and (new_end is None or not _may_be_open(new_end, old_end)):
-        evidence = "though it does not reflect as an open end does"
-    elif not (old_end and new_end and _would_show(pairing, old_end, new_end)):
-        evidence = "and nothing shows that the receive cord was left off"
-    else:
-        return None
-    return (
-        f"No backscatter shows past the last connector, {evidence}. It may be blocking the light: "
-        "inspect and clean it, and test again with a sound receive cord."
-    )
+        return remark(About.DARK_BUT_REFLECTS)
+    if pairing.setup.receive_m is not None:
+        return remark(About.DARK_WITH_RECEIVE_CORD) if pairing.setup.receive_m else None
+    if mated and new_end and _reflect_alike(mated, new_end):
+        return remark(About.DARK_AS_WHEN_MATED)
+    if old_end and (new_end is None or not _may_be_open(new_end, old_end)):
+        return remark(About.DARK_AND_NO_OPEN_END)
+    return None if old_end and new_end and _would_show(pairing, old_end, new_end) else remark(About.DARK_OR_NO_CORD)
 
 
-def shortfall(pairing: Pairing, detectable_db: float, needed_db: float) -> str | None:
+def shortfall(pairing: Pairing, detectable_db: float, needed_db: float) -> Remark | None:
     """Why finding nothing does not mean that the link is unchanged."""
     span, retest = pairing.span, pairing.retest
     unseen_m = span.end_m - pairing.retest_end_m
     open_ended = pairing.baseline.ending is not Ending.END and not span.has_receive_cord
     slack_m = _FADED_SHARE * (span.end_m - span.start_m) if open_ended else 2 * pairing.tolerance_m
     if unseen_m > slack_m and retest.ending is not Ending.END:
-        reached = f"{pairing.distance_m(pairing.retest_end_m):,.0f} m of {pairing.distance_m(span.end_m):,.0f} m"
+        reached_m = pairing.distance_m(pairing.retest_end_m), pairing.distance_m(span.end_m)
         if retest.ending is Ending.FADED:
-            return f"The re-test sinks into noise at {reached}. Average longer, or use a longer pulse."
+            return remark(About.RETEST_FADES, *reached_m)
         range_m = 1.25 * (pairing.baseline.end_m + pairing.match.shift_m - retest.front_m)
-        return f"The re-test stops at {reached}. Re-test with a range of at least {range_m:,.0f} m."
+        return remark(About.RETEST_CUT_OFF, *reached_m, range_m)
     if _last_section_may_be_broken(pairing):
-        return (
-            f"The re-test ends abruptly at {pairing.distance_m(pairing.retest_end_m):,.1f} m, in what looks like the "
-            "receive cord. Test again with a sound cord; if there is none, give the link's length, to report the break."
-        )
+        return remark(About.ENDS_IN_RECEIVE_CORD, pairing.distance_m(pairing.retest_end_m))
     if not math.isfinite(detectable_db):
-        return "The link lies within the dead zones of this pulse. Re-test with a shorter pulse and a launch cord."
+        return remark(About.WITHIN_DEAD_ZONES)
     if round(detectable_db, 2) > needed_db:
-        return (
-            f"The traces are too noisy to show a loss under {detectable_db:.2f} dB. "
-            f"Average longer, or use a longer pulse{_whose_noise(pairing)}."
-        )
+        was_db, now_db = pairing.baseline.noise_at(span.end_m), retest.noise_at(span.end_m + pairing.match.shift_m)
+        return remark(About.BASELINE_TOO_NOISY if was_db > 1.5 * now_db else About.TOO_NOISY, detectable_db)
     return None
 
 
@@ -208,12 +182,6 @@ def _last_section_may_be_broken(pairing: Pairing) -> bool:
     return new_end is None or abs(new_end.reflectance_db - old_end.reflectance_db) > within_db
 
 
-def _whose_noise(pairing: Pairing) -> str:
-    place_m = pairing.span.end_m
-    noisier = pairing.baseline.noise_at(place_m) > 1.5 * pairing.retest.noise_at(place_m + pairing.match.shift_m)
-    return ", for a new baseline: it is the noisier of the two" if noisier else ""
-
-
 def blind_stretches(pairing: Pairing, difference: Difference | None) -> tuple[tuple[float, float], ...]:
     """The ends of the link that lie outside the two traces' common backscatter."""
     start_m, end_m = pairing.span.start_m, pairing.span.end_m
@@ -228,26 +196,22 @@ def blind_stretches(pairing: Pairing, difference: Difference | None) -> tuple[tu
     )
 
 
-def setup_notes(pairing: Pairing, *, cord_is_dim: bool) -> list[str]:
+def setup_remarks(pairing: Pairing, *, cord_is_dim: bool) -> list[Remark]:
     """How the two tests differed, and what that hides."""
     if pairing.is_part:
-        return ["Only the trunk was compared: its baseline was taken before the patch cords were there."]
-    notes = []
+        return [remark(About.TRUNK_ONLY)]
+    remarks = []
     span, retest = pairing.span, pairing.retest
     if not span.has_launch_cord or span.start_m + pairing.match.shift_m < retest.clear_m:
-        notes.append("Without a launch cord in both tests, the loss of the first connector cannot be compared.")
+        remarks.append(remark(About.NO_LAUNCH_CORD))
     elif abs(change_m := pairing.launch_change_m) >= 0.5 and not pairing.is_mirrored:
-        notes.append(f"The re-test's launch cord is {abs(change_m):,.1f} m {'longer' if change_m > 0 else 'shorter'}.")
+        remarks.append(remark(About.LONGER_LAUNCH_CORD if change_m > 0 else About.SHORTER_LAUNCH_CORD, abs(change_m)))
     if pairing.baseline.ending is not Ending.END and not span.has_receive_cord:
-        notes.append(f"The baseline shows the fiber only as far as {pairing.distance_m(span.end_m):,.0f} m.")
+        remarks.append(remark(About.BASELINE_STOPS_SHORT, pairing.distance_m(span.end_m)))
     elif span.has_receive_cord and retest.ending is Ending.END and not pairing.match.ends_meet:
-        cord_m = pairing.retest_end_m - span.end_m
-        if cord_m > pairing.tolerance_m and not pairing.is_mirrored:
-            was_m = pairing.baseline.end_m - span.end_m
-            notes.append(f"The re-test's receive cord is {cord_m:,.1f} m long, and the baseline's {was_m:,.1f} m.")
-        elif abs(cord_m) <= pairing.tolerance_m and not cord_is_dim:
-            notes.append(
-                "The re-test has no receive cord, so the loss of the last connector cannot be compared. "
-                "If one was plugged in, that connector passes no light."
-            )
-    return notes
+        was_m, now_m = pairing.cords_m[1]
+        if now_m > pairing.tolerance_m and not pairing.is_mirrored:
+            remarks.append(remark(About.OTHER_RECEIVE_CORD, now_m, was_m))
+        elif abs(now_m) <= pairing.tolerance_m and not cord_is_dim:
+            remarks.append(remark(About.NO_RECEIVE_CORD))
+    return remarks

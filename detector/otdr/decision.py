@@ -1,4 +1,4 @@
-"""From the best explanation of a re-test to its verdict, its findings and its notes."""
+"""From the best explanation of a re-test to its verdict, its findings and its remarks."""
 
 import math
 
@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from detector.model.findings import Alignment, Comparison, Finding, Verdict
 from detector.model.grading import grade
+from detector.model.remarks import About, Remark, remark
 from detector.model.settings import DetectorSettings
 from detector.otdr import coverage
 from detector.otdr.baseline import TraceFit
@@ -16,18 +17,13 @@ from detector.otdr.layout import LONGEST_PATCH_CORD_M
 from detector.otdr.pairing import Pairing
 from detector.otdr.span import may_hide_connectors, span_loss_db
 
-_OTHER_END = "The re-test was shot from the other end. Its findings are placed from the baseline's end."
-_LESS_SENSITIVE = (
-    "A connector reads differently from its two sides, so a change of a few tenths of a dB there may not show."
-)
-
 
 def decide(best: Hypothesis, baseline: TraceFit, settings: DetectorSettings, budget_db: float | None) -> Comparison:
     pairing, dimming, difference, span = best.pairing, best.dimming, best.difference, best.pairing.span
     length_m = round(span.end_m - (span.start_m if pairing.is_part else pairing.origin_m), 2)
     if best.refusal:
-        verdict, reason = best.refusal
-        return Comparison(verdict=verdict, reason=reason, length_m=length_m if verdict is Verdict.WRONG_FIBER else None)
+        verdict, doubt = best.refusal
+        return Comparison(verdict=verdict, doubt=doubt, length_m=length_m if verdict is Verdict.WRONG_FIBER else None)
 
     findings, improvements = classify(pairing, [each for each in best.changes if _on_link(pairing, each)], settings)
     if best.is_broken:
@@ -41,12 +37,12 @@ def decide(best: Hypothesis, baseline: TraceFit, settings: DetectorSettings, bud
     too_little = coverage.shortfall(pairing, detectable_db, max(settings.noise_limit_db, settings.floor_db))
     shortfall = None if best.is_broken else too_little or dark
     end_is_unmeasured = not best.is_broken and (findings or not too_little) and coverage.end_in_doubt(pairing, dimming)
-    notes = [shortfall] if findings and shortfall else []
-    notes += coverage.setup_notes(pairing, cord_is_dim=bool(dimming or dark)) + _cord_notes(best, settings)
+    remarks = [shortfall] if findings and shortfall else []
+    remarks += coverage.setup_remarks(pairing, cord_is_dim=bool(dimming or dark)) + _cord_remarks(best, settings)
     verdict = Verdict.DRIFT if findings else Verdict.INCONCLUSIVE if shortfall else Verdict.OK
     comparison = Comparison(
         verdict=Verdict.BREAK if best.is_broken else verdict,
-        reason=None if findings else shortfall,
+        doubt=None if findings else shortfall,
         findings=tuple(replace(finding, severity=grade(finding, settings, left_db)) for finding in findings),
         improvements=tuple(improvements),
         detectable_db=round(detectable_db, 2) if math.isfinite(detectable_db) else None,
@@ -55,7 +51,7 @@ def decide(best: Hypothesis, baseline: TraceFit, settings: DetectorSettings, bud
         budget_left_db=left_db,
         blind_m=coverage.blind_stretches(pairing, difference),
         unmeasured_end_m=length_m if end_is_unmeasured else None,
-        notes=tuple(notes),
+        remarks=tuple(remarks),
         alignment=Alignment(
             baseline_start_ns=round(pairing.origin_m / baseline.m_per_ns, 3),
             retest_start_ns=round((pairing.origin_m + pairing.match.shift_m) / baseline.m_per_ns, 3),
@@ -72,7 +68,7 @@ def _turned_back(comparison: Comparison, pairing: Pairing, baseline: TraceFit) -
     start_m = baseline.layout.end_m - baseline.span.start_m
     return replace(
         _turned(comparison, start_m - pairing.origin_m),
-        notes=(f"{_OTHER_END} {_LESS_SENSITIVE}", *comparison.notes),
+        remarks=(remark(About.FROM_OTHER_END), *comparison.remarks),
         alignment=Alignment(
             baseline_start_ns=round(baseline.span.start_m / baseline.m_per_ns, 3),
             retest_start_ns=round((start_m + pairing.match.shift_m) / baseline.m_per_ns, 3),
@@ -88,7 +84,7 @@ def with_opposite_baseline(mirrored: Comparison, direct: Comparison) -> Comparis
     return replace(
         _turned(direct, mirrored.length_m),
         length_m=mirrored.length_m,
-        notes=(f"{_OTHER_END} It was compared with the baseline from that end.", *direct.notes),
+        remarks=(remark(About.WITH_OPPOSITE_BASELINE), *direct.remarks),
         alignment=mirrored.alignment,
     )
 
@@ -128,30 +124,20 @@ def _on_link(pairing: Pairing, change: FittedLoss) -> bool:
     return pairing.on_link(change.place_m)
 
 
-def _cord_notes(best: Hypothesis, settings: DetectorSettings) -> list[str]:
+def _cord_remarks(best: Hypothesis, settings: DetectorSettings) -> list[Remark]:
     """A test cord that has begun to lose light is worth knowing about, and is not the link's fault."""
-    pairing, notes = best.pairing, []
+    pairing, remarks = best.pairing, []
+    behind = About.LAST_SECTION_LOSS if pairing.span.end_is_guessed else About.RECEIVE_CORD_LOSS
     for change in () if pairing.is_part else best.changes:
         if change.loss_db > 0 and not _on_link(pairing, change) and change.loss_counts(settings.floor_db):
-            is_launch = change.place_m < pairing.span.start_m
-            guessed = pairing.span.end_is_guessed and not is_launch
-            notes.append(
-                f"The {'launch' if is_launch else 'receive'} cord has lost {change.loss_db:.2f} dB "
-                f"at {change.place_m - pairing.origin_m:,.1f} m. That is outside the link."
-                + (" If no receive cord was used, give the link's length." if guessed else "")
-            )
-    for name, prior, gap in zip(("first", "last"), best.ends or (), best.end_gaps, strict=False):
+            about = About.LAUNCH_CORD_LOSS if change.place_m < pairing.span.start_m else behind
+            remarks.append(remark(about, change.loss_db, change.place_m - pairing.origin_m))
+    for end, (prior, gap) in enumerate(zip(best.ends or (), best.end_gaps, strict=False)):
         if prior.may_be_cord and gap and not gap.is_free and gap.loss_db >= settings.floor_db:
-            notes.append(
-                f"The {name} connector reads {gap.loss_db:.2f} dB more, which another test cord alone can cause. "
-                "To be sure, re-test with the baseline's cords."
-            )
+            remarks.append(remark(About.MAY_BE_THE_CORD, end, gap.loss_db))
         if prior.mean_db >= settings.floor_db:
-            notes.append(
-                f"Other traces with these test cords read {prior.mean_db:.2f} dB more at the {name} connector too, "
-                "so that much is put down to the cord."
-            )
-    return notes
+            remarks.append(remark(About.PUT_DOWN_TO_THE_CORD, end, prior.mean_db))
+    return remarks
 
 
 def _budget_left_db(budget_db: float | None, baseline_loss_db: float | None, changes: list[Finding]) -> float | None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from itertools import combinations
 
 from detector.model.findings import EndReading, Verdict
+from detector.model.remarks import Remark
 from detector.model.settings import DetectorSettings
 from detector.otdr import coverage
 from detector.otdr.changes import Feature, FittedLoss, dimmed, find_changes, peak_sigma_m
@@ -37,7 +38,7 @@ class Hypothesis:
     """What the re-test shows, if it lies over the baseline as `pairing` says."""
 
     pairing: Pairing
-    refusal: tuple[Verdict, str] | None = None
+    refusal: tuple[Verdict, Remark] | None = None
     """Why the two cannot be compared that way."""
     dimming: Dimming | None = None
     reflections: list[Reflection] = field(default_factory=list)

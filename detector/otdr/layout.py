@@ -1,26 +1,18 @@
 """What one trace shows of its fiber: the front panel, the reflections and the end."""
 
 import math
-from enum import Enum
 
 from msgspec import Struct
 
+from detector.model.remarks import Unusable
 from detector.model.trace import Trace
 from detector.otdr.cells import LEVEL_CELLS, NOISIEST_DB, PULSE, RISE, Cells, Floats, local_noise_db, median, to_cells
 from detector.otdr.ending import Ending, find_end, find_falls, is_tail
 from detector.otdr.front import find_front, first_backscatter
 from detector.otdr.ghosts import mark_ghosts
-from detector.otdr.peaks import MOST_PEAKS, Peak, find_peaks, response_lag_m, slow_tail
+from detector.otdr.peaks import Peak, find_peaks, response_lag_m, slow_tail
 
 LONGEST_PATCH_CORD_M = 11.0
-
-
-class Unusable(Enum):
-    """Each value ends a sentence that begins with the trace."""
-
-    EMPTY = "holds no measurement"
-    NO_FIBER = "shows no fiber past the front panel"
-    TOO_MANY_PEAKS = f"has more than the limit of {MOST_PEAKS:,} reflections"
 
 
 class Layout(Struct, array_like=True, eq=False):

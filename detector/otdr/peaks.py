@@ -6,6 +6,7 @@ from bisect import bisect
 import numpy as np
 from msgspec import Struct
 
+from detector.model.remarks import MOST_PEAKS
 from detector.otdr.cells import LARGEST_GAIN_DB, LONGEST_DEAD_ZONE, PULSE, RISE, Cells, Floats
 from detector.otdr.physics import power, reflectance_db
 
@@ -14,8 +15,6 @@ FAINTEST_DB = 0.2
 PEAK_SIGMAS = 7.5
 """In one cell's noise. A rise is the difference of two cells, so this is 5.3 of its own standard deviations."""
 
-MOST_PEAKS = 1000
-"""No route has a tenth as many, and the time to weigh them against each other grows as their square."""
 FRONT_TAIL_DB = 1.0
 """The front panel's tail, which changes from one mating to the next."""
 

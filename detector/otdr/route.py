@@ -2,6 +2,7 @@
 
 import math
 
+from detector.model.remarks import About, Remark, remark
 from detector.otdr.changes import Feature, FittedLoss
 from detector.otdr.elements import has_joint, joints_m
 from detector.otdr.ending import Ending
@@ -10,20 +11,16 @@ from detector.otdr.pairing import Pairing
 from detector.otdr.reflections import Reflection
 from detector.otdr.span import may_hide_connectors
 
-_WHAT_TO_DO = (
-    "Check the port, the strand and the file's name. If the link was re-cabled, record that and accept a new baseline."
-)
 _CRACKS_AT_ONCE = 2
 """More peaks than this that come or go on a route of the same length are connectors."""
 _LIKE_A_CONNECTOR_DB = 12.0
 """A peak this much weaker than all of the link's connectors is more likely a ghost."""
-_MOST_LISTED = 4
 _STEPS_WITH_A_BREAK = 2
 """More steps than this that come or go, far from a break, are the splices of a shorter route."""
 _CLEAR_STEP_DB = 0.2
 
 
-def other_route(pairing: Pairing, reflections: list[Reflection], *, goes_on: bool) -> str | None:
+def other_route(pairing: Pairing, reflections: list[Reflection], *, goes_on: bool) -> Remark | None:
     """Why the re-test is of another fiber, or None if it may be of this one.
 
     `goes_on` says that light comes back from behind the place where the re-test seems to end.
@@ -37,18 +34,13 @@ def other_route(pairing: Pairing, reflections: list[Reflection], *, goes_on: boo
         # One new peak and then an open end is the far connector of a shorter link, with its receive cord.
         differs = bool(gone) or len(new) > (0 if pairing.retest.end_peak and not goes_on else 1)
     elif _runs_on(pairing):
-        end_m = pairing.distance_m(pairing.span.end_m)
-        return f"The fiber runs on past {end_m:,.1f} m, where the baseline's link ends. {_WHAT_TO_DO}"
+        return remark(About.RUNS_ON, pairing.distance_m(pairing.span.end_m))
     else:
         differs = bool(new and gone) or len(gone) > 1
-    if not differs:
-        return None
-    changes = [f"no connector at {_listed(gone)}"] if gone else []
-    changes += [f"a connector at {_listed(new)} that the baseline lacks"] if new else []
-    return f"The re-test shows another layout: {', and '.join(changes)}. {_WHAT_TO_DO}"
+    return remark(About.OTHER_CONNECTORS, tuple(gone), tuple(new)) if differs else None
 
 
-def other_steps(pairing: Pairing, changes: list[FittedLoss], floor_db: float) -> str | None:
+def other_steps(pairing: Pairing, changes: list[FittedLoss], floor_db: float) -> Remark | None:
     """Why a fiber of another length is another route, by its splices and its connectors with no peak.
 
     What breaks a cable may bend it nearby, but not all along, and it mends nothing.
@@ -71,8 +63,7 @@ def other_steps(pairing: Pairing, changes: list[FittedLoss], floor_db: float) ->
     have_gone = any(step.loss_db < -_CLEAR_STEP_DB for step in steps) and (have_come or not pairing.match.pairs)
     if not have_gone and not (broken and len(steps) > _STEPS_WITH_A_BREAK):
         return None
-    places = _listed([pairing.distance_m(step.place_m) for step in steps])
-    return f"The re-test has another length, and steps have come or gone at {places}. {_WHAT_TO_DO}"
+    return remark(About.OTHER_STEPS, tuple(pairing.distance_m(step.place_m) for step in steps))
 
 
 def is_broken(pairing: Pairing) -> bool:
@@ -127,8 +118,3 @@ def far_connector_shows(pairing: Pairing) -> bool:
     if span.has_receive_cord and not showed:
         return True
     return has_joint(retest, end_m) or any(abs(place - end_m) <= 2 * pairing.tolerance_m for place in joints_m(retest))
-
-
-def _listed(distances_m: list[float]) -> str:
-    shown = ", ".join(f"{distance_m:,.1f}" for distance_m in distances_m[:_MOST_LISTED])
-    return f"{shown} m{' and more' if len(distances_m) > _MOST_LISTED else ''}"

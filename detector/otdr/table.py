@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from detector.model.events import Event, EventKind, EventTable
-from detector.model.formatting import describe_distance
+from detector.model.remarks import About, Remark, Unusable, remark
 from detector.model.trace import Trace
 from detector.otdr.baseline import TraceFit, fit_trace
 from detector.otdr.behind import reflection_behind_m
@@ -13,14 +13,13 @@ from detector.otdr.elements import Elements, fit_elements, section_slope
 from detector.otdr.ending import Ending
 from detector.otdr.front import rise_m
 from detector.otdr.groups import split_group
-from detector.otdr.layout import Layout, Unusable
+from detector.otdr.layout import Layout
 from detector.otdr.levels import Shape, Term
 from detector.otdr.peaks import Peak
 from detector.otdr.physics import power
 from detector.otdr.setup import TraceSetup
 from detector.otdr.span import Span
 
-_DIM = "The fiber seems to end at {}, but light comes back from beyond: a loss of 3 dB or more is there."
 SMALLEST_EVENT_DB = 0.05
 """The usual splice threshold of instruments."""
 _ATTENUATION_SHARE = 0.25
@@ -41,14 +40,14 @@ def event_table(
 def events_of(fit: TraceFit | Unusable) -> EventTable:
     """For a fit that was just made, since a stored one has no samples."""
     if isinstance(fit, Unusable):
-        return EventTable(notes=(f"The trace {fit.value}.",))
+        return EventTable(remarks=(remark(About.TRACE_UNUSABLE, fit),))
     layout, span, m_per_ns = fit.layout, fit.span, fit.m_per_ns
     cord_m = round(span.start_m - layout.front_m, 2)
     dimmed_at_m = _dimmed_at_m(layout, span)
-    dim = () if dimmed_at_m is None else (_DIM.format(describe_distance(dimmed_at_m)),)
+    dim = () if dimmed_at_m is None else (remark(About.DIMMED, dimmed_at_m),)
     if span.start_m >= layout.end_m - layout.cells.pulse_m:
-        notes = dim or ("The trace ends before the link begins.",)
-        return EventTable(launch_m=cord_m, notes=notes, dimmed_at_m=dimmed_at_m)
+        remarks = dim or (remark(About.ENDS_BEFORE_THE_LINK),)
+        return EventTable(launch_m=cord_m, remarks=remarks, dimmed_at_m=dimmed_at_m)
 
     known_m = (span.start_m, span.end_m, *span.unseen_connectors_m)
     events = _events(layout, span, fit_elements(layout, known_m, rise_m(layout.cells, layout.front_m)))
@@ -60,7 +59,7 @@ def events_of(fit: TraceFit | Unusable) -> EventTable:
         orl_db=_orl_db(layout, span, events, fit.backscatter_db, m_per_ns),
         launch_m=cord_m,
         has_receive_cord=span.has_receive_cord,
-        notes=(*dim, *_notes(layout, span)),
+        remarks=(*dim, *_remarks(layout, span)),
         dimmed_at_m=dimmed_at_m,
     )
 
@@ -181,14 +180,10 @@ def _orl_db(layout: Layout, span: Span, events: list[Event], one_ns_db: float, m
     return round(-10 * math.log10(max(returned, 1e-12)), 1)
 
 
-def _notes(layout: Layout, span: Span) -> list[str]:
-    notes = []
-    if not span.has_launch_cord:
-        notes.append("No launch cord is declared, so the loss of the first connector is not measured.")
+def _remarks(layout: Layout, span: Span) -> list[Remark]:
+    remarks = [] if span.has_launch_cord else [remark(About.LAUNCH_CORD_UNDECLARED)]
     if span.has_receive_cord:
-        notes.append(f"The last {layout.end_m - span.end_m:,.1f} m is taken as a receive cord.")
-    elif layout.ending is Ending.CUT_OFF:
-        notes.append("The trace stops before the fiber ends. Use a longer range.")
-    elif layout.ending is Ending.FADED:
-        notes.append("The trace sinks into noise before the fiber ends. Average longer, or use a longer pulse.")
-    return notes
+        remarks.append(remark(About.TAKEN_AS_RECEIVE_CORD, layout.end_m - span.end_m))
+    elif layout.ending is not Ending.END:
+        remarks.append(remark(About.TRACE_FADES if layout.ending is Ending.FADED else About.TRACE_CUT_OFF))
+    return remarks

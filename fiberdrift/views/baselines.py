@@ -6,9 +6,10 @@ from datetime import tzinfo
 
 from msgspec.structs import asdict as fields
 
-from alerts.render.findings import describe_finding, describe_notes
+from alerts.render.findings import describe_finding
 from alerts.render.limit_checks import describe_check
 from alerts.render.plant import describe_cables
+from alerts.render.remarks import describe_notes
 from detector.model.findings import Comparison, Verdict
 from detector.model.formatting import counted, describe_time
 from detector.model.links import Link, Strand

@@ -1,6 +1,7 @@
 """The sentences for the gaps in a link's evidence."""
 
 from alerts.render.reasons.phrases import TimeWriter, describe_fibers_or_link
+from alerts.render.remarks import describe_remark
 from detector.model.formatting import counted, describe_fibers, listed
 from detector.model.reasons import gaps
 
@@ -38,7 +39,8 @@ def describe_gap(reason: gaps.GapReason, time: TimeWriter) -> str:
                 f"of {device} is down by {if_mw_db:.1f} dB if they are mW, and by {if_dbm_db:.1f} dB if they are dBm"
             )
         case gaps.UnusableRetest(fibers, detail):
-            return f"The last re-test of {describe_fibers(fibers)} could not be used: {detail.rstrip('.')}"
+            why = describe_remark(detail).rstrip(".")
+            return f"The last re-test of {describe_fibers(fibers)} could not be used: {why}"
         case gaps.NoReceiveCord(fibers):
             retest = f"The last re-test of {describe_fibers(fibers)}"
             return f"{retest} shows no receive cord, so its last connector is unmeasured"

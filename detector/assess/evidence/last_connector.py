@@ -47,7 +47,7 @@ def _settled(context: LinkContext, retest: Retest, comparison: Comparison) -> Co
     # The light's reference may itself be from after the connector went dark, so the levels must be sound too.
     if unexplained_db <= context.recovered_within_db and _arrives(context, receiver, lanes, traced_db):
         verdict = Verdict.DRIFT if comparison.findings else Verdict.OK
-        return replace(comparison, verdict=verdict, reason=None, unmeasured_end_m=None)
+        return replace(comparison, verdict=verdict, doubt=None, reason=None, unmeasured_end_m=None)
     fell_by_then = light.loss.since is not None and light.loss.since <= retest.at + _READ_WITHIN
     if unexplained_db < HIDES_THE_REST_DB or not light.far_is_known or not fell_by_then:
         return None
@@ -56,7 +56,7 @@ def _settled(context: LinkContext, retest: Retest, comparison: Comparison) -> Co
         kind=FindingKind.CONNECTOR, distance_m=at_m, added_loss_db=round(unexplained_db, 1), diagnosis=diagnosis
     )
     others = (each for each in comparison.findings if abs(each.distance_m - at_m) > each.distance_uncertainty_m)
-    return replace(comparison, verdict=Verdict.DRIFT, reason=None, findings=(*others, dark))
+    return replace(comparison, verdict=Verdict.DRIFT, doubt=None, reason=None, findings=(*others, dark))
 
 
 def _arrives(context: LinkContext, receiver: Side, lanes: tuple[int, ...], traced_db: float) -> bool:

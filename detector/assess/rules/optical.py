@@ -69,7 +69,7 @@ def _unusable(context: LinkContext) -> Indication | None:
         return None
     fibers = tuple(sorted({each.strand.fiber for each in unusable}))
     last = max(unusable, key=lambda each: (each.at, each.strand)).comparison
-    reason = UnusableRetest(fibers, str(last and (last.reason or last.verdict)))
+    reason = UnusableRetest(fibers, (last.why or last.verdict) if last else "")
     awaits = any(each.comparison and each.comparison.unmeasured_end_m for each in unusable)
     action, conditions = Action(ActionKind.RETEST_FIBERS, fibers=fibers), (Condition.UNUSABLE_TRACE,)
     return Indication(State.UNKNOWN, reason, action, conditions, needs_retest=True, awaits_samples=awaits)

@@ -3,6 +3,7 @@
 from datetime import datetime
 
 from detector.model.reasons.base import ModuleQuantity, Tagged
+from detector.model.remarks import Remark
 from detector.model.samples import Counter
 
 
@@ -66,8 +67,8 @@ class PowerUnitUnknown(Tagged, frozen=True):
 
 class UnusableRetest(Tagged, frozen=True):
     fibers: tuple[int, ...]
-    detail: str
-    """The comparison's own `reason`."""
+    detail: str | Remark
+    """Its comparison's `why`."""
 
 
 class NoReceiveCord(Tagged, frozen=True):

@@ -5,8 +5,8 @@ import msgspec
 from detector.model.events import Event, EventTable
 from detector.model.formatting import describe_distance, describe_time
 from detector.model.trace import Trace
-from detector.otdr import event_table
 from fiberdrift.cli.common.output import console, print_parts
+from fiberdrift.services.compare.api import event_table
 from fiberdrift.views.layout import Table
 
 

@@ -7,6 +7,7 @@ from pathlib import PurePath
 from msgspec.structs import asdict, replace
 
 from alerts.render.findings import describe_finding
+from alerts.render.remarks import describe_notes
 from baseline_store.db.bulk import chunked
 from baseline_store.plant.link_history import add_link_events
 from baseline_store.plant.links import ensure_links, links_by_name, lock_links, name_key
@@ -191,4 +192,6 @@ class BaselineWriter:
             reason = f"named {baseline.wavelength_nm} nm, but taken at {baseline.header_nm} nm"
             report.warnings.append(FileRemark(trace.name, reason))
         if not trace.events.events:
-            report.warnings.append(FileRemark(trace.name, " ".join(trace.events.notes) or "it shows no fiber"))
+            report.warnings.append(
+                FileRemark(trace.name, " ".join(describe_notes(trace.events)) or "it shows no fiber")
+            )

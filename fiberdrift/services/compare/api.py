@@ -44,15 +44,16 @@ def compare(
         budget_db=budget_db,
     )
     assumed = (*(f"Baseline: {note}" for note in old.notes), *(f"Re-test: {note}" for note in new.notes))
-    findings, improvements = (tuple(map(with_words, each)) for each in (comparison.findings, comparison.improvements))
-    return replace(comparison, findings=findings, improvements=improvements, notes=(*comparison.notes, *assumed))
+    worded: Comparison = with_words(comparison)
+    return replace(worded, notes=(*worded.notes, *assumed))
 
 
 def event_table(
     trace: Trace | str | PathLike[str], *, launch_m: float | None = None, length_m: float | None = None
 ) -> EventTable:
     """The connectors, steps and end of one trace, found in its samples and not in the instrument's table."""
-    return otdr.event_table(_trace(trace), launch_m=launch_m, length_m=length_m)
+    table: EventTable = with_words(otdr.event_table(_trace(trace), launch_m=launch_m, length_m=length_m))
+    return table
 
 
 def _trace(source: Trace | str | PathLike[str]) -> Trace:

@@ -15,6 +15,7 @@ from baseline_store.traces.retests import retests_of_paths, save_comparisons, se
 from detector.certify.new_glass import LaunchedTrace, NewGlassRetest
 from detector.model.findings import Comparison, Verdict
 from detector.model.links import Link
+from detector.model.remarks import About, remark
 from detector.model.segments import CableRange
 from detector.model.stored import Baseline, ComparedRetest, StoredRepair, StoredRetest, StoredTrace
 from detector.model.trace_time import trace_time
@@ -28,7 +29,6 @@ from fiberdrift.services.retests.same_glass import SameGlass, baseline_setup
 
 _FILES_AT_ONCE = 200
 _LINKS_AT_ONCE = 1000
-_IS_THE_BASELINE = "This trace became the baseline, so it is no re-test of it."
 
 
 def compare_with_baseline(
@@ -134,7 +134,7 @@ def compare_retests(batch: Batch, pairs: Sequence[RetestPair], same_glass: SameG
             comparison = unchanged[retest.id]
         if retest.has_samples_of(baseline):
             unmeasured = replace(comparison, end_readings=(None, None), new_glass=None)
-            comparison = replace(unmeasured, verdict=Verdict.INCONCLUSIVE, reason=_IS_THE_BASELINE)
+            comparison = replace(unmeasured, verdict=Verdict.INCONCLUSIVE, doubt=remark(About.IS_THE_BASELINE))
         results.append(
             (retest, baseline, comparison, comparison.new_glass.grade.value if comparison.new_glass else None)
         )

@@ -14,6 +14,7 @@ from baseline_store.traces.references import replacements_since
 from baseline_store.traces.retests import retests_of_paths, save_comparisons
 from detector.model.findings import Comparison, EndReading, Verdict
 from detector.model.links import Direction, Link
+from detector.model.remarks import Unusable
 from detector.model.setups import Setup
 from detector.model.stored import Baseline, ComparedRetest, StoredRetest, StoredTrace
 from detector.model.trace import Trace, has_any_excerpt, is_same_acquisition
@@ -22,7 +23,6 @@ from detector.otdr import (
     SameCords,
     TraceFit,
     TraceSetup,
-    Unusable,
     compare_all,
     cords_are_in_doubt,
     fit_trace,

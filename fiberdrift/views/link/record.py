@@ -6,6 +6,7 @@ from datetime import datetime, tzinfo
 
 from alerts.render.findings import describe_finding
 from alerts.render.plant import describe_rack_unit, describe_repair
+from alerts.render.remarks import describe_doubt
 from detector.model.formatting import describe_distance, describe_fibers, describe_time
 from detector.model.links import Link, Medium
 from detector.model.records import Conditions, Inspection, LossTest, PolarityTest
@@ -144,7 +145,7 @@ def _retest(retest: ComparedRetest, zone: tzinfo) -> tuple[str, ...]:
     result = retest.result
     judged = result or retest.limits
     faults = "; ".join(map(describe_finding, retest.unchanged_faults or (judged.findings if judged else ())))
-    detail = (result.reason or faults) if result else "; ".join(filter(None, (faults, "awaits a baseline")))
+    detail = (describe_doubt(result) or faults) if result else "; ".join(filter(None, (faults, "awaits a baseline")))
     return short_time(retest.at, zone), str(retest.strand), retest.outcome, detail, str(retest.id)
 
 

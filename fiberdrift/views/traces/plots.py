@@ -94,7 +94,7 @@ def _distances_m(trace: Trace, start_ns: float, m_per_ns: float) -> Array:
 def _view_m(comparison: Comparison, old_m: Array, new_m: Array) -> tuple[float, float]:
     """The link and a little of each cord; or everything, where the traces do not match."""
     first_m, last_m = float(min(old_m[0], new_m[0])), float(max(old_m[-1], new_m[-1]))
-    if not comparison.length_m or comparison.reason:
+    if not comparison.length_m or comparison.why:
         return first_m, last_m
     margin_m = max(10.0, 0.08 * comparison.length_m)
     return max(first_m, -margin_m), min(last_m, comparison.length_m + margin_m)

@@ -10,7 +10,7 @@ from jinja2 import pass_context
 from jinja2.runtime import Context
 from markupsafe import Markup, escape
 
-from alerts.render import findings
+from alerts.render import findings, remarks
 from alerts.render.assessment import Wording
 from alerts.render.deliveries import describe_delivery
 from alerts.render.monitor import describe_fault
@@ -128,6 +128,7 @@ _templates.globals |= {
     "picture_type": picture_type,
     "this_page": _this_page,
     "finding_words": findings,
+    "remark_words": remarks,
     "campaign_words": campaign_wording,
     "describe_delivery": describe_delivery,
     "describe_days_left": describe_days_left,

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 
+from alerts.render.remarks import describe_notes
 from detector.model.findings import FindingKind, Verdict
 from detector.otdr import compare
 from fiberdrift.simulate import OM4, OS2, Otdr, bend, cut, dirty_connector, make_route, shoot
@@ -46,7 +47,7 @@ def test_a_fault_keeps_its_distance_and_size_under_another_setup(setup):
 
 
 def test_a_kinked_cord_gets_a_note():
-    notes = compare(shoot(ROUTE, FIRST, seed=1), shoot(ROUTE, SETUPS["kinked cords"], seed=2)).notes
+    notes = describe_notes(compare(shoot(ROUTE, FIRST, seed=1), shoot(ROUTE, SETUPS["kinked cords"], seed=2)))
     assert any(note.startswith("The receive cord has lost 0.6") for note in notes)
 
 

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from detector.model.events import EventKind
+from detector.model.remarks import About, Remark, Unusable
 from detector.otdr import event_table
 from fiberdrift.simulate import (
     OM4,
@@ -91,7 +92,7 @@ def test_without_test_cords_the_ends_have_no_loss():
     first, end = table.events
     assert (first.loss_db, end.loss_db, end.kind, table.has_receive_cord) == (None, None, EventKind.END, False)
     assert end.reflectance_db == pytest.approx(-14.5, abs=1)
-    assert "No launch cord" in table.notes[0]
+    assert table.remarks[0].about is About.LAUNCH_CORD_UNDECLARED
 
 
 def test_a_given_launch_cord_overrides_the_file():
@@ -109,7 +110,7 @@ def test_end_connectors_with_no_peak_are_still_listed():
 def test_a_trace_that_stops_early_gives_no_length():
     table = event_table(shoot(built([300], [0.2, 0.2]), replace(EXACT, range_m=250)))
     assert table.length_m is None
-    assert "longer range" in table.notes[0]
+    assert table.remarks[0].about is About.TRACE_CUT_OFF
 
 
 @pytest.mark.parametrize("reflectance_db", [None, -20.0])
@@ -134,7 +135,7 @@ def test_loss_spread_along_a_stretch_is_one_event():
 
 def test_an_empty_trace_gives_only_a_note():
     table = event_table(replace(shoot(built([60], [0.2, 0.2])), levels_db=np.zeros(100)))
-    assert (table.events, table.notes) == ((), ("The trace holds no measurement.",))
+    assert (table.events, table.remarks) == ((), (Remark(About.TRACE_UNUSABLE, (Unusable.EMPTY,)),))
 
 
 @pytest.mark.parametrize("seed", range(4))

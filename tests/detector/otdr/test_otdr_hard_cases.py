@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from detector.model.findings import FindingKind, Verdict
+from detector.model.remarks import About
 from detector.otdr import compare, event_table
 from fiberdrift.simulate import OS2, Otdr, bend, cut, dirty_connector, make_route, shoot, splice
 
@@ -60,7 +61,11 @@ def test_a_floor_as_smooth_as_fiber_in_one_trace_is_no_break():
         return replace(smooth, levels_db=np.where(after, floor, smooth.levels_db))
 
     result = compare(on_floor(0.05), on_floor(0.6))
-    assert (result.verdict, result.reason[:34]) == (Verdict.INCONCLUSIVE, "Both traces fall by about 7 dB at ")
+    assert (result.verdict, result.doubt.about, round(result.doubt.facts[0])) == (
+        Verdict.INCONCLUSIVE,
+        About.SAME_FALL,
+        7,
+    )
     assert compare(on_floor(0.05), on_floor(0.6, lower_db=6)).verdict is Verdict.BREAK
 
 
@@ -113,7 +118,7 @@ def test_another_receive_cord_behind_a_connector_with_no_peak_raises_no_alarm(re
     baseline, retest = shoot(route, CORDS, seed=1), shoot(route, replace(CORDS, receive_m=receive_m), seed=2)
     result = compare(baseline, retest)
     assert result.verdict is Verdict.INCONCLUSIVE
-    assert "Give the link's length" in result.reason
+    assert result.doubt.about is About.LINK_END_UNKNOWN
     assert compare(baseline, retest, length_m=80).verdict is Verdict.OK
 
 
@@ -122,7 +127,7 @@ def test_a_break_behind_what_may_be_a_splice_is_never_ok():
     other_cord = replace(CORDS, launch_m=70, receive_m=0)
     result = compare(shoot(route, replace(CORDS, receive_m=0), seed=1), shoot(cut(route, 100, -55), other_cord, seed=2))
     assert result.verdict is Verdict.INCONCLUSIVE
-    assert "give the link's length" in result.reason
+    assert result.doubt.about is About.ENDS_IN_RECEIVE_CORD
 
 
 def test_a_last_patch_cord_is_not_taken_for_the_first_when_the_launch_cord_is_left_out():

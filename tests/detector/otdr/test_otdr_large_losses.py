@@ -5,7 +5,9 @@ from dataclasses import replace
 import pytest
 
 from alerts.render.findings import with_words
+from alerts.render.remarks import describe_doubt, describe_notes
 from detector.model.findings import FindingKind, Severity, Verdict
+from detector.model.remarks import About, Remark
 from detector.otdr import compare, event_table
 from fiberdrift.simulate import OM4, OS2, Otdr, bend, cut, dirty_connector, make_route, shoot
 from fiberdrift.simulate.labelled import random_pair
@@ -39,7 +41,7 @@ def test_a_dim_receive_cord_of_another_length_still_shows_the_loss():
 def test_a_last_connector_that_is_still_mated_and_passes_nothing_is_not_ok():
     result = compare(BASELINE, shoot(dirty_connector(ROUTE, 135, 40, reflectance_rise_db=0), OTDR, seed=1))
     assert result.verdict is Verdict.INCONCLUSIVE
-    assert "may be blocking the light" in result.reason
+    assert "may be blocking the light" in describe_doubt(result)
 
 
 @pytest.mark.parametrize("polish", ["UPC", "APC"])
@@ -49,7 +51,7 @@ def test_the_ghost_of_an_open_end_is_no_sign_of_a_receive_cord(polish, launch_m)
     route, otdr = make_route([10, 115, 10], OM4, polish, seed=2), replace(OTDR, launch_m=launch_m, receive_m=135)
     result = compare(shoot(route, otdr, seed=1), shoot(route, replace(otdr, receive_m=0), seed=2))
     assert result.findings == ()
-    assert "still reflects" not in (result.reason or "")
+    assert result.doubt != Remark(About.DARK_BUT_REFLECTS)
     # An angled end reflects so little that 15 dB of loss would hide a receive cord just as well.
     assert result.verdict is (Verdict.OK if polish == "UPC" else Verdict.INCONCLUSIVE)
 
@@ -106,7 +108,7 @@ def test_a_large_loss_just_before_the_end_is_not_the_end():
 
 def test_loss_in_what_is_only_guessed_to_be_a_receive_cord_says_so():
     retest = shoot(ROUTE, replace(OTDR, receive_kink_db=0.6), seed=1)
-    (guessed,), (known,) = compare(BASELINE, retest).notes, compare(BASELINE, retest, length_m=135).notes
+    (guessed,), (known,) = (describe_notes(compare(BASELINE, retest, length_m=m)) for m in (None, 135))
     assert known.endswith("That is outside the link.")
     assert guessed == f"{known} If no receive cord was used, give the link's length."
 

@@ -7,6 +7,7 @@ from pytest import approx
 
 from detector.model.findings import FindingKind, Verdict
 from detector.model.links import Direction
+from detector.model.remarks import About
 from detector.otdr import compare
 from fiberdrift.simulate import (
     OM4,
@@ -43,7 +44,7 @@ def alike_from_both_ends(reflectances_db):
 def test_a_sound_link_is_ok_and_the_result_says_how_it_was_shot(otdr):
     result = from_b(ROUTE, otdr)
     assert (result.verdict, result.improvements, result.from_other_end) == (Verdict.OK, (), True)
-    assert result.notes[0].startswith("The re-test was shot from the other end")
+    assert result.remarks[0].about is About.FROM_OTHER_END
     assert result.length_m == approx(93, abs=0.3)
 
 

@@ -6,8 +6,10 @@ import msgspec
 import pytest
 from pytest import approx
 
+from alerts.render.remarks import describe_notes
 from detector.model.findings import FindingKind, Verdict
 from detector.model.links import Direction
+from detector.model.remarks import About
 from detector.otdr import SameCords, TraceSetup, compare, compare_with_fit, event_table, fit_trace, unpack_fit
 from fiberdrift.simulate import OM4, OS2, Otdr, bend, dirty_connector, make_route, shifted_connector, shoot
 from fiberdrift.simulate.labelled import random_pair
@@ -68,7 +70,7 @@ def test_an_offset_that_the_strands_share_is_the_cord():
     assert retested(0, worn(STRANDS[0]), FIRST).verdict is Verdict.DRIFT
     result = retested(0, worn(STRANDS[0]), FIRST, same_cords=siblings(worn, FIRST))
     assert result.verdict is Verdict.OK
-    assert "put down to the cord" in result.notes[0]
+    assert result.remarks[0].about is About.PUT_DOWN_TO_THE_CORD
 
 
 def test_a_shared_offset_that_no_cord_could_cause_is_a_fault():
@@ -169,7 +171,7 @@ def test_a_loss_that_other_cords_may_explain_gets_a_note():
     doubt = "another test cord alone can cause"
     lone, sound = retested(0, shifted_connector(STRANDS[0], 0, 0.14)), retested(0, STRANDS[0], FIRST)
     assert lone.verdict is Verdict.OK
-    assert [any(doubt in note for note in each.notes) for each in (lone, sound)] == [True, False]
+    assert [any(doubt in note for note in describe_notes(each)) for each in (lone, sound)] == [True, False]
 
 
 def test_a_packed_fit_is_marked_out_again_when_the_plant_has_changed():

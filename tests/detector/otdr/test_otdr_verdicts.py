@@ -5,7 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from alerts.render.remarks import describe_doubt
 from detector.model.findings import Verdict
+from detector.model.remarks import About
 from detector.model.settings import DetectorSettings
 from detector.otdr import compare
 from fiberdrift.simulate import OS2, Otdr, bend, cut, make_route, shoot
@@ -20,7 +22,7 @@ OPEN_END = Otdr(receive_m=0)
 def test_another_route_is_the_wrong_fiber(lengths_m, otdr):
     result = compare(BASELINE, shoot(make_route(lengths_m, OS2, seed=2), otdr, seed=2))
     assert (result.verdict, result.findings) == (Verdict.WRONG_FIBER, ())
-    assert "Check the port" in result.reason
+    assert "Check the port" in describe_doubt(result)
 
 
 def test_a_connector_past_the_links_end_is_no_receive_cord():
@@ -63,31 +65,31 @@ def cord_alone(launch_m):
 def test_an_unusable_retest_says_what_to_do(retest, advice):
     result = compare(BASELINE, retest)
     assert (result.verdict, result.findings) == (Verdict.INCONCLUSIVE, ())
-    assert advice in result.reason
+    assert advice in describe_doubt(result)
 
 
 def test_an_unusable_baseline_is_named():
-    assert compare(noise_only(), BASELINE).reason.endswith("Take a new baseline.")
+    assert compare(noise_only(), BASELINE).doubt.about is About.BASELINE_UNUSABLE
 
 
 def test_a_link_inside_the_dead_zones_asks_for_a_shorter_pulse():
     route, otdr = make_route([4], OS2), Otdr(pulse_ns=100, launch_m=300, receive_m=0, spacing_ns=2)
     result = compare(shoot(route, otdr, seed=1), shoot(route, otdr, seed=2))
     assert result.verdict is Verdict.INCONCLUSIVE
-    assert "shorter pulse" in result.reason
+    assert "shorter pulse" in describe_doubt(result)
 
 
 def test_a_finding_stands_though_the_rest_of_the_link_was_not_seen():
     result = compare(BASELINE, shoot(bend(ROUTE, 50, 0.4), Otdr(range_m=150), seed=2))
     assert result.verdict is Verdict.DRIFT
-    assert "range of at least" in result.notes[0]
+    assert result.remarks[0].about is About.RETEST_CUT_OFF
     assert result.blind_m == (pytest.approx((120, 208), abs=1.5),)
 
 
 def test_a_break_in_what_may_be_a_receive_cord_is_not_called_ok():
     route = make_route([60, 50], OS2, seed=1)
     baseline, retest = shoot(route, OPEN_END, seed=1), shoot(cut(route, 90, None), OPEN_END, seed=2)
-    assert "give the link's length" in compare(baseline, retest).reason
+    assert compare(baseline, retest).doubt.about is About.ENDS_IN_RECEIVE_CORD
     assert compare(baseline, retest, length_m=110).verdict is Verdict.BREAK
 
 
@@ -101,7 +103,7 @@ def test_another_receive_cord_is_no_break_where_the_last_connector_does_not_show
     )
     baseline = shoot(route, Otdr(receive_m=100, cord_seed=15), seed=1)
     retest = shoot(route, Otdr(launch_m=60, receive_m=40, cord_seed=15), seed=2)
-    assert "Give the link's length" in compare(baseline, retest).reason
+    assert compare(baseline, retest).doubt.about is About.LINK_END_UNKNOWN
     assert compare(baseline, retest, length_m=80).verdict is Verdict.OK
 
 

@@ -116,7 +116,7 @@ def _judge_row(
     if failed:
         shot_at = max(retest.at for retest in failed.values())
         is_replaced = any(each.action in REPLACEMENTS and each.at >= shot_at for each in evidence.repairs)
-        results = ((fiber, it.verdict, it.reason or "") for fiber, each in failed.items() if (it := each.comparison))
+        results = ((fiber, it.verdict, it.why or "") for fiber, each in failed.items() if (it := each.comparison))
         note = CampaignReason(Why.UNUSABLE_TRACES, unusable=tuple(results), is_replaced_since=is_replaced)
     elif latest:
         note = CampaignReason(Why.FIBERS_TO_COME, fibers=tuple(sorted(missing)))
