@@ -98,7 +98,7 @@ def latency(rig: Rig, url: str, retests: Path) -> None:
     """From the start of a send to the end of the first scrape that counts it, with scrapes back to back."""
     now = datetime.now(UTC)
     readings = read_paths([retests], read_context(rig.monitor.settings, now))
-    messages = [message for reading in readings for message in messages_of(reading, now)]
+    messages = [message for reading in readings for message in messages_of(reading)]
     sent_at: list[float] = []
 
     def send_each() -> None:

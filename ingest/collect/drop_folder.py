@@ -8,8 +8,9 @@ from pathlib import Path
 from detector.model.errors import InputError, ServiceError
 from ingest.collect.source import Checkpoints, Source, SourceBatch
 from ingest.files.folders import file_version, files_under, printable
-from ingest.formats.base.reading import ParsedFile, ReadContext, Refusal
-from ingest.formats.reader import as_unreadable, read_paths
+from ingest.formats.base.reading import ParsedFile, ReadContext
+from ingest.formats.reader import read_paths, unreadable
+from ingest.wire.messages import Unreadable
 
 PATIENCE = 12
 """A file that cannot be read may be a stalled copy, so it gets this many settling times."""
@@ -67,16 +68,16 @@ class DropFolder(Source):
                     log.warning("%s", note)
                 for first in range(0, len(result.messages), _MESSAGES_A_BATCH):
                     yield SourceBatch(result.messages[first : first + _MESSAGES_A_BATCH])
-            elif is_overdue or result.name != printable(path):
+            elif is_overdue or result.file_name != printable(path):
                 log.warning("%s", result.reason)
-                yield SourceBatch([as_unreadable(result, context.now)])
+                yield SourceBatch([result])
             else:
                 return
         log.info("took %s", printable(path))
         yield SourceBatch(checkpoints={name: version})
 
 
-def _read(path: Path, context: ReadContext) -> Iterator[ParsedFile | Refusal]:
+def _read(path: Path, context: ReadContext) -> Iterator[ParsedFile | Unreadable]:
     try:
         yield from read_paths([path], context)
     except ServiceError:
@@ -84,7 +85,7 @@ def _read(path: Path, context: ReadContext) -> Iterator[ParsedFile | Refusal]:
     except Exception as error:
         # One file that trips a reader must not hold up every file after it.
         log.exception("reading %s failed", printable(path))
-        yield Refusal(printable(path), f"{printable(path)}: reading it failed with {error!r}")
+        yield unreadable(printable(path), f"reading it failed with {error!r}", context.now)
 
 
 def _version(path: Path) -> str | None:

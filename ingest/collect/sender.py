@@ -10,8 +10,7 @@ from typing import Protocol
 
 from detector.model.errors import InputError, ServiceError
 from ingest.collect.spool import Spool
-from ingest.formats.base.reading import Refusal
-from ingest.formats.reader import as_unreadable
+from ingest.formats.reader import unreadable
 from ingest.wire import codec
 from ingest.wire.messages import Message, SourceReport
 
@@ -101,4 +100,4 @@ def _decode(payload: bytes) -> Message:
     try:
         return codec.decode(payload)
     except InputError as error:
-        return as_unreadable(Refusal("spool", str(error), payload), datetime.now(UTC))
+        return unreadable("spool", error, datetime.now(UTC), payload)

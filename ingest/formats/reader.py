@@ -16,7 +16,7 @@ from detector.model.errors import InputError
 from ingest.files.archives import is_zip, read_zip
 from ingest.files.folders import check_size, printable, read_file, walk
 from ingest.files.sheets.grids import is_workbook
-from ingest.formats.base.reading import Document, ParsedFile, ReadContext, Refusal
+from ingest.formats.base.reading import Document, ParsedFile, ReadContext
 from ingest.formats.logs import log_file, nccl
 from ingest.formats.ports import readings, sysfs
 from ingest.formats.ports.common.polls import poll_notes
@@ -36,34 +36,46 @@ _STREAMED_FROM_BYTES = 2**20
 
 
 def read_bytes(name: str, data: bytes, context: ReadContext) -> ParsedFile:
-    """Raises InputError, which names the file. A zip is one reading, in which each bad member is an Unreadable."""
-    result = _read_whole_zip(name, data, context) if _is_archive(data) else _read_file(name, data, context)
-    if isinstance(result, Refusal):
+    """As `read_upload`, but raises InputError, which names the file."""
+    if isinstance(result := read_upload(name, data, context), Unreadable):
         raise InputError(result.reason)
     return result
 
 
-def read_paths(paths: Iterable[Path | str], context: ReadContext) -> Iterator[ParsedFile | Refusal]:
-    """Reads files and folders one file at a time. A bad one is a Refusal, so that the rest go on."""
+def read_upload(name: str, data: bytes, context: ReadContext) -> ParsedFile | Unreadable:
+    """A zip is one reading, in which each bad member is an Unreadable."""
+    try:
+        return _read_whole_zip(name, data, context) if _is_archive(data) else _read_file(name, data, context)
+    except InputError as error:
+        return unreadable(name, error, context.now, data)
+
+
+def read_paths(paths: Iterable[Path | str], context: ReadContext) -> Iterator[ParsedFile | Unreadable]:
+    """Reads files and folders one file at a time. A bad one does not stop the rest."""
     for path in map(Path, paths):
         results = _read_path(path, context)
-        yield next(results, None) or _refusal(printable(path), "the folder holds no files")
+        yield next(results, None) or unreadable(printable(path), "the folder holds no files", context.now)
         yield from results
 
 
-def messages_of(result: ParsedFile | Refusal, now: datetime) -> Sequence[Message]:
-    """A file that could not be read becomes a message too, so that it is kept and counted."""
-    return result.messages if isinstance(result, ParsedFile) else [as_unreadable(result, now)]
+def messages_of(result: ParsedFile | Unreadable) -> Sequence[Message]:
+    """A file that could not be read is sent too, so that it is kept and counted."""
+    return result.messages if isinstance(result, ParsedFile) else [result]
 
 
-def as_unreadable(refusal: Refusal, now: datetime) -> Unreadable:
-    """A message that has the monitor keep and count the file. One too large for a message goes by its name alone."""
-    data = refusal.data if len(refusal.data) <= MAX_SOR_BYTES else b""
-    return Unreadable(file_name=fit_text(refusal.name), reason=fit_text(refusal.reason), data=data, sent_at=now)
+def unreadable(name: str, cause: object, now: datetime, source: Path | bytes = b"") -> Unreadable:
+    """Its reason is one line that names the file. A file too large for a message goes by its name alone."""
+    reason = str(cause) if str(cause).startswith(name) else f"{name}: {cause}"
+    data = source if isinstance(source, bytes) and len(source) <= MAX_SOR_BYTES else b""
+    if isinstance(source, Path):
+        with suppress(InputError):
+            data = read_file(source, min(MAX_SOR_BYTES, MAX_FILE_BYTES))
+    return Unreadable(file_name=fit_text(name), reason=fit_text(" ".join(reason.splitlines())), data=data, sent_at=now)
 
 
-def _read_path(path: Path, context: ReadContext) -> Iterator[ParsedFile | Refusal]:
+def _read_path(path: Path, context: ReadContext) -> Iterator[ParsedFile | Unreadable]:
     name = printable(path)
+    source: Path | bytes = b""
     try:
         if path.is_dir():
             yield from _read_folder(path, context)
@@ -72,12 +84,12 @@ def _read_path(path: Path, context: ReadContext) -> Iterator[ParsedFile | Refusa
         source = path if path.stat().st_size > _STREAMED_FROM_BYTES else read_file(path, MAX_FILE_BYTES)
         yield from _read_zip(name, source, context) if _is_archive(source) else [_read_file(name, source, context)]
     except OSError as error:
-        yield _refusal(name, error.strerror or error)
+        yield unreadable(name, error.strerror or error, context.now)
     except InputError as error:
-        yield _refusal(name, error)
+        yield unreadable(name, error, context.now, source)
 
 
-def _read_folder(folder: Path, context: ReadContext) -> Iterator[ParsedFile | Refusal]:
+def _read_folder(folder: Path, context: ReadContext) -> Iterator[ParsedFile | Unreadable]:
     failures: list[OSError] = []
     found: dict[Path, list[Path]] = {}  # A copy of sysfs has its adapters here, and a file has none.
     for parent, folders, files in walk(folder, failures.append, follow_links=True):
@@ -95,53 +107,51 @@ def _read_folder(folder: Path, context: ReadContext) -> Iterator[ParsedFile | Re
             else:
                 yield from _read_path(path, context)
         except InputError as error:
-            yield _refusal(printable(path), error)
-    yield from (_refusal(printable(failure.filename or folder), failure.strerror) for failure in failures)
+            yield unreadable(printable(path), error, context.now)
+    yield from (unreadable(printable(each.filename or folder), each.strerror, context.now) for each in failures)
 
 
 def _is_archive(source: Path | bytes) -> bool:
     return is_zip(source if isinstance(source, bytes) else _head(source)) and not is_workbook(source)
 
 
-def _read_zip(name: str, source: Path | bytes, context: ReadContext) -> Iterator[ParsedFile | Refusal]:
+def _read_zip(name: str, source: Path | bytes, context: ReadContext) -> Iterator[ParsedFile | Unreadable]:
+    """Raises InputError where the zip itself is at fault."""
     member = None
-    try:
-        for member in read_zip(name, source, MAX_FILE_BYTES):
-            yield Refusal(member.name, member.error) if member.error else _read_file(member.name, member.data, context)
-        if member is None:
-            raise InputError("the zip holds no files")
-    except InputError as error:
-        yield _refusal(name, error, source)
+    for member in read_zip(name, source, MAX_FILE_BYTES):
+        if member.error:
+            yield unreadable(member.name, member.error, context.now)
+        else:
+            yield _read_file(member.name, member.data, context)
+    if member is None:
+        raise InputError("the zip holds no files")
 
 
-def _read_whole_zip(name: str, data: bytes, context: ReadContext) -> ParsedFile | Refusal:
+def _read_whole_zip(name: str, data: bytes, context: ReadContext) -> ParsedFile:
     messages: list[Message] = []
     notes: list[str] = []
-    size = unreadable = 0
+    size = refused = 0
     for result in _read_zip(name, data, context):
-        if isinstance(result, Refusal) and result.name == name:
-            return result
-        if isinstance(result, Refusal) and (unreadable := unreadable + 1) > MAX_UNREADABLE_MEMBERS:
+        if isinstance(result, Unreadable) and (refused := refused + 1) > MAX_UNREADABLE_MEMBERS:
             limit = f"the limit of {MAX_UNREADABLE_MEMBERS:,} files that cannot be read"
-            return _refusal(name, f"holds more than {limit}, such as {result.reason}")
-        more = messages_of(result, context.now)
-        size += sum(len(codec.encode(message)) for message in more)
+            raise InputError(f"holds more than {limit}, such as {result.reason}")
+        size += sum(len(codec.encode(message)) for message in messages_of(result))
         if size > MAX_FILE_BYTES:
-            return _refusal(name, f"holds over {MAX_FILE_BYTES // 2**20} MiB, the limit for a zip that is read at once")
-        messages += more
+            raise InputError(f"holds over {MAX_FILE_BYTES // 2**20} MiB, the limit for a zip that is read at once")
+        messages += messages_of(result)
         notes += result.notes if isinstance(result, ParsedFile) else [result.reason]
     return ParsedFile(name, "zip", messages, tuple(notes))
 
 
-def _read_file(name: str, source: Path | bytes, context: ReadContext) -> ParsedFile | Refusal:
+def _read_file(name: str, source: Path | bytes, context: ReadContext) -> ParsedFile | Unreadable:
     try:
         if isinstance(source, Path) and _holds_readings(source):
             return readings.stream_readings(name, partial(_open_unpacked, source), context)
         return _read_document(name, source, context)
     except InputError as error:
-        return _refusal(name, error.describe(context.option_wording), source)
+        return unreadable(name, error.describe(context.option_wording), context.now, source)
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        return _refusal(name, f"a damaged gzip file: {error}", source)
+        return unreadable(name, f"a damaged gzip file: {error}", context.now, source)
 
 
 def _holds_readings(path: Path) -> bool:
@@ -177,11 +187,3 @@ def _open_unpacked(path: Path) -> IO[bytes]:
 def _head(path: Path) -> bytes:
     with path.open("rb") as stream:
         return stream.read(4)
-
-
-def _refusal(name: str, cause: object, source: Path | bytes = b"") -> Refusal:
-    """Names the file unless the cause does already, and keeps its bytes if they fit in a message."""
-    reason = str(cause) if str(cause).startswith(name) else f"{name}: {cause}"
-    if isinstance(source, Path):
-        source = source.read_bytes() if source.stat().st_size <= min(MAX_SOR_BYTES, MAX_FILE_BYTES) else b""
-    return Refusal(name, " ".join(reason.splitlines()), source)

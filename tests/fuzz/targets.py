@@ -21,7 +21,7 @@ from ingest.files.host_lists import expand_hosts
 from ingest.files.sheets.cells import SheetOptions
 from ingest.files.sheets.headers import parse_column_options
 from ingest.files.times import parse_duration, parse_time
-from ingest.formats.base.reading import Document, ParsedFile, Refusal
+from ingest.formats.base.reading import Document, ParsedFile
 from ingest.formats.cable_map.map_file import read_cable_map
 from ingest.formats.cable_map.netbox.objects import Inventory
 from ingest.formats.cable_map.netbox.plan import plan_of
@@ -29,7 +29,7 @@ from ingest.formats.cable_map.path import format_path, parse_path
 from ingest.formats.cable_map.sheet import COLUMNS
 from ingest.formats.limits import load_limits
 from ingest.formats.logs.pods import read_pods
-from ingest.formats.reader import as_unreadable, read_bytes
+from ingest.formats.reader import read_bytes, unreadable
 from ingest.formats.records.recognise import read_records
 from ingest.formats.sor.names import split_label
 from ingest.formats.sor.reader import read_sor
@@ -84,7 +84,7 @@ def any_file(data, name="input"):
     try:
         check_wire(read_bytes(name, data, CONTEXT).messages)
     except InputError as error:
-        check_wire([as_unreadable(Refusal(name, str(error), data), START)])
+        check_wire([unreadable(name, error, START, data)])
         raise
 
 

@@ -17,9 +17,8 @@ from ingest.files.archives import read_zip
 from ingest.files.sheets import grids
 from ingest.files.times import parse_duration, parse_time
 from ingest.formats import reader
-from ingest.formats.base.reading import Refusal
 from ingest.formats.ports.common.transcript import labelled_values
-from ingest.formats.reader import as_unreadable
+from ingest.formats.reader import unreadable
 from ingest.wire import codec
 from ingest.wire.messages import MAX_PORTS, SourceReport, fit_text
 from tests.fuzz import seeds
@@ -92,7 +91,7 @@ def test_options_that_would_spoil_a_message_are_refused(given, cause):
 def test_a_trace_needs_a_name_that_a_link_can_have(name):
     with pytest.raises(InputError, match="printable characters") as refusal:
         inputs.read(seeds.traces()[0], name)
-    check_wire([as_unreadable(Refusal(name, str(refusal.value)), START)])
+    check_wire([unreadable(name, refusal.value, START)])
 
 
 def test_what_is_absurd_in_a_sound_file_is_left_out():

@@ -18,9 +18,9 @@ from fiberdrift.services.explain.jobs import explain_logs
 from fiberdrift.services.explain.scheduled_jobs import explain_slurm_job, on_nodes
 from ingest.files.host_lists import expand_hosts
 from ingest.files.times import parse_duration
-from ingest.formats.base.reading import Refusal
 from ingest.formats.logs.pods import MAX_POD_LIST_BYTES, read_pods
 from ingest.formats.reader import read_paths
+from ingest.wire.messages import Unreadable
 
 _SHOWN = 10
 
@@ -46,7 +46,7 @@ def explain(
         context = read_context(monitor.settings, monitor.clock(), at, preview=True, expects_logs=True)
         readings = []
         for result in read_paths(logs or (), context):
-            if isinstance(result, Refusal):
+            if isinstance(result, Unreadable):
                 raise InputError(result.reason)
             readings.append(result)
         if pods:

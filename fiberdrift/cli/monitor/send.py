@@ -50,7 +50,7 @@ def send(
             else:
                 refusals.append(result.reason)
                 print_error(result.reason)
-            for message in messages_of(result, now):
+            for message in messages_of(result):
                 if isinstance(message, PortPoll):
                     polled.add((message.source, message.device))
                 elif isinstance(message, TraceMessage):

@@ -10,8 +10,8 @@ from fiberdrift.cli.common.options import Facts, stated_facts, takes
 from fiberdrift.cli.common.output import JsonOption, print_error
 from fiberdrift.cli.try_it.inspect_views import print_reading, print_records
 from fiberdrift.runtime.settings import load_settings, read_context
-from ingest.formats.base.reading import Refusal
 from ingest.formats.reader import read_paths
+from ingest.wire.messages import Unreadable
 
 
 @takes("stated", stated_facts)
@@ -25,7 +25,7 @@ def inspect(
     context = read_context(settings, datetime.now(UTC), preview=True, limits_dir=limits_dir, **stated)
     refused = False
     for result in read_paths(files, context):
-        if isinstance(result, Refusal):
+        if isinstance(result, Unreadable):
             print_error(result.reason)
             refused = True
         elif as_json:

@@ -1,6 +1,5 @@
 """A technician's re-tests. The server compares them itself, Kafka or not, so that no queue delays the verdict."""
 
-import dataclasses
 import hashlib
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -28,11 +27,11 @@ from fiberdrift.services.incidents import alerting
 from fiberdrift.services.lookup.labels import label_trace, match_label, trace_labels
 from fiberdrift.services.lookup.stored import require_link
 from fiberdrift.services.retests.backdated import Backdated, backdated_of_link
-from ingest.formats.base.reading import ReadContext, Refusal
-from ingest.formats.reader import as_unreadable, read_bytes
+from ingest.formats.base.reading import ReadContext
+from ingest.formats.reader import messages_of, read_upload, unreadable
 from ingest.formats.sor.names import parse_trace_name
 from ingest.wire import codec
-from ingest.wire.messages import TraceMessage, Unreadable, fit_text
+from ingest.wire.messages import TraceMessage, Unreadable
 
 MAX_TRACES = 500
 """The most in one upload, since the request waits for every comparison."""
@@ -65,7 +64,7 @@ class Uploaded(Struct, frozen=True, kw_only=True):
 
 
 class RefusedUpload(NamedTuple):
-    file: Refusal
+    file: Unreadable
     kind: RejectKind = RejectKind.REFUSED
     """A replay reads an unreadable file again, but never files a refused one under its name."""
 
@@ -74,8 +73,8 @@ def take_retests(
     monitor: Monitor, files: Iterable[tuple[str, bytes]], overrides: UploadOverrides, option_wording: OptionWording
 ) -> list[Uploaded]:
     """Compares uploaded traces, given as names with their contents. Raises InputError where none can be used."""
-    context = read_context(monitor.settings, monitor.clock(), overrides.at)
-    context = dataclasses.replace(context, launch_m=overrides.launch_m, option_wording=option_wording)
+    settings, now = monitor.settings, monitor.clock()
+    context = read_context(settings, now, overrides.at, launch_m=overrides.launch_m, option_wording=option_wording)
     read = []
     for name, data in files:
         read += _read(name, data, context)
@@ -83,7 +82,10 @@ def take_retests(
             raise InputError(f"an upload holds at most {MAX_TRACES} traces: send them in several")
     with monitor.database.read() as connection:
         link = require_link(connection, overrides.link) if overrides.link else None
-        placed = [_place(connection, each, link, overrides, context) for each in read]
+        placed = [
+            _place(connection, each, link, overrides, context.name_pattern) if isinstance(each, TraceMessage) else each
+            for each in read
+        ]
     if overrides.fiber is not None:
         placed = _refuse_same_strand(placed)
     traces = [each for each in placed if isinstance(each, TraceMessage)]
@@ -100,43 +102,33 @@ def take_retests(
 
 def _read(name: str, data: bytes, context: ReadContext) -> list[TraceMessage | RefusedUpload]:
     name = "".join(filter(str.isprintable, name)) or "trace.sor"
-    try:
-        reading = read_bytes(name, data, context)
-    except InputError as error:
-        return [RefusedUpload(Refusal(name, str(error), data), RejectKind.UNREADABLE)]
-    found: list[TraceMessage | RefusedUpload] = [each for each in reading.messages if isinstance(each, TraceMessage)]
-    for each in reading.messages:
-        if isinstance(each, Unreadable):
-            found.append(RefusedUpload(Refusal(each.file_name, each.reason, each.data), RejectKind.UNREADABLE))
-    if not found or len(found) < len(reading.messages):
+    messages = messages_of(read_upload(name, data, context))
+    found: list[TraceMessage | RefusedUpload] = [each for each in messages if isinstance(each, TraceMessage)]
+    found += (RefusedUpload(each, RejectKind.UNREADABLE) for each in messages if isinstance(each, Unreadable))
+    if not found or len(found) < len(messages):
         what = "holds more than OTDR traces" if found else "not an OTDR trace"
-        found.append(_refused(name, data, f"{what}. Other input goes in with `fiberdrift send`"))
+        cause = f"{name}: {what}. Other input goes in with `fiberdrift send`"
+        found.append(RefusedUpload(unreadable(name, cause, context.now, data)))
     return found
 
 
-def _refused(name: str, data: bytes, reason: object) -> RefusedUpload:
-    return RefusedUpload(Refusal(name, f"{name}: {reason}", data))
+def _refused(trace: TraceMessage, cause: object) -> RefusedUpload:
+    return RefusedUpload(unreadable(trace.file_name, f"{trace.file_name}: {cause}", trace.sent_at, trace.data))
 
 
 def _place(
-    connection: Connection,
-    trace: TraceMessage | RefusedUpload,
-    link: Link | None,
-    overrides: UploadOverrides,
-    context: ReadContext,
+    connection: Connection, trace: TraceMessage, link: Link | None, overrides: UploadOverrides, pattern: str | None
 ) -> TraceMessage | RefusedUpload:
-    if isinstance(trace, RefusedUpload):
-        return trace
     try:
-        return _assign_fiber(connection, trace, link, overrides, context.name_pattern)
+        return _assign_fiber(connection, trace, link, overrides, pattern)
     except InputError as error:
-        return _refused(trace.file_name, trace.data, error)
+        return _refused(trace, error)
 
 
 def _refuse_same_strand(placed: Sequence[TraceMessage | RefusedUpload]) -> list[TraceMessage | RefusedUpload]:
     counts = Counter((each.link, _strand(each)) for each in placed if isinstance(each, TraceMessage))
     return [
-        _refused(each.file_name, each.data, f"these cannot all be fiber {each.fiber}: send them one at a time")
+        _refused(each, f"these cannot all be fiber {each.fiber}: send them one at a time")
         if isinstance(each, TraceMessage) and counts[each.link, _strand(each)] > 1
         else each
         for each in placed
@@ -195,7 +187,7 @@ def _strand(trace: TraceMessage) -> Strand:
 
 def _result(connection: Connection, trace: TraceMessage | RefusedUpload, reasons: dict[str, str]) -> Uploaded:
     if isinstance(trace, RefusedUpload):
-        return Uploaded(file_name=trace.file.name, refused=trace.file.reason)
+        return Uploaded(file_name=trace.file.file_name, refused=trace.file.reason)
     link = links_by_name(connection, [trace.link]).get(trace.link)
     digest = hashlib.sha256(trace.data).hexdigest()
     retest = find_retest(connection, link.id, _strand(trace), digest) if link else None
@@ -213,7 +205,7 @@ def _keep_refused(monitor: Monitor, refused: Sequence[RefusedUpload], taken: Seq
 
     A file that is uploaded again loses its earlier reject, so a corrected mistake leaves none.
     """
-    again = {(fit_text(each.file.name), each.file.data) for each in refused}
+    again = {(each.file.file_name, each.file.data) for each in refused}
     again |= {(trace.file_name, trace.data) for trace in taken}
     names = {name for name, _ in again}
     with monitor.batch() as batch:
@@ -222,8 +214,7 @@ def _keep_refused(monitor: Monitor, refused: Sequence[RefusedUpload], taken: Seq
             if earlier and (earlier.origin, _file_of(earlier)) in again:
                 remove_reject(batch.connection, earlier.id)
         for file, kind in refused:
-            message = as_unreadable(file, batch.now)
-            batch.reject(message, kind, message.file_name, message.reason)
+            batch.reject(file, kind, file.file_name, file.reason)
 
 
 def _file_of(reject: Reject) -> bytes:

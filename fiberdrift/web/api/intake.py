@@ -21,8 +21,8 @@ from fiberdrift.views.repairs import describe_backdated
 from fiberdrift.web.api.routing import ANY_FILE, MESSAGES, JsonBody, Time, api_router
 from fiberdrift.web.common.dependencies import RawBody, TheIntake, TheMonitor, uploaded_files
 from fiberdrift.web.common.fields import as_parameter
-from ingest.formats.base.reading import ParsedFile, Refusal
-from ingest.formats.reader import messages_of, read_bytes
+from ingest.formats.base.reading import ParsedFile
+from ingest.formats.reader import messages_of, read_upload
 from ingest.wire import codec
 from ingest.wire.messages import COLDEST_C, HOTTEST_C, MAX_ENTRIES, MAX_LAUNCH_M, CoolingChange, Message, Temperature
 
@@ -99,15 +99,12 @@ def send_files(
     context = read_context(
         monitor.settings, now, at, date_order=date_order, decimal=decimal, option_wording=as_parameter, **stated
     )
-    results: list[ParsedFile | Refusal] = []
+    results = []
     for name, data in files:
-        try:
-            results.append(read_bytes(name or "the file", data, context))
-        except InputError as error:
-            results.append(Refusal(name or "the file", str(error), data))
-        if not name and isinstance(results[-1], ParsedFile) and results[-1].format == "sor":
+        results.append(result := read_upload(name or "the file", data, context))
+        if not name and isinstance(result, ParsedFile) and result.format == "sor":
             raise InputError("a trace's name gives its link and fiber: add ?name=LINK-Fiber1.sor")
-    messages = [message for result in results for message in messages_of(result, now)]
+    messages = [message for result in results for message in messages_of(result)]
     receipt = intake.send(messages, [note for each in results if isinstance(each, ParsedFile) for note in each.notes])
     if not files or (receipt.refused and not receipt.accepted):
         raise InputError("; ".join(receipt.refused[:5]) or "the request holds no file")

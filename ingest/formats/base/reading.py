@@ -99,15 +99,6 @@ class ParsedFile:
     """The links, in a preview of a cable map."""
 
 
-@dataclass(frozen=True)
-class Refusal:
-    name: str
-    reason: str
-    """One line, which names the file and the cause."""
-    data: bytes = b""
-    """Empty where the file is too large or cannot be opened."""
-
-
 def plain_text(data: bytes) -> str:
     r"""UTF-8 or UTF-16, with one kind of line end and no colours.
 

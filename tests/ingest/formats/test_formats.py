@@ -12,9 +12,10 @@ from detector.model.errors import InputError
 from detector.model.links import Direction
 from fiberdrift.simulate import OM4, Otdr, make_route, shoot_sor
 from ingest.formats import reader
-from ingest.formats.base.reading import ParsedFile, Refusal
+from ingest.formats.base.reading import ParsedFile
 from ingest.formats.reader import read_paths
 from ingest.wire import codec
+from ingest.wire.messages import Unreadable
 from tests.support import inputs
 from tests.support.clock import START
 from tests.support.inputs import context, read, write_adapter
@@ -90,17 +91,18 @@ def test_a_folder_is_read_in_order_past_bad_files_and_litter(tmp_path, trace):
     (tmp_path / "loop").symlink_to(tmp_path)
     os.mkfifo(tmp_path / "pipe")
     results = list(read_paths([tmp_path, tmp_path / "missing"], context(host="gpu-041")))
-    assert [(result.name.rpartition("/")[2], type(result)) for result in results] == [
+    names = [result.name if isinstance(result, ParsedFile) else result.file_name for result in results]
+    assert [(name.rpartition("/")[2], type(result)) for name, result in zip(names, results, strict=True)] == [
         ("a.sor", ParsedFile),
-        ("b.sor", Refusal),
+        ("b.sor", Unreadable),
         ("c", ParsedFile),
-        ("d.txt", Refusal),
-        ("e", Refusal),
-        ("missing", Refusal),
+        ("d.txt", Unreadable),
+        ("e", Unreadable),
+        ("missing", Unreadable),
     ]
-    refusals = [result for result in results if isinstance(result, Refusal)]
+    refusals = [result for result in results if isinstance(result, Unreadable)]
     for refusal, cause in zip(refusals, ("truncated", "not a format", "empty", "No such file"), strict=True):
-        assert refusal.reason.startswith(f"{refusal.name}: ")
+        assert refusal.reason.startswith(f"{refusal.file_name}: ")
         assert cause in refusal.reason
     assert refusals[0].data == trace[:200]
 

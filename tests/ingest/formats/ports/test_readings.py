@@ -8,7 +8,7 @@ import pytest
 
 from detector.model.errors import InputError
 from detector.model.samples import Counter
-from ingest.files.sheets import grids, table
+from ingest.files.sheets import grids, worksheet
 from ingest.formats import reader
 from tests.support.inputs import READINGS, UFM_CSV, context, only_port, ports, read
 
@@ -111,7 +111,7 @@ def test_ufms_csv_of_one_nameless_node_takes_the_senders_name():
 
 @pytest.fixture
 def small_pieces(monkeypatch):
-    monkeypatch.setattr(table, "ROWS_A_PIECE", 50)
+    monkeypatch.setattr(worksheet, "ROWS_A_PIECE", 50)
     monkeypatch.setattr(reader, "_STREAMED_FROM_BYTES", 200)
 
 
