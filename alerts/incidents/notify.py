@@ -48,7 +48,7 @@ def notify(review: Review) -> None:
 def _tell(review: Review, incident: Incident, confirmed: Sequence[Member]) -> None:
     if not incident.told_at:
         _alert(incident, confirmed[0], IncidentChange.OPENED, review.now)
-    elif news := _news(review, incident, confirmed):
+    elif news := _news(review, incident, incident.told_at, confirmed):
         incident.acknowledged_by = None
         _alert(incident, news[0], IncidentChange.ESCALATED, review.now)
     elif (joined := sum(each.notified is None for each in confirmed)) and len(incident.history) < _MAX_JOIN_EVENTS:
@@ -60,19 +60,23 @@ def _tell(review: Review, incident: Incident, confirmed: Sequence[Member]) -> No
             incident.failed_at = max(incident.failed_at, member.failed_at)
 
 
-def _news(review: Review, incident: Incident, confirmed: Sequence[Member]) -> list[Member]:
+def _news(review: Review, incident: Incident, told_at: datetime, confirmed: Sequence[Member]) -> list[Member]:
     """The links whose trouble the last page or ticket does not cover."""
     paging = [member for member in confirmed if member.is_paging]
     if not incident.alert.is_page or _has_outgrown_its_page(incident, paging):
         return paging
     is_going_on = any(member.state is MemberState.FIRING and member.is_paging for member in incident.members)
+    known = {member.notified for member in incident.present if member.notified}
 
     def is_news(member: Member) -> bool:
-        if member.needs_page_since and incident.told_at and incident.told_at < member.needs_page_since:
+        if member.needs_page_since and told_at < member.needs_page_since:
             return True
         # Whoever has just been paged will see it get worse. A site's page covers too much for that to hold.
-        if member.failed_at - incident.failed_at <= review.together:
+        if member.failed_at - told_at <= review.together:
             return incident.is_site_wide and member.trouble.exceeds(incident.alert)
+        # Links join or come back with no notice, so a later failure of theirs may be the first of its kind.
+        if member.failed_at - incident.failed_at <= review.together:
+            return all(map(member.trouble.exceeds, known))
         if member.notified is None:
             return member.trouble.exceeds(incident.alert) or not is_going_on
         return member.trouble.exceeds(member.notified)

@@ -119,3 +119,15 @@ def test_trouble_that_paged_at_the_time_is_not_told_again_as_past(line):
     line.wait(minutes=125)
     over = {"past_trouble": (Episode(Condition.ERRORS, began_at, began_at, errors=9),), "last_error_at": began_at}
     assert line.see("a", **over) + line.see("a", **over) == ["resolved 1 page errors"]
+
+
+@pytest.mark.parametrize("was_down_before", [False, True])
+def test_a_cut_pages_though_its_own_drop_first_passes_for_the_old_flapping(line, was_down_before):
+    line.see("a", "port_down" if was_down_before else "flapping")
+    assert len(line.wait(minutes=1)) == 1
+    line.see("a", "flapping", last_error_at=line.clock() - timedelta(days=2))
+    line.wait(hours=3)
+    line.see("a")
+    line.wait(hours=5)
+    assert line.see("a", "flapping") + line.wait(minutes=2) == []
+    assert line.see("a", "flapping port_down") + line.wait(minutes=1) == ["escalated 1 page down"]
