@@ -6,7 +6,7 @@ from alerts.render.reasons.phrases import describe_fibers_or_link
 from detector.model.actions import PULL_ONE_MODULE, Action, ActionKind
 from detector.model.elements import ElementKind
 from detector.model.findings import FindingKind
-from detector.model.formatting import describe_distance, listed
+from detector.model.formatting import capitalized, describe_distance, listed
 from detector.model.optics import LinkFinding
 
 _ADVICE = {
@@ -73,7 +73,7 @@ def describe_action(action: Action, has_forms: bool) -> str:
     if action.also_down:
         pulled = "it" if action.kind in PULL_ONE_MODULE else "them"
         advice += f". Pulling {pulled} also takes down {listed(action.also_down)}"
-    return f"{advice[0].upper()}{advice[1:]}."
+    return f"{capitalized(advice)}."
 
 
 def _connectors(action: Action) -> str:

@@ -14,7 +14,7 @@ from alerts.render.reasons import describe_reason
 from detector.model.actions import Action
 from detector.model.assessment import Assessment, FecMargin
 from detector.model.explanation import Suspect
-from detector.model.formatting import describe_time
+from detector.model.formatting import capitalized, describe_time
 from detector.model.reasons import Reason
 
 _DATELESS_FOR = timedelta(hours=18)
@@ -51,7 +51,7 @@ class Wording:
     def evidence(self, suspect: Suspect) -> tuple[str, ...]:
         """What was measured on a link that may have stopped a job, and then its reasons."""
         optics = suspect.optics
-        measured = [f"{each[0].upper()}{each[1:]}." for each in describe_measured(optics)[:_FINDINGS_SHOWN]]
+        measured = [f"{capitalized(each)}." for each in describe_measured(optics)[:_FINDINGS_SHOWN]]
         if measured and optics.budget_left_db is not None:
             measured[-1] += f" {describe_budget(optics.budget_left_db)}."
         return (*measured, *self.sentences(suspect.reasons))

@@ -9,7 +9,7 @@ from msgspec.structs import asdict
 from alerts.render.assessment import Wording
 from detector.model.assessment import Cause
 from detector.model.explanation import DataGap, Explanation, JobScope, JobVerdict, LogGap, MissingData, Suspect
-from detector.model.formatting import counted, describe_time, listed
+from detector.model.formatting import capitalized, counted, describe_time, listed
 from detector.model.samples import LogEvent
 
 _MOST_NAMES = 5
@@ -105,7 +105,7 @@ def _log_lines(groups: Iterable[Sequence[LogEvent]], zone: tzinfo) -> Iterator[s
         places = list(dict.fromkeys(":".join(filter(None, (each.host, each.device))) for each in group if each.host))
         where = f" on {_some(places, _MOST_LOG_HOSTS)}" if places else ""
         when = "" if first.at_is_assumed else f", from {first.at.astimezone(zone):%H:%M:%S %Z}"
-        yield f"{points_to[:1].upper()}{points_to[1:]} ({counted(len(group), f'{first.kind} line')}{where}{when})."
+        yield f"{capitalized(points_to)} ({counted(len(group), f'{first.kind} line')}{where}{when})."
 
 
 def _notes(answer: Explanation, zone: tzinfo) -> Iterator[str]:

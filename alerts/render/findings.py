@@ -16,6 +16,7 @@ from detector.model.findings import Comparison, Defect, Finding, FindingKind
 from detector.model.formatting import describe_distance, describe_fibers
 from detector.model.links import Side
 from detector.model.optics import LinkFinding, LossChange, OpticalState
+from detector.model.places import candidates_m
 
 _CLEAN_AND_MATE = "Inspect and clean both end faces, and mate them until the latch clicks"
 _REPLACE_CABLE = "with a fault locator, and replace the cable or move to a spare strand"
@@ -115,10 +116,7 @@ def describe_place(finding: Finding) -> str:
         place += f" to {describe_distance(finding.end_m)}"
     if isinstance(finding, LinkFinding):
         place += _bearings(finding)
-    # A reflection marks its own connector; loss alone may sit on any that shares the dead zone.
-    if finding.also_at_m and not finding.reflective and finding.kind is not FindingKind.BREAK:
-        place += "".join(f" or {describe_distance(other_m)}" for other_m in finding.also_at_m)
-    return place
+    return " or ".join([place, *map(describe_distance, candidates_m(finding)[1:])])
 
 
 def _bearings(finding: LinkFinding) -> str:

@@ -1,7 +1,7 @@
 """Why a host is fit or not, in one line for a scheduler's log."""
 
 from alerts.render.monitor import FAULT_SUMMARIES
-from detector.model.formatting import counted
+from detector.model.formatting import counted, printable
 from detector.model.host_reasons import HostGround, HostReason
 
 _MOST_CHARS = 300
@@ -20,7 +20,7 @@ _SENTENCES = {
 
 def describe_host_reason(reason: HostReason, host: str) -> str:
     """The line is short and printable, though it may hold names from users' files."""
-    return "".join(each if each.isprintable() else " " for each in _sentence(reason, host))[:_MOST_CHARS]
+    return printable(_sentence(reason, host))[:_MOST_CHARS]
 
 
 def _sentence(reason: HostReason, host: str) -> str:

@@ -11,7 +11,7 @@ from alerts.render.pages import incident_page
 from alerts.render.paths import incident_path, link_path
 from alerts.render.progress import describe_event
 from detector.model.deliveries import Notice
-from detector.model.formatting import describe_time
+from detector.model.formatting import capitalized, describe_time
 from detector.model.incidents import Incident, IncidentChange, Urgency
 from detector.model.monitor_faults import MonitorFault, MonitorWarning
 
@@ -87,7 +87,7 @@ def monitor_notice(kind: MonitorFault | MonitorWarning, urgency: Urgency, since:
         severity=urgency,
         paged=urgency is Urgency.PAGE,
         kind=kind,
-        title=summary[0].upper() + summary[1:],
+        title=capitalized(summary),
         text=advice,
         alert_ids=(notice_id,),
         url="/notices" if is_of_notices else "/",

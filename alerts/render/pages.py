@@ -9,7 +9,7 @@ from alerts.render.findings import describe_budget, describe_measured
 from alerts.render.plant import describe_element, describe_part, describe_rack_unit
 from alerts.render.progress import describe_exit, describe_wait
 from detector.model.assessment import Condition, Episode
-from detector.model.formatting import counted, describe_time, listed
+from detector.model.formatting import counted, describe_time, listed, printable
 from detector.model.incidents import FailureMode, Incident, IncidentKind, Member, MemberState, Trouble, Wait
 from detector.model.shared_parts import PartKind, SharedPart
 
@@ -200,8 +200,5 @@ def _first(items: Sequence[str], most: int) -> list[str]:
 
 
 def _line(text: str, most_chars: int = _MAX_LINE_CHARS) -> str:
-    """A name from a user's file can neither start a line of its own nor carry a terminal's control codes."""
-    if not text.isprintable():
-        text = "".join(char if char.isprintable() else " " for char in text)
-    line = " ".join(text.split())
+    line = " ".join(printable(text).split())
     return line if len(line) <= most_chars else f"{line[: most_chars - 1]}…"

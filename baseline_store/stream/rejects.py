@@ -10,6 +10,7 @@ from sqlalchemy import Connection, delete, func, select
 from baseline_store.db.bulk import as_record, insert_new
 from baseline_store.stream.tables import rejects
 from detector.model.errors import RejectKind
+from detector.model.formatting import printable
 
 _MAX_TEXT = 1000
 
@@ -71,4 +72,4 @@ def prune_rejects(connection: Connection, before: datetime) -> int:
 
 def _storable(text: str) -> str:
     """Shortens the text and blanks its control characters, since PostgreSQL takes no NUL in text."""
-    return "".join(each if each.isprintable() else " " for each in text[:_MAX_TEXT])
+    return printable(text[:_MAX_TEXT])

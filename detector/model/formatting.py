@@ -48,6 +48,16 @@ def some_of(names: Iterable[str], most: int = 3) -> str:
     return ", ".join(every) if len(every) <= most + 1 else f"{', '.join(every[:most])} and {len(every) - most:,} more"
 
 
+def capitalized(text: str) -> str:
+    """Unlike `str.capitalize`, it leaves the rest as it is."""
+    return text[:1].upper() + text[1:]
+
+
+def printable(text: str) -> str:
+    """Text from a user's file can then neither start a line of its own nor carry a terminal's control codes."""
+    return text if text.isprintable() else "".join(char if char.isprintable() else " " for char in text)
+
+
 def describe_distance(distance_m: float) -> str:
     """
     >>> describe_distance(42.34), describe_distance(-0.01), describe_distance(10150.2)

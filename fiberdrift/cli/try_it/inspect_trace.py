@@ -3,7 +3,7 @@
 import msgspec
 
 from detector.model.events import Event, EventTable
-from detector.model.formatting import describe_distance, describe_time
+from detector.model.formatting import describe_distance, describe_time, printable
 from detector.model.trace import Trace
 from fiberdrift.cli.common.output import console, print_parts
 from fiberdrift.services.compare.api import event_table
@@ -48,7 +48,7 @@ def print_trace(name: str, trace: Trace) -> None:
     for heading, parts in _facts(trace, events).items():
         if shown := ", ".join(part for part in parts if part):
             # Labels may hold line breaks, or a terminal's control codes.
-            out.print(f"  {heading:<12}{''.join(c if c.isprintable() else ' ' for c in shown)}")
+            out.print(f"  {heading:<12}{printable(shown)}")
     if events.events:
         print_parts(
             "", Table(("Distance", "Event", "Loss", "Reflectance", "Fiber after it"), [*map(_row, events.events)])

@@ -4,8 +4,10 @@ from zoneinfo import ZoneInfo
 
 from alerts.render.pages import incident_page
 from alerts.render.records import incident_record
+from detector.model.actions import Action, ActionKind
 from detector.model.assessment import Condition, Episode
 from detector.model.reasons.gaps import PortSilent
+from detector.model.reasons.notes import NewGlass
 
 
 def test_a_link_keeps_its_reasons_and_is_worded_in_the_readers_zone(line):
@@ -30,3 +32,10 @@ def test_trouble_that_has_gone_is_not_told_as_if_it_stood(line):
 def test_past_trouble_that_only_a_ber_showed_is_not_told_as_no_errors(line):
     line.see("a", past_trouble=(Episode(Condition.ERRORS, line.clock(), line.clock()),))
     assert "The link had a BER past its limit from" in incident_page(line.incidents()[0]).text
+
+
+def test_a_page_sends_its_reader_to_a_form_and_not_to_a_command(line):
+    advice = Action(ActionKind.MEND_REPLACEMENT)
+    line.see("a", "over_budget", reasons=(NewGlass("marginal", (11,)),), action=advice)
+    text = line.notices()[-1].text
+    assert "`fiberdrift" not in text and text.count("on the link's page") == 2
