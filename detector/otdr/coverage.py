@@ -13,7 +13,7 @@ from detector.otdr.pairing import Pairing
 from detector.otdr.peaks import Peak
 from detector.otdr.physics import HALF_POWER_DB, WEAKEST_FLAT_END_DB
 from detector.otdr.route import far_connector_shows
-from detector.otdr.span import LONGEST_USUAL_CORD_M, SHORTEST_TEST_CORD_M, may_hide_connectors
+from detector.otdr.span import LONGEST_USUAL_CORD_M, SHORTEST_TEST_CORD_M, cord_reach_m, may_hide_connectors
 
 _FADED_SHARE = 0.1
 """Where backscatter sinks into the noise varies by about this much from one trace to the next."""
@@ -175,6 +175,9 @@ def _last_section_may_be_broken(pairing: Pairing) -> bool:
         return False
     if not span.end_m + pairing.tolerance_m < pairing.retest_end_m < pairing.baseline.end_m:
         return False
+    if (cord_m := pairing.setup.receive_m) and pairing.retest.ending is Ending.END:
+        # The stated cord does not show whole, so it or the link is broken.
+        return abs(pairing.cords_m[1][1] - cord_m) > cord_reach_m(pairing.retest, cord_m)
     is_doubtful = _ends_in_a_step(pairing)
     if old_end is None or pairing.retest.ending is not Ending.END or (pairing.launch_change_m and not is_doubtful):
         return False

@@ -14,7 +14,14 @@ from detector.otdr.front import recovery_m
 from detector.otdr.layout import LONGEST_PATCH_CORD_M, Layout
 from detector.otdr.peaks import Peak
 from detector.otdr.setup import Part, TraceSetup
-from detector.otdr.span import SHORTEST_TEST_CORD_M, Span, find_span, link_start_m, may_hide_connectors
+from detector.otdr.span import (
+    SHORTEST_TEST_CORD_M,
+    Span,
+    end_before_cord_m,
+    find_span,
+    link_start_m,
+    may_hide_connectors,
+)
 
 _SAME_CORD_M = 0.08
 """How well one cord's length repeats, under a pulse of no length."""
@@ -135,9 +142,8 @@ def _pair_link(fit: TraceFit, retest: Layout, retest_launch_m: float, setup: Tra
             origin_m = start_m
         span = find_span(baseline, start_m, fit.setup)
     span = _with_last_patch_cord(span, pairing)
-    # A re-test that ends where the baseline does says with its own receive cord what that one's last section is.
-    if setup.receive_m is not None and span.end_is_guessed and pairing.match.ends_meet:
-        span = find_span(baseline, span.start_m, TraceSetup(receive_m=setup.receive_m))
+    if setup.receive_m is not None and span.end_is_guessed:
+        span = _with_stated_cord(span, baseline, pairing, setup.receive_m)
     if span is pairing.span and pairing.baseline is baseline:
         return pairing
     return Pairing(baseline, retest, span, best_match(baseline, span, retest, [pairing.match.shift_m], []), origin_m)
@@ -196,6 +202,19 @@ def _with_last_patch_cord(span: Span, pairing: Pairing) -> Span:
     from_m, to_m = span.end_m + pairing.tolerance_m, min(span.end_m + LONGEST_PATCH_CORD_M, pairing.baseline.end_m)
     later_m = [m for peak in pairing.retest.connectors if from_m < (m := peak.place_m - pairing.match.shift_m) < to_m]
     return replace(span, end_m=later_m[-1]) if later_m else span
+
+
+def _with_stated_cord(span: Span, baseline: Layout, pairing: Pairing, cord_m: float) -> Span:
+    """The re-test's stated receive cord, or its lack of one, says what the baseline's last section is."""
+    if pairing.match.ends_meet:
+        return find_span(baseline, span.start_m, TraceSetup(receive_m=cord_m))
+    if cord_m:
+        # The cord was plugged into what was the baseline's open end.
+        cord_start_m = end_before_cord_m(pairing.retest, span.start_m + pairing.match.shift_m, cord_m) or math.inf
+        is_link = abs(cord_start_m - pairing.match.shift_m - baseline.end_m) <= pairing.tolerance_m
+    else:
+        is_link = span.end_m + 2 * pairing.tolerance_m < pairing.retest_end_m < baseline.end_m
+    return find_span(baseline, span.start_m, TraceSetup(receive_m=0.0)) if is_link else span
 
 
 def _with_joints(layout: Layout) -> Layout:

@@ -24,6 +24,8 @@ _SAME_LENGTH_CHANCE = 0.02
 _SAME_CORD_M = 0.25
 """Two readings of one cord's length agree to within this."""
 _SOUND_CHI2 = 9.0
+_LIKELIER_CHI2 = 4.0
+"""Odds of seven to one."""
 _SHARED_PLACES = 24
 """A shared offset that is taken for a fault alarms on twelve strands at once, at either end."""
 _NEAR_FLOOR = 0.7
@@ -57,12 +59,13 @@ def end_priors(pairing: Pairing, same_cords: SameCords) -> tuple[Prior, Prior]:
     for at in 0, 1:
         # Cords are carried in pairs, so one of another length casts doubt on the other too.
         chance = 1.0 if others[at] else _BOTH_CORDS_CHANCE * others[1 - at]
+        # A fixed test head keeps its cords.
+        read_chance = chance or _SAME_LENGTH_CHANCE * pairing.setup.is_mated_anew
+        has_others = read_chance and same_cords is not LONE and not pairing.is_mirrored
         if not pairing.is_own_end(at):
             priors.append(_NEW_MATING)
-        elif (
-            same_cords is not LONE and not pairing.is_mirrored and (read := _read(same_cords, at, pairing.cords_m[at]))
-        ):
-            cord = _of_the_cord(read, chance or _SAME_LENGTH_CHANCE)
+        elif has_others and (read := _read(same_cords, at, pairing.cords_m[at])):
+            cord = _of_the_cord(read, read_chance)
             priors.append(Prior(cord.mean_db, math.sqrt(mating_db**2 + cord.variance)))
         else:
             sigma_db = math.sqrt(mating_db**2 + chance * _OTHER_CORD_DB**2)
@@ -120,11 +123,15 @@ def _as_siblings(readings: Sequence[EndReading]) -> _Offset | None:
     """What the other strands share is the cord, unless it is more than any cord could cause."""
     if len(readings) < _FEWEST_SIBLINGS:
         return None
-    middle_db = median_low(each.change_db for each in readings)
+    variances = [(each.change_db, REMATED_DB**2 + each.noise_db**2) for each in readings]
+    middle_db = median_low(db for db, _ in variances)
+    # Most strands may be faulty. Then the sound ones read clearly less, and more as a cord does.
+    lower = [db for db, variance in variances if db < middle_db - math.sqrt(_SOUND_CHI2 * variance)]
+    if len(lower) > 1 and middle_db**2 - median_low(lower) ** 2 > _LIKELIER_CHI2 * _OTHER_CORD_DB**2:
+        middle_db = median_low(lower)
     if middle_db**2 > threshold_chi2(_SHARED_PLACES) * _OTHER_CORD_DB**2:
         return None
     # A faulty sibling stands apart from the rest, and is left out.
-    variances = [(each.change_db, REMATED_DB**2 + each.noise_db**2) for each in readings]
     sound = [(db, 1 / variance) for db, variance in variances if (db - middle_db) ** 2 < _SOUND_CHI2 * variance]
     weight = sum(weight for _, weight in sound)
     return _Offset(sum(db * weight for db, weight in sound) / weight, 1 / weight)

@@ -16,7 +16,7 @@ SHORTEST_TEST_CORD_M = 15.0
 LONGEST_USUAL_CORD_M = 210.0
 _RECEIVE_OVER_LAUNCH = 1.5
 """Longer reels are used in pairs, so a last section much longer than both is part of the link."""
-_STATED_LAUNCH_SHARE = 0.03
+_STATED_CORD_SHARE = 0.03
 """Cords are declared by their nominal length, and are cut up to this much longer."""
 _PLANNED_LENGTH_SHARE = 0.1
 
@@ -43,12 +43,17 @@ def span_loss_db(layout: Layout, span: Span) -> float | None:
     return before - after + layout.cells.attenuation_db_per_m * (span.end_m - span.start_m)
 
 
+def cord_reach_m(layout: Layout, stated_m: float) -> float:
+    """How far a test cord's length in a trace may be from the stated one."""
+    return 2 * layout.cells.pulse_m + _STATED_CORD_SHARE * stated_m
+
+
 def link_start_m(layout: Layout, declared_m: float, setup: TraceSetup) -> float:
     """The connector nearest to where the launch cord is said to end; that place itself where none shows."""
     launch_m = declared_m if setup.launch_m is None else setup.launch_m
     if not 0 < launch_m < math.inf:
         return layout.front_m
-    reach_m = 2 * layout.cells.pulse_m + _STATED_LAUNCH_SHARE * launch_m
+    reach_m = cord_reach_m(layout, launch_m)
     peaks = [*layout.connectors, *([layout.end_peak] if layout.end_peak else [])]
     for front_m in (layout.front_m, layout.stated_front_m):
         stated_m = front_m + launch_m
@@ -75,7 +80,7 @@ def find_span(layout: Layout, start_m: float, setup: TraceSetup, *, is_part: boo
     if end_m is not None and not is_part:
         end_m = _past_patch_cords_m(layout, end_m)
     if setup.receive_m is not None and 0 <= setup.receive_m < math.inf and not is_part:
-        end_m = _end_before_cord_m(layout, start_m, setup.receive_m) or end_m
+        end_m = end_before_cord_m(layout, start_m, setup.receive_m) or end_m
     is_guessed, has_launch_cord = end_m is None, start_m > layout.clear_m
     if end_m is None:
         falls_short = length_m is not None and start_m + length_m > layout.end_m
@@ -84,11 +89,11 @@ def find_span(layout: Layout, start_m: float, setup: TraceSetup, *, is_part: boo
     return Span(start_m, end_m, has_launch_cord, end_m < layout.end_m, is_guessed, unseen_m)
 
 
-def _end_before_cord_m(layout: Layout, start_m: float, cord_m: float) -> float | None:
+def end_before_cord_m(layout: Layout, start_m: float, cord_m: float) -> float | None:
     """Where the stated receive cord begins. None where the trace shows no such cord."""
     if not cord_m or layout.ending is not Ending.END:
         return None if cord_m else layout.end_m
-    stated_m, reach_m = layout.end_m - cord_m, 2 * layout.cells.pulse_m + _STATED_LAUNCH_SHARE * cord_m
+    stated_m, reach_m = layout.end_m - cord_m, cord_reach_m(layout, cord_m)
     near_m = [peak.place_m for peak in layout.connectors if abs(peak.place_m - stated_m) <= reach_m]
     if not near_m and may_hide_connectors(layout, start_m):
         near_m = [place_m for place_m in joints_m(layout) if abs(place_m - stated_m) <= reach_m] or [stated_m]

@@ -11,7 +11,7 @@ from detector.model.findings import FindingKind, Verdict
 from detector.model.links import Direction
 from detector.model.remarks import About
 from detector.otdr import SameCords, TraceSetup, compare, compare_with_fit, event_table, fit_trace, unpack_fit
-from fiberdrift.simulate import OM4, OS2, Otdr, bend, dirty_connector, make_route, shifted_connector, shoot
+from fiberdrift.simulate import OM4, OS2, Otdr, bend, cut, dirty_connector, make_route, shifted_connector, shoot
 from fiberdrift.simulate.labelled import random_pair
 
 FIRST = Otdr(launch_m=100, receive_m=50)
@@ -61,6 +61,15 @@ def test_the_scatter_of_siblings_is_no_offset_of_the_baselines_own_cords():
 
 def test_a_faulty_sibling_is_no_part_of_the_cords_offset():
     assert among_siblings(0.05, 0.07, 0.06, 0.5, cord_m=70) == approx(0.06, abs=0.005)
+
+
+@pytest.mark.parametrize("cord_m", [100, 70])
+def test_a_few_sound_siblings_show_that_the_loss_of_the_rest_is_no_cord(cord_m):
+    assert among_siblings(*[0.2] * 8, 0.0, 0.01, -0.01, cord_m=cord_m) == approx(0, abs=0.005)
+
+
+def test_a_few_cleaned_siblings_do_not_make_the_rest_faulty():
+    assert among_siblings(*[0.12] * 8, -0.08, -0.08, -0.08, cord_m=70) == approx(0.12, abs=0.01)
 
 
 def test_an_offset_that_the_strands_share_is_the_cord():
@@ -135,6 +144,26 @@ def test_the_retests_own_receive_cord_says_what_the_last_section_is():
     route, otdr = make_route([60, 50], OM4, seed=1), replace(FIRST, receive_m=0)
     fit, retest = fit_trace(shoot(route, otdr, seed=1), TraceSetup()), shoot(bend(route, 90, 0.4), otdr, seed=2)
     assert places_m(compare_with_fit(fit, retest, TraceSetup(receive_m=0))) == [approx(90, abs=0.3)]
+
+
+@pytest.mark.parametrize(("receive_m", "verdict"), [(0, Verdict.BREAK), (100, Verdict.INCONCLUSIVE)])
+@pytest.mark.parametrize("reflectance_db", [-15, None])
+def test_a_cut_in_the_last_section_is_no_shorter_cord_where_the_setup_has_none_such(receive_m, verdict, reflectance_db):
+    route, otdr = make_route([40, 60], OM4, seed=1), replace(FIRST, receive_m=0)
+    fit, retest = fit_trace(shoot(route, otdr), TraceSetup()), shoot(cut(route, 88, reflectance_db), otdr, seed=2)
+    result = compare_with_fit(fit, retest, TraceSetup(receive_m=receive_m))
+    assert (result.verdict, places_m(result)) == (verdict, [] if receive_m else [approx(88, abs=0.3)])
+
+
+def test_a_stated_cord_behind_the_baselines_open_end_makes_its_last_section_the_links():
+    route = make_route([40, 60], OM4, seed=1)
+    fit = fit_trace(shoot(route, replace(FIRST, receive_m=0)), TraceSetup())
+    result = compare_with_fit(fit, shoot(bend(route, 70, 0.4), FIRST, seed=2), TraceSetup(receive_m=50))
+    assert places_m(result) == [approx(70, abs=0.3)]
+
+
+def test_a_stated_receive_cord_that_shows_whole_may_be_shorter_than_the_baselines():
+    assert retested(0, STRANDS[0], replace(FIRST, receive_m=30), setup=TraceSetup(receive_m=30)).verdict is Verdict.OK
 
 
 def test_a_receive_cord_that_was_plugged_in_and_does_not_show_is_not_ok():
