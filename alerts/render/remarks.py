@@ -105,6 +105,9 @@ def describe_remark(remark: Remark | str) -> str:
     match remark:
         case str():
             return remark
+        case Remark(from_other_end=True):
+            sentence = describe_remark(Remark(remark.about, remark.facts))
+            return f"Seen from the other end, {sentence[0].lower()}{sentence[1:]}"
         case Remark(About.BASELINE_UNUSABLE, [Unusable() as why]):
             return f"The baseline {_UNUSABLE[why][0]}. Take a new baseline."
         case Remark(About.RETEST_UNUSABLE, [Unusable() as why]):
@@ -148,7 +151,8 @@ def describe_doubt(comparison: Comparison) -> str | None:
 def describe_notes(record: Comparison | EventTable) -> tuple[str, ...]:
     notes = tuple(map(describe_remark, record.remarks))
     if isinstance(record, Comparison) and (new := record.new_glass):
-        notes += ("Only the glass that was not replaced was compared.",) * new.is_partly_compared
+        if new.is_partly_compared and Remark(About.TRUNK_ONLY) not in record.remarks:
+            notes += ("Only the glass that was not replaced was compared.",)
         notes += (f"It shows new glass. Against the {new.profile} limits, {describe_grade(new.worst)}.",)
     # A record that has its words already, as version 1 stored them, keeps them.
     return record.notes or notes

@@ -90,7 +90,7 @@ class NewGlassRetest:
         kept, found_m = self._compare(stretches, doubt)
         for each, span_m in zip(cables, found_m, strict=False):
             kept = compare_beside_new_matings(kept, old, new, each, span_m[0], self.settings)
-        comparison = self._with_the_rest(replace(kept, notes=()), replace(self.link, length_m=None), found_m)
+        comparison = self._with_the_rest(replace(kept, remarks=()), replace(self.link, length_m=None), found_m)
         if not old.length_m or comparison.verdict in (Verdict.INCONCLUSIVE, Verdict.WRONG_FIBER):
             return comparison
 

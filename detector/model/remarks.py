@@ -78,6 +78,8 @@ class Remark(Struct, frozen=True, omit_defaults=True):
     about: About
     facts: tuple[float | tuple[float, ...] | Unusable | LimitCheck, ...] = ()
     """In the order of its sentence: figures in m, dB or nm, and lists of places. A link's end is 0 or 1."""
+    from_other_end: bool = False
+    """It counts places and ends as the re-test was shot, where the findings count from the baseline's end."""
 
 
 def remark(about: About, *facts: float | tuple[float, ...] | Unusable | LimitCheck) -> Remark:

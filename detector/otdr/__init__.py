@@ -3,7 +3,6 @@
 from detector.otdr.baseline import TraceFit, fit_trace, unpack_fit
 from detector.otdr.comparison import Retest, compare, compare_all, compare_with_fit
 from detector.otdr.coverage import proves_open_end
-from detector.otdr.decision import with_opposite_baseline
 from detector.otdr.layout import LONGEST_PATCH_CORD_M
 from detector.otdr.physics import WEAKEST_FLAT_END_DB
 from detector.otdr.priors import cords_are_in_doubt, may_change_verdict
@@ -28,5 +27,4 @@ __all__ = [
     "may_change_verdict",
     "proves_open_end",
     "unpack_fit",
-    "with_opposite_baseline",
 ]

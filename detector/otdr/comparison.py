@@ -30,6 +30,8 @@ class Retest(NamedTuple):
     """The loss that the link may have in all."""
     part: Part | None = None
     same_cords: SameCords = LONE
+    opposite: TraceFit | None = None
+    """The strand's baseline from its other end, which shows more than a mirror image can."""
 
 
 def compare_all(retests: Sequence[Retest], settings: DetectorSettings = _DEFAULTS) -> list[Comparison]:
@@ -81,8 +83,16 @@ def _explained(pairs: Sequence[_Surveyed], settings: DetectorSettings) -> list[H
 
 
 def _from_likelier_end(pair: _Surveyed, stated: Hypothesis, settings: DetectorSettings) -> Hypothesis:
-    if pair.retest.part is None and may_be_from_other_end(stated) and (turned := pair.baseline.from_other_end):
-        return likelier(stated, *_explained([pair._replace(baseline=turned)], settings))
+    retest = pair.retest
+    if retest.part is not None:
+        return stated
+    for turned in retest.opposite, pair.baseline.from_other_end if may_be_from_other_end(stated) else None:
+        if turned is not None:
+            # The other traces were shot from the stated end, so their cords met the other connectors.
+            (other,) = _explained([_Surveyed(retest._replace(same_cords=LONE), turned, pair.layout)], settings)
+            other.is_from_other_end = True
+            if likelier(stated, other) is other:
+                return other
     return stated
 
 

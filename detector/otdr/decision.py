@@ -28,7 +28,9 @@ def decide(best: Hypothesis, baseline: TraceFit, settings: DetectorSettings, bud
     findings, improvements = classify(pairing, [each for each in best.changes if _on_link(pairing, each)], settings)
     if best.is_broken:
         findings.append(break_finding(pairing, passes_light=bool(dimming and dimming.ends_as_before)))
-    loss_db = baseline.loss_db if pairing.is_mirrored or span is baseline.span else span_loss_db(pairing.baseline, span)
+    loss_db = (
+        baseline.loss_db if best.is_from_other_end or span is baseline.span else span_loss_db(pairing.baseline, span)
+    )
     left_db = None if best.is_broken else _budget_left_db(budget_db, loss_db, findings + improvements)
 
     noise_db = difference.detectable_db(span.start_m, span.end_m) if difference else math.inf
@@ -60,36 +62,16 @@ def decide(best: Hypothesis, baseline: TraceFit, settings: DetectorSettings, bud
         trunk_m=(pairing.distance_m(span.start_m), pairing.distance_m(span.end_m)) if pairing.is_part else None,
         end_readings=best.end_readings(),
     )
-    return _turned_back(comparison, pairing, baseline) if pairing.is_mirrored else comparison
+    return _turned_back(comparison, pairing, baseline) if best.is_from_other_end else comparison
 
 
 def _turned_back(comparison: Comparison, pairing: Pairing, baseline: TraceFit) -> Comparison:
-    # The baseline's link start, in its mirror image.
-    start_m = baseline.layout.end_m - baseline.span.start_m
-    return replace(
-        _turned(comparison, start_m - pairing.origin_m),
-        remarks=(remark(About.FROM_OTHER_END), *comparison.remarks),
-        alignment=Alignment(
-            baseline_start_ns=round(baseline.span.start_m / baseline.m_per_ns, 3),
-            retest_start_ns=round((start_m + pairing.match.shift_m) / baseline.m_per_ns, 3),
-            level_offset_db=0.0,
-        ),
-    )
+    """For a re-test from the other end: every place is counted from the baseline's link start instead."""
+    span = baseline.span
+    # That start, in the mirror image or in the baseline from the other end.
+    start_m = baseline.layout.end_m - span.start_m if pairing.is_mirrored else pairing.span.end_m
+    length_m = start_m - pairing.origin_m
 
-
-def with_opposite_baseline(mirrored: Comparison, direct: Comparison) -> Comparison:
-    """For a re-test from the other end. A baseline from that end shows more than a mirror image can."""
-    if direct.from_other_end or direct.alignment is None or not mirrored.length_m:
-        return mirrored
-    return replace(
-        _turned(direct, mirrored.length_m),
-        length_m=mirrored.length_m,
-        remarks=(remark(About.WITH_OPPOSITE_BASELINE), *direct.remarks),
-        alignment=mirrored.alignment,
-    )
-
-
-def _turned(comparison: Comparison, length_m: float) -> Comparison:
     def turn_m(distance_m: float) -> float:
         return round(max(length_m - distance_m, 0.0), 2)
 
@@ -101,8 +83,16 @@ def _turned(comparison: Comparison, length_m: float) -> Comparison:
             also_at_m=tuple(map(turn_m, reversed(finding.also_at_m))),
         )
 
+    how = remark(About.FROM_OTHER_END if pairing.is_mirrored else About.WITH_OPPOSITE_BASELINE)
     return replace(
         comparison,
+        doubt=comparison.doubt and replace(comparison.doubt, from_other_end=True),
+        remarks=(how, *(replace(each, from_other_end=True) for each in comparison.remarks)),
+        alignment=Alignment(
+            baseline_start_ns=round(span.start_m / baseline.m_per_ns, 3),
+            retest_start_ns=round((start_m + pairing.match.shift_m) / baseline.m_per_ns, 3),
+            level_offset_db=0.0,
+        ),
         findings=tuple(map(turn, reversed(comparison.findings))),
         improvements=tuple(map(turn, reversed(comparison.improvements))),
         blind_m=tuple((turn_m(to_m), turn_m(from_m)) for from_m, to_m in reversed(comparison.blind_m)),

@@ -46,6 +46,7 @@ class Hypothesis:
     difference: Difference | None = None
     changes: list[FittedLoss] = field(default_factory=list)
     is_broken: bool = False
+    is_from_other_end: bool = False
     end_gaps: tuple[Term | None, Term | None] = None, None
     """The terms of the link's first connector and of its last, where they are measured."""
 

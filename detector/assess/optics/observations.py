@@ -63,7 +63,7 @@ def observations_by_fiber(link: Link, retests: Sequence[Retest]) -> dict[int, li
             if reversal := _reversal_for(comparison, from_a, link.length_m):
                 changes = tuple(map(reversal.finding, changes))
                 unseen_m = tuple((reversal.edge(stop_m), reversal.edge(start_m)) for start_m, stop_m in unseen_m)
-                unmeasured_m = unmeasured_m and reversal.place(unmeasured_m)
+                unmeasured_m = None if unmeasured_m is None else reversal.place(unmeasured_m)
             else:
                 side = Side.B
         fixed = tuple(each for each in changes[len(comparison.findings) :] if each.is_in_baseline)

@@ -11,7 +11,7 @@ from detector.assess.optics.proof import could_show_any_fault
 from detector.model.actions import Action, ActionKind
 from detector.model.assessment import Cause, Condition, Confidence, State
 from detector.model.findings import FindingKind, Severity
-from detector.model.optics import NOTHING_MEASURED
+from detector.model.optics import NOTHING_MEASURED, Retest
 from detector.model.reasons.gaps import NoReceiveCord, UnusableRetest
 from detector.model.reasons.notes import BaselineWaived, ChangeOnUnlitFibers, TraceBesideLight
 
@@ -70,15 +70,20 @@ def _unusable(context: LinkContext) -> Indication | None:
     fibers = tuple(sorted({each.strand.fiber for each in unusable}))
     last = max(unusable, key=lambda each: (each.at, each.strand)).comparison
     reason = UnusableRetest(fibers, (last.why or last.verdict) if last else "")
-    awaits = any(each.comparison and each.comparison.unmeasured_end_m for each in unusable)
+    awaits = any(map(_has_unmeasured_end, unusable))
     action, conditions = Action(ActionKind.RETEST_FIBERS, fibers=fibers), (Condition.UNUSABLE_TRACE,)
     return Indication(State.UNKNOWN, reason, action, conditions, needs_retest=True, awaits_samples=awaits)
+
+
+def _has_unmeasured_end(retest: Retest) -> bool:
+    """That end is at 0 m where the re-test was shot from the other end."""
+    return retest.comparison is not None and retest.comparison.unmeasured_end_m is not None
 
 
 def _unmeasured_end(context: LinkContext) -> Indication | None:
     """Most such re-tests simply had no receive cord, so this is a note. The link's next light may settle it."""
     last = context.optical.last_retests
-    unmeasured = (each for each in last if is_usable(each) and each.comparison and each.comparison.unmeasured_end_m)
+    unmeasured = (each for each in last if is_usable(each) and _has_unmeasured_end(each))
     fibers = tuple(sorted(filter(context.link.may_light, {each.strand.fiber for each in unmeasured})))
     return Indication(reason=NoReceiveCord(fibers), awaits_samples=True) if fibers else None
 

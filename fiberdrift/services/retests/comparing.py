@@ -70,9 +70,11 @@ def review_old_retests(batch: Batch, link_ids: Iterable[int]) -> None:
 
 
 def _saw_part(retest: ComparedRetest) -> bool:
-    """True if the trace shows a replaced segment, or cannot see past the link's last connector."""
+    """True if the trace shows a replaced segment, or passed the link's last connector without seeing past it."""
     result = retest.result
-    return bool(retest.offer or (result and any(to_m == result.length_m for _, to_m in result.blind_m)))
+    if retest.offer or not result or result.verdict not in (Verdict.OK, Verdict.DRIFT):
+        return bool(retest.offer)
+    return any(to_m == result.length_m for _, to_m in result.blind_m)
 
 
 def compare_waiting(batch: Batch, links: Iterable[Link]) -> None:

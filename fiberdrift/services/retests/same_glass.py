@@ -28,7 +28,6 @@ from detector.otdr import (
     fit_trace,
     may_change_verdict,
     unpack_fit,
-    with_opposite_baseline,
 )
 from fiberdrift.runtime.batch import Batch
 from ingest.formats.sor.reader import read_sor
@@ -73,15 +72,8 @@ class SameGlass:
 
     def compare(self, pairs: Sequence[tuple[StoredRetest, Baseline]]) -> dict[int, Comparison]:
         """Each as a lone pair, by the re-test's id."""
-        self._load(pairs)
-        compared = compare_all([self._against(*pair) for pair in pairs], self._batch.settings.detector)
-        results = {retest.id: result for (retest, _), result in zip(pairs, compared, strict=True)}
-        for retest, baseline in pairs:
-            if results[retest.id].from_other_end and (opposite := self._opposite(baseline)):
-                self._load([(retest, opposite)])
-                (direct,) = compare_all([self._against(retest, opposite)], self._batch.settings.detector)
-                results[retest.id] = with_opposite_baseline(results[retest.id], direct)
-        return results
+        compared = self._compared([(retest, baseline, _LONE) for retest, baseline in pairs])
+        return {retest.id: result for (retest, _), result in zip(pairs, compared, strict=True)}
 
     def compare_with_siblings(self, saved: Iterable[tuple[StoredRetest, Comparison]]) -> dict[int, Comparison]:
         """Judges again, and saves, those of the same visits whose verdict the other traces may change.
@@ -102,11 +94,9 @@ class SameGlass:
         asked = [(each, cords) for each, cords, result in due.values() if may_change_verdict(result, cords, settings)]
         baselines = baselines_by_id(connection, (each.baseline_id for each, _ in asked if each.baseline_id))
         pairs = [(each, baselines[each.baseline_id], cords) for each, cords in asked if each.baseline_id]
-        self._load([(each, baseline) for each, baseline, _ in pairs])
-        compared = compare_all([self._against(*pair) for pair in pairs], settings)
         results = [
             (each, baseline, result, None)
-            for (each, baseline, _), result in zip(pairs, compared, strict=True)
+            for (each, baseline, _), result in zip(pairs, self._compared(pairs), strict=True)
             if not each.has_samples_of(baseline) and result != each.result
         ]
         save_comparisons(connection, results, self._batch.now)
@@ -114,7 +104,21 @@ class SameGlass:
             mark_results_changed(connection, link_id)
         return {each.id: result for each, _, result, _ in results}
 
-    def _against(self, retest: StoredRetest, baseline: Baseline, same_cords: SameCords = _LONE) -> Retest:
+    def _compared(self, pairs: Sequence[tuple[StoredRetest, Baseline, SameCords]]) -> list[Comparison]:
+        """A re-test that differs from its baseline is held against the one from the other end too."""
+        settings = self._batch.settings.detector
+        self._load([(retest, baseline) for retest, baseline, _ in pairs])
+        retests = [self._against(*pair) for pair in pairs]
+        results = compare_all(retests, settings)
+        differing = {at: pairs[at][1] for at, result in enumerate(results) if _differs(result)}
+        opposites = self._opposites(differing) if differing else {}
+        self._load([(pairs[at][0], opposite) for at, opposite in opposites.items()])
+        for at, opposite in opposites.items():
+            if isinstance(fit := self._fits[opposite.id], TraceFit):
+                (results[at],) = compare_all([retests[at]._replace(opposite=fit)], settings)
+        return results
+
+    def _against(self, retest: StoredRetest, baseline: Baseline, same_cords: SameCords) -> Retest:
         setup = retest.setup or Setup()
         return Retest(
             self._fits[baseline.id],
@@ -142,14 +146,21 @@ class SameGlass:
                 made[baseline.id] = fit.pack()
         save_fits(connection, made)
 
-    def _opposite(self, baseline: Baseline) -> Baseline | None:
-        """The same strand's baseline from its other end, if that is of the same glass and the same age."""
-        connection, path_id = self._batch.connection, baseline.path_id
-        direction = Direction.BA if baseline.direction == Direction.AB else Direction.AB
-        found = current_baselines(connection, [path_id]).get((path_id, replace(baseline.strand, direction=direction)))
-        if not found or found.revision != baseline.revision:
-            return None
-        return None if replacements_since(found, repairs_of_paths(connection, [path_id])[path_id]) else found
+    def _opposites(self, baselines: Mapping[int, Baseline]) -> dict[int, Baseline]:
+        """Each strand's baseline from its other end, if that is of the same glass and the same age."""
+        connection, path_ids = self._batch.connection, {each.path_id for each in baselines.values()}
+        current, repairs = current_baselines(connection, path_ids), repairs_of_paths(connection, path_ids)
+        opposites = {}
+        for key, baseline in baselines.items():
+            direction = Direction.BA if baseline.direction == Direction.AB else Direction.AB
+            found = current.get((baseline.path_id, replace(baseline.strand, direction=direction)))
+            if found and found.revision == baseline.revision and not replacements_since(found, repairs[found.path_id]):
+                opposites[key] = found
+        return opposites
+
+
+def _differs(result: Comparison) -> bool:
+    return result.verdict is not Verdict.OK or result.from_other_end or bool(result.improvements)
 
 
 def _same_cords(retest: ComparedRetest, of_its_path: Sequence[ComparedRetest]) -> SameCords:
@@ -165,6 +176,9 @@ def _same_cords(retest: ComparedRetest, of_its_path: Sequence[ComparedRetest]) -
         if each.baseline_id == retest.baseline_id and retest.at - each.at >= _ONE_VISIT
         if each.result and each.result.verdict is Verdict.OK and not each.result.improvements
     ]
+    # A fixed test head's cords stay in place, so what all strands have lost since it first read them is the link's.
+    if retest.setup and not retest.setup.is_mated_anew and any(each.setup == retest.setup for each in earlier):
+        siblings, opposite = [], []
     return SameCords(_readings(siblings), _readings(opposite), _readings(earlier))
 
 

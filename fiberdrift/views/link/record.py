@@ -146,6 +146,8 @@ def _retest(retest: ComparedRetest, zone: tzinfo) -> tuple[str, ...]:
     judged = result or retest.limits
     faults = "; ".join(map(describe_finding, retest.unchanged_faults or (judged.findings if judged else ())))
     detail = (describe_doubt(result) or faults) if result else "; ".join(filter(None, (faults, "awaits a baseline")))
+    if result and result.from_other_end:
+        detail = "; ".join(filter(None, ("shot from the other end", detail)))
     return short_time(retest.at, zone), str(retest.strand), retest.outcome, detail, str(retest.id)
 
 

@@ -280,3 +280,14 @@ def test_a_new_cord_that_passes_almost_no_light_is_placed_at_its_connector(commi
     commissioned.run("repair", "L1", "cord-replaced", "--end", end)
     status = commissioned.retest("L1-Fiber1.sor", dirty_connector(ROUTE, at_m, 10))
     assert (status["state"], places(status)) == ("down", approx([at_m], abs=0.7))
+
+
+def test_the_notes_tell_a_replaced_cord_from_a_trunk_that_was_tested_alone(plant):
+    plant.map([row(1), row(2, trunk="T1")])
+    plant.baseline("L1-Fiber1.sor")
+    plant.baseline("T1-Fiber1.sor", TRUNK)
+    plant.run("repair", "L1", "cord-replaced", "--end", "B")
+    plant.retest("L1-Fiber1.sor", ROUTE.with_segment_replaced(2, 7))
+    plant.retest("L2-Fiber1.sor")
+    shown = [plant.run("link", "show", link, "--json").out for link in ("L1", "L2")]
+    assert [("Only the glass" in each, "Only the trunk" in each) for each in shown] == [(True, False), (False, True)]
