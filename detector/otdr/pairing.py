@@ -212,6 +212,8 @@ def _with_stated_cord(span: Span, baseline: Layout, pairing: Pairing, cord_m: fl
         # The cord was plugged into what was the baseline's open end.
         cord_start_m = end_before_cord_m(pairing.retest, span.start_m + pairing.match.shift_m, cord_m) or math.inf
         is_link = abs(cord_start_m - pairing.match.shift_m - baseline.end_m) <= pairing.tolerance_m
+        # Without the connector that begins that section, it is another fiber which happens to be as long.
+        is_link = is_link and any(pairing.at_far_end(known.place_m) for known, _ in pairing.match.pairs)
     else:
         is_link = span.end_m + 2 * pairing.tolerance_m < pairing.retest_end_m < baseline.end_m
     return find_span(baseline, span.start_m, TraceSetup(receive_m=0.0)) if is_link else span

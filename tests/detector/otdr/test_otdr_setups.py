@@ -162,6 +162,12 @@ def test_a_stated_cord_behind_the_baselines_open_end_makes_its_last_section_the_
     assert places_m(result) == [approx(70, abs=0.3)]
 
 
+def test_another_fiber_as_long_as_the_link_and_its_old_receive_cord_is_not_the_link():
+    fit = fit_trace(shoot(make_route([40], OM4, seed=1), FIRST), TraceSetup())
+    retest = shoot(make_route([90], OM4, seed=1), FIRST, seed=2)
+    assert compare_with_fit(fit, retest, TraceSetup(receive_m=50)).verdict is Verdict.WRONG_FIBER
+
+
 def test_a_stated_receive_cord_that_shows_whole_may_be_shorter_than_the_baselines():
     assert retested(0, STRANDS[0], replace(FIRST, receive_m=30), setup=TraceSetup(receive_m=30)).verdict is Verdict.OK
 
