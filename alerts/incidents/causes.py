@@ -10,13 +10,14 @@ from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from msgspec.structs import replace
 
 from alerts.incidents.parts import cabling_of, equipment_of
 from alerts.incidents.trouble import FAILURE_MODES
 from detector.model.assessment import Assessment, Condition
+from detector.model.drift import SAME_ONSET
 from detector.model.grouping import grouped
 from detector.model.incidents import FailureMode, IncidentKind, Trouble
 from detector.model.links import Link
@@ -43,8 +44,6 @@ _ENOUGH_LINKS = {
 """The troubled links that make a part a suspect: where they are at least half of its links, and where they are not."""
 _RANKS = {kind: rank for rank, kind in enumerate(PartKind)}
 _SITE = SharedPart(PartKind.SITE)
-_SAME_ONSET = timedelta(hours=12)
-"""When a slow drift began is known only to about this."""
 
 Failures = Mapping[int, Trouble]
 """By link."""
@@ -112,9 +111,7 @@ def _without_unrelated_equipment(failures: Failures) -> Failures:
 
     def began_with_most(part: SharedPart, since: datetime) -> bool:
         times = onsets[part.key]
-        return bisect_right(times, since + _SAME_ONSET) - bisect_left(times, since - _SAME_ONSET) > max(
-            len(times) / 2, 1
-        )
+        return bisect_right(times, since + SAME_ONSET) - bisect_left(times, since - SAME_ONSET) > max(len(times) / 2, 1)
 
     for link_id, each in drifts.items():
         if not began_with_most(_SITE, each.since):

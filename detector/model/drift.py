@@ -7,6 +7,9 @@ from msgspec import Struct
 
 from detector.model.links import Side
 
+SAME_ONSET = timedelta(hours=12)
+"""When a slow drift began is known only to about this."""
+
 
 class Signal(StrEnum):
     """What is followed over time. Each is expressed so that higher is worse."""

@@ -24,7 +24,7 @@ from baseline_store.samples.series import load_series
 from detector.assess.evidence.lanes import own_channels
 from detector.drift.learn import HOURLY_FOR, learn_link
 from detector.drift.start import first_light, first_quality
-from detector.model.drift import LinkHistory
+from detector.model.drift import SAME_ONSET, LinkHistory
 from detector.model.elements import ElementKind
 from detector.model.fabric_evidence import FabricEvidence, HistoryEvidence
 from detector.model.fabric_settings import FabricSettings
@@ -43,7 +43,6 @@ LINKS_PER_TURN = 500
 
 One link alone costs ten times as much, since the hours of both its devices are unpacked for it."""
 _REPAIRS_FOLLOWED = 3
-_SAME_ONSET = timedelta(hours=12)
 _SHARED_GLASS = (ElementKind.TRUNK, ElementKind.SPLITTER, ElementKind.PANEL)
 
 
@@ -194,7 +193,7 @@ def _shared_falls(connection: Connection, link_ids: Collection[int]) -> dict[int
         falls = []
         for use in uses:
             links = members[element_key(use.element)]
-            together = sum(abs(fell_at[each] - fell_at[link_id]) <= _SAME_ONSET for each in links & fell_at.keys())
+            together = sum(abs(fell_at[each] - fell_at[link_id]) <= SAME_ONSET for each in links & fell_at.keys())
             if together > 1 and 2 * together >= len(links):
                 falls.append(SharedLoss(use.element, together, len(links)))
         if falls:
