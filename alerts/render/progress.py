@@ -21,6 +21,14 @@ _PROOFS = {
     Proof.LIGHT: "The light recovered after a recorded repair",
     Proof.WITHDRAWN: "The finding is gone",
 }
+_EXITS = {
+    ExitReason.CLEARED_UNTOLD: "It cleared before anyone was told.",
+    ExitReason.SUPPRESSED_UNTOLD: "A maintenance window began before anyone was told.",
+    ExitReason.OUT_OF_SERVICE: "The link is now {0.stage}.",
+    ExitReason.MOVED: "It goes on in {to}.",
+    ExitReason.RETEST_WITHDRAWN: "The re-test that showed it was withdrawn by {0.by}: {0.note}",
+    ExitReason.REPAIR_WITHDRAWN: "It left on a repair that has since been withdrawn.",
+}
 _LONGEST_IN_MINUTES = 600
 
 
@@ -38,21 +46,9 @@ def describe_wait(wait: Wait, zone: tzinfo) -> str:
 
 
 def describe_exit(exit: Exit) -> str:
-    match exit.reason:
-        case ExitReason.CLEARED_UNTOLD:
-            return "It cleared before anyone was told."
-        case ExitReason.SUPPRESSED_UNTOLD:
-            return "A maintenance window began before anyone was told."
-        case ExitReason.OUT_OF_SERVICE:
-            return f"The link is now {exit.stage}."
-        case ExitReason.MOVED:
-            return f"It goes on in {f'incident {exit.to_incident}' if exit.to_incident else 'a new incident'}."
-        case ExitReason.RETEST_WITHDRAWN:
-            return f"The re-test that showed it was withdrawn by {exit.by}: {exit.note}"
-        case ExitReason.REPAIR_WITHDRAWN:
-            return "It left on a repair that has since been withdrawn."
-        case ExitReason.RECOVERED:
-            return _describe_recovery(exit.proof, exit.clean_minutes)
+    if exit.reason is ExitReason.RECOVERED:
+        return _describe_recovery(exit.proof, exit.clean_minutes)
+    return _EXITS[exit.reason].format(exit, to=f"incident {exit.to_incident}" if exit.to_incident else "a new incident")
 
 
 def describe_event(incident: Incident, index: int) -> str:

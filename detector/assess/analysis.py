@@ -10,7 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from detector.assess.evidence.context import SIDES, LinkContext, SuppressionKind
-from detector.assess.evidence.restarts import TOGETHER
+from detector.assess.evidence.suppressions import TOGETHER
 from detector.assess.indication import Indication, Symptom
 from detector.assess.rules.audit import audit_indications, with_audited_cause
 from detector.assess.rules.diagnosis import diagnose, stopped_after_work

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from detector.assess.evidence.context import LinkContext
-from detector.assess.evidence.restarts import TOGETHER
+from detector.assess.evidence.suppressions import TOGETHER
 from detector.assess.indication import Indication, Symptom, blame
 from detector.model.actions import Action, ActionKind
 from detector.model.assessment import Condition, Confidence

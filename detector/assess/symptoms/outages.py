@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from detector.assess.evidence.context import SIDES, LinkContext, SuppressionKind
-from detector.assess.evidence.restarts import ONE_ROUND
+from detector.assess.evidence.suppressions import ONE_ROUND
 from detector.assess.indication import Indication, Symptom
 from detector.model.actions import Action, ActionKind
 from detector.model.assessment import Cause, Condition, Confidence, State
