@@ -17,7 +17,8 @@ from detector.otdr.span import LONGEST_USUAL_CORD_M, SHORTEST_TEST_CORD_M, cord_
 
 _FADED_SHARE = 0.1
 """Where backscatter sinks into the noise varies by about this much from one trace to the next."""
-_OTHER_END_DB = 10.0
+_OTHER_CORDS_END_DB = 10.0
+"""The open ends of two test cords are taken to reflect alike to within this."""
 _SAME_PEAK_DB = 4.0
 _SHOWS_THROUGH_DB = 21.0
 """A cord's end that would stand this far above the noise still shows behind 18 dB of loss, so its absence tells."""
@@ -104,7 +105,8 @@ def end_in_doubt(pairing: Pairing, dimming: Dimming | None) -> bool:
         return True
     mated, end = pairing.connector_at(pairing.retest_end_m), pairing.retest.end_peak
     mated_db = mated.reflectance_db if mated and not mated.clipped else None
-    return pairing.retest.ending is Ending.END and not proves_open_end(mated_db, end.reflectance_db if end else None)
+    is_open = proves_open_end(mated_db, end.reflectance_db if end else None)
+    return pairing.retest.ending is not Ending.CUT_OFF and not is_open
 
 
 def proves_open_end(mated_db: float | None, end_db: float | None) -> bool:
@@ -181,7 +183,7 @@ def _last_section_may_be_broken(pairing: Pairing) -> bool:
     is_doubtful = _ends_in_a_step(pairing)
     if old_end is None or pairing.retest.ending is not Ending.END or (pairing.launch_change_m and not is_doubtful):
         return False
-    within_db = _SAME_PEAK_DB if is_doubtful else _OTHER_END_DB
+    within_db = _SAME_PEAK_DB if is_doubtful else _OTHER_CORDS_END_DB
     return new_end is None or abs(new_end.reflectance_db - old_end.reflectance_db) > within_db
 
 

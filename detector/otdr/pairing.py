@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from detector.model.trace import Trace
 from detector.otdr.align import Match, best_match, tolerance_m
 from detector.otdr.baseline import TraceFit
+from detector.otdr.cells import SETTLED_PULSES
 from detector.otdr.elements import has_joint, joints_m
 from detector.otdr.ending import Ending
 from detector.otdr.front import recovery_m
@@ -52,6 +53,13 @@ class Pairing:
         self.pulse_m = max(baseline.cells.pulse_m, retest.cells.pulse_m)
         self.has_same_pulse = _have_one_pulse(baseline, retest)
         self.retest_end_m = retest.end_m - self.match.shift_m
+        # No receive cord is as short as a dead zone, so light that is gone by then was lost at the last connector.
+        dead_zone_m = min(SETTLED_PULSES * self.pulse_m, SHORTEST_TEST_CORD_M)
+        may_be_lost = span.has_receive_cord and not (
+            self.part or self.match.ends_meet or retest.ending is Ending.CUT_OFF
+        )
+        if may_be_lost and self.tolerance_m < self.retest_end_m - span.end_m < dead_zone_m:
+            self.retest_end_m = span.end_m
         self.cords_m = (
             (span.start_m - baseline.front_m, span.start_m + self.match.shift_m - retest.front_m),
             (baseline.end_m - span.end_m, self.retest_end_m - span.end_m),
@@ -118,7 +126,7 @@ def align(fit: TraceFit, trace: Trace, retest: Layout, setup: TraceSetup, part: 
         pairing = _pair_link(fit, retest, launch_m, setup)
     else:
         pairing = _pair_part(fit.layout, fit.span, retest, link_start_m(retest, launch_m, setup), part)
-    pairing.part, pairing.is_mirrored, pairing.setup = part, fit.is_mirrored, setup
+    pairing.is_mirrored, pairing.setup = fit.is_mirrored, setup
     pairing.has_same_instrument = trace.instrument == fit.instrument
     return pairing
 
@@ -215,7 +223,7 @@ def _with_stated_cord(span: Span, baseline: Layout, pairing: Pairing, cord_m: fl
         # Without the connector that begins that section, it is another fiber which happens to be as long.
         is_link = is_link and any(pairing.at_far_end(known.place_m) for known, _ in pairing.match.pairs)
     else:
-        is_link = span.end_m + 2 * pairing.tolerance_m < pairing.retest_end_m < baseline.end_m
+        is_link = span.end_m + 2 * pairing.tolerance_m < pairing.retest.end_m - pairing.match.shift_m < baseline.end_m
     return find_span(baseline, span.start_m, TraceSetup(receive_m=0.0)) if is_link else span
 
 
@@ -272,7 +280,7 @@ def _pair_part(trunk: Layout, span: Span, retest: Layout, start_m: float, part: 
     if not match.is_sure and (may_hide_connectors(trunk, span.start_m) or may_hide_connectors(retest, start_m)):
         shift_m = _find_trunk(_with_joints(trunk), span, _with_joints(retest), start_m, part).shift_m
         match = best_match(_with_open_end(trunk), span, retest, [shift_m], [])
-    return Pairing(trunk, retest, span, match, origin_m=start_m - match.shift_m)
+    return Pairing(trunk, retest, span, match, origin_m=start_m - match.shift_m, part=part)
 
 
 def _find_trunk(trunk: Layout, span: Span, retest: Layout, start_m: float, part: Part) -> Match:

@@ -11,6 +11,8 @@ from detector.model.remarks import About, Remark
 from detector.otdr import compare, event_table
 from fiberdrift.simulate import OM4, OS2, Otdr, bend, cut, dirty_connector, make_route, shoot
 from fiberdrift.simulate.labelled import random_pair
+from ingest.formats.sor.reader import read_sor
+from ingest.formats.sor.writer import write_sor
 
 OTDR = Otdr(launch_m=100, receive_m=60, pulse_ns=5, dynamic_range_db=13)
 ROUTE = make_route([5, 120, 10], OS2, seed=1)
@@ -62,6 +64,14 @@ def test_an_angled_last_connector_that_hides_the_receive_cord_is_not_ok(seed, lo
     result = compare(pair.baseline, pair.retest)
     assert result.verdict is Verdict.INCONCLUSIVE
     assert result.unmeasured_end_m == pytest.approx(pair.route.length_m, abs=0.5)
+
+
+@pytest.mark.parametrize(("seed", "fault", "loss_db"), [(8507665, "dirty", 6), (8700643, "shifted", 8)])
+def test_light_that_is_gone_within_the_last_connectors_dead_zone_was_lost_there(seed, fault, loss_db):
+    pair = random_pair(seed, fault, loss_db=loss_db)
+    (finding,) = compare(*(read_sor(write_sor(trace)) for trace in (pair.baseline, pair.retest))).findings
+    assert finding.distance_m == pytest.approx(pair.route.length_m, abs=2)
+    assert finding.added_loss_db == pytest.approx(loss_db, rel=0.1)
 
 
 def test_kinked_test_cords_leave_too_little_light_to_show_that_one_was_left_off():

@@ -155,6 +155,12 @@ def test_a_cut_in_the_last_section_is_no_shorter_cord_where_the_setup_has_none_s
     assert (result.verdict, places_m(result)) == (verdict, [] if receive_m else [approx(88, abs=0.3)])
 
 
+def test_a_cut_just_behind_the_last_panel_is_a_break_where_the_setup_has_no_receive_cord():
+    route, otdr = make_route([40, 60], OM4, seed=1), replace(FIRST, receive_m=0)
+    fit, retest = fit_trace(shoot(route, otdr), TraceSetup()), shoot(cut(route, 43, -15), otdr, seed=2)
+    assert compare_with_fit(fit, retest, TraceSetup(receive_m=0)).verdict is Verdict.BREAK
+
+
 def test_a_stated_cord_behind_the_baselines_open_end_makes_its_last_section_the_links():
     route = make_route([40, 60], OM4, seed=1)
     fit = fit_trace(shoot(route, replace(FIRST, receive_m=0)), TraceSetup())
