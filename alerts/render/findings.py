@@ -86,37 +86,48 @@ def describe_finding(finding: Finding) -> str:
 
 
 def describe_change(finding: Finding) -> str:
+    return " and ".join(describe_changes(finding))
+
+
+def describe_changes(finding: Finding, *, with_uncertainty: bool = False) -> list[str]:
+    """Its loss, its reflection, or both."""
     if finding.kind is FindingKind.BREAK:
-        return "break"
+        return ["break"]
     if (limit := finding.over_limit) and limit.baseline_db:
         change = describe_change(replace(finding, over_limit=None))
-        return f"{change} (on top of {limit.baseline_db:.2f} dB that failed in the baseline)"
+        return [f"{change} (on top of {limit.baseline_db:.2f} dB that failed in the baseline)"]
     if limit:
         figure = f"{finding.loss_db:.2f} dB"
         if finding.new_reflection and not finding.added_loss_db:
             figure = f"a reflection of {finding.reflectance_db or 0:.0f} dB"
         why = "the largest loss of a fiber that fails" if limit.of_total else "over its limit"
-        return f"{figure} ({why}{' in the baseline too' * finding.is_in_baseline}{', waived' * limit.waived})"
-    loss = f"{finding.loss_db:+.2f} dB"
+        return [f"{figure} ({why}{' in the baseline too' * finding.is_in_baseline}{', waived' * limit.waived})"]
+    sigma_db = finding.loss_uncertainty_db if with_uncertainty else None
+    loss = f"{finding.loss_db:+.2f}{f' ±{max(sigma_db, 0.01):.2f}' if sigma_db else ''} dB"
     if finding.new_reflection:
         reflection = "a new reflection"
     elif finding.reflectance_change_db:
         at_least = "at least " if finding.reflectance_is_bound and finding.reflectance_change_db > 0 else ""
         reflection = f"reflection {at_least}{finding.reflectance_change_db:+.0f} dB"
     else:
-        return loss
+        return [loss]
     # A loss within its own noise would only distract from the reflection.
     measurable = abs(finding.loss_db) >= max(0.005, 2 * (finding.loss_uncertainty_db or 0))
-    return f"{loss} and {reflection}" if measurable else reflection
+    return [loss, reflection] if measurable else [reflection]
 
 
 def describe_place(finding: Finding) -> str:
-    place = describe_distance(finding.distance_m)
+    return " or ".join(describe_places(finding))
+
+
+def describe_places(finding: Finding, *, with_uncertainty: bool = False) -> list[str]:
+    """Its own place, and then the other connectors that may carry the loss."""
+    place = describe_distance(finding.distance_m, finding.distance_uncertainty_m * with_uncertainty)
     if finding.end_m is not None:
         place += f" to {describe_distance(finding.end_m)}"
     if isinstance(finding, LinkFinding):
         place += _bearings(finding)
-    return " or ".join([place, *map(describe_distance, candidates_m(finding)[1:])])
+    return [place, *map(describe_distance, candidates_m(finding)[1:])]
 
 
 def _bearings(finding: LinkFinding) -> str:

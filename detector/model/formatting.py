@@ -58,12 +58,13 @@ def printable(text: str) -> str:
     return text if text.isprintable() else "".join(char if char.isprintable() else " " for char in text)
 
 
-def describe_distance(distance_m: float) -> str:
+def describe_distance(distance_m: float, uncertainty_m: float = 0.0) -> str:
     """
-    >>> describe_distance(42.34), describe_distance(-0.01), describe_distance(10150.2)
-    ('42.3 m', '0.0 m', '10,150 m')
+    >>> describe_distance(42.34), describe_distance(-0.01), describe_distance(10150.2), describe_distance(3, 0.02)
+    ('42.3 m', '0.0 m', '10,150 m', '3.0 ±0.1 m')
     """
-    return f"{distance_m:z,.{0 if round(distance_m, 1) >= _WHOLE_METERS_FROM_M else 1}f} m"
+    within = f" ±{max(uncertainty_m, 0.1):,.1f}" if uncertainty_m else ""
+    return f"{distance_m:z,.{0 if round(distance_m, 1) >= _WHOLE_METERS_FROM_M else 1}f}{within} m"
 
 
 def describe_fibers(fibers: Iterable[int]) -> str:

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from alerts.render.findings import (
     describe_budget,
-    describe_change,
+    describe_changes,
     describe_diagnosis,
     describe_finding,
-    describe_place,
+    describe_places,
 )
 from detector.assess.optics import judge_optics
 from detector.model.findings import VERDICTS_WORST_FIRST, Comparison, Finding, Severity, Verdict
@@ -49,15 +49,9 @@ def finding_rows(comparison: Comparison) -> list[FindingRow]:
 
 
 def _row(finding: Finding, severity: str) -> FindingRow:
-    place, change = describe_place(finding), describe_change(finding)
-    if finding.distance_uncertainty_m:
-        place = place.replace(" m", f" ±{max(finding.distance_uncertainty_m, 0.1):,.1f} m", 1)
-    if finding.loss_uncertainty_db:
-        loss = f"{finding.added_loss_db or 0:+.2f}"
-        change = change.replace(loss, f"{loss} ±{max(finding.loss_uncertainty_db, 0.01):.2f}")
-    return FindingRow(
-        place.replace(" or ", "\nor "), change.replace(" and ", "\n"), str(severity), *describe_diagnosis(finding)
-    )
+    place = "\nor ".join(describe_places(finding, with_uncertainty=True))
+    change = "\n".join(describe_changes(finding, with_uncertainty=True))
+    return FindingRow(place, change, str(severity), *describe_diagnosis(finding))
 
 
 def remarks(comparison: Comparison) -> list[str]:
