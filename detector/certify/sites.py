@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from detector.certify.subject import DEAD_ZONE_M, Criteria, SurveyedTrace
 from detector.model.events import Event, EventKind
+from detector.model.findings import BEND_RATIO
 from detector.model.grouping import grouped
 from detector.model.limit_checks import LossSite, SiteKind
 from detector.model.links import Direction, Landmark, Mode, Strand
@@ -16,8 +17,6 @@ from detector.model.places import SAME_PLACE_M, SAME_PLACE_SHARE
 ONE_WAY_SIGMA_DB = 0.05
 """What unequal backscatter adds to a loss that is seen from one end only."""
 _BEND_EXCESS_DB = 0.1
-_BEND_LOSS_RATIO = 1.5
-"""A single-mode bend loses this much more at the longer wavelength, where a splice loses about the same."""
 _CONNECTORS = (EventKind.CONNECTOR, EventKind.END)
 
 
@@ -105,7 +104,7 @@ def connectors_of(group: MeasuredSite, criteria: Criteria) -> Iterator[MeasuredS
 def _measured(place: LossSite, sightings: list[Sighting], losses: dict[int, Loss], criteria: Criteria) -> MeasuredSite:
     if place.kind is SiteKind.STEP and len(losses) > 1 and criteria.glass.mode is Mode.SINGLE_MODE:
         short_db, long_db = losses[min(losses)].db, losses[max(losses)].db
-        is_bend = long_db >= max(short_db + _BEND_EXCESS_DB, short_db * _BEND_LOSS_RATIO)
+        is_bend = long_db >= max(short_db + _BEND_EXCESS_DB, short_db * BEND_RATIO)
         place = replace(place, kind=SiteKind.BEND if is_bend else SiteKind.SPLICE)
     return MeasuredSite(place, sightings, losses)
 

@@ -7,6 +7,9 @@ from msgspec import Struct
 from detector.model.limit_checks import Grade, LimitCheck
 from detector.model.remarks import Remark
 
+BEND_RATIO = 1.4
+"""Bends lose two to ten times as much at 1550 nm as at 1310, and splices 0.8 to 1.1 times."""
+
 
 class Verdict(StrEnum):
     OK = "ok"

@@ -6,11 +6,9 @@ from collections.abc import Mapping
 from msgspec.structs import replace
 
 from detector.assess.optics.observations import TraceObservation
-from detector.model.findings import Defect, Diagnosis, Finding, FindingKind
+from detector.model.findings import BEND_RATIO, Defect, Diagnosis, Finding, FindingKind
 
 _SINGLE_MODE_FROM_NM = 1310
-_BEND_RATIO = 1.4
-"""Bends lose two to ten times as much at 1550 nm as at 1310, and splices 0.8 to 1.1 times."""
 _BEND_AT_CONNECTOR_RATIO = 2.0
 """A loss at a connector needs a higher ratio to count as a bend, since the connector is the likelier cause."""
 _STEPS = (FindingKind.BEND, FindingKind.SPLICE, FindingKind.CONNECTOR)
@@ -28,7 +26,7 @@ def tell_bend_from_splice(finding: Finding, by_nm: Mapping[int, Finding], unseen
     if finding.kind not in _STEPS or finding.reflective or short_nm < _SINGLE_MODE_FROM_NM:
         return finding
     long_db, short_db = by_nm[long_nm].loss_db, by_nm[short_nm].loss_db
-    ratio = _BEND_AT_CONNECTOR_RATIO if finding.kind is FindingKind.CONNECTOR else _BEND_RATIO
+    ratio = _BEND_AT_CONNECTOR_RATIO if finding.kind is FindingKind.CONNECTOR else BEND_RATIO
     losses_db = tuple({long_nm: long_db, short_nm: short_db}.items())
     bend = replace(finding, kind=FindingKind.BEND, diagnosis=Diagnosis(Defect.BEND_BY_WAVELENGTH, losses_db))
     if short_nm == long_nm:
@@ -37,6 +35,6 @@ def tell_bend_from_splice(finding: Finding, by_nm: Mapping[int, Finding], unseen
     noise_db = math.hypot(by_nm[long_nm].loss_uncertainty_db or 0.0, by_nm[short_nm].loss_uncertainty_db or 0.0)
     if long_db >= ratio * short_db:
         return bend if long_db - short_db > 2 * noise_db else finding
-    if finding.kind is FindingKind.CONNECTOR or long_db + noise_db >= _BEND_RATIO * short_db:
+    if finding.kind is FindingKind.CONNECTOR or long_db + noise_db >= BEND_RATIO * short_db:
         return finding
     return replace(finding, kind=FindingKind.SPLICE, diagnosis=Diagnosis(Defect.SPLICE_BY_WAVELENGTH, losses_db))
