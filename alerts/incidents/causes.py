@@ -62,7 +62,7 @@ class FailureGroup:
 
 
 @dataclass
-class _Hypothesis:
+class _CandidateCause:
     part: SharedPart
     mode: FailureMode | None
     """Equipment fails its links alike. A crushed cable may fail each in another way, so it has None."""
@@ -120,7 +120,7 @@ def _without_unrelated_equipment(failures: Failures) -> Failures:
     return {**failures, **drifts}
 
 
-def _hypotheses(failures: Failures) -> Iterator[_Hypothesis]:
+def _hypotheses(failures: Failures) -> Iterator[_CandidateCause]:
     sharing: defaultdict[tuple[PartKey, FailureMode | None], list[tuple[int, SharedPart]]] = defaultdict(list)
     for link_id, failure in failures.items():
         for part in failure.parts:
@@ -130,14 +130,14 @@ def _hypotheses(failures: Failures) -> Iterator[_Hypothesis]:
         for part in {part.along_m: part for _, part in on_it}.values():
             link_ids = {link_id for link_id, other in on_it if _may_be_one_place(part, other)}
             if len(link_ids) >= min(_ENOUGH_LINKS[part.kind]):
-                yield _Hypothesis(part, shared_mode, link_ids)
+                yield _CandidateCause(part, shared_mode, link_ids)
 
 
 def _may_be_one_place(one: SharedPart, other: SharedPart) -> bool:
     return one.along_m is None or other.along_m is None or abs(one.along_m - other.along_m) <= SAME_PLACE_ACROSS_LINKS_M
 
 
-def _count_healthy(hypotheses: Sequence[_Hypothesis], failures: Failures, links_on: LinksOn) -> None:
+def _count_healthy(hypotheses: Sequence[_CandidateCause], failures: Failures, links_on: LinksOn) -> None:
     """Counts each part's healthy links. They do not clear a part that is silent, or where traces put every fault."""
     inferred = {part.key for failure in failures.values() for part in failure.parts if not part.is_evidenced}
     inferred -= {part.key for failure in failures.values() for part in failure.parts if part.is_silent}
@@ -163,7 +163,7 @@ def _seen_free_of(modes: Iterable[FailureMode | None], assessment: Assessment) -
     return [mode for mode in modes if (not shown if mode is None else mode not in shown | past)]
 
 
-def _without_outweighed_modules(hypotheses: Sequence[_Hypothesis], troubled: set[int]) -> list[_Hypothesis]:
+def _without_outweighed_modules(hypotheses: Sequence[_CandidateCause], troubled: set[int]) -> list[_CandidateCause]:
     """Any two neighbouring ports share a module, so it explains nothing inside a wider failure that has a suspect."""
     wider = grouped(
         (link_id, each.link_ids) for each in hypotheses if each.score(troubled) for link_id in each.link_ids
@@ -176,7 +176,7 @@ def _without_outweighed_modules(hypotheses: Sequence[_Hypothesis], troubled: set
     ]
 
 
-def _storms_of_devices(hypotheses: Sequence[_Hypothesis], failures: Failures) -> defaultdict[FailureMode, set[int]]:
+def _storms_of_devices(hypotheses: Sequence[_CandidateCause], failures: Failures) -> defaultdict[FailureMode, set[int]]:
     """Finds storms of devices whose links all failed. They are found first, or a half-dead switch would hide faults."""
     whole = [each for each in hypotheses if not each.healthy]
     on_dead_devices: defaultdict[FailureMode, set[int]] = defaultdict(set)
@@ -190,7 +190,7 @@ def _storms_of_devices(hypotheses: Sequence[_Hypothesis], failures: Failures) ->
     return on_dead_devices
 
 
-def _cover(hypotheses: Sequence[_Hypothesis], link_ids: set[int], failures: Failures) -> Iterator[FailureGroup]:
+def _cover(hypotheses: Sequence[_CandidateCause], link_ids: set[int], failures: Failures) -> Iterator[FailureGroup]:
     unexplained = set(link_ids)
     # Scores only fall, so a part that is still the best when it is scored again is the best.
     queue = [(-each.score(unexplained), index) for index, each in enumerate(hypotheses)]
@@ -240,7 +240,7 @@ def _lone_links(link_ids: Iterable[int], groups: Iterable[FailureGroup], failure
 def _gather_storms(
     groups: Iterable[FailureGroup],
     storms: defaultdict[FailureMode, set[int]],
-    hypotheses: Sequence[_Hypothesis],
+    hypotheses: Sequence[_CandidateCause],
     failures: Failures,
 ) -> Iterator[FailureGroup]:
     """Only failures of one shape make a storm, so one link or one trunk amid dead hosts keeps a group of its own."""

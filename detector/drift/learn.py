@@ -13,8 +13,8 @@ from detector.drift.baseline import DAY_S, LEAST_BLOCK_ROWS, BaselineFit, Priors
 from detector.drift.forecast import HORIZON_DAYS, Ramp, Receiver, find_ramp
 from detector.drift.signals import (
     HARMLESS_BER,
+    LEAST_LEARNED_BER,
     LEAST_ROWS,
-    QUIETEST_BER,
     UNSEEN_WARMING_C,
     PortSignals,
     Swaps,
@@ -50,7 +50,7 @@ _ONE_SWAP_S = 6 * 3600
 _MOST_TELLING = (Signal.BER, Signal.TX, Signal.BIAS, Signal.LOSS, Signal.RX)
 
 
-class _Prior(NamedTuple):
+class _SignalPrior(NamedTuple):
     share: float
     """The least change that is drift, as a share of the limit for a sudden fall, so that one setting moves both."""
     usual_per_c: tuple[float, float]
@@ -61,13 +61,13 @@ class _Prior(NamedTuple):
 
 _PRIORS = {
     # Re-mating a connector changes its loss by up to about 0.3 dB.
-    Signal.LOSS: _Prior(0.33, (0.015, 0.006), (0.04, 0.04), least_gain=0.0),
+    Signal.LOSS: _SignalPrior(0.33, (0.015, 0.006), (0.04, 0.04), least_gain=0.0),
     # The far laser's own changes are in this one too.
-    Signal.RX: _Prior(0.45, (0.015, 0.025), (0.04, 0.06), least_gain=0.0),
-    Signal.TX: _Prior(0.5, (0.03, 0.0), (0.06, 1e-6)),
-    Signal.BIAS: _Prior(1.0, (0.005, 0.0), (0.01, 1e-6)),
+    Signal.RX: _SignalPrior(0.45, (0.015, 0.025), (0.04, 0.06), least_gain=0.0),
+    Signal.TX: _SignalPrior(0.5, (0.03, 0.0), (0.06, 1e-6)),
+    Signal.BIAS: _SignalPrior(1.0, (0.005, 0.0), (0.01, 1e-6)),
     # A link that trains again may gain a decade of BER and later give it back. Two decades mean that it was mended.
-    Signal.BER: _Prior(0.9, (0.03, 0.02), (0.08, 0.08), least_gain=2.0),
+    Signal.BER: _SignalPrior(0.9, (0.03, 0.02), (0.08, 0.08), least_gain=2.0),
 }
 
 
@@ -96,7 +96,7 @@ def priors_for(signals: PortSignals, settings: FabricSettings) -> Priors:
     least_change = np.sqrt((sudden * share) ** 2 + (unseen_heat**2).sum(axis=1))
     # A port that is down may state a BER of 0, which is no gain.
     is_ber = np.array([each is Signal.BER for each in kinds])
-    least_gain[(is_ber & (signals.values <= np.log10(QUIETEST_BER)).any(axis=1)) | (signals.steps_db > 0)] = np.inf
+    least_gain[(is_ber & (signals.values <= np.log10(LEAST_LEARNED_BER)).any(axis=1)) | (signals.steps_db > 0)] = np.inf
     return Priors(
         np.maximum(least_change, _PAST_ONE_STEP * signals.steps_db), steepest, least_gain, signals.start, sudden
     )

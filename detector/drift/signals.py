@@ -17,7 +17,7 @@ LEAST_ROWS = 6
 """Three rows give a median that one bad reading cannot move, and a change needs two medians."""
 _SAME_TIME_S = 3 * 3600
 """The two ends are polled apart, and a laser's power hardly moves in this time."""
-QUIETEST_BER = 1e-12
+LEAST_LEARNED_BER = 1e-12
 """Below this a port counts too few errors between polls for their number to mean much."""
 HARMLESS_BER = 1e-9
 """FEC corrects ten thousand times this raw BER, so a rise that has ended under it says nothing."""
@@ -108,9 +108,9 @@ def _log_bias(series: PortSeries) -> Floats:
 def _log_ber(times_s: Floats, ber: Floats) -> Floats:
     """No errors at all is a level only for a lane that has been all but free of them for its first days of readings."""
     rows = np.minimum(np.diff(times_s), DAY_S / 2).cumsum().searchsorted(_QUIET_FOR_S) + 1
-    is_quiet = ~(ber[:rows] > QUIETEST_BER).any(axis=0)
+    is_quiet = ~(ber[:rows] > LEAST_LEARNED_BER).any(axis=0)
     is_measured = (is_quiet | (ber > MEASURED_BER[0])) & (ber < MEASURED_BER[1])
-    return np.log10(np.where(is_measured, np.maximum(ber, QUIETEST_BER), np.nan))
+    return np.log10(np.where(is_measured, np.maximum(ber, LEAST_LEARNED_BER), np.nan))
 
 
 def _first(levels: Levels, like: Floats) -> Floats:

@@ -19,24 +19,24 @@ class JobLogLine(Tagged, frozen=True):
     library: str = "nccl"
 
 
-class _Symptom(Tagged, frozen=True, kw_only=True):
+class _SymptomBase(Tagged, frozen=True, kw_only=True):
     job_log: JobLogLine | None = None
     """A line that a job logged at the symptom's time."""
 
 
-class PortDown(_Symptom, frozen=True):
+class PortDown(_SymptomBase, frozen=True):
     port: str
     since: datetime
     was_up: bool
     unplugged_port: str | None = None
 
 
-class LinkDrops(_Symptom, frozen=True):
+class LinkDrops(_SymptomBase, frozen=True):
     count: int
     since: datetime
 
 
-class ReceiveErrors(_Symptom, frozen=True):
+class ReceiveErrors(_SymptomBase, frozen=True):
     device: str
     port: str
     lanes: tuple[int, ...]
@@ -50,7 +50,7 @@ class ReceiveErrors(_Symptom, frozen=True):
     """How far back the count goes, where the errors began before that."""
 
 
-class RateReduced(_Symptom, frozen=True):
+class RateReduced(_SymptomBase, frozen=True):
     since: datetime
     gbps: float | None
     width: int | None
@@ -58,21 +58,21 @@ class RateReduced(_Symptom, frozen=True):
     best_width: int | None
 
 
-class ModuleOverheated(_Symptom, frozen=True):
+class ModuleOverheated(_SymptomBase, frozen=True):
     port: str
     since: datetime
     peak_c: float
     alarm_c: float
 
 
-class ModuleFaultLogged(_Symptom, frozen=True):
+class ModuleFaultLogged(_SymptomBase, frozen=True):
     device: str
     port: str | None
     at: datetime
     is_heat: bool
 
 
-class RawBerRise(_Symptom, frozen=True):
+class RawBerRise(_SymptomBase, frozen=True):
     device: str
     port: str
     lanes: tuple[int, ...]
@@ -84,7 +84,7 @@ class RawBerRise(_Symptom, frozen=True):
     """Only while it is still rising."""
 
 
-class RawBerHigh(_Symptom, frozen=True):
+class RawBerHigh(_SymptomBase, frozen=True):
     device: str
     port: str
     lanes: tuple[int, ...]
@@ -92,12 +92,12 @@ class RawBerHigh(_Symptom, frozen=True):
     warning_ber: float
 
 
-class MarginalFec(_Symptom, frozen=True):
+class MarginalFec(_SymptomBase, frozen=True):
     port: str
     since: datetime
 
 
-class TxPowerFall(_Symptom, frozen=True):
+class TxPowerFall(_SymptomBase, frozen=True):
     port: str
     lanes: tuple[int, ...]
     since: datetime
@@ -106,7 +106,7 @@ class TxPowerFall(_Symptom, frozen=True):
     db_per_day: float | None = None
 
 
-class BiasRise(_Symptom, frozen=True):
+class BiasRise(_SymptomBase, frozen=True):
     port: str
     lanes: tuple[int, ...]
     since: datetime
@@ -114,7 +114,7 @@ class BiasRise(_Symptom, frozen=True):
     usual_ma: float
 
 
-class RxPowerFall(_Symptom, frozen=True):
+class RxPowerFall(_SymptomBase, frozen=True):
     device: str
     lanes: tuple[int, ...]
     since: datetime
@@ -124,7 +124,7 @@ class RxPowerFall(_Symptom, frozen=True):
     db_per_day: float | None = None
 
 
-class LaneUnderSiblings(_Symptom, frozen=True):
+class LaneUnderSiblings(_SymptomBase, frozen=True):
     device: str
     lanes: tuple[int, ...]
     gap_db: float

@@ -29,7 +29,7 @@ from fiberdrift.services.certify.certify import Certification, certify_scope, op
 from fiberdrift.services.lookup.scope import Selection, racks_in, select_scope
 
 MAX_IMAGES = 24
-MAX_IMAGE_BYTES = 2**20
+MAX_EMBEDDED_BYTES = 2**20
 """With MAX_IMAGES, this keeps the page small enough to send by mail."""
 _IMAGE_TYPES = {b"\x89PNG": "png", b"\xff\xd8\xff": "jpeg", b"GIF8": "gif", b"BM": "bmp"}
 _PATHS_AT_ONCE = 400
@@ -115,5 +115,5 @@ def _faces(connection: Connection, results: list[LinkResult]) -> Iterator[Failed
     for name, inspection, digest in islice(failed, MAX_IMAGES):
         data = load_files(connection, [digest])[digest]
         kind = next((kind for start, kind in _IMAGE_TYPES.items() if data.startswith(start)), None)
-        if kind and len(data) <= MAX_IMAGE_BYTES:
+        if kind and len(data) <= MAX_EMBEDDED_BYTES:
             yield FailedFace(name, inspection, f"data:image/{kind};base64,{base64.b64encode(data).decode()}")

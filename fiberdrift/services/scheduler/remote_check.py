@@ -9,7 +9,7 @@ from detector.model.host_check import HostCheck
 _TIMEOUT_S = 3
 
 
-class _Problem(msgspec.Struct):
+class _ErrorBody(msgspec.Struct):
     error: str
 
 
@@ -24,7 +24,7 @@ def ask_server(server: str, token: str | None, host: str, max_unfit_percent: int
         )
         if response.is_success:
             return msgspec.json.decode(response.content, type=HostCheck)
-        problem = msgspec.json.decode(response.content, type=_Problem).error
+        problem = msgspec.json.decode(response.content, type=_ErrorBody).error
     except (httpx.InvalidURL, httpx.UnsupportedProtocol, UnicodeError):
         raise InputError("the server must be a URL such as http://fiber.example:9464, and names plain text") from None
     except httpx.HTTPError as error:

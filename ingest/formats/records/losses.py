@@ -58,7 +58,7 @@ class _InsertionLoss(Number):
         return _DARK if isinstance(cell, str) and _NO_LIGHT.fullmatch(cell) else super().parse(cell, column)
 
 
-class _ReturnLoss(Number):
+class _ReturnLossCell(Number):
     """`>60` is better than the tester can measure."""
 
     def parse(self, cell: object, column: ColumnContext = ALONE) -> float:
@@ -73,7 +73,7 @@ class _VerdictCell(CellType):
 _LIMIT = _LimitCell(DECIBELS, -MAX_LOSS_DB, MAX_LOSS_DB)
 _KINDS: dict[_Figure, CellType] = {
     _Figure.INSERTION: _InsertionLoss(DECIBELS, -MAX_LOSS_DB, MAX_LOSS_DB),
-    _Figure.RETURN: _ReturnLoss(DECIBELS, -MAX_LOSS_DB, MAX_LOSS_DB),
+    _Figure.RETURN: _ReturnLossCell(DECIBELS, -MAX_LOSS_DB, MAX_LOSS_DB),
     _Figure.LIMIT: _LIMIT,
     _Figure.MARGIN: _LIMIT,
 }
