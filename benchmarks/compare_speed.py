@@ -18,7 +18,7 @@ from pathlib import Path
 
 import otdrparser
 
-from detector.otdr import Retest, TraceFit, TraceSetup, compare_all, fit_trace, unpack_fit
+from detector.otdr import TraceFit, TracePair, TraceSetup, compare_all, fit_trace, unpack_fit
 from fiberdrift import compare
 from fiberdrift.pipeline.streaming.agents import BATCH_MESSAGES
 from fiberdrift.services.compare.pairs import Pair, pair_folders
@@ -68,7 +68,7 @@ def compare_stored(stored: list[tuple[str, str, bytes]]) -> None:
     for batch in (stored[at : at + size] for at in range(0, len(stored), size)):
         traces = [read_trace(retest) for _, retest, _ in batch]
         fits = [unpack_fit(packed, setup) or fit_trace(read_trace(baseline), setup) for baseline, _, packed in batch]
-        compare_all(list(map(Retest, fits, traces)))
+        compare_all(list(map(TracePair, fits, traces)))
 
 
 def report_ratio(folder: Path, rounds: int) -> bool:

@@ -1,7 +1,7 @@
 """Signal processing on OTDR traces. docs/detection.md gives the method and its limits."""
 
 from detector.otdr.baseline import TraceFit, fit_trace, unpack_fit
-from detector.otdr.comparison import Retest, compare, compare_all, compare_with_fit
+from detector.otdr.comparison import TracePair, compare, compare_all, compare_with_fit
 from detector.otdr.coverage import proves_open_end
 from detector.otdr.layout import LONGEST_PATCH_CORD_M
 from detector.otdr.physics import WEAKEST_FLAT_END_DB
@@ -13,9 +13,9 @@ __all__ = [
     "LONGEST_PATCH_CORD_M",
     "WEAKEST_FLAT_END_DB",
     "Part",
-    "Retest",
     "SameCords",
     "TraceFit",
+    "TracePair",
     "TraceSetup",
     "compare",
     "compare_all",

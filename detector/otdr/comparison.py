@@ -20,7 +20,7 @@ _AT_ONCE = 10
 """Each step is taken for so many pairs in turn. Its code then stays in the processor's cache, which saves a tenth."""
 
 
-class Retest(NamedTuple):
+class TracePair(NamedTuple):
     """A trace, and all that it is held against."""
 
     baseline: TraceFit | Unusable
@@ -34,7 +34,7 @@ class Retest(NamedTuple):
     """The strand's baseline from its other end, which shows more than a mirror image can."""
 
 
-def compare_all(retests: Sequence[Retest], settings: DetectorSettings = _DEFAULTS) -> list[Comparison]:
+def compare_all(retests: Sequence[TracePair], settings: DetectorSettings = _DEFAULTS) -> list[Comparison]:
     """What has changed in each fiber since its baseline.
 
     Distances are from the baseline's end of the link, on its scale. With a `part` they are from the re-test's link
@@ -45,7 +45,7 @@ def compare_all(retests: Sequence[Retest], settings: DetectorSettings = _DEFAULT
     ]
 
 
-def _compared(retests: Sequence[Retest], settings: DetectorSettings) -> list[Comparison]:
+def _compared(retests: Sequence[TracePair], settings: DetectorSettings) -> list[Comparison]:
     surveys = [_surveyed(retest) for retest in retests]
     usable = [each for each in surveys if isinstance(each, _Surveyed)]
     stated = _explained(usable, settings)
@@ -57,12 +57,12 @@ def _compared(retests: Sequence[Retest], settings: DetectorSettings) -> list[Com
 
 
 class _Surveyed(NamedTuple):
-    retest: Retest
+    retest: TracePair
     baseline: TraceFit
     layout: Layout
 
 
-def _surveyed(retest: Retest) -> _Surveyed | Comparison:
+def _surveyed(retest: TracePair) -> _Surveyed | Comparison:
     """The verdict, where the two cannot be compared at all."""
     baseline = retest.baseline
     if isinstance(baseline, Unusable):
@@ -106,7 +106,7 @@ def compare_with_fit(
     part: Part | None = None,
     same_cords: SameCords = LONE,
 ) -> Comparison:
-    return compare_all([Retest(baseline, retest, setup, budget_db, part, same_cords)], settings)[0]
+    return compare_all([TracePair(baseline, retest, setup, budget_db, part, same_cords)], settings)[0]
 
 
 def compare(

@@ -19,9 +19,9 @@ from detector.model.setups import Setup
 from detector.model.stored import Baseline, ComparedRetest, StoredRetest, StoredTrace
 from detector.model.trace import Trace, has_any_excerpt, is_same_acquisition
 from detector.otdr import (
-    Retest,
     SameCords,
     TraceFit,
+    TracePair,
     TraceSetup,
     compare_all,
     cords_are_in_doubt,
@@ -118,9 +118,9 @@ class SameGlass:
                 (results[at],) = compare_all([retests[at]._replace(opposite=fit)], settings)
         return results
 
-    def _against(self, retest: StoredRetest, baseline: Baseline, same_cords: SameCords) -> Retest:
+    def _against(self, retest: StoredRetest, baseline: Baseline, same_cords: SameCords) -> TracePair:
         setup = retest.setup or Setup()
-        return Retest(
+        return TracePair(
             self._fits[baseline.id],
             self.traces[retest.sha256],
             TraceSetup(launch_m=retest.launch_m, receive_m=setup.receive_m, is_mated_anew=setup.is_mated_anew),
