@@ -24,7 +24,7 @@ from detector.otdr.span import (
     may_hide_connectors,
 )
 
-_SAME_CORD_M = 0.08
+_CORD_REPEATS_M = 0.08
 """How well one cord's length repeats, under a pulse of no length."""
 _MOST_MOVED_M = 60.0
 """One public file, saved again by other software, had its samples moved by 43.9 m."""
@@ -65,7 +65,7 @@ class Pairing:
             (baseline.end_m - span.end_m, self.retest_end_m - span.end_m),
         )
         """The baseline's launch cord and the re-test's, then their receive cords."""
-        self._same_cord_m = _SAME_CORD_M + self.pulse_m / 8 + abs(baseline.cells.pulse_m - retest.cells.pulse_m) / 4
+        self._same_cord_m = _CORD_REPEATS_M + self.pulse_m / 8 + abs(baseline.cells.pulse_m - retest.cells.pulse_m) / 4
         change_m = self.cords_m[0][1] - self.cords_m[0][0]
         self.launch_change_m = change_m if abs(change_m) > self._same_cord_m else 0.0
         """How much longer the re-test's launch cord is; 0 where it may be the same one."""

@@ -14,7 +14,7 @@ from detector.otdr.pairing import Pairing
 from detector.otdr.peaks import Peak, peak_at
 from detector.otdr.physics import reflectance_db
 
-_REMATED_DB = 1.8
+_REMATED_REFLECTANCE_DB = 1.8
 """One standard deviation between two matings. On public traces a peak moved by up to 3.2 dB, which is 3.6 of these."""
 _UNTOUCHED_DB = 0.5
 _OTHER_SIDE_DB = 1.5
@@ -148,7 +148,7 @@ def reflection_chi2(pairing: Pairing, before: Peak, after: Peak) -> float:
 
 
 def _sigma_db(pairing: Pairing, place_m: float) -> float:
-    return _REMATED_DB if pairing.setup.is_mated_anew and pairing.is_at_an_end(place_m) else _UNTOUCHED_DB
+    return _REMATED_REFLECTANCE_DB if pairing.setup.is_mated_anew and pairing.is_at_an_end(place_m) else _UNTOUCHED_DB
 
 
 def _least_change_db(pairing: Pairing, before: Peak, after: Peak) -> tuple[float, float]:
