@@ -23,6 +23,7 @@ Commit = Callable[[str, Sequence[KafkaRecord]], Awaitable[None]]
 # One thread handles the topics in turn, so the size of a batch of traces bounds the wait for counters.
 BATCH_MESSAGES = {"traces": 200, "counters": 500, "events": 200}
 BATCH_WAIT_S = 0.1
+_BUSY_FETCH_S = 0.05
 
 
 class _App(faust.App):
@@ -39,18 +40,23 @@ class _App(faust.App):
         return queue
 
     def _new_consumer(self) -> ConsumerT:
-        """Faust races each delivery against a rebalance, with four tasks. One that cannot block needs no race."""
+        """Faust's consumer, with two of its waits shortened."""
         consumer: Any = super()._new_consumer()
-        race = consumer.wait_first
+        race, fetch = consumer.wait_first, consumer.getmany
+
+        def getmany(timeout: float) -> Any:
+            # A full queue pauses its partitions, and a fetch that is waiting on the others does not see them resume.
+            return fetch(_BUSY_FETCH_S if any(each.qsize() for each in self._queues) else timeout)
 
         async def wait_first(*waits: Any, timeout: float | None = None) -> Any:
+            # Faust races each delivery against a rebalance, with four tasks. One that cannot block needs no race.
             if len(waits) != 2 or not self.flow_control.is_active() or any(map(WeighedQueue.full, self._queues)):
                 return await race(*waits, timeout=timeout)
             delivery, rebalance = waits
             rebalance.close()
             return await delivery
 
-        consumer.wait_first = wait_first
+        consumer.wait_first, consumer.getmany = wait_first, getmany
         return cast(ConsumerT, consumer)
 
 
