@@ -169,7 +169,7 @@ def _noise_db(levels: Floats, start: int, stop: int) -> Floats:
         return np.full(stop, _short_noise_db(levels[start:stop]))
     size = (stop - start - RISE) // blocks
     rows = levels[start : start + blocks * size].reshape(blocks, size)
-    changes = abs(levels[start + RISE : start + RISE + blocks * size].reshape(blocks, size) - rows)
+    changes = abs(levels[start + RISE : start + RISE + blocks * size] - rows.ravel()).reshape(blocks, size)
     changes.sort()
     own = _without_crowded(np.maximum(changes[:, size // 2] * _POINT_SIGMA, QUIETEST_DB).tolist(), rows)
     # One block's median is uncertain by a fifth, so a low one is raised to the mean with its neighbors.

@@ -16,7 +16,7 @@ from detector.otdr.setup import LONE, Part, SameCords, TraceSetup
 
 _DEFAULTS = DetectorSettings()
 _UNKNOWN = TraceSetup()
-_AT_ONCE = 10
+_AT_ONCE = 25
 """Each step is taken for so many pairs in turn. Its code then stays in the processor's cache, which saves a tenth."""
 
 

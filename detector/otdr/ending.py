@@ -72,7 +72,8 @@ def find_falls(cells: Cells, start: int) -> tuple[list[int], int | None]:
 
 
 def _is_flat(levels: list[float]) -> bool:
-    return len(levels) == _SHELF and max(levels) - min(levels) < 2 * _LEVEL_WITHIN_DB
+    ordered = sorted(levels)
+    return len(ordered) == _SHELF and ordered[-1] - ordered[0] < 2 * _LEVEL_WITHIN_DB
 
 
 def _shelf(cells: Cells, fall: int) -> int | None:

@@ -225,8 +225,8 @@ class Levels:
         of_bins = self._tails(variances)
         self._add_slopes_and_reels(of_bins)
         of_bins.ravel()[:: len(variances) + 1] += variances
-        rows = of_bins[1:] - of_bins[:-1]
-        covariance = rows[:, 1:] - rows[:, :-1]
+        rows = (of_bins[1:] - of_bins[:-1]).T.copy()
+        covariance = rows[1:] - rows[:-1]
         covariance.ravel()[:: len(variances)] += own
         return covariance
 
@@ -244,7 +244,7 @@ class Levels:
                         tails += start, cells, share * gap.slow_tail_db
             # What is left of the peak lies in the first pulse, so a wide first bin dilutes it.
             diluted = PULSE / max(self.stops[first] - start - 1, PULSE + 1)
-            variances[first] += (max(fast_db, _LEAST_TAIL_DB) * diluted) ** 2
+            variances[first] = variances.item(first) + (max(fast_db, _LEAST_TAIL_DB) * diluted) ** 2
         table = np.array(tails, np.float64).reshape(-1, 3, 1)
         decays = (table[:, 0] - self.centers) / table[:, 1]
         decays[decays > 0] = -math.inf

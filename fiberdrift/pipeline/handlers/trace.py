@@ -73,7 +73,7 @@ def handle(batch: Batch, messages: Sequence[TraceMessage]) -> None:
     same_glass = SameGlass(batch, by_id, {retest.sha256: trace for retest, trace in zip(arrived, read, strict=True)})
     pairs = pair_with_baselines(batch, [retest for _, retest in fresh], by_id)
     with_baselines = [(pair.retest, pair.baseline) for pair in pairs]
-    copies = disguised_copies(connection, with_baselines, same_glass.edited_copies(with_baselines))
+    copies = disguised_copies(connection, known, with_baselines, same_glass.edited_copies(with_baselines))
     for message, retest in fresh:
         if retest in copies:
             _refuse(batch, message, describe_refused_copy(copies[retest], by_id[retest.link_id]))

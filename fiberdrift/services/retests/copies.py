@@ -39,7 +39,10 @@ class KnownAcquisitions:
         self._retests: defaultdict[tuple[int, str | None], list[StoredRetest]] = defaultdict(list)
         for retest in retests_with_acquisitions(connection, (link.id for link in links), wanted):
             self.add(retest)
-        if not (baselines := baselines_with_acquisitions(connection, wanted)):
+        baselines = baselines_with_acquisitions(connection, wanted)
+        self.of_any_baseline = {each.acquisition for each in baselines if each.acquisition}
+        """Those of the acquisitions that a baseline holds, of whatever link."""
+        if not baselines:
             return
         trunks = trunks_by_name(connection, (use.name for link in links for use in link.trunks))
         recablings = link_events(connection, (link.id for link in links), LinkEventKind.RECABLED)
@@ -76,11 +79,14 @@ def exact_copy(known: KnownAcquisitions, retest: StoredRetest) -> Copy | None:
 
 
 def disguised_copies(
-    connection: Connection, pairs: Sequence[tuple[StoredRetest, Baseline]], edited: Collection[StoredRetest]
+    connection: Connection,
+    known: KnownAcquisitions,
+    pairs: Sequence[tuple[StoredRetest, Baseline]],
+    edited: Collection[StoredRetest],
 ) -> dict[StoredRetest, Copy]:
     """The re-tests that are an `edited` copy of their baseline, or another link's baseline, which can look like it."""
-    acquisitions = (retest.acquisition for retest, _ in pairs if retest.acquisition)
-    others = {each.acquisition: each for each in current_baselines_with_acquisitions(connection, acquisitions)}
+    current = current_baselines_with_acquisitions(connection, known.of_any_baseline)
+    others = {each.acquisition: each for each in current}
     copies = {}
     for retest, baseline in pairs:
         if other := others.get(retest.acquisition):

@@ -4,6 +4,7 @@ import asyncio
 from types import SimpleNamespace
 
 import pytest
+from faust.transport.consumer import Consumer
 
 from fiberdrift.pipeline.streaming.agents import new_app
 from ingest.kafka.broker import Broker, BrokerSettings
@@ -41,6 +42,19 @@ def test_a_partition_resumes_before_the_queue_has_run_dry():
         return count
 
     assert with_queue(steps) == 11
+
+
+def test_a_fetch_does_not_wait_long_while_a_paused_partition_may_resume(monkeypatch):
+    monkeypatch.setattr(Consumer, "getmany", lambda _, timeout: timeout)
+
+    async def waits_s():
+        app = new_app(Broker("127.0.0.1:9092", BrokerSettings()))
+        queue = app.topic("traces").clone(is_iterator=True).queue
+        idle_s = app.consumer.getmany(timeout=1.0)
+        fill(queue, bytes(1_000_000))
+        return idle_s, app.consumer.getmany(timeout=1.0)
+
+    assert asyncio.run(waits_s()) == (1.0, 0.05)
 
 
 def test_a_rebalance_leaves_the_queue_with_all_its_room():
