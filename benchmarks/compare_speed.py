@@ -87,7 +87,7 @@ def report_ratio(folder: Path, rounds: int) -> bool:
     theirs_s = best_s["otdrparser, reading"]
     print(f"{len(pairs)} pairs, best of {rounds}:\n\n| | CPU ms a pair | of otdrparser |\n|---|---|---|")
     for name, spent_s in best_s.items():
-        print(f"| {name} | {1000 * spent_s / len(pairs):.2f} | {spent_s / theirs_s:.2f} |")
+        print(f"| {name} | {1000 * spent_s / len(pairs):.2f} | {spent_s / theirs_s:.3f} |")
     fresh_s, stored_s = best_s["reading and comparing"], best_s["the same, against a stored fit"]
     return fresh_s <= TARGET_RATIO * theirs_s and stored_s <= STORED_TARGET_RATIO * theirs_s
 

@@ -76,10 +76,10 @@ def find_changes(
             changes.append(_step(pairing, difference, gap))
             continue
         is_hinted = gap.loss_db > _HINT_SIGMAS * gap.sigma_db
+        if not (is_hinted or gap.is_free or reflections):
+            continue
         from_m, to_m = difference.place_m(gap.left), difference.place_m(gap.right)
         here = [each for each in reflections if from_m <= each.place_m < to_m]
-        if not (here or is_hinted or gap.is_free):
-            continue
         if is_hinted and not any(each.is_sure for each in here):
             here = risen_flanks(pairing, from_m, to_m, settings) or here
         # A peak close behind a large loss is measured against the backscatter before it, and so seems to shrink.

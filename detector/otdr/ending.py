@@ -170,13 +170,15 @@ def _peak_with_long_tail(cells: Cells, peaks: list[Peak], stop: int, *, fell: bo
     """An open end's tail may run for hundreds of pulses, with ghosts on it."""
     found, later_db = None, -math.inf
     for peak in reversed(peaks):
-        if peak.height_db > END_DROP_DB and peak.top_db > later_db + _ABOVE_ITS_TAIL_DB:
+        if (top_db := peak.top_db) <= later_db:
+            continue
+        if peak.height_db > END_DROP_DB and top_db > later_db + _ABOVE_ITS_TAIL_DB:
             after = cells.levels_db[min(cells.at(peak.clear_m), cells.at(peak.place_m) + _TAIL_BEGINS) : stop]
             # A tail flattens out into the noise, so it is judged as far as it takes to fall for good.
             fallen = int((after < peak.base_db - END_DROP_DB).argmax()) if len(after) else 0
             if (fell or fallen) and is_tail(after[:fallen] if fallen > _TAIL_BEGINS else after, cells.cell_m):
                 found = peak
-        later_db = max(later_db, peak.top_db)
+        later_db = top_db
     return found
 
 

@@ -51,9 +51,10 @@ def long_run_factor(loss_db: Floats, noise_db: Floats, sections: list[tuple[int,
     Medians ignore the few that straddle a real step, and the worst length decides.
     """
     # What is no backscatter is not a number, and so is every mean that touches it.
-    clear_db = loss_db * math.nan
+    clear_db, last_stop = loss_db.copy(), 0
     for start, stop in sections:
-        clear_db[start:stop] = loss_db[start:stop]
+        clear_db[last_stop:start], last_stop = math.nan, stop
+    clear_db[last_stop:] = math.nan
     factor = _worst_factor(clear_db, noise_db, window)
     if factor > _INFLATED:
         steps = abs(np.convolve(clear_db, _SHARP_STEP, "same")) / noise_db
