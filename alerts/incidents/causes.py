@@ -25,11 +25,11 @@ from detector.model.places import SAME_PLACE_ACROSS_LINKS_M
 from detector.model.shared_parts import PartKey, PartKind, SharedPart
 
 STORM_PARTS = 3
-"""Two hosts or trunks may fail together by chance. This many do not."""
+"""How many parts must fail at once to be a storm. Two hosts or trunks may fail together by chance."""
 STORM_LINKS = 8
-"""The same for links that have nothing in common."""
+"""How many links that share no part must fail at once to be a storm."""
 _STORM_RACKS = 2
-"""A whole rack seldom fails, so two at once share their power or their cooling."""
+"""How many whole racks make a storm. One seldom fails, so two at once share their power or their cooling."""
 
 _ENOUGH_LINKS = {
     PartKind.COOLING_CHANGE: (1, 1),
@@ -46,7 +46,7 @@ _RANKS = {kind: rank for rank, kind in enumerate(PartKind)}
 _SITE = SharedPart(PartKind.SITE)
 
 Failures = Mapping[int, Trouble]
-"""By link."""
+"""Each failing link's trouble, by link id."""
 LinksOn = Callable[[Collection[SharedPart]], Iterable[tuple[Link, Assessment]]]
 
 
@@ -65,7 +65,7 @@ class FailureGroup:
 class _CandidateCause:
     part: SharedPart
     mode: FailureMode | None
-    """Equipment fails its links alike. A crushed cable may fail each in another way, so it has None."""
+    """How its links fail. It is None for cabling, since a crushed cable may fail each link in another way."""
     link_ids: set[int]
     healthy: int = 0
 
@@ -138,7 +138,7 @@ def _may_be_one_place(one: SharedPart, other: SharedPart) -> bool:
 
 
 def _count_healthy(hypotheses: Sequence[_CandidateCause], failures: Failures, links_on: LinksOn) -> None:
-    """Counts each part's healthy links. They do not clear a part that is silent, or where traces put every fault."""
+    """Sets each candidate's count of healthy links. It stays 0 for a silent part, or one that only traces blame."""
     inferred = {part.key for failure in failures.values() for part in failure.parts if not part.is_evidenced}
     inferred -= {part.key for failure in failures.values() for part in failure.parts if part.is_silent}
     if not (doubted := [each for each in hypotheses if each.part.key in inferred]):
@@ -154,7 +154,7 @@ def _count_healthy(hypotheses: Sequence[_CandidateCause], failures: Failures, li
 
 
 def _seen_free_of(modes: Iterable[FailureMode | None], assessment: Assessment) -> list[FailureMode | None]:
-    """A link that is dark, or that nobody polls, is no evidence that its parts work."""
+    """Returns the failure modes that the link is seen not to have: none if it is dark or nobody polls it."""
     is_polled = assessment.has_counters or assessment.light_loss_db is not None
     if not is_polled or assessment.is_dark or Condition.STALE_FEED in assessment.conditions:
         return []
@@ -164,7 +164,7 @@ def _seen_free_of(modes: Iterable[FailureMode | None], assessment: Assessment) -
 
 
 def _without_outweighed_modules(hypotheses: Sequence[_CandidateCause], troubled: set[int]) -> list[_CandidateCause]:
-    """Any two neighbouring ports share a module, so it explains nothing inside a wider failure that has a suspect."""
+    """Drops each module whose links lie within a wider suspect's, since any two neighbouring ports share one."""
     wider = grouped(
         (link_id, each.link_ids) for each in hypotheses if each.score(troubled) for link_id in each.link_ids
     )
@@ -224,7 +224,7 @@ def _best_named(parts: Sequence[SharedPart]) -> tuple[SharedPart, ...]:
 
 
 def _lone_links(link_ids: Iterable[int], groups: Iterable[FailureGroup], failures: Failures) -> list[FailureGroup]:
-    """A device that fails its links badly also explains one that it fails less badly, which joins its group."""
+    """Gives each link a group of its own, unless it can join the group of its device, which fails others as badly."""
     devices = {part.key: group for group in groups for part in group.suspects if part.kind is PartKind.DEVICE}
     lone = []
     for link_id in link_ids:
@@ -243,7 +243,7 @@ def _gather_storms(
     hypotheses: Sequence[_CandidateCause],
     failures: Failures,
 ) -> Iterator[FailureGroup]:
-    """Only failures of one shape make a storm, so one link or one trunk amid dead hosts keeps a group of its own."""
+    """Merges groups into a storm where enough are alike. One link or trunk amid dead hosts keeps its own group."""
     equipment: defaultdict[FailureMode, list[FailureGroup]] = defaultdict(list)
     cabling: defaultdict[FailureMode, list[FailureGroup]] = defaultdict(list)
     lone: defaultdict[FailureMode, list[FailureGroup]] = defaultdict(list)
@@ -268,7 +268,7 @@ def _gather_storms(
 
 
 def _merge_by_suspect(groups: Iterable[FailureGroup]) -> Iterator[FailureGroup]:
-    """One switch may give some of its links errors and make the others flap."""
+    """Merges groups that blame the same equipment: a switch may give some links errors and make others flap."""
     by_suspect: dict[PartKey, FailureGroup] = {}
     for group in sorted(groups, key=lambda each: -len(each.link_ids)):
         if group.blames_equipment:

@@ -1,4 +1,4 @@
-"""The second stage: each link's trouble is held against what on-call knows, and what is new must last to count."""
+"""The second stage: compares each link's trouble with what on-call was told. New trouble must last to count."""
 
 from datetime import datetime, timedelta
 
@@ -18,7 +18,7 @@ from detector.model.incidents import (
 )
 
 _SEEN_WITHIN = timedelta(minutes=2)
-"""A link that is cut as its window ends is first seen down a poll later."""
+"""An outage this soon after a maintenance window counts as left by it, since it is first seen a poll late."""
 _MOSTLY_BACK = 0.75
 
 
@@ -94,7 +94,7 @@ def _event(
 
 
 def _stands_out(review: Review, incident: Incident, member: Member, facts: LinkFacts, trouble: Trouble) -> bool:
-    """A storm's links count as troubled for hours, and must not hide a fault of their own meanwhile."""
+    """Whether a link in an equipment incident has a fault of its own, which hours in that incident would hide."""
     if not incident.blames_equipment or not trouble.is_page:
         return False
     dropped_at = facts.assessment.last_error_at
@@ -103,7 +103,7 @@ def _stands_out(review: Review, incident: Incident, member: Member, facts: LinkF
 
 
 def _broke_after_repair(member: Member, facts: LinkFacts, trouble: Trouble) -> bool:
-    """Where no server runs, a repair, its proof and a second break may all lie between two passes."""
+    """Whether the link was repaired and broke again since the last pass, as can happen where no server runs."""
     mended_at, findings = facts.assessment.last_repair_at, facts.assessment.optics.findings
     if trouble.kind is not IncidentKind.BREAK or not (member.fault and mended_at and findings):
         return False
@@ -124,7 +124,7 @@ def _start_confirming(review: Review, member: Member, facts: LinkFacts, trouble:
 def _reconfirm(
     review: Review, incident: Incident, member: Member, facts: LinkFacts, trouble: Trouble, was: MemberState
 ) -> None:
-    """Trouble that comes back pages again if it follows a repair, or if it is a new outage."""
+    """Marks returning trouble to page again, if it follows a repair or is a new outage."""
     if member.needs_page_since:
         return
     last_repair_at = repaired_at(member, facts)

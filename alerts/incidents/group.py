@@ -24,7 +24,7 @@ from detector.model.incidents import (
 from detector.model.shared_parts import PartKind, SharedPart
 
 _ONE_SHIFT = timedelta(hours=8)
-"""A technician takes hours over a panel, so what the traces put at one place within a shift is one ticket."""
+"""Faults that traces put at one place within this time share a ticket: a technician takes hours over a panel."""
 _MOST_CONFIRMS = 3
 
 
@@ -79,7 +79,7 @@ def _lasting_parts(member: Member, age: timedelta) -> tuple[SharedPart, ...]:
 
 
 def _wait_while_spreading(review: Review, causes: Sequence[FailureGroup]) -> None:
-    """While hosts are failing one after another, a page for the first would have to be sent again for the site."""
+    """Delays confirmation while devices fail one after another, so that one page covers them all."""
     local = (each for each in causes if each.blames_equipment and each.suspects[0].kind is not PartKind.SITE)
     failing = ((cause.mode, review.members[link_id]) for cause in local for link_id in cause.link_ids)
     for members in grouped((mode, member) for mode, member in failing if member.is_unconfirmed).values():
@@ -91,14 +91,17 @@ def _wait_while_spreading(review: Review, causes: Sequence[FailureGroup]) -> Non
 def _place(
     review: Review, cause: FailureGroup, members: Sequence[Member], storms: Sequence[Incident], taken: set[Incident]
 ) -> None:
-    """`taken` has the untold incidents that larger groups have kept for themselves."""
+    """Moves a group's links into the incident for its cause, which may be new, reopened or open already.
+
+    `taken` has the incidents that larger groups have kept. Those of them not yet notified are not used again.
+    """
     confirmed = _confirmed(members, review.now)
     by_home = grouped((review.homes.get(member.link_id), member) for member in members)
     told = [home for home, inside in by_home.items() if home and home.told_at and _accounts_for(home, cause, inside)]
     told += [storm for storm in storms if cause.blames_equipment and storm.mode is cause.mode]
     untold = [home for home in by_home if home and not home.told_at and home not in taken]
 
-    # A link that on-call knows of leaves its incident only once that is certain.
+    # A link that on-call knows of leaves its incident only once the new cause is confirmed.
     movers = [
         member
         for member in members
@@ -126,7 +129,7 @@ def _place(
 
 
 def _confirmed(members: Sequence[Member], now: datetime) -> set[int]:
-    """Returns the links to tell of now. A page takes in all that wait, so that none pages again a poll later."""
+    """Returns the links to notify now. A page includes all unconfirmed links, so that none pages a poll later."""
     waiting = [member for member in members if member.is_unconfirmed]
     due = [member for member in waiting if member.confirm_at <= now]
     is_page = any(member.is_paging for member in due)
@@ -134,7 +137,7 @@ def _confirmed(members: Sequence[Member], now: datetime) -> set[int]:
 
 
 def _accounts_for(incident: Incident, cause: FailureGroup, inside: Sequence[Member]) -> bool:
-    """Whether a told incident is about this cause. `inside` are those of its links that the cause explains."""
+    """Whether a notified incident is about this cause. `inside` are those of its links that the cause explains."""
     present, suspects = incident.present, {part.key for part in incident.suspects}
     if len(inside) == len(present) or any(part.key in suspects for part in cause.suspects):
         return True
@@ -154,7 +157,7 @@ def _accounts_for(incident: Incident, cause: FailureGroup, inside: Sequence[Memb
 
 
 def _reopened(review: Review, cause: FailureGroup, members: Sequence[Member]) -> Incident | None:
-    """The resolved incident of the same fault, where most of its links are back in the same trouble."""
+    """Reopens and returns the resolved incident of the same fault, if most of its links are back in that trouble."""
     earlier_id, count = Counter(member.returns_from for member in members).most_common(1)[0]
     incident = review.lookups.incident(earlier_id) if earlier_id else None
     if not (incident and incident.resolved_at and incident.told_at) or incident.is_site_wide:
@@ -175,7 +178,7 @@ def _move(review: Review, member: Member, target: Incident) -> None:
     moved = replace(member, state=MemberState.PENDING, notified=None) if member.is_unconfirmed else replace(member)
     if home := review.homes.get(member.link_id):
         review.leave(member, Exit(review.now, ExitReason.MOVED, to_incident=target.id or None))
-        # Whoever took a pending incident has its links, wherever they are told.
+        # An acknowledgement of a pending incident follows its links to the pending incident that they move to.
         if home.acknowledged_by and not home.told_at and not target.acknowledged_by and not target.told_at:
             target.acknowledged_by = home.acknowledged_by
             target.history += [event for event in home.history if event.change is IncidentChange.ACKNOWLEDGED]

@@ -71,7 +71,7 @@ def _news(review: Review, incident: Incident, told_at: datetime, confirmed: Sequ
     def is_news(member: Member) -> bool:
         if member.needs_page_since and told_at < member.needs_page_since:
             return True
-        # Whoever has just been paged will see it get worse. A site's page covers too much for that to hold.
+        # Someone just paged will see it get worse without a second page, unless the first was for the whole site.
         if member.failed_at - told_at <= review.together:
             return incident.is_site_wide and member.trouble.exceeds(incident.alert)
         # Links join or come back with no notice, so a later failure of theirs may be the first of its kind.

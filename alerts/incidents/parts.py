@@ -27,7 +27,7 @@ def equipment_of(link: Link) -> Iterator[SharedPart]:
 
 
 def silent_equipment(link: Link, devices: Collection[str]) -> Iterator[SharedPart]:
-    """The device that is still running at the other end is no suspect, and neither is its rack."""
+    """The link's silent devices, their racks and its zone. An end that still runs is no suspect, nor is its rack."""
     for end in (link.a, link.b):
         if end and end.device in devices:
             yield SharedPart(PartKind.DEVICE, end.device, is_silent=True)
@@ -49,7 +49,7 @@ def parts_at(link: Link, finding: LinkFinding) -> Iterator[SharedPart]:
 
 
 def _listed_cables_at(link: Link, cabling: Cabling, finding: LinkFinding) -> Iterator[SharedPart]:
-    """A cable has its two connectors. Where the map leaves out a length, it may lie anywhere in that direction."""
+    """The shared cables that the finding lies on, connectors included. An unknown length sets no bound."""
     edges_m = pairwise([0.0, *cabling.matings_m(link.length_m), link.length_m])
     for index, (from_m, to_m) in enumerate(edges_m):
         element, leg = cable_element(link, cabling, index), cabling.cables[index].leg

@@ -10,7 +10,7 @@ QUIET_PERIODS = 3
 
 _INTERMITTENT = (IncidentKind.FLAPPING, IncidentKind.FALLING_LIGHT, IncidentKind.RAW_BER_DRIFT)
 _OVER_A_DAY = timedelta(hours=26)
-"""Those kinds follow load and temperature, so until they show a period they are taken to come back daily."""
+"""The least quiet time for `_INTERMITTENT` trouble, which follows load and temperature and may return daily."""
 
 
 def note_trouble(member: Member, trouble: Trouble) -> None:
@@ -38,7 +38,7 @@ def may_be_same_fault(facts: LinkFacts, trouble: Trouble, now: datetime) -> bool
 
 
 def repaired_at(member: Member, facts: LinkFacts) -> datetime | None:
-    """A measured fault that has cleared was repaired, whether or not anyone recorded it."""
+    """When the link was last repaired. A measured fault that has cleared counts, even with no repair on record."""
     return max(filter(None, (facts.assessment.last_repair_at, member.mended_at)), default=None)
 
 

@@ -70,7 +70,10 @@ def _recover(review: Review, member: Member, facts: LinkFacts) -> None:
 
 
 def _await_proof(review: Review, member: Member, facts: LinkFacts, fault: MeasuredFault) -> None:
-    """The proof may be months away, and a page that stood until then would hide the link's next failure."""
+    """Makes the link wait for proof of repair, and eases its page to a ticket once the impact has passed.
+
+    The proof may be months away, and a page that stood until then would hide the link's next failure.
+    """
     wait, optics = _wait_for_proof(fault, facts), facts.assessment.optics
     # With no counters, only a measurement can show that the impact has passed.
     is_watched = facts.assessment.has_counters or (
@@ -108,7 +111,7 @@ def _has_soaked(review: Review, member: Member, facts: LinkFacts) -> bool:
         member.soak_from = facts.assessed_at
         # Errors count as trouble until they have long stopped, and that time is part of the soak.
         if member.notified and member.notified.exceeds(_SPENT_BUDGET) and not member.wait and assessment.last_error_at:
-            # A reset counts only here, so that counters which are cleared before each job do not put the end off.
+            # A counter reset moves only the soak's first start, or resets before each job would make it endless.
             member.soak_from = max(assessment.last_error_at, assessment.counters_reset_at or assessment.last_error_at)
     member.soak_from = max(filter(None, (member.soak_from, assessment.last_error_at, member.mended_at)))
     member.wait = Wait(WaitReason.QUIET if clean > review.soak else WaitReason.SOAK, member.soak_from + clean)
@@ -117,7 +120,7 @@ def _has_soaked(review: Review, member: Member, facts: LinkFacts) -> bool:
 
 def _clean_time(review: Review, member: Member, facts: LinkFacts) -> timedelta | None:
     """How long the link must run clean, or None where it has no counters to show that."""
-    # What makes a whole site flap is something that people did, and has no period.
+    # Site-wide trouble comes from something that people did, so it is not expected to recur.
     may_return = not review.homes[member.link_id].is_site_wide and not is_repaired_since(member.since, member, facts)
     if member.quiet_s and may_return:
         return max(review.soak, timedelta(seconds=member.quiet_s))

@@ -15,7 +15,7 @@ from detector.model.shared_parts import SharedPart
 
 
 class Lookups(Protocol):
-    """What only grouping needs, and most passes never read."""
+    """The reads from the store that only grouping needs. They are made on demand, since most passes need none."""
 
     def unresolved_incidents(self, known_ids: Collection[int]) -> list[Incident]: ...
 
@@ -41,14 +41,14 @@ class Review:
         self.soak = timedelta(minutes=settings.soak_minutes)
         self.confirm_time = timedelta(seconds=settings.confirm_s)
         self.incidents = dict.fromkeys(incidents)
-        """Those that may have changed, as an ordered set."""
+        """The incidents that this pass may have changed, as an ordered set."""
         self.members: dict[int, Member] = {}
         self.homes: dict[int, Incident] = {}
-        """Both are by link. A link that has just failed is a member with no home until it is grouped."""
+        """Each link's incident, by link id like `members`. A link that has just failed has none until it is grouped."""
         self.changed_link_ids: set[int] = set()
         self.must_regroup = False
         self.confirmed: defaultdict[Incident, list[Member]] = defaultdict(list)
-        """The links whose trouble has lasted long enough to be told."""
+        """For each incident, the links whose trouble has lasted long enough to notify."""
         for incident in self.incidents:
             self.index(incident)
         self.observations: dict[int, tuple[LinkFacts, Trouble | None]] = {}

@@ -1,4 +1,4 @@
-"""The one step that writes incidents. It is claimed in SQL, so any number of servers and commands may run it."""
+"""The one step that writes incidents. It takes a lock in SQL, so any number of servers and commands may run it."""
 
 from collections.abc import Collection
 from datetime import UTC, datetime, timedelta, tzinfo
@@ -34,11 +34,11 @@ from detector.model.shared_parts import SharedPart
 
 LINKS_AT_ONCE = 5000
 STAGES = (suppress, confirm, group, resolve, notify)
-"""They take links' assessments to incidents. No stage has a clock, or writes to the store."""
+"""The stages that turn assessments into incidents, in order. None reads a clock or writes to the store."""
 
 
 def run_step(connection: Connection, settings: AlertSettings, now: datetime, zone: tzinfo = UTC) -> bool:
-    """Returns whether more assessments may be waiting."""
+    """Runs the stages on a batch of links, saves incidents and notices, and returns whether more may be waiting."""
     claim_incidents(connection)
     lookups = _StoreLookups(connection)
     taken = take_unreviewed(connection, LINKS_AT_ONCE)

@@ -6,7 +6,7 @@ from detector.model.incidents import Exit, ExitReason, Member, MemberState, Trou
 
 
 def suppress(review: Review) -> None:
-    """Takes the held links' observations away, so that no later stage sees them."""
+    """Removes the observations of links that would page inside a window, so that no later stage sees them."""
     for link_id, (facts, trouble) in list(review.observations.items()):
         member, ends_at = review.members.get(link_id), facts.window_ends_at
         if not (trouble and ends_at and review.now < ends_at and would_page(trouble, member)):

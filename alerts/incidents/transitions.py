@@ -39,7 +39,7 @@ TRANSITIONS: dict[MemberEvent, dict[MemberState, MemberState]] = {
 
 
 def advance(member: Member, event: MemberEvent) -> None:
-    """The only place where a link's state changes."""
+    """Moves the link to the state that follows the event. Nothing else changes a link's state."""
     member.state = TRANSITIONS[event][member.state]
 
 

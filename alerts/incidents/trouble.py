@@ -41,7 +41,7 @@ FAILURE_MODES = {
 """Each condition that opens an incident, worst first. The incident's kind has the condition's name."""
 WATCHED_STAGES = (Stage.BURN_IN, Stage.IN_SERVICE)
 _COOLING_BLAMED_FOR = timedelta(days=30)
-"""Drift is found by re-tests, and the campaign after a cooling change takes weeks."""
+"""How long a cooling change is a suspect for new drift. The re-test campaign that finds the drift takes weeks."""
 
 _REASONS_ON_A_PAGE = 3
 _HISTORY_SHOWS_FAULTS_FOR = timedelta(hours=1)
@@ -64,7 +64,7 @@ def trouble_to_tell(facts: LinkFacts, home: tuple[Incident, Member] | None, sett
 
 
 def _is_only_history(trouble: Trouble, facts: LinkFacts) -> bool:
-    """History is filled in a page at a time, and trouble at the end of one page may be over in the next."""
+    """Whether the trouble shows only in old backfilled samples. The next batch of history may show that it ended."""
     until = facts.assessment.history_until
     recent = _HISTORY_SHOWS_DRIFT_FOR if trouble.mode is FailureMode.DRIFT else _HISTORY_SHOWS_FAULTS_FOR
     return until is not None and not trouble.is_certain and facts.assessed_at - until > recent
@@ -123,7 +123,7 @@ def _panels_to_visit(link: Link, assessment: Assessment) -> tuple[Element, ...]:
 
 
 def _untold_past_trouble(facts: LinkFacts, home: tuple[Incident, Member] | None) -> Trouble | None:
-    """A backlog can hold trouble that is over by the time that it is read. That is worth a ticket, and wakes nobody."""
+    """Returns a ticket for trouble that was over before its samples were read, unless an incident covered it."""
     link, episodes = facts.link, facts.assessment.past_trouble
     if home:
         incident, member = home

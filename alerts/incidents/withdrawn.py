@@ -22,7 +22,7 @@ from detector.model.repair_proof import Proof
 def drop_finding(
     connection: Connection, link_id: int, seen_at: datetime, by: str, note: str, settings: AlertSettings, now: datetime
 ) -> None:
-    """A fault that only the withdrawn trace showed needs no proof of repair and no soak. Assess the link first."""
+    """Drops a fault that only a withdrawn trace showed, with no proof of repair or soak. Assess the link first."""
     claim_incidents(connection)
     for incident in open_incidents(connection, [link_id]):
         (member,) = (each for each in incident.present if each.link_id == link_id)
@@ -38,7 +38,7 @@ def drop_finding(
 
 
 def unsettle_findings(connection: Connection, link_ids: Iterable[int], recorded_at: datetime) -> None:
-    """Findings that a repair recorded then was taken to have dealt with can open an incident again."""
+    """Voids the exits that relied on a withdrawn repair, so that their findings can open an incident again."""
     claim_incidents(connection)
     for link_id in link_ids:
         for incident in list_incidents(connection, resolved=True, link_id=link_id):

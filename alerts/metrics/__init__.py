@@ -28,7 +28,7 @@ def render_metrics(
     faults: Collection[MonitorFault] = (),
     zone: tzinfo = UTC,
 ) -> bytes:
-    """The faults come from the server, since a database that takes no writes cannot record that."""
+    """Returns the scrape. The server passes in `faults`, since a database that takes no writes cannot record them."""
     families = {each: _FAMILIES[each.type](each.series, each.help, labels=each.labels) for each in Metric}
     for fault in MonitorFault:
         families[Metric.MONITOR_FAULT].add_metric([fault], fault in faults)

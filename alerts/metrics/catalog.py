@@ -5,7 +5,7 @@ from enum import Enum
 
 
 class Metric(Enum):
-    """Each has its name, its labels and its meaning."""
+    """Each member is a metric's name, its labels separated by spaces, and its help text."""
 
     LINKS = "links", "stage state", "Links that are not retired."
     LINKS_BY_CAUSE = "links_by_cause", "cause", "Links whose trouble has this cause."
@@ -108,7 +108,7 @@ class Metric(Enum):
         self.type = "counter" if name.endswith("_total") else "gauge"
 
     def of(self, value: float | None, *labels: str) -> "Sample":
-        """A value of None gives no series."""
+        """Returns a sample of this metric. One whose value is None is left out of the scrape."""
         return self, labels, value
 
 

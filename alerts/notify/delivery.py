@@ -24,14 +24,14 @@ log = logging.getLogger(__name__)
 
 MAX_BACKOFF_S = 60
 LEASE = timedelta(seconds=30)
-"""It is renewed while the receiver is slow. If the server dies, another takes over after this long."""
+"""How long a server holds a notice that it is sending, unless it renews. If it dies, another then takes over."""
 HEAD_START_S = 0.25
-"""How long a notice has the receiver to itself."""
+"""How long to wait for an answer before the next notice to the same receiver starts."""
 _MOST_IN_FLIGHT = {Priority.TICKET: 16, Priority.PAGE_UPDATE: 32, Priority.PAGE: 64}
 """A notice starts only while its receiver has fewer than this, so slow tickets always leave room for a page."""
 _DOWN_AFTER_FAILURES = 3
 _PAUSE_WHILE_DOWN = timedelta(seconds=1)
-"""So that a receiver that is down gets one attempt a second, however many notices wait."""
+"""The pause between attempts on a receiver that is down, however many notices wait."""
 
 
 class NoticeRefused(ServiceError):
@@ -48,12 +48,12 @@ class ReceiverBusy(ServiceError):
 
 class Sink(Protocol):
     name: str
-    """Its deliveries are kept under this."""
+    """The receiver's name, under which its deliveries are stored."""
 
     def wants(self, notice: Notice) -> bool: ...
 
     def send(self, notice: Notice) -> None:
-        """Returns once the receiver has it, or raises ServiceError with no secret in it. Threads call it at once."""
+        """Returns once the receiver has it, or raises ServiceError with no secret in it. It must be thread-safe."""
 
 
 class _Flight(NamedTuple):
@@ -62,7 +62,7 @@ class _Flight(NamedTuple):
 
 
 def deliver_to(sinks: Sequence[Sink], database: Database, public_url: str, clock: Callable[[], datetime]) -> None:
-    """Returns once nothing is due and nothing is on its way. Any number of servers may run it."""
+    """Sends notices until none is due or in flight. Any number of servers may run it."""
     if not sinks:
         return
     with ThreadPoolExecutor(len(sinks) * _MOST_IN_FLIGHT[Priority.PAGE], "delivery") as pool:
@@ -114,7 +114,7 @@ class _Dispatcher:
                     _record(connection, self.flights.pop(future).attempt, _error_of(future), now)
 
     def _claim(self, connection: Connection) -> datetime:
-        """The lock may have taken long, so the leases are renewed before any could be taken for another server's."""
+        """Takes the deliveries' lock, renews leases that may have aged during the wait, and returns the time."""
         queue.claim_deliveries(connection)
         if self._leases_are_old():
             self.renewed_at = self.clock()

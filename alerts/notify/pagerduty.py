@@ -12,7 +12,7 @@ _SEVERITIES = {Urgency.PAGE: "critical", Urgency.TICKET: "warning"}
 
 
 def pagerduty_events(notice: Notice, routing_key: str, with_tickets: bool) -> list[dict[str, object]]:
-    """The events are in the order in which they must be posted."""
+    """Returns the notice's events, in the order in which they must be posted."""
 
     def event(action: str, alert_id: str) -> dict[str, object]:
         return {"routing_key": routing_key, "event_action": action, "dedup_key": alert_id}

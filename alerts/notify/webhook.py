@@ -23,7 +23,7 @@ _SLACK_BLOCK_CHARS = 3000
 _RECEIVER_FAULTS = frozenset({401, 402, 403, 404, 405, 407, 408, 409, 410, 421, 423, 424, 425, 426, 429})
 """These 4xx answers are about the address, the login or the moment, so the same notice may be taken later."""
 _MAX_RETRY_AFTER_S = 3600
-"""A mistaken header must not silence the pager for longer."""
+"""The longest Retry-After that is obeyed, so that a mistaken header cannot silence the pager for longer."""
 
 
 class Webhook:
@@ -71,7 +71,7 @@ class Webhook:
 
 @cache
 def _tls_context() -> SSLContext:
-    """Loading the certificates takes longer than a post does."""
+    """One TLS context for all posts, since loading the certificates takes longer than a post does."""
     return httpx.create_ssl_context()
 
 
@@ -87,7 +87,7 @@ def _check(response: httpx.Response) -> None:
 
 
 def _retry_after(headers: httpx.Headers) -> timedelta | None:
-    """RFC 9110, 10.2.3: seconds, or a date. A date is counted from the answer's own, since two clocks may differ."""
+    """The wait in Retry-After (RFC 9110, 10.2.3). A date counts from the Date header, since clocks may differ."""
     text = headers.get("Retry-After", "").strip()
     if text.isascii() and text.replace(".", "", 1).isdigit():
         wait_s = float(text)
@@ -107,7 +107,7 @@ def _http_date(text: str) -> datetime | None:
 
 
 def slack_message(notice: Notice) -> dict[str, object]:
-    """Users' text goes in plain-text blocks, where Slack reads no markup and no mention."""
+    """The notice as Slack blocks. Users' text goes in plain-text ones, where Slack reads no markup or mention."""
     is_news = notice.event not in (IncidentChange.ACKNOWLEDGED, IncidentChange.RESOLVED)
     subject = subject_of(notice).replace("-", " ") if notice.incident or notice.campaign else "fiberdrift"
     word = notice.severity if notice.event is IncidentChange.OPENED else notice.event

@@ -30,7 +30,7 @@ class DescribedAssessment(Assessment, frozen=True, kw_only=True, omit_defaults=F
 
 @dataclass(frozen=True)
 class Wording:
-    """How one reader is addressed."""
+    """Words an assessment for one reader, given their time zone and whether they are on the web pages."""
 
     zone: tzinfo
     now: datetime | None = None
@@ -73,5 +73,5 @@ class Wording:
 
 @lru_cache(maxsize=1 << 13)
 def _time(moment: datetime, zone: tzinfo, with_date: bool) -> str:
-    """Cached, since all of a device's links tell of the time of the same poll."""
+    """Formats a time. It is cached, since the reasons of all of a device's links name the time of the same poll."""
     return describe_time(moment, zone) if with_date else f"{moment.astimezone(zone):%H:%M %Z}"

@@ -7,7 +7,7 @@ from detector.model.formatting import counted, describe_time
 
 
 def describe_delivery(delivery: Delivery, zone: tzinfo) -> str:
-    """What its state alone does not say."""
+    """The detail shown beside a delivery's state: when it was tried, how often, and with what error."""
 
     def time(moment: datetime | None) -> str:
         return describe_time(moment, zone, seconds=True, named=False) if moment else ""

@@ -1,4 +1,4 @@
-"""The sentences of `explain`. Its described records are printed as JSON, so their fields stay."""
+"""The sentences of `explain`. The `Described` records are its JSON output, so their fields must not change."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime, tzinfo
@@ -50,7 +50,7 @@ class DescribedExplanation(JobScope, frozen=True, kw_only=True):
     verdict: str
     verdict_kind: JobVerdict
     timezone: str
-    """What times with no zone were taken to be in."""
+    """The zone that was assumed for times that gave none."""
     suspects: list[DescribedSuspect]
     background: list[DescribedSuspect]
     log_points_to: list[str]

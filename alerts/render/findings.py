@@ -90,7 +90,7 @@ def describe_change(finding: Finding) -> str:
 
 
 def describe_changes(finding: Finding, *, with_uncertainty: bool = False) -> list[str]:
-    """Its loss, its reflection, or both."""
+    """A phrase for the finding's loss, one for its reflection, or both."""
     if finding.kind is FindingKind.BREAK:
         return ["break"]
     if (limit := finding.over_limit) and limit.baseline_db:
@@ -121,7 +121,7 @@ def describe_place(finding: Finding) -> str:
 
 
 def describe_places(finding: Finding, *, with_uncertainty: bool = False) -> list[str]:
-    """Its own place, and then the other connectors that may carry the loss."""
+    """The finding's place, and then those of the other connectors that may carry the loss."""
     place = describe_distance(finding.distance_m, finding.distance_uncertainty_m * with_uncertainty)
     if finding.end_m is not None:
         place += f" to {describe_distance(finding.end_m)}"
@@ -141,7 +141,7 @@ def _bearings(finding: LinkFinding) -> str:
 
 
 def describe_connector(finding: LinkFinding) -> str:
-    """By the name that the cable map gives it, and otherwise by its distance."""
+    """Names the finding's connector as the cable map does, or else by its distance."""
     element = finding.element
     if element and element.kind is ElementKind.PANEL:
         return describe_element(element)
@@ -223,7 +223,7 @@ def _of_one_trace(finding: Finding) -> tuple[str, str]:
 
 
 def with_words(record: Any) -> Any:
-    """A record as programs read it: wherever it has a `cause`, `repair`, `reason` or `notes`, that is filled in."""
+    """Returns the record for JSON output, with each nested `cause`, `repair`, `reason` and `notes` filled in."""
     if isinstance(record, Finding):
         cause, remedy = describe_diagnosis(record)
         return replace(record, cause=cause, repair=remedy)

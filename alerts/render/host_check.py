@@ -19,7 +19,7 @@ _SENTENCES = {
 
 
 def describe_host_reason(reason: HostReason, host: str) -> str:
-    """The line is short and printable, though it may hold names from users' files."""
+    """Returns one short line, made printable since it may hold names from users' files."""
     return printable(_sentence(reason, host))[:_MOST_CHARS]
 
 

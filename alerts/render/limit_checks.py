@@ -81,7 +81,7 @@ def describe_check(check: LimitCheck) -> str:
 
 
 def describe_grade(worst: LimitCheck | None) -> str:
-    """For a trace's worst problem, if it has one."""
+    """A trace's grade and its worst problem, or "pass" if it has none."""
     return f"{worst.grade}: {describe_check(worst)}" if worst else Grade.PASS
 
 

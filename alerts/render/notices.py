@@ -20,7 +20,7 @@ _ALERTS = (IncidentChange.OPENED, IncidentChange.ESCALATED, IncidentChange.EASED
 
 
 def notices_of(incident: Incident, first_event: int, zone: tzinfo) -> Iterator[Notice]:
-    """Makes a notice of each event from that index on, but for links that join and incidents that were never told."""
+    """Makes a notice of each event from that index on, except joins. An incident never notified gives none."""
     if not (incident.told_at and (events := _events_to_tell(incident, first_event))):
         return
     names, page = incident.link_names, incident_page(incident, zone)
@@ -53,7 +53,7 @@ def notices_of(incident: Incident, first_event: int, zone: tzinfo) -> Iterator[N
 
 
 def _events_to_tell(incident: Incident, first_event: int) -> list[int]:
-    """An acknowledgement that was made while it was pending follows the notice that opens it."""
+    """The indexes of the events to send. An acknowledgement made while it was pending goes after the opening."""
     changes = [event.change for event in incident.history]
     fresh = [index for index in range(first_event, len(changes)) if changes[index] is not IncidentChange.JOINED]
     if not incident.acknowledged_by or IncidentChange.OPENED not in changes[first_event:]:
@@ -77,7 +77,7 @@ def overdue_notice(campaign_id: int, title: str, due_at: datetime, left: int, no
 
 
 def monitor_notice(kind: MonitorFault | MonitorWarning, urgency: Urgency, since: datetime, count: int = 0) -> Notice:
-    """Tells of a fault of the monitor itself, and so names neither an incident nor a campaign."""
+    """The notice of a fault of the monitor itself, which names neither an incident nor a campaign."""
     notice_id, (summary, advice) = _stable_id(kind, 0, since, 0), describe_monitor_alert(kind, count)
     is_of_notices = kind in (MonitorWarning.PAGE_REFUSED, MonitorWarning.TICKET_REFUSED)
     return Notice(
@@ -102,5 +102,5 @@ def ended_notice(opened: Notice, now: datetime) -> Notice:
 
 
 def _stable_id(noun: str, number: int, at: datetime, index: int) -> str:
-    """The time keeps ids apart where a restored database uses a number again."""
+    """An id that is the same on each call. The time keeps ids apart where a restored database reuses a number."""
     return str(uuid.uuid5(uuid.NAMESPACE_URL, f"fiberdrift:{noun}/{number}/{at.timestamp()}/{index}"))

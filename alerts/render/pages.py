@@ -63,7 +63,7 @@ def link_summary(trouble: Trouble, zone: tzinfo) -> str:
 
 
 def incident_page(incident: Incident, zone: tzinfo = UTC) -> Page:
-    """However many links it has, this is a few bounded lines."""
+    """Words an incident as a title and a few lines of bounded length, however many links it has."""
     if incident.version_1_page:
         return Page(*incident.version_1_page)
     members = sorted(incident.present or _last_of_each_link(incident), key=Member.rank)
@@ -106,7 +106,7 @@ def last_wait(members: Sequence[Member]) -> Wait | None:
 
 
 def _wording(zone: tzinfo) -> Wording:
-    """A page is read again on later days, so its times have their dates, and on a phone, so it points to forms."""
+    """A page's wording: with dates, as it is read on later days, and pointing to forms, as it is read on a phone."""
     return Wording(zone, has_forms=True)
 
 
@@ -156,7 +156,7 @@ def _is_mended(member: Member) -> bool:
 
 
 def _last_of_each_link(incident: Incident) -> list[Member]:
-    """Leaves out those that went on in another incident, unless all did."""
+    """Each link's last membership, without the links that moved to another incident unless all did."""
     last = list({member.link_id: member for member in incident.members}.values())
     return [member for member in last if member.exit and not member.has_moved] or last
 

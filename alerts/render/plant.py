@@ -25,7 +25,7 @@ def describe_element(element: Element) -> str:
 
 
 def describe_part(kind: str, name: str) -> str:
-    """A name such as "panel PP-3" says what it is already."""
+    """The part's kind and name, or the name alone where it has the kind in it, as "panel PP-3" does."""
     return name if kind in name.casefold() else f"{kind} {name}"
 
 

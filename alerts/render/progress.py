@@ -52,7 +52,7 @@ def describe_exit(exit: Exit) -> str:
 
 
 def describe_event(incident: Incident, index: int) -> str:
-    """The note on that entry of its history."""
+    """The note on the event at that index of the incident's history."""
     event = incident.history[index]
     match event.change:
         case IncidentChange.OPENED if any(each.change is IncidentChange.RESOLVED for each in incident.history[:index]):

@@ -101,7 +101,7 @@ _SENTENCES = {
 
 
 def describe_remark(remark: Remark | str) -> str:
-    """Version 1 stored the sentence itself."""
+    """Returns the remark's sentence. A string is a sentence that version 1 stored, and is returned as it is."""
     match remark:
         case str():
             return remark

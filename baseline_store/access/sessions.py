@@ -8,7 +8,7 @@ from baseline_store.access.tables import web_sessions
 
 
 def add_session(connection: Connection, digest: str, now: datetime, expires_at: datetime) -> None:
-    """Expired sessions are removed at the same time, so the table needs no other pruning."""
+    """Stores the session and removes expired ones, so the table needs no other pruning."""
     connection.execute(delete(web_sessions).where(web_sessions.c.expires_at <= now))
     connection.execute(insert(web_sessions).values(digest=digest, expires_at=expires_at))
 

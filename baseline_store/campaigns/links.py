@@ -73,7 +73,7 @@ class Places:
 
     @cached_property
     def _neighbors(self) -> Mapping[tuple[LocationKind, str], list[Location]]:
-        """A rack is in a zone if a link has both."""
+        """Each rack's zones and each zone's racks. A rack is in a zone if a link has both."""
         zoned = links.c.cooling_zone.is_not(None) & NOT_RETIRED
         query = union(*(select(rack, links.c.cooling_zone).where(zoned, rack != "") for rack in _NAMED_BY["rack"]))
         pairs = (map(self._location, LocationKind, row) for row in self._connection.execute(query))

@@ -62,7 +62,7 @@ def count_traces(connection: Connection) -> int:
 
 
 def campaigns_due(connection: Connection, now: datetime, thorough: bool) -> Sequence[int]:
-    """The ids of the live campaigns whose time has come or that have traces to see, or with `thorough` of them all."""
+    """The ids of the live campaigns that are due for a check or may have new traces. `thorough` gives all live ones."""
     new_traces = (campaigns.c.state == CampaignState.OPEN) & (campaigns.c.traces_seen != count_traces(connection))
     due = or_(campaigns.c.look_again_at.is_(None), campaigns.c.look_again_at <= now, new_traces)
     live = select(campaigns.c.id).where(campaigns.c.state.in_(LIVE)).order_by(campaigns.c.id)

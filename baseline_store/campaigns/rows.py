@@ -48,7 +48,7 @@ def link_names(connection: Connection, campaign_id: int) -> list[str]:
 
 
 def links_with_new_results(connection: Connection, campaign_id: int) -> dict[int, int]:
-    """The rows whose number of re-tests and comparisons is not the one that they were judged on, with that number."""
+    """By link id, the count of re-tests and comparisons, where it has changed since the row was last judged."""
     recent = or_(retests.c.sent_at >= _rows.counts_from, retests.c.at >= _rows.counts_from)
     results = func.count(retests.c.id) + func.count(comparisons.c.retest_id)
     query = (
@@ -71,7 +71,7 @@ def judged_rows(connection: Connection, link_ids: Iterable[int], open_at: dateti
 
 
 def mark_results_changed(connection: Connection, link_id: int) -> None:
-    """For a change that leaves the number of results as it was. Open campaigns then judge the link's rows again."""
+    """Has open campaigns judge the link's rows again, after a change that leaves the count of results the same."""
     of_open = _rows.campaign_id.in_(select(campaigns.c.id).where(_IS_OPEN))
     rows = update(campaign_rows).where(_rows.link_id == link_id, _rows.results_seen > 0, of_open)
     connection.execute(rows.values(results_seen=_STALE))

@@ -1,4 +1,4 @@
-"""Cooling changes, announced or seen in the readings. One is known by its place and time."""
+"""Cooling changes, announced or seen in the readings. Each is identified by its place and time."""
 
 from collections.abc import Iterable
 from datetime import datetime
@@ -27,7 +27,7 @@ def changed_places(connection: Connection, start: datetime, end: datetime) -> se
 def changes_at(
     connection: Connection, places: Iterable[Location], start: datetime, end: datetime
 ) -> list[CoolingEvent]:
-    """Oldest first."""
+    """The cooling changes at these places in that time, oldest first."""
     wanted = set(places)
     query = select(cooling_changes).where(cooling_changes.c.at.between(start, end))
     found = (

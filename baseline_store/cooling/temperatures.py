@@ -16,7 +16,7 @@ from detector.model.links import Link
 _SLOT_S = 300
 _SLOTS_AN_HOUR = 3600 // _SLOT_S
 _NEAR = timedelta(hours=1)
-"""Thinned readings are an hour apart."""
+"""How far from a time a reading may be and still stand for it. Thinned readings are an hour apart."""
 RACK_SENSOR = "rack"
 
 
@@ -31,7 +31,7 @@ def known_places(connection: Connection, places: Iterable[Location]) -> dict[Loc
 
 
 def add_readings(connection: Connection, readings: Mapping[Sensor, Sequence[TemperatureReading]]) -> None:
-    """The result is the same in any order of arrival."""
+    """Stores the readings and marks their sensors for review. The result is the same in any order of arrival."""
     new_sensors = [
         {"kind": sensor.place.kind, "place": sensor.place.name, "place_key": name_key(sensor.place.name)}
         | {"name": sensor.name, "unreviewed_from": min(readings[sensor]).at}
@@ -57,7 +57,7 @@ def add_readings(connection: Connection, readings: Mapping[Sensor, Sequence[Temp
 def readings_at(
     connection: Connection, places: Iterable[Location], start: datetime, end: datetime
 ) -> dict[Sensor, list[TemperatureReading]]:
-    """Oldest first. A sensor with none in that time is left out."""
+    """Each sensor's readings at these places, oldest first. A sensor with none in that time is left out."""
     found = sensors_at(connection, places)
     return {found[sensor_id]: each for sensor_id, each in readings_of(connection, found, start, end).items()}
 
@@ -110,7 +110,7 @@ def unreviewed_sensors(connection: Connection, before: datetime) -> dict[int, Se
 
 
 def take_for_review(connection: Connection, sensor_id: int) -> datetime | None:
-    """Returns the time of the sensor's oldest new reading. None while a worker is adding readings to it."""
+    """Marks the sensor reviewed and returns its oldest new reading's time, or None while a worker is adding to it."""
     this = temperature_sensors.c.id == sensor_id
     since: datetime | None = connection.scalar(
         select(temperature_sensors.c.unreviewed_from).where(this).with_for_update(skip_locked=True)

@@ -64,7 +64,7 @@ def _for_one_value(query: Select[*tuple[Any, ...]], column: ColumnElement[Any]) 
 
 
 def is_in(connection: Connection, column: ColumnElement[Any], values: list[Any]) -> ColumnElement[bool]:
-    """Sends the values as one array where it can, since a parameter for each costs more than finding its row."""
+    """An IN condition. It sends one array where it can, since a parameter per value costs more than the look-up."""
     if connection.dialect.name == "postgresql":
         return column == any_(literal(values, ARRAY(column.type)))
     if len(values) > _FEW_VALUES and type(values[0]) is int:
@@ -92,12 +92,12 @@ def insert_into(connection: Connection, table: Table) -> "postgresql.Insert | sq
 
 
 def insert_new(connection: Connection, table: Table, rows: Sequence[Values]) -> None:
-    """Leaves alone the rows that are there already."""
+    """Inserts the rows, and skips any that conflict with a stored one."""
     _write(connection, table, rows, "ON CONFLICT DO NOTHING")
 
 
 def insert_tuples(connection: Connection, table: Table, columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
-    """For many rows that repeat their values, each of which is then converted only once. Values must hash."""
+    """Inserts rows given as tuples. A repeated value is converted only once, so values must be hashable."""
     if rows:
         values = Columns(zip(columns, zip(*rows, strict=True), strict=True))
         _insert(connection, table, _converted(connection, table, values, cache), "")
@@ -119,7 +119,7 @@ def upsert(connection: Connection, table: Table, rows: Sequence[Values], newest_
 
 
 def update_by_id(connection: Connection, table: Table, changes: Mapping[int, Values]) -> None:
-    """Takes the new values by the row's id. Every row must name the same columns."""
+    """Updates rows, given their new values by id. Every row must name the same columns."""
     if changes:
         values = _converted(connection, table, _by_column(list(changes.values())) | {"id": list(changes)})
         names = [f'"{name}"' for name in values if name != "id"]
@@ -154,7 +154,7 @@ def _by_column(rows: Sequence[Values]) -> Columns:
 def _converted(
     connection: Connection, table: Table, values: Columns, wrap: Callable[[Any], Any] = lambda convert: convert
 ) -> Columns:
-    """As the driver takes them. SQLAlchemy's own work on each row would cost more than storing it."""
+    """Converts whole columns for the driver, since SQLAlchemy's work on each row would cost more than storing it."""
     dialect, converted = connection.dialect, Columns()
     for name, column in values.items():
         kind = table.c[name].type
@@ -169,7 +169,7 @@ def _converted(
 
 
 def _execute(connection: Connection, table: Table, statement: str, values: Columns) -> None:
-    """Puts a query that gives these rows in place of the statement's braces."""
+    """Runs the statement, with a query that gives these rows in place of its braces."""
     if connection.dialect.name == "sqlite":
         query = "SELECT " + ", ".join(f'? AS "{name}"' for name in values)
         connection.exec_driver_sql(statement.format(query), list(zip(*values.values(), strict=True)))
@@ -190,7 +190,7 @@ def _as_array(kind: TypeEngine[Any], dialect: Dialect, column: Sequence[Any]) ->
 
 
 def claim(connection: Connection, name: str) -> None:
-    """Waits until no other transaction holds this name. On SQLite a writer is alone already."""
+    """Takes the named lock until the transaction ends. SQLite needs none, since it has one writer at a time."""
     if connection.dialect.name == "postgresql":
         number = int.from_bytes(hashlib.sha256(name.encode()).digest()[:8], signed=True)
         connection.execute(select(func.pg_advisory_xact_lock(number)))

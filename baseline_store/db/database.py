@@ -48,7 +48,7 @@ class Database:
 
     @classmethod
     def read_only(cls, path: Path) -> "Database":
-        """Leaves the file as it is, so it may lie where nothing can be written."""
+        """Opens an SQLite file without changing it, so it may lie where nothing can be written."""
         url = URL.create("sqlite", database=path.resolve().as_uri(), query={"mode": "ro", "uri": "true"})
         database = cls(url, write_ahead_log=False)
         database.url = URL.create("sqlite", database=str(path))
@@ -69,7 +69,7 @@ class Database:
 
     @contextmanager
     def write(self) -> Iterator[Connection]:
-        """Commits at the end, or leaves nothing."""
+        """A transaction that commits at the end, or rolls back on an error."""
         # SQLite cannot wait for the lock once a transaction has read, so a writer takes it first.
         with self._transaction("BEGIN IMMEDIATE") as connection:
             yield connection
@@ -125,7 +125,7 @@ def _prepare_sqlite(connection: Any, _: object) -> None:
 
 
 def _use_write_ahead_log(connection: Any, _: object) -> None:
-    """With a write-ahead log, readers never wait for the writer."""
+    """Turns on the write-ahead log, so that readers never wait for the writer."""
     connection.executescript("PRAGMA journal_mode=WAL")
 
 

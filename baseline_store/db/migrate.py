@@ -12,12 +12,12 @@ MIGRATIONS = Path(__file__).parents[1] / "migrations"
 
 
 def known_revisions() -> list[str]:
-    """Oldest first. They are read from the file names, because importing Alembic would slow every command."""
+    """The schema revisions, oldest first. They come from file names, as importing Alembic would slow every command."""
     return sorted(path.name.partition("_")[0] for path in MIGRATIONS.glob("versions/[0-9]*.py"))
 
 
 def schema_revision(database: Database) -> str | None:
-    """None where there is no schema yet. One that this version does not know is refused."""
+    """The database's schema revision, or None if it has no schema. One from a newer version raises ServiceError."""
     with database.read() as connection:
         if not inspect(connection).has_table("alembic_version"):
             return None
@@ -47,7 +47,7 @@ def migrate_to(connection: Connection, revision: str) -> None:
 
 
 def require_current(database: Database) -> None:
-    """SQLite is upgraded as it is opened. A shared database waits for an operator."""
+    """Upgrades an old SQLite schema. On PostgreSQL it raises instead, since an operator must run that upgrade."""
     if is_current(database):
         return
     if not database.is_sqlite:

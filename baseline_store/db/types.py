@@ -71,7 +71,7 @@ class JsonRecord(TypeDecorator[Any]):
 
 
 class Deflated(TypeDecorator[bytes]):
-    """Bytes that are rewritten often. Left to PostgreSQL, compressing them would hold up every batch of polls."""
+    """Bytes that are compressed here, with fast zlib. PostgreSQL's own compression would slow each batch of polls."""
 
     impl = LargeBinary
     cache_ok = True

@@ -1,4 +1,4 @@
-"""How delivery stands, and what an operator can do about a notice that has not arrived."""
+"""The state of delivery, and retrying or dismissing the notices that have not arrived."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
@@ -17,7 +17,7 @@ from detector.model.grouping import grouped
 from detector.model.incidents import IncidentChange
 
 _REMOVED_AFTER = timedelta(minutes=5)
-"""Servers that have run for this long without a receiver no longer have it in their settings."""
+"""A receiver counts as removed from the settings once servers have run for this long without it."""
 
 _IS_ITS_DELIVERY = (deliveries.c.notice_id == outbox.c.id) & (deliveries.c.receiver == receivers.c.name)
 _NOT_YET_QUEUED = outbox.c.id > receivers.c.queued_id
@@ -34,7 +34,7 @@ _LISTED = (
 class Backlog(NamedTuple):
     receiver: str
     queued: int
-    """The count includes the notices that are failing."""
+    """How many notices it has yet to take, including those that are failing."""
     oldest_at: datetime | None
     oldest_page_at: datetime | None
     failing: int
@@ -111,7 +111,7 @@ def retry_deliveries(connection: Connection, incident_ids: Collection[int], now:
 
 
 def dismiss_deliveries(connection: Connection, incident_ids: Collection[int]) -> int:
-    """Gives up those that were refused or are failing, of these incidents or with none given of all."""
+    """Gives up these incidents' refused or failing deliveries, or all if none is named. Returns how many."""
     claim_deliveries(connection)
     stuck = deliveries.c.state.in_((DeliveryState.REFUSED, DeliveryState.FAILING))
     statement = update(deliveries).where(_of_incidents(incident_ids), stuck)

@@ -15,14 +15,14 @@ from detector.model.deliveries import QUEUED, UNDELIVERED, DeliveryState, Notice
 
 _MARK_SERVED_EVERY = timedelta(minutes=1)
 _LONGEST_TICKET_HOLD = timedelta(minutes=5)
-"""The page that a ticket waits behind may be the only notice that the receiver fails on."""
+"""The longest that a ticket waits behind a failing page, which may be the only notice that the receiver fails on."""
 
 
 class Attempt(NamedTuple):
     notice_id: int
     receiver: str
     number: int
-    """It tells this attempt from that of a server which took over after the lease ran out."""
+    """The count of attempts. It tells this one from that of a server which took over after the lease ran out."""
     priority: Priority
     notice: Notice
 
@@ -39,7 +39,7 @@ def is_queue_behind(connection: Connection, receiver: str, now: datetime) -> boo
 
 
 def queue_notices(connection: Connection, receiver: str, wants: Callable[[Notice], bool], now: datetime) -> None:
-    """Gives each new notice its delivery. A receiver has no use for what was over before it was added."""
+    """Gives each new notice a delivery, marked skipped if it is unwanted or was over before the receiver was added."""
     first = {"name": receiver, "added_at": now, "queued_id": 0, "failures": 0, "paused_until": now}
     insert_new(connection, receivers, [first])
     known = connection.execute(select(receivers).where(receivers.c.name == receiver)).one()
@@ -70,7 +70,7 @@ def queue_notices(connection: Connection, receiver: str, wants: Callable[[Notice
 
 
 def next_attempt(connection: Connection, receiver: str, least: Priority, now: datetime) -> Attempt | None:
-    """The oldest notice of each subject may go, with the priority of the most urgent one that waits behind it."""
+    """The next notice to send. Only a subject's oldest may go, with the highest priority of any waiting behind it."""
     known = connection.execute(select(receivers).where(receivers.c.name == receiver)).one()
     if known.paused_until > now:
         return None
@@ -107,7 +107,7 @@ def renew_leases(connection: Connection, attempts: Iterable[Attempt], until: dat
 
 
 def record_answer(connection: Connection, attempt: Attempt, refusal: str | None, now: datetime) -> None:
-    """The receiver took the notice or refused it. Either way it works, so what failed in its outage is due at once."""
+    """Records that the receiver took or refused the notice. It is up, so what failed in its outage is due at once."""
     state = DeliveryState.REFUSED if refusal else DeliveryState.SENT
     statement = update(deliveries).where(_still_ours(attempt) if refusal else _of(attempt))
     connection.execute(statement.values(state=state.value, error=refusal, leased_until=None, failing_since=None))
@@ -118,7 +118,7 @@ def record_answer(connection: Connection, attempt: Attempt, refusal: str | None,
 
 
 def record_failure(connection: Connection, attempt: Attempt, error: str, now: datetime, retry_at: datetime) -> int:
-    """Returns how many of the receiver's attempts have failed in a row."""
+    """Records the failure and its retry time, and returns how many of the receiver's attempts have failed in a row."""
     statement = update(deliveries).where(_still_ours(attempt))
     connection.execute(
         statement.values(state=DeliveryState.FAILING.value, error=error, due_at=retry_at, leased_until=None)
@@ -150,7 +150,7 @@ def _still_ours(attempt: Attempt) -> ColumnElement[bool]:
 
 
 def prune_outbox(connection: Connection, before: datetime) -> int:
-    """Keeps what a receiver has yet to take, and the newest row, since SQLite would use its id again."""
+    """Deletes old notices, except those still owed to a receiver and the newest, whose id SQLite would use again."""
     in_use = receivers.c.served_at >= before
     slowest_id = connection.scalar(select(func.min(receivers.c.queued_id)).where(in_use))
     owed = select(deliveries.c.notice_id).join(receivers, receivers.c.name == deliveries.c.receiver)

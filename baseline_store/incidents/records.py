@@ -47,7 +47,7 @@ def list_incidents(
 
 
 def alerting_incidents(connection: Connection, most_tickets: int) -> list[Incident]:
-    """Every page, then the oldest tickets: at the cap, a new ticket must not make an old one look resolved."""
+    """Every notified page, then the oldest tickets: at the cap, a new one must not make an old one look resolved."""
     query = _RECORDS.where(incidents.c.state.in_(_UNRESOLVED), incidents.c.told).order_by(incidents.c.id)
     is_page = incidents.c.urgency == Urgency.PAGE.value
     rows = [*connection.execute(query.where(is_page)), *connection.execute(query.where(~is_page).limit(most_tickets))]
@@ -76,7 +76,7 @@ def unresolved_incident_ids(connection: Connection) -> set[int]:
 
 
 def save_incidents(connection: Connection, changed: Sequence[Incident], link_ids: Set[int] = frozenset()) -> None:
-    """Gives each new incident its id. `link_ids` are those whose members have changed, as a storm has thousands."""
+    """Stores them and gives new ones their ids. Only `link_ids` get new link rows, since a storm has thousands."""
     upsert(connection, incidents, [{"id": incident.id, **_row(incident)} for incident in changed if incident.id])
     # Every link gives up its key in one incident before any takes it in another.
     for some_incidents, some_links in product(chunked(each.id for each in changed if each.id), chunked(link_ids)):
@@ -98,7 +98,7 @@ def save_incidents(connection: Connection, changed: Sequence[Incident], link_ids
 
 
 def prune_incidents(connection: Connection, before: datetime) -> int:
-    """Prune the outbox first: an incident stays for as long as a notice of it does."""
+    """Deletes incidents resolved before then, unless a notice of one remains. So prune the outbox first."""
     noticed = select(outbox.c.incident_id).where(outbox.c.incident_id.is_not(None))
     old = (incidents.c.resolved_at < before) & incidents.c.id.not_in(noticed)
     connection.execute(

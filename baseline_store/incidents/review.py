@@ -1,4 +1,4 @@
-"""What the incident step takes from the workers. It never waits for one, so the two cannot deadlock."""
+"""What the incident step reads of the workers' results. It never waits for a worker, so they cannot deadlock."""
 
 from collections import defaultdict
 from collections.abc import Collection
@@ -27,7 +27,7 @@ from detector.model.links import Link, Stage
 from detector.model.shared_parts import PartKind, SharedPart
 
 _WINDOW_REMEMBERED_FOR = timedelta(hours=1)
-"""A link that was left down may pass for a restart until well after its window has ended."""
+"""How long an ended window is still loaded. A link that it left down may look like a restart for a while."""
 _COOLING_REMEMBERED_FOR = timedelta(days=90)
 
 

@@ -11,7 +11,7 @@ incidents = Table(
     metadata,
     id_column(),
     Column("record", JsonRecord(Incident), nullable=False),
-    # The rest copy what queries filter on.
+    # The other columns copy the fields of the record that queries filter on.
     Column("state", Text, nullable=False, index=True),
     Column("urgency", Text, nullable=False),
     Column("told", Boolean, nullable=False),
@@ -29,7 +29,7 @@ incident_links = Table(
     Column("open_key", BigInteger, unique=True),
     # When the link recovered from trouble that on-call was told of.
     Column("recovered_at", UtcTime),
-    # Where it recovered on a recorded repair: findings last seen by then open no new incident.
+    # Set if its light recovered after a recorded repair. Findings last seen by this time open no new incident.
     Column("settled_through", UtcTime),
     Column("left_at", UtcTime),
     # A fault that comes and goes stays queued for its re-test between its spells.

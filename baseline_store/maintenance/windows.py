@@ -1,4 +1,4 @@
-"""Maintenance windows. They change how evidence counts, so touch a window's links on opening or ending it."""
+"""Maintenance windows. They change how evidence counts, so reassess a window's links on opening or ending it."""
 
 from collections.abc import Iterable
 from datetime import datetime
@@ -22,7 +22,7 @@ def open_window(
 
 
 def end_window(connection: Connection, window_id: int, at: datetime) -> list[int]:
-    """Returns the window's links, or none where it was over already. One that had not begun then covers no time."""
+    """Ends the window and returns its links, or none if it was over. One that had not begun then covers no time."""
     window = get_window(connection, window_id)
     if window is None or window.ends_at <= at:
         return []
@@ -60,7 +60,7 @@ def windows_by_link(
 
 
 def release_ended_windows(connection: Connection, now: datetime) -> set[int]:
-    """The links of the windows that have ended since this was last asked."""
+    """Marks the windows that have ended as released, and returns their links. Each window is returned once."""
     # Whoever is ending a window holds its row while waiting for links, so this must not wait for it.
     ended = select(maintenance_windows.c.id).where(to_release(now)).with_for_update(skip_locked=True, key_share=True)
     window_ids = list(connection.scalars(ended))

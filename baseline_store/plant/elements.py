@@ -30,13 +30,13 @@ class ElementUse(NamedTuple):
 
 
 def element_key(element: Element) -> tuple[ElementKind, str, str]:
-    """Two links share an element where this is the same. A module that moves to another rack is the same module."""
+    """An element's identity. Only a panel's includes its rack, so a module that moves is still the same module."""
     rack = element.rack if element.kind is ElementKind.PANEL else None
     return element.kind, name_key(element.name), name_key(rack or "")
 
 
 def record_cabling(connection: Connection, changes: Iterable[tuple[Link, datetime]]) -> None:
-    """Takes links whose cable map changed, each with the time of that. A retired link leaves its modules too."""
+    """Updates which elements these links run through, each from its time. A retired link leaves its modules too."""
     for chunk in chunked(changes):
         live = {link.id: (link, at) for link, at in chunk if link.is_live}
         retired = {link.id: at for link, at in chunk if link.id not in live}
@@ -52,7 +52,7 @@ def record_cabling(connection: Connection, changes: Iterable[tuple[Link, datetim
 
 
 def record_modules(connection: Connection, seen: Mapping[tuple[int, Side], tuple[Element, datetime]]) -> None:
-    """By link id and end, the module that is there and when it was first seen. The caller holds the links' locks."""
+    """Records the module at each link id and end, from when it was first seen. The caller holds the links' locks."""
     new, ended = dict(seen), {}
     for row in rows_in(connection, _CURRENT.where(_IS_MODULE), link_elements.c.link_id, (id_ for id_, _ in seen)):
         if found := new.get(place := (row.link_id, Side(row.side))):
@@ -72,13 +72,13 @@ def elements_of_links(connection: Connection, link_ids: Iterable[int]) -> defaul
 
 
 def uses_by_name(connection: Connection, kinds: Collection[ElementKind], names: Iterable[str]) -> list[ElementUse]:
-    """The present ones. Panels of one name in different racks are all given, and `element_key` tells them apart."""
+    """The current uses of elements with these names. A panel's name matches in every rack: see `element_key`."""
     query = _CURRENT.where(link_elements.c.kind.in_([kind.value for kind in kinds]))
     return [use_from_row(row) for row in rows_in(connection, query, link_elements.c.key, map(name_key, names))]
 
 
 def links_through(connection: Connection, element: Element) -> list[Link]:
-    """Those that run through it now, in order of name."""
+    """The links that run through the element now, in order of name."""
     uses = uses_by_name(connection, [element.kind], [element.name])
     link_ids = (use.link_id for use in uses if element_key(use.element) == element_key(element))
     return sorted(links_by_id(connection, link_ids).values(), key=lambda link: name_key(link.name))

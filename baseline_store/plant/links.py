@@ -28,12 +28,12 @@ _NO_END = tuple(False if part == "is_host" else None for part in End.__struct_fi
 
 
 def name_key(name: str) -> str:
-    """Names that differ only in letter case or spacing are one name."""
+    """The form in which names are compared, which ignores letter case and spacing."""
     return " ".join(name.split()).casefold()
 
 
 def link_from_row(row: Row[*tuple[Any, ...]]) -> Link:
-    """The row begins with the table's columns, in order. Reading a whole site's by name would take seconds."""
+    """Builds a link from a row that starts with the table's columns. Reading by name would take seconds a site."""
     a, b = (End(*parts) if parts[0] else None for parts in (_READ_A(row), _READ_B(row)))
     fields = dict(zip(_OWN_FIELDS, _READ_OWN(row), strict=True))
     for name, members in _ENUMS.items():
@@ -50,7 +50,7 @@ def links_by_id(connection: Connection, ids: Iterable[int]) -> dict[int, Link]:
 
 
 def links_by_name(connection: Connection, names: Iterable[str]) -> dict[str, Link]:
-    """Keyed by the names as given, which may be former ones. Those that no link has are left out."""
+    """The links, keyed by the names as given, which may be former ones. Unknown names are left out."""
     keys = {name: name_key(name) for name in names}
     ids = _ids_by_key(connection, set(keys.values()))
     found = links_by_id(connection, ids.values())
@@ -64,7 +64,7 @@ def _ids_by_key(connection: Connection, keys: set[str]) -> dict[str, int]:
 
 
 def lock_links(connection: Connection, ids: Iterable[int]) -> list[Link]:
-    """Holds the links until the transaction ends. Everyone locks in order of id, so nobody deadlocks."""
+    """Locks and returns the links until the transaction ends. All callers lock in order of id, so none deadlocks."""
     return [link_from_row(row) for row in rows_in(connection, _LOCKED, links.c.id, ids)]
 
 
@@ -118,7 +118,7 @@ def links_by_every_name(connection: Connection) -> dict[str, Link]:
 
 
 def add_links(connection: Connection, new: Sequence[Link], now: datetime) -> list[Link]:
-    """Lays each on a path of its own, and returns them with their ids."""
+    """Stores the links, each on a new path, and returns them with their ids."""
     laid = [replace(link, path_id=path) for link, path in zip(new, new_paths(connection, len(new), now), strict=True)]
     ids: dict[str, int] = {}
     for chunk in chunked(laid):

@@ -17,7 +17,7 @@ _WITHDRAWN = _IN_ORDER.where(repairs.c.withdrawal.is_not(None))
 
 
 def add_repair(connection: Connection, new: StoredRepair) -> StoredRepair:
-    """Returns it with its id."""
+    """Stores the repair and returns it with its id."""
     return as_record(connection.execute(insert(repairs).returning(repairs), as_new_row(new)).one(), StoredRepair)
 
 
@@ -27,7 +27,7 @@ def repair_by_id(connection: Connection, repair_id: int) -> StoredRepair | None:
 
 
 def repairs_recorded_with(connection: Connection, repair: StoredRepair) -> list[StoredRepair]:
-    """Those of the same action and moment, itself among them. A replaced trunk gives one for each of its links."""
+    """The repairs recorded along with this one, itself included. A replaced trunk gives one for each of its links."""
     query = _IN_ORDER.filter_by(action=repair.action, recorded_at=repair.recorded_at, withdrawal=None)
     return [as_record(row, StoredRepair) for row in connection.execute(query)]
 
@@ -37,7 +37,7 @@ def withdraw_repairs(connection: Connection, ids: Iterable[int], withdrawal: Wit
 
 
 def withdrawn_repairs(connection: Connection, path_ids: Iterable[int]) -> list[StoredRepair]:
-    """The other functions that read by path leave withdrawn rows out."""
+    """These paths' withdrawn repairs, which the other functions that read by path leave out."""
     rows = rows_in(connection, _WITHDRAWN, repairs.c.path_id, path_ids)
     return [as_record(row, StoredRepair) for row in rows]
 

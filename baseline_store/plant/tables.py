@@ -1,4 +1,4 @@
-"""The cable map. Glass outlives names, so a link is a name and two ports laid over a path of glass.
+"""The cable map. A path is the installed fiber, and a link is a name and two ports on a path, which outlives both.
 
 Baselines and repairs belong to the path, and a replacement starts one of its cables anew.
 """

@@ -24,7 +24,7 @@ class Trunk(NamedTuple):
     name: str
     path_id: int
     strands: int | None = None
-    """As the cable map last gave it."""
+    """How many strands it has, as the cable map last said."""
 
 
 class TrunkRun(NamedTuple):
@@ -38,7 +38,7 @@ class TrunkRun(NamedTuple):
 
 
 def all_trunks(connection: Connection) -> list[Trunk]:
-    """Those that the cable map names, and those that have baselines."""
+    """The trunks that the cable map names, and those that have baselines."""
     return [Trunk(row.trunk_name, row.id, row.strands) for row in connection.execute(_TRUNKS)]
 
 
@@ -50,7 +50,7 @@ def trunks_by_name(connection: Connection, names: Iterable[str]) -> dict[str, Tr
 
 
 def ensure_trunks(connection: Connection, names: Iterable[str], now: datetime) -> dict[str, Trunk]:
-    """A trunk keeps the spelling that it was first given, and links name it by that."""
+    """Returns the trunks of these names, creating any that are new. A trunk keeps its first spelling."""
     given = list(dict.fromkeys(names))
     insert_new(connection, paths, [{"trunk_key": name_key(n), "trunk_name": n, "created_at": now} for n in given])
     return trunks_by_name(connection, given)
@@ -63,12 +63,12 @@ def name_as_trunks(connection: Connection, names: Mapping[int, str]) -> None:
 
 
 def set_strand_counts(connection: Connection, counts: Mapping[int, int | None]) -> None:
-    """By the trunk's path."""
+    """Stores each trunk's number of strands, given by its path id."""
     update_by_id(connection, paths, {path_id: {"strands": strands} for path_id, strands in counts.items()})
 
 
 def replace_trunk(connection: Connection, trunk: Trunk, now: datetime) -> None:
-    """The name passes to new glass. The old baselines stay with the old."""
+    """Moves the trunk's name to a new path. The old baselines stay with the old path."""
     connection.execute(update(paths).where(paths.c.id == trunk.path_id).values(trunk_key=None))
     renewed = ensure_trunks(connection, [trunk.name], now)[trunk.name]
     set_strand_counts(connection, {renewed.path_id: trunk.strands})
@@ -76,7 +76,7 @@ def replace_trunk(connection: Connection, trunk: Trunk, now: datetime) -> None:
 
 
 def undo_trunk_replacement(connection: Connection, name: str, recorded_at: datetime) -> tuple[int, int] | None:
-    """The path that `replace_trunk` made at that time hands the name back to the one before it. Returns their ids."""
+    """Undoes the `replace_trunk` of that time, if there was one, and returns the ids of the new path and the old."""
     rows = connection.execute(select(paths).where(paths.c.trunk_name.is_not(None)).order_by(paths.c.id.desc()))
     for renewed, former in pairwise([row for row in rows if name_key(row.trunk_name) == name_key(name)]):
         if renewed.created_at == recorded_at:
@@ -97,7 +97,7 @@ def links_in_trunks(connection: Connection, trunks: Iterable[Trunk]) -> list[Lin
 
 
 def trunk_runs(connection: Connection, of_links: Iterable[Link]) -> dict[int, list[TrunkRun]]:
-    """By link id. A link that states no first strand starts at strand 1 only where it has the trunk to itself."""
+    """Each link's trunks, by link id. With no first strand stated, a link counts only if it has the trunk to itself."""
     uses = [use for link in of_links for use in link.trunks]
     trunks = trunks_by_name(connection, (use.name for use in uses))
     unplaced = uses_by_name(connection, [ElementKind.TRUNK], (use.name for use in uses if not use.cable.first_strand))

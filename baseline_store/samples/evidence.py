@@ -1,4 +1,4 @@
-"""Loading what the fabric has said of many links at once, now or as of a past time."""
+"""Loading the port health and log events of many links at once, now or as of a past time."""
 
 from bisect import bisect_right
 from collections import Counter, defaultdict
@@ -41,7 +41,7 @@ from detector.ports.track import track_key
 
 PortRow = Row[*tuple[Any, ...]]
 LinkPorts = defaultdict[int, dict[int, PortEvidence]]
-"""By link, then by the port's id."""
+"""Each port's evidence, by link id and then by port id."""
 
 _PORTS = select(ports.c.id, ports.c.feed_id, ports.c.key, ports.c.link_id, ports.c.side, feeds.c.source).join(feeds)
 _NEWEST_POLL = select(recent_polls.c.samples).where(recent_polls.c.feed_id == feeds.c.id)
@@ -49,14 +49,14 @@ _NEWEST_POLL = _NEWEST_POLL.order_by(recent_polls.c.at.desc(), recent_polls.c.di
 _FEEDS = select(feeds.c.id, feeds.c.ledger, feeds.c.tracks, _NEWEST_POLL.scalar_subquery())
 _REFERENCES = select(link_references).where(link_references.c.at.is_not(None))
 _ROWS_AFTER_REFERENCE = 8
-"""A swap goes through no module, no light and a link that trains before the levels settle."""
+"""How many rows of history to search for settled levels. A swap first shows no module, no light and training."""
 _WINDOWS_BACK = KEPT_FOR + timedelta(days=1)
 
 
 def load_fabric_evidence(
     connection: Connection, links: Sequence[Link], now: datetime, until: Mapping[int, datetime] | None = None
 ) -> dict[int, FabricEvidence]:
-    """Keyed by link id. `until` gives each link a time, and its evidence is then what had happened by that time."""
+    """Each link's evidence, by link id. A link that has a time in `until` gets only what had happened by then."""
     until, link_ids = until or {}, [link.id for link in links]
     rows = ports_of_links(connection, link_ids)
     stored = _StoredPorts(connection, rows, until.values())
@@ -89,7 +89,7 @@ def load_fabric_evidence(
 
 
 def load_port_evidence(connection: Connection, link_ids: Collection[int]) -> dict[int, FabricEvidence]:
-    """With only the ports and the reference, which are all that a series needs."""
+    """Like `load_fabric_evidence`, but with only the ports and the reference time, as a series needs no more."""
     seen, (references, _) = load_ports(connection, link_ids), _reference_times(connection, link_ids)
     _set_anchors(connection, seen, references)
     return {id_: FabricEvidence(ports=tuple(seen[id_].values()), reference_at=references.get(id_)) for id_ in link_ids}
@@ -108,7 +108,7 @@ def load_ports(connection: Connection, link_ids: Iterable[int]) -> LinkPorts:
 
 
 def last_polls(connection: Connection, link_ids: Iterable[int], stale_before: datetime) -> dict[int, list[LastPoll]]:
-    """By link. It reads no port's track, so a port that its feed's last few polls left out counts as in them."""
+    """When each link's ports were last polled, by their feeds' times. A port left out of recent polls still counts."""
     query = select(ports.c.link_id, ports.c.side, ports.c.feed_id)
     rows = list(rows_in(connection, query, ports.c.link_id, link_ids))
     query = select(feeds.c.id, feeds.c.source, feeds.c.ledger).where(feeds.c.source != LOG_SOURCE)
@@ -216,7 +216,7 @@ def anchor_times(connection: Connection, link_ids: Collection[int]) -> dict[int,
 def _set_anchors(
     connection: Connection, seen: Mapping[int, dict[int, PortEvidence]], references: Mapping[int, datetime]
 ) -> dict[int, datetime]:
-    """Gives the ports their anchors in place, and returns the times of those by port."""
+    """Sets each port's anchor, the row of history that its light is compared with, and returns their times by port."""
     wanted: defaultdict[tuple[datetime, bool], dict[int, int]] = defaultdict(dict)
     for link_id, link_ports in seen.items():
         swap = last_swap(link_ports.values(), references.get(link_id))
@@ -237,7 +237,7 @@ def _set_anchors(
 def _load_events(
     connection: Connection, links: Sequence[Link], rows: Sequence[PortRow], until: Mapping[int, datetime]
 ) -> dict[int, list[LoggedEvent]]:
-    """For the links that have any, oldest first."""
+    """Each link's log events, oldest first. Links that have none are left out."""
     ends = _ends_by_device(links)
     query = select(ports.c.id, feeds.c.device_key, feeds.c.device).join(feeds)
     query = query.where(feeds.c.source == LOG_SOURCE, ports.c.key == "", ports.c.link_id.is_(None))

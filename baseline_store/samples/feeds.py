@@ -1,4 +1,4 @@
-"""Feeds, the polls that they keep whole, and their ports."""
+"""Feeds (one source's view of one device), their recent polls, their checkpoints and their ports."""
 
 import zlib
 from collections import defaultdict
@@ -47,7 +47,7 @@ def ensure_feeds(connection: Connection, names: Collection[FeedName]) -> dict[Fe
 
 
 def lock_feeds(connection: Connection, ids: Iterable[int]) -> dict[int, bytes | None]:
-    """Returns their ledgers."""
+    """Locks the feeds, and returns their packed ledgers by id."""
     return {row[0]: row[1] for row in rows_in(connection, _LOCKED, feeds.c.id, ids)}
 
 
@@ -56,7 +56,7 @@ def stored_tracks(connection: Connection, ids: Iterable[int]) -> dict[int, bytes
 
 
 def save_feeds(connection: Connection, states: Sequence[tuple[int, bytes, bytes | None, datetime | None]]) -> None:
-    """Takes each feed's id, its ledger, its tracks if they changed, and when it goes stale."""
+    """Stores feeds, each given as its id, its ledger, its tracks if they changed, and when it goes stale."""
     update_by_id(connection, feeds, {id_: {"ledger": ledger, "stale_at": at} for id_, ledger, _, at in states})
     update_by_id(connection, feeds, {id_: {"tracks": tracks} for id_, _, tracks, _ in states if tracks})
 
@@ -68,7 +68,7 @@ def set_replay_time(connection: Connection, ids: Iterable[int], at: datetime | N
 def polls_after(
     connection: Connection, starts: Mapping[int, datetime | None], before: datetime | None = None
 ) -> dict[int, dict[PollKey, PollColumns]]:
-    """Takes, for each feed, the time after which the polls that it keeps whole are wanted."""
+    """Each feed's recent polls after its time in `starts`, or all of them where that is None."""
     found: dict[int, dict[PollKey, PollColumns]] = {}
     # A site's devices are polled together, so one start that covers all of theirs adds little else.
     query, times = select(recent_polls), list(filter(None, starts.values()))
@@ -83,7 +83,7 @@ def polls_after(
 
 
 def take_polls(connection: Connection, feed_ids: list[int], until: datetime) -> dict[int, dict[PollKey, PollColumns]]:
-    """Removes them from those that are kept whole."""
+    """Deletes these feeds' recent polls up to that time, and returns them."""
     taken = delete(recent_polls).where(is_in(connection, recent_polls.c.feed_id, feed_ids), recent_polls.c.at <= until)
     found: dict[int, dict[PollKey, PollColumns]] = {feed_id: {} for feed_id in feed_ids}
     for feed_id, at, digest, packed in connection.execute(taken.returning(recent_polls)).all():
@@ -100,7 +100,7 @@ def stored_columns(packed: bytes) -> PollColumns:
 
 
 def keep_polls(connection: Connection, polls: Iterable[tuple[int, PollKey, bytes]]) -> None:
-    """Takes each poll's feed, its key, and its packed columns."""
+    """Stores recent polls, each given as its feed's id, its key and its packed columns."""
     rows = [
         {"feed_id": feed_id, "at": at, "digest": digest, "samples": samples} for feed_id, (at, digest), samples in polls
     ]
@@ -110,7 +110,7 @@ def keep_polls(connection: Connection, polls: Iterable[tuple[int, PollKey, bytes
 def save_checkpoints(
     connection: Connection, changes: Mapping[int, tuple[Collection[datetime], Mapping[datetime, bytes]]]
 ) -> None:
-    """Takes, for each feed, the times of all that it keeps, and the tracks of those that are new."""
+    """For each feed, deletes the checkpoints whose times are not listed, and stores the new ones' tracks."""
     stored = rows_in(connection, select(checkpoints.c.feed_id, checkpoints.c.at), checkpoints.c.feed_id, changes)
     if old := [{"feed": feed_id, "old_at": at} for feed_id, at in stored if at not in changes[feed_id][0]]:
         is_old = checkpoints.c.feed_id == bindparam("feed"), checkpoints.c.at == bindparam("old_at")
@@ -132,7 +132,7 @@ def drop_history(connection: Connection, feed_id: int, start: datetime) -> None:
 
 
 def name_ports(connection: Connection, named: Sequence[tuple[int, str, PortSample]]) -> set[int]:
-    """Takes each new or renamed port's feed, its key and a sample. Returns the links whose ports changed."""
+    """Stores new or renamed ports, each given as feed id, key and sample. Returns the links whose ports changed."""
     if not named:
         return set()
     hold_port_names(connection)
@@ -149,7 +149,7 @@ def name_ports(connection: Connection, named: Sequence[tuple[int, str, PortSampl
 
 
 def ports_of_feeds(connection: Connection, feed_ids: Iterable[int]) -> defaultdict[int, dict[str, StoredPort]]:
-    """By feed, then by key."""
+    """The feeds' ports, by feed id and then by key."""
     found: defaultdict[int, dict[str, StoredPort]] = defaultdict(dict)
     query = select(ports.c.feed_id, ports.c.key, ports.c.id, ports.c.link_id, ports.c.problem)
     for feed_id, key, port_id, link_id, problem in rows_in(connection, query, ports.c.feed_id, feed_ids):

@@ -17,7 +17,7 @@ from detector.model.topology import links_between
 class JobLinks(NamedTuple):
     links: list[Link]
     host_ends: dict[str, set[tuple[int, Side]]]
-    """By host as given. Those that the cable map lacks are left out."""
+    """Each host's link ends, by its name as given. Hosts that the cable map lacks are left out."""
 
 
 def job_links(connection: Connection, hosts: Sequence[str]) -> JobLinks:

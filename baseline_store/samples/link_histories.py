@@ -16,7 +16,7 @@ from detector.model.fabric_evidence import LevelsAtRepair
 from detector.model.links import Side
 
 _ROWS_AFTER_REPAIR = 4
-"""A repair goes through no light and a link that trains before the levels settle."""
+"""How many rows of history to search for settled levels. A repair first shows no light and a link that trains."""
 _SETTLES_WITHIN = timedelta(days=1)
 
 
@@ -48,7 +48,7 @@ def light_falls(connection: Connection) -> dict[int, datetime]:
 def levels_at_repairs(
     connection: Connection, repairs: Mapping[int, Sequence[datetime]]
 ) -> defaultdict[int, list[LevelsAtRepair]]:
-    """Takes the times of repairs by link. An hour's bucket would mix the light before a repair with the light after."""
+    """Each link's port health before and after each of its repair times. An hour's bucket would mix the two."""
     by_time = defaultdict(list)
     for port in ports_of_links(connection, repairs):
         for at in repairs[port.link_id]:

@@ -14,11 +14,11 @@ from detector.model.fabric_evidence import bears_on_links
 from detector.model.samples import LogEvent
 
 _NEWEST_A_PORT = 100
-"""Every rank of a job repeats the same line, and a flapping port logs without end."""
+"""How many of a port's lines are loaded. A job's ranks all repeat a line, and a flapping port logs without end."""
 
 
 def add_log_events(connection: Connection, events: Sequence[tuple[int, LogEvent]]) -> list[tuple[int, LogEvent]]:
-    """Takes each event with its port's id. Returns those that were new."""
+    """Stores events, each given with its port's id, and returns those that were new."""
     keyed = {hashlib.sha256(msgspec.json.encode(event)).hexdigest()[:32]: (port_id, event) for port_id, event in events}
     for (known,) in rows_in(connection, select(log_events.c.fingerprint), log_events.c.fingerprint, list(keyed)):
         del keyed[known]

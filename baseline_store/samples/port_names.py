@@ -1,4 +1,4 @@
-"""The names of links' ends, and the matching of reported ports to them. Touch the links that a change returns."""
+"""The names of links' ends, and the matching of reported ports to them. Reassess the links that a change returns."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -42,7 +42,7 @@ class Alias(NamedTuple):
 
 
 def hold_port_names(connection: Connection) -> None:
-    """Take this before locking any link, as the handlers do."""
+    """Takes the lock on port names. Take it before locking any link, as the handlers do."""
     claim(connection, "port names")
 
 
@@ -130,7 +130,7 @@ def add_alias(connection: Connection, link: Link, alias: Alias) -> set[int]:
 
 
 def remove_alias(connection: Connection, device: str, port: str) -> set[int] | None:
-    """None where no such alias was given by hand."""
+    """Removes an alias that was given by hand. Returns the links to reassess, or None if there was no such alias."""
     hold_port_names(connection)
     query = select(link_names).where(
         link_names.c.origin == NameOrigin.BY_HAND, link_names.c.device_key == device_key(device)
@@ -165,7 +165,7 @@ def match_devices(
     recabled_at: datetime | None = None,
     new: Mapping[tuple[int, str], SeenPort] = MappingProxyType({}),
 ) -> set[int]:
-    """Matches these devices' ports again, and stores their new ones, by feed and key. The caller holds the names."""
+    """Matches these devices' ports again, and stores the `new` ones. The caller must first call `hold_port_names`."""
     device_keys = device_keys | {port.guid for port in new.values() if port.guid}
     added, stored = _matched(connection, device_keys, list(new.values()))
     rows = [(*name, *port[2:], *match) for (name, port), match in zip(new.items(), added, strict=True)]

@@ -72,7 +72,7 @@ def list_ports(connection: Connection, device: str | None = None, unmatched: boo
 
 
 def forget_device(connection: Connection, device: str, source: str | None = None) -> tuple[int, set[int]]:
-    """Deletes all that was reported of it. Returns the number of ports, and the links to touch."""
+    """Deletes all that was reported of the device. Returns the number of its ports, and the links to reassess."""
     named = select(feeds.c.id, feeds.c.device, feeds.c.source).where(feeds.c.device_key == device_key(device))
     ids = [
         row.id for row in connection.execute(named) if same_device(row.device, device) and source in (None, row.source)
@@ -91,7 +91,7 @@ def forget_device(connection: Connection, device: str, source: str | None = None
 
 
 def prune_ports(connection: Connection, before: datetime) -> int:
-    """Log lines and history. It keeps each port's health as of that time, and whatever a reference rests on."""
+    """Deletes older log lines and history, but keeps each port's health as of then and the row of its reference."""
     old = port_history.c.at < before
     newest = select(port_history.c.port_id, func.max(port_history.c.at).label("at")).where(old)
     newest = newest.group_by(port_history.c.port_id).having(func.count() > 1)
@@ -110,9 +110,9 @@ def prune_ports(connection: Connection, before: datetime) -> int:
 
 
 def thin_history(connection: Connection, before: datetime) -> int:
-    """Of a day before then on which a port kept changing, the first and the last rows stay. Its totals are in them.
+    """Thins each older day on which a port kept changing to its first and last rows, which hold its totals.
 
-    So do the row that a reference rests on, the days around a repair, and all that version 1 stored.
+    It also keeps the row of a link's reference, the days around a repair, and all that version 1 stored.
     """
     port_id, at = port_history.c.port_id, port_history.c.at
     days = select(port_id, func.min(at).label("first_at"), func.max(at).label("last_at")).where(at < before)

@@ -44,7 +44,7 @@ _OLD_HOURS = delete(buckets).where(
 
 
 def settle_polls(connection: Connection, until: Mapping[int, datetime], now: datetime) -> None:
-    """Moves each feed's whole polls up to its time into its buckets."""
+    """Moves each feed's recent polls, up to its time in `until`, into its buckets."""
     for at in set(until.values()):
         for feed_ids in chunked((feed_id for feed_id in until if until[feed_id] == at), _FEEDS_AT_ONCE):
             taken = take_polls(connection, feed_ids, at)
@@ -54,7 +54,7 @@ def settle_polls(connection: Connection, until: Mapping[int, datetime], now: dat
 def add_to_buckets(
     connection: Connection, polls: Mapping[int, Mapping[PollId, PollColumns]], now: datetime
 ) -> dict[int, set[PollId]]:
-    """Takes polls by feed, whose rows the caller has locked, and returns those that were not there before."""
+    """Adds polls to their feeds' hour and day buckets, and returns the new ones. The caller has locked the feeds."""
     added: dict[int, set[PollId]] = {feed_id: set() for feed_id in polls}
     for feed_ids in chunked(polls, _FEEDS_AT_ONCE):
         hours = {feed_id: by_bucket(polls[feed_id], Resolution.HOUR) for feed_id in feed_ids}
@@ -87,7 +87,7 @@ def add_to_buckets(
 
 
 def settled_buckets(connection: Connection, feed_id: int) -> Iterator[Bucket]:
-    """All of a feed's, oldest first: its hours where they are kept, and else its days."""
+    """Yields a bucket for each of the feed's days, oldest first, with the polls of its hours where those are kept."""
     query = select(buckets.c.length_s, buckets.c.start_s, buckets.c.data).where(buckets.c.feed_id == feed_id)
     rows = connection.execute(query.order_by(buckets.c.start_s)).all()
     by_day: defaultdict[int, list[tuple[int, bytes]]] = defaultdict(list)

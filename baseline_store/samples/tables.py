@@ -9,7 +9,7 @@ from detector.model.port_health import PortHealth
 from detector.model.samples import LogEvent
 
 STORED_SIDES = {side.value: side for side in Side}
-"""Calling the enum for each row of a whole site would be slow."""
+"""Each side by its stored value, since calling the enum for each row of a whole site would be slow."""
 
 link_names = Table(
     "link_names",
@@ -26,7 +26,7 @@ link_references = Table(
     "link_references",
     metadata,
     reference("link_id", "links", primary_key=True),
-    # As last seen here, so that the end of burn-in is noticed.
+    # The link's stage when this row was last written, so that the end of burn-in is noticed.
     Column("stage", Text, nullable=False),
     # Light and BER are compared with their levels at this time. With none, with their first readings.
     Column("at", UtcTime),
@@ -50,7 +50,7 @@ feeds = Table(
     UniqueConstraint("source", "device"),
 )
 
-# These two hold only the lateness window. A foreign key would cost a look-up for every poll.
+# This table and the next hold only the lateness window. They have no foreign key, which would slow every poll.
 recent_polls = Table(
     "recent_polls",
     metadata,
@@ -128,7 +128,7 @@ log_events = Table(
     Index("ix_log_events_port_id_at", "port_id", "at"),
 )
 
-# A feed whose polls tell no link anything, for as long as none of them is used.
+# A feed has a row here while all of its polls are refused or match no link.
 unused_polls = Table(
     "unused_polls",
     metadata,

@@ -15,7 +15,7 @@ from detector.model.port_names import cages_of, device_key, full_device
 from detector.model.twins import Twin
 
 _MOST_PORTS_OF_A_MODULE = 8
-"""A serial number that more ports report is a placeholder."""
+"""A serial number that more ports than this report is a placeholder, and not one module's."""
 _ENDS = (
     select(link_names.c.link_id, link_names.c.side, link_names.c.device, link_names.c.port, links.c.name, links.c.stage)
     .add_columns(links.c.a_device, links.c.a_is_host, links.c.b_device, links.c.b_is_host)
@@ -30,7 +30,7 @@ _LinkEnd = tuple[int, str]
 
 
 def twins_of(connection: Connection, wanted: Collection[Link]) -> defaultdict[int, list[Twin]]:
-    """By link id. A link that is only planned carries nothing, so it is nobody's twin."""
+    """By link id, the other links that share a module with it. Planned links carry nothing, and are left out."""
     keys = {device_key(end.device) for link in wanted for end in (link.a, link.b) if end}
     labels: defaultdict[str, dict[str, _LinkEnd]] = defaultdict(dict)
     carrying = {}

@@ -1,4 +1,4 @@
-"""Samples that tell no link anything: polls that are refused or match nothing, and errors at unmatched ports."""
+"""Samples that reach no link: polls that are refused or match nothing, and errors at unmatched ports."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -45,7 +45,7 @@ def links_of_devices(connection: Connection, devices: Collection[str]) -> set[in
 def refused_by_link(
     connection: Connection, link_ids: Iterable[int]
 ) -> defaultdict[int, list[tuple[Side, UnusedPolls]]]:
-    """By the device's name in the cable map, since a feed that was never accepted has no ports."""
+    """Each link's lasting runs of refused polls. They match by device name, as a feed never accepted has no ports."""
     found: defaultdict[int, list[tuple[Side, UnusedPolls]]] = defaultdict(list)
     if not connection.scalar(select(exists().where(_IS_REFUSED))):
         return found
@@ -85,14 +85,14 @@ def _row(run: UnusedPolls) -> dict[str, object]:
 
 
 def note_unmatched_errors(connection: Connection, last_at: Mapping[int, datetime], window: timedelta) -> set[int]:
-    """Takes the time of each port's last error, by its id. Returns the links to touch."""
+    """Stores the time of each unmatched port's last error, given by port id. Returns the links to reassess."""
     rows = [
         row
         for row in rows_in(connection, _PORTS, ports.c.id, last_at)
         if not row.errors_at or row.errors_at < last_at[row.id]
     ]
     update_by_id(connection, ports, {row.id: {"errors_at": last_at[row.id]} for row in rows})
-    # A link that knows of earlier errors looks again by itself as those leave the window.
+    # Only errors that have just begun count: a link is reassessed anyway when earlier ones leave the window.
     begun = [row for row in rows if not row.errors_at or row.errors_at <= last_at[row.id] - window / 2]
     return links_they_may_be_of(connection, {(row.feed_id, row.port) for row in begun})
 
@@ -118,7 +118,7 @@ def links_they_may_be_of(connection: Connection, unmatched: Collection[tuple[int
 
 
 def unmatched_errors(connection: Connection, since: datetime) -> tuple[UnmatchedErrors, ...]:
-    """The newest first."""
+    """The ports that match no link and have had errors since then, newest first."""
     is_mapped = exists().where(link_names.c.device_key == feeds.c.device_key)
     query = select(feeds.c.device, ports.c.port, ports.c.errors_at, is_mapped).join(feeds)
     query = query.where(ports.c.errors_at > since, ports.c.link_id.is_(None))

@@ -35,7 +35,7 @@ def save_assessments(
 
 
 def amend_assessments(connection: Connection, amended: Mapping[int, Assessment], now: datetime) -> None:
-    """By link id, for links whose baselines and findings are as they were. The caller holds their locks."""
+    """Replaces assessments, by link id, where baselines and findings are unchanged. The caller holds the locks."""
     upsert(connection, link_status, [_row(link_id, assessment, now) for link_id, assessment in amended.items()])
 
 
@@ -75,13 +75,13 @@ def assessments_by_id(connection: Connection, link_ids: Iterable[int]) -> dict[i
 
 
 def assessments_at_rest(connection: Connection, link_ids: Iterable[int]) -> dict[int, Assessment]:
-    """Leaves out the links that have a time to be looked at again, which amending them would overwrite."""
+    """These links' assessments, except those scheduled for reassessment, whose time amending would overwrite."""
     query = _ASSESSMENTS.where(link_status.c.look_again_at.is_(None))
     return {row[0]: row[1] for row in rows_in(connection, query, link_status.c.link_id, link_ids)}
 
 
 def mark_unassessed(connection: Connection, link_id: int, reason: OutOfDate, now: datetime, again_at: datetime) -> str:
-    """Trouble that was known stays, and a healthy link becomes unknown. Returns the link's name."""
+    """Marks the assessment out of date, and returns the link's name. Trouble stays, and healthy becomes unknown."""
     (link,) = lock_links(connection, [link_id])
     last = assessments_by_id(connection, [link_id])[link_id]
     state = State.UNKNOWN if last.state is State.HEALTHY else last.state
@@ -92,7 +92,7 @@ def mark_unassessed(connection: Connection, link_id: int, reason: OutOfDate, now
 
 
 def links_awaiting(connection: Connection, feed_ids: Collection[int]) -> set[int]:
-    """Those that these feeds report on, and whose assessment any sample may change. They are few."""
+    """The few links that these feeds report on, and whose assessment the next sample may change."""
     awaiting = select(link_status.c.link_id).where(link_status.c.awaits_samples)
     rows = connection.execute(select(ports.c.link_id, ports.c.feed_id).where(ports.c.link_id.in_(awaiting)))
     return {link_id for link_id, feed_id in rows if feed_id in feed_ids}

@@ -20,13 +20,13 @@ _MOST_LINKS_OF_A_CONNECTOR = 12
 
 class DriftingConnector(NamedTuple):
     finding: LinkFinding
-    """The worst that any of its links has there."""
+    """The worst finding that any of its links has at this connector."""
     links: list[Link]
-    """The link of that finding comes first."""
+    """The links through the connector, starting with that of the worst finding."""
 
 
 def save_connector_findings(connection: Connection, findings: dict[int, Sequence[LinkFinding]]) -> None:
-    """Takes all of each link's findings, by its id."""
+    """Replaces each link's stored connector findings. It takes all of the link's findings, by link id."""
     connection.execute(
         delete(connector_findings).where(is_in(connection, connector_findings.c.link_id, list(findings)))
     )
@@ -41,7 +41,7 @@ def save_connector_findings(connection: Connection, findings: dict[int, Sequence
 
 
 def drifting_connectors(connection: Connection, limit: int) -> list[DriftingConnector]:
-    """Those with the most added loss. Links that share a panel's port or a splitter's common end share an entry."""
+    """The connectors with most added loss. Links on one panel port or splitter's common end share an entry."""
     query = select(links, connector_findings.c.finding).join(connector_findings).where(NOT_RETIRED)
     worst_first = query.order_by(connector_findings.c.added_loss_db.desc(), links.c.key, connector_findings.c.number)
     found: dict[object, DriftingConnector] = {}

@@ -12,21 +12,21 @@ from detector.model.assessment import Condition
 
 
 def due_link_ids(connection: Connection, now: datetime) -> set[int]:
-    """Those whose assessment changes with time, or whose lanes are due to be learned."""
+    """The links that are due to be assessed again, or to have their lanes' history learned."""
     by_time = select(link_status.c.link_id).where(link_status.c.look_again_at <= now)
     to_learn = select(link_histories.c.link_id).where(link_histories.c.due_at <= now)
     return set(connection.scalars(by_time.union(to_learn)))
 
 
 def mark_due(connection: Connection, link_ids: Iterable[int], now: datetime) -> None:
-    """Leaves their assessment to the next sweep. The caller holds their locks."""
+    """Has the next sweep assess these links. The caller holds their locks."""
     for ids in chunked(sorted(link_ids)):
         chosen = update(link_status).where(is_in(connection, link_status.c.link_id, ids))
         connection.execute(chosen.values(look_again_at=now))
 
 
 def silent_link_ids(connection: Connection, now: datetime) -> set[int]:
-    """Those with a feed that has gone stale since they were assessed. Watching feeds spares each link a timer."""
+    """The links with a feed that has gone stale since they were assessed. Watching feeds spares each link a timer."""
     query = (
         select(link_status.c.link_id)
         .select_from(feeds.join(ports).join(link_status, link_status.c.link_id == ports.c.link_id))

@@ -39,7 +39,7 @@ def worst_others(connection: Connection, use: ElementUse, most: int) -> tuple[in
 
 
 class ElementRows:
-    """The rows of one name. Panels in several racks may share it, until `keep_to` chooses among those."""
+    """Queries on the links of one element. Panels in several racks may share a name, until `keep_to` picks a rack."""
 
     def __init__(self, connection: Connection, kind: ElementKind, name: str) -> None:
         self._connection = connection
@@ -63,7 +63,7 @@ class ElementRows:
         return self._named(_IS_CURRENT, (*WORST_FIRST, link_elements.c.id), skip, most)
 
     def latest(self, most: int) -> list[NamedUse]:
-        """Those that began or ended last."""
+        """The uses of the element that began or ended most recently."""
         changed_at = func.coalesce(link_elements.c.until, link_elements.c.since)
         return self._named(true(), (changed_at.desc(), link_elements.c.id.desc()), 0, most)
 

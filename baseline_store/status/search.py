@@ -38,7 +38,7 @@ class LinkFilter:
     link_ids: Collection[int] = ()
 
     def conditions(self) -> list[ColumnElement[bool]]:
-        """Retired links are found only by a search."""
+        """The filter as SQL conditions. Retired links are included only when words or names are searched for."""
         found = [_mentions(word) for word in set(self.words)] + [_has_name(name) for name in set(self.names)]
         found = found or [NOT_RETIRED]
         found += _in_states_and_rack(self.states, self.rack)
@@ -90,12 +90,12 @@ def page_of_links(connection: Connection, wanted: LinkFilter, skip: int, most: i
 def fleet_rows(
     connection: Connection, names: Collection[str] = (), states: Collection[State] = (), rack: str | None = None
 ) -> Sequence[FleetRow]:
-    """Worst first. Retired links are left out unless they are named."""
+    """The fleet's links, worst first. Retired links are left out unless they are named."""
     as_stored = type_coerce(link_status.c.assessment, Text)
     query = select(links.c.name, links.c.stage, as_stored).select_from(ASSESSED)
     query = query.where(links.c.key.in_(map(name_key, names)) if names else NOT_RETIRED)
     query = query.where(*_in_states_and_rack(states, rack))
-    # In parts, so that each row's JSON is freed once it is decoded: at 49,000 links that halves the time.
+    # Reading in parts frees each row's JSON once it is decoded, which halves the time at 49,000 links.
     parts = connection.execute(query.order_by(*WORST_FIRST)).partitions(_ROWS_AT_ONCE)
     # Most links of a site have one of a few assessments.
     decode = lru_cache(_ROWS_AT_ONCE)(_decode)

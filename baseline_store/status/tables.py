@@ -44,4 +44,4 @@ ASSESSED = links.join(link_status)
 WORST_FIRST = (link_status.c.rank, links.c.key)
 
 BASELINE_TAKEN_AT = func.coalesce(link_status.c.baseline_taken_at, link_status.c.baseline_at)
-"""A row from an earlier version has only the time of storing, until its link is assessed again."""
+"""When the baseline was taken. A row from an earlier version gives the time of storing, until it is reassessed."""

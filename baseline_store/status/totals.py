@@ -15,7 +15,7 @@ _LAST_TRACE_AT = func.coalesce(link_status.c.last_retest_at, BASELINE_TAKEN_AT)
 
 
 class LinkGroup(NamedTuple):
-    """Links that are alike in all that the fleet's totals tell apart."""
+    """The counts for all links that have one stage, state, cause, set of conditions and set of flags."""
 
     stage: str
     state: str

@@ -24,7 +24,7 @@ class Heartbeat(NamedTuple):
 
 
 def read_heartbeat(connection: Connection) -> Heartbeat | None:
-    """None where no `serve` has run."""
+    """The last heartbeat, or None if no `serve` has run."""
     row = connection.execute(_LAST).first()
     return Heartbeat(*row) if row else None
 
@@ -38,16 +38,16 @@ def save_heartbeat(connection: Connection, new: Heartbeat) -> None:
 
 
 def try_writing(connection: Connection, now: datetime) -> None:
-    """Leaves no row, since `restore` takes only an empty database."""
+    """Tests that the database takes writes. It leaves no row, since `restore` takes only an empty database."""
     upsert(connection, heartbeat, [{"name": _PROBE, **Heartbeat(now, now, "")._asdict()}])
     connection.execute(delete(heartbeat).where(heartbeat.c.name == _PROBE))
 
 
 def save_sources(connection: Connection, rows: Sequence[Values]) -> None:
-    """A report that waited in a spool never replaces a newer one."""
+    """Stores collectors' reports on their sources. One that waited in a spool never replaces a newer one."""
     upsert(connection, sources, rows, newest_by="at")
 
 
 def source_reports(connection: Connection) -> Sequence[Row[*tuple[Any, ...]]]:
-    """The sources that failed come first, and then the longest silent."""
+    """The last report on each source: those that failed first, and then the longest silent."""
     return connection.execute(select(sources).order_by(sources.c.error.is_(None), sources.c.at)).all()

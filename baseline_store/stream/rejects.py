@@ -22,11 +22,11 @@ class Reject(Struct, frozen=True, kw_only=True):
     origin: str
     reason: str
     payload: bytes = b""
-    """The message as it travels."""
+    """The message in its wire format."""
 
 
 def add_rejects(connection: Connection, new: Sequence[Reject]) -> None:
-    """The same input refused twice is kept once."""
+    """Stores the rejects. The same input refused twice is kept once."""
     rows = [
         {
             "fingerprint": hashlib.sha256(each.payload or f"{each.origin} {each.reason}".encode()).hexdigest(),

@@ -1,4 +1,4 @@
-"""The monitor's own books: how far it has read, what it refused, and how much it has seen."""
+"""The monitor's own state: how far it has read, what it refused, and how much it has seen."""
 
 from sqlalchemy import BigInteger, Boolean, Column, Integer, LargeBinary, Table, Text, false
 

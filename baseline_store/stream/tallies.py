@@ -32,7 +32,7 @@ class TallyTotal(NamedTuple):
 
 
 def add_to_tallies(connection: Connection, counts: Mapping[tuple[Tally, str], int], now: datetime) -> None:
-    """Every worker writes these rows, so this comes last in a transaction, and in one order."""
+    """Adds to the totals. Call it last in a transaction: every worker locks these rows, always in one order."""
     rows = [
         {"name": name.value, "label": label, "total": count, "last_at": now}
         for (name, label), count in sorted(counts.items())

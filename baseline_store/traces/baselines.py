@@ -112,7 +112,7 @@ def shared_acquisitions(connection: Connection, path_ids: Iterable[int]) -> dict
 
 
 def set_event_tables(connection: Connection, tables: Mapping[int, EventTable]) -> None:
-    """A table is worked out from the file, so it can be worked out again."""
+    """Replaces these baselines' event tables. That loses nothing, since a table is worked out from the file."""
     update_by_id(connection, baselines, {id_: {"events": table} for id_, table in tables.items()})
 
 
@@ -123,7 +123,7 @@ def refile_baselines(connection: Connection, ids: Collection[int], path_id: int)
 
 
 def judged_digests(connection: Connection, path_ids: Iterable[int]) -> set[tuple[int, str | None]]:
-    """Each path that has baselines, with each digest of limits that one was judged under. None is for not yet."""
+    """Pairs of a path id and the digest of the limits that a baseline of it was judged under, or None if not yet."""
     query = select(baselines.c.path_id, baselines.c.limits_digest).distinct()
     return {(row.path_id, row.limits_digest) for row in rows_in(connection, query, baselines.c.path_id, path_ids)}
 
@@ -135,7 +135,7 @@ def baseline_results(connection: Connection, path_ids: Iterable[int]) -> dict[in
 
 
 def save_baseline_results(connection: Connection, results: Mapping[int, tuple[str, Comparison | None]]) -> None:
-    """By baseline id, the digest of the limits and the result."""
+    """Stores, by baseline id, the digest of the limits and the result against them."""
     changes = {id_: {"limits_digest": digest, "limits": each} for id_, (digest, each) in results.items()}
     update_by_id(connection, baselines, changes)
 

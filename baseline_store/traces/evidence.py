@@ -1,4 +1,4 @@
-"""Loading what is known about links' glass, for many links at once."""
+"""Loading the baselines, re-tests, loss readings and repairs of many links at once."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -19,7 +19,7 @@ from detector.model.stored import Baseline, ComparedRetest, StoredRepair
 from detector.model.trace_time import latest_time, trace_time
 
 RETESTS_PER_STRAND = 24
-"""Six years of quarterly re-tests. Older ones stay in the store, and no longer shape a trend."""
+"""How many re-tests shape a strand's trend: six years of quarterly ones. Older ones stay in the store."""
 _JUST_BEFORE = timedelta(seconds=2)
 """Traces that are closer in time than this count as one batch, with no order."""
 
@@ -27,7 +27,7 @@ _JUST_BEFORE = timedelta(seconds=2)
 def load_optical_evidence(
     connection: Connection, links: Sequence[Link], otdr_zone: tzinfo | None = None
 ) -> dict[int, OpticalEvidence]:
-    """Keyed by link id. `otdr_zone` bears only on each re-test's `latest_at`."""
+    """Each link's optical evidence, by link id. `otdr_zone` affects only each re-test's `latest_at`."""
     by_path = {link.path_id: link for link in links}
     references = References(connection, links)
     readings = loss_readings_of_paths(connection, by_path)
@@ -81,7 +81,7 @@ def _joints_m(connection: Connection, references: References, links: Iterable[Li
 
 
 def is_current(retest: ComparedRetest, baseline: Baseline | None) -> bool:
-    """False for one that has become the baseline, or that is older than it."""
+    """Whether the re-test was compared with this baseline, and is neither older than it nor the same trace."""
     if baseline is None:
         return True
     is_later = baseline.effective_at is None or retest.at >= baseline.effective_at
@@ -97,7 +97,10 @@ def taken_at(baseline: Baseline) -> datetime:
 def _judged_baseline(
     baseline: Baseline, result: Comparison, retests: Sequence[ComparedRetest], repairs: Sequence[StoredRepair]
 ) -> Retest:
-    """An imported trace has no time that can be trusted, so it is older than whatever was recorded after it."""
+    """A baseline's result against the limits, in the form of a re-test.
+
+    An imported trace has no time that can be trusted, so it is dated before whatever was recorded after it.
+    """
     own = [each for each in retests if each.fiber == baseline.fiber]
     sent_as = (each.at for each in own if each.strand == baseline.strand and each.has_samples_of(baseline))
     later = [each.at for each in repairs if each.recorded_at >= baseline.stored_at]

@@ -16,7 +16,7 @@ from detector.model.segments import CableRange
 from detector.model.stored import Baseline, StoredRepair
 
 _FIBERS_OF_UNKNOWN_OPTICS = range(1, 13)
-"""Where the optics are unknown, any fiber of an MPO-12 may be lit."""
+"""The fibers that may be lit where the optics are unknown: any of an MPO-12."""
 
 
 class References:
@@ -30,7 +30,7 @@ class References:
         self.repairs = repairs_of_paths(connection, path_ids)
 
     def baseline(self, link: Link, path_id: int, strand: Strand, at: datetime) -> Baseline | None:
-        """For a trace of this path at this time. Of several trunks' baselines, the newest stands for all."""
+        """The baseline for a trace of this path at this time: its own, or else the newest of its trunks'."""
         if own := self._of(path_id, strand.fiber).get(strand):
             return own
         renewals = (each.at for each in self.repairs[path_id] if each.action is RepairAction.TRUNK_REPLACED)
@@ -77,7 +77,7 @@ def replaced_cables(
 
 
 def replacements_since(baseline: Baseline, repairs: Iterable[StoredRepair]) -> list[StoredRepair]:
-    """An instrument's clock cannot be trusted, so for a first revision the order of recording decides."""
+    """The replacements after the baseline. A first revision goes by when it was stored, as OTDR clocks can be wrong."""
     return [
         each
         for each in repairs

@@ -46,7 +46,7 @@ _AGE = (
 
 
 def add_retests(connection: Connection, new: Sequence[StoredRetest]) -> dict[StoredRetest, StoredRetest]:
-    """Gives those that were not there before their ids. The caller holds their links' locks."""
+    """Stores the re-tests, and maps each new one to a copy with its id. The caller holds their links' locks."""
     # Reading the ids back costs a third of what an INSERT that returns them does.
     last_id = connection.scalar(_LAST_ID) or 0
     insert_new(connection, retests, [as_new_row(each) for each in new])
@@ -61,14 +61,14 @@ def retests_of_paths(connection: Connection, path_ids: Iterable[int]) -> list[Co
 
 
 def withdrawn_retests(connection: Connection, path_ids: Iterable[int]) -> list[ComparedRetest]:
-    """The other functions that read by path leave withdrawn rows out."""
+    """These paths' withdrawn re-tests, which the other functions that read by path leave out."""
     return _compared(rows_in(connection, _WITHDRAWN, retests.c.path_id, path_ids))
 
 
 def retests_with_acquisitions(
     connection: Connection, link_ids: Iterable[int], acquisitions: Iterable[str]
 ) -> list[ComparedRetest]:
-    """Withdrawn re-tests are included."""
+    """These links' re-tests that have one of these digests of samples, withdrawn ones included."""
     query = _RECORDED.where(retests.c.link_id.in_(set(link_ids)))
     return _compared(rows_in(connection, query, retests.c.acquisition, acquisitions))
 
@@ -109,7 +109,7 @@ def set_retest_times(connection: Connection, times: dict[int, datetime]) -> None
 
 
 def save_retest_results(connection: Connection, results: Mapping[int, Comparison]) -> None:
-    """Against the limits."""
+    """Stores each re-test's result against the limits, by re-test id."""
     update_by_id(connection, retests, {id_: {"limits": result} for id_, result in results.items()})
 
 
@@ -122,7 +122,7 @@ def set_withdrawal(connection: Connection, retest_id: int, withdrawal: Withdrawa
 
 
 def state_retest_time(connection: Connection, retest_id: int, at: datetime, path_id: int) -> None:
-    """The time decides which glass it is of, so it waits to be compared again."""
+    """Sets a re-test's time and path, and drops its comparison, since the time decides which baseline applies."""
     connection.execute(update(retests).where(retests.c.id == retest_id).values(at=at, stated_at=at, path_id=path_id))
     drop_comparisons(connection, [retest_id])
 
@@ -138,7 +138,7 @@ def drop_comparisons(connection: Connection, retest_ids: Sequence[int]) -> None:
 def save_comparisons(
     connection: Connection, results: Sequence[tuple[StoredRetest, Baseline, Comparison, str | None]], now: datetime
 ) -> None:
-    """Each with its offer. A re-test has one comparison, which a later one replaces."""
+    """Stores each comparison with its grade as a new baseline, if any. It replaces the re-test's earlier one."""
     rows = [
         {"retest_id": retest.id, "baseline_id": baseline.id, "compared_at": now, "verdict": result.verdict.value}
         | {"result": result, "offer": offer}

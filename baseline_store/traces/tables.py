@@ -118,7 +118,7 @@ fiber_records = Table(
     metadata,
     id_column(),
     reference("path_id", "paths"),
-    # Of what the row says, so that importing it again adds nothing.
+    # A digest of what the row says, so that importing it again adds nothing.
     Column("digest", Text, nullable=False),
     Column("kind", Text, nullable=False),
     Column("fiber", Integer),

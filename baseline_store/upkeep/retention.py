@@ -29,7 +29,7 @@ def superseded_retests(connection: Connection, before: datetime) -> list[int]:
 
 
 def remove_retests(connection: Connection, ids: list[int]) -> set[int]:
-    """Removes them with their comparisons, and their files where nothing else uses those. Returns their links."""
+    """Removes the re-tests, their comparisons, and the files that nothing else uses. Returns their links."""
     connection.execute(delete(comparisons).where(comparisons.c.retest_id.in_(ids)))
     removal = delete(retests).where(retests.c.id.in_(ids)).returning(retests.c.link_id, retests.c.sha256)
     removed = connection.execute(removal).all()

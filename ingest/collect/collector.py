@@ -21,7 +21,7 @@ _SCAN_FILES_EVERY_S = 1.0
 _REST_PER_SCAN = 10
 """Listing a whole site's traces takes seconds, so scans are spaced to use at most a tenth of the time."""
 _LAST_DELIVERY_S = 5.0
-"""For the last delivery after a signal: well inside the 10 s that Docker allows. The rest stays in the spool."""
+"""How long sending may go on after a signal, well inside Docker's 10 s. What is unsent stays in the spool."""
 _LOSS_REPORTED_FOR_S = 3600.0
 _MAX_ERROR_CHARS = 500
 
@@ -126,7 +126,7 @@ class Collector:
         self._is_asked_to_stop = False
 
     def stop(self) -> None:
-        """Takes no lock, so a signal handler may call it."""
+        """Asks `run` to end. It takes no lock, so a signal handler may call it."""
         self._is_asked_to_stop = True
 
     def run(self) -> dict[str, str | None]:
@@ -171,7 +171,7 @@ class Collector:
             self.sender.report(report)
 
     def _spool_error(self) -> str | None:
-        """Dropped polls are reported for an hour, since no report gets through until the outage ends."""
+        """The error to report for dropped polls. It lasts an hour, since no report gets through during the outage."""
         if self.spool.dropped > self._dropped:
             self._dropped, self._dropped_at = self.spool.dropped, time.monotonic()
         if not self._dropped or time.monotonic() - self._dropped_at > _LOSS_REPORTED_FOR_S:

@@ -13,10 +13,10 @@ from ingest.formats.reader import read_paths, unreadable
 from ingest.wire.messages import Unreadable
 
 PATIENCE = 12
-"""A file that cannot be read may be a stalled copy, so it gets this many settling times."""
+"""How many settling times an unreadable file gets before it is refused, since it may be a stalled copy."""
 
 _MESSAGES_A_BATCH = 1000
-"""So that a long sheet waits for room in the spool, and is never whole in memory."""
+"""A file is spooled in batches, so that a long sheet waits for room and is never whole in memory."""
 _UNFINISHED = (".tmp", ".part", ".partial", ".filepart", ".crdownload", ".download", ".swp", "~")
 
 log = logging.getLogger(__name__)

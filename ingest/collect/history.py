@@ -16,12 +16,12 @@ from ingest.formats.ports.prometheus import ScrapedPorts
 from ingest.wire.messages import PortPoll
 
 VALUES_A_PAGE = 200_000
-"""This bounds the memory. A page holds at least one step, however many values the fleet has."""
+"""How many values to ask for at once, which bounds the memory. A page still holds at least one step."""
 _MOST_STEPS_A_PAGE = 96
 
 
 class Backfill:
-    """Reads at whole multiples of the step, so that a page that is sent twice holds the same samples."""
+    """Sends a Prometheus' history. It reads at multiples of the step, so a page sent twice has the same samples."""
 
     def __init__(
         self, server: PrometheusServer, since: datetime, step: timedelta, spool: Spool, context: ReadContext

@@ -15,7 +15,7 @@ from ingest.formats.ports.common.polls import build_polls
 from ingest.formats.ports.sysfs import find_adapters, other_names, read_sysfs
 
 _DEVICE = re.compile(r"[\w/][\w./:@-]{0,200}", re.ASCII)
-"""A name may not start with a dash, which would make it an option."""
+"""A valid name of a device. It may not start with a dash, which would make it an option."""
 
 
 def adapters_in(root: Path) -> list[Path]:

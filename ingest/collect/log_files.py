@@ -27,7 +27,7 @@ _CHUNK_BYTES = 2 * 2**20
 _CHECKED_BYTES = 1024
 _ROTATED = re.compile(r"(.+?)(?:[.-](?:\d[\d_-]*|old)(?:\.gz)?|\.gz)")
 _SINCE = "since"
-"""Logs that were rotated before this time are history, and are not read."""
+"""The checkpoint of when following began. Logs that were rotated before that time are not read."""
 _CLOCK_SKEW_S = 300
 
 

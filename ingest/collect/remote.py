@@ -68,7 +68,7 @@ class Endpoint:
         self._client, self._timeout_s = client, timeout_s
 
     def get(self, url: httpx.URL, headers: dict[str, str] | None = None) -> bytes:
-        """The time limit covers the whole answer, so that a trickle cannot hold the source for good."""
+        """Returns the body. The time limit covers all of it, so that a trickle cannot hold the source for good."""
         deadline, body = time.monotonic() + self._timeout_s, bytearray()
         try:
             with self._client.stream("GET", url, headers=headers, timeout=self._timeout_s) as response:
@@ -88,7 +88,7 @@ class Endpoint:
 
 
 class Exporter(Source):
-    """`HOST=URL` names the host, where neither the URL nor the page does."""
+    """Scrapes an exporter's page. An address of the form `HOST=URL` names the host, where nothing else does."""
 
     def __init__(self, address: str, client: httpx.Client, timeout_s: float) -> None:
         named = _NAMED_URL.fullmatch(address)
@@ -107,7 +107,7 @@ class Exporter(Source):
 
 
 class PrometheusServer(Source):
-    """Asks for raw samples. An instant query would repeat a dead exporter's last values under fresh times."""
+    """Reads a Prometheus' raw samples. An instant query would repeat a dead exporter's values under fresh times."""
 
     def __init__(
         self, address: str, client: httpx.Client, timeout_s: float, match: str = "", token_file: Path | None = None
@@ -205,5 +205,5 @@ def _add(scrape: ScrapedPorts, metric: str, stated: dict[str, str], values: list
 
 
 def _key(poll: PortPoll) -> tuple[str, str, str, datetime]:
-    """The key includes the time, since UFM's two sets of counters for one device are read at different moments."""
+    """Identifies a poll that was sent. It has the time, since UFM reads a device's two sets of counters apart."""
     return poll.source, poll.device, poll.ports[0].port, poll.at

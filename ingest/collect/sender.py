@@ -38,7 +38,7 @@ class Sender(threading.Thread):
         self.crash: Exception | None = None
 
     def report(self, report: SourceReport) -> None:
-        """Only a source's newest report matters, so reports skip the spool, and get through when its disk is full."""
+        """Queues a source's report in place of its last. Reports skip the spool, so they get through a full disk."""
         with self._lock:
             self._reports[report.source] = report
         self.wake()

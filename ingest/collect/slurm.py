@@ -72,7 +72,7 @@ def read_job_runs(text: str) -> list[JobRun]:
 
 
 def _time(text: str) -> datetime | None:
-    """None for `Unknown` and the like. The completion log ignores the time format, and has this machine's time."""
+    """Parses a time, or gives None for `Unknown` and the like. The completion log has local time, not Unix seconds."""
     try:
         return (
             datetime.fromtimestamp(int(text), UTC) if text.isdigit() else datetime.fromisoformat(text).astimezone(UTC)

@@ -13,11 +13,11 @@ Checkpoints = Mapping[str, str]
 
 @dataclass(frozen=True)
 class SourceBatch:
-    """Stored in one transaction, so that a restart neither loses these messages nor reads them again."""
+    """Messages and checkpoints that are stored together, so that a restart neither loses nor repeats the messages."""
 
     messages: Sequence[Message] = ()
     checkpoints: Mapping[str, str | None] = field(default_factory=dict)
-    """None forgets a key."""
+    """The checkpoints to set. A value of None deletes its key."""
 
 
 class Source(ABC):
@@ -29,4 +29,4 @@ class Source(ABC):
 
     @abstractmethod
     def read(self, context: ReadContext, checkpoints: Checkpoints) -> Iterator[SourceBatch]:
-        """Raises InputError or OSError when the read fails. `checkpoints` follows each batch as it is stored."""
+        """Yields what is new, or raises InputError or OSError. `checkpoints` is updated as each batch is stored."""

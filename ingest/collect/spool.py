@@ -28,9 +28,10 @@ _BATCH_BYTES = 16 * 2**20
 
 
 class Spool:
-    """When it is full, the oldest counter polls give way: counters are totals, so a later poll still has their errors.
+    """The collector's queue on disk. When it is full, the oldest counter polls are dropped.
 
-    Log events and files are never dropped. Their sources wait instead.
+    Counters are totals, so a later poll still has their errors. Log events and files are never dropped. Their sources
+    wait instead.
     """
 
     def __init__(self, folder: Path, limit_bytes: int) -> None:
@@ -50,7 +51,7 @@ class Spool:
             self._opened = opened.pop_all()
 
     def put(self, source: str, batch: SourceBatch, *, expendable: bool) -> bool:
-        """False, with nothing stored, where a batch that must be kept has to wait for room."""
+        """Stores the batch. Returns False, with nothing stored, if a batch that must be kept has to wait for room."""
         payloads = [zlib.compress(codec.encode(message), 1) for message in batch.messages]
         rows = [(expendable, len(payload) + _ROW_OVERHEAD_BYTES, payload) for payload in payloads]
         added = sum(size for _, size, _ in rows)

@@ -25,7 +25,7 @@ MAX_PATH_CHARS = 1024
 _DAMAGE = (BadZipFile, OSError, EOFError, ValueError, OverflowError, NotImplementedError, zlib.error, lzma.LZMAError)
 _ENCRYPTED = 0x1
 PLAIN_METHODS = (ZIP_STORED, ZIP_DEFLATED)
-"""With bzip2 and LZMA, `zipfile` unpacks whatever it has read in one go, and 40 bytes can hold 45 MB."""
+"""The methods that are safe to read at once. With bzip2 and LZMA, `zipfile` may unpack 40 bytes into 45 MB."""
 _SMALL_READ_BYTES = 64
 
 Wanted = Callable[[str], bool]

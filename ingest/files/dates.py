@@ -50,7 +50,7 @@ def parse_date(text: str, zone: tzinfo, order: str | None = None) -> datetime:
 
 
 def in_utc(moment: datetime, zone: tzinfo) -> datetime:
-    """Refuses a year that no record of ours has."""
+    """Converts the time to UTC, from `zone` if it states none. Raises ValueError for an implausible year."""
     if moment.year not in _PLAUSIBLE_YEARS:
         raise ValueError(f"is not a date between {_PLAUSIBLE_YEARS[0]} and {_PLAUSIBLE_YEARS[-1]}")
     return (moment if moment.tzinfo else moment.replace(tzinfo=zone)).astimezone(UTC)
@@ -83,7 +83,7 @@ def _year_first(text: str, order: str | None) -> str:
 
 
 def _parse_any(text: str) -> tuple[datetime, str | None]:
-    """Also returns the zone's abbreviation, where the text gives that and no offset."""
+    """Parses a date with dateutil. It also returns the zone's abbreviation, where the text has one and no offset."""
     from dateutil import parser
 
     abbreviation = None

@@ -9,7 +9,7 @@ from pathlib import Path
 from detector.model.errors import InputError
 
 MAX_FOLDER_DEPTH = 64
-"""It applies where symbolic links are followed, since they can lead on without end."""
+"""The deepest that a walk goes while following symbolic links, which can lead on without end."""
 _SYSTEM_FILES = ("thumbs.db", "desktop.ini", "__macosx", "system volume information", "$recycle.bin", "lost+found")
 
 
@@ -63,7 +63,7 @@ def files_under(folder: Path, on_error: Callable[[OSError], object] = _raise) ->
 
 
 def read_file(path: Path, max_bytes: int) -> bytes:
-    """Raises InputError, which names the file."""
+    """Returns the bytes. Raises InputError, which names the file, if it is unreadable or too large."""
     with file_errors(path), path.open("rb") as stream:
         size = os.fstat(stream.fileno()).st_size
         check_size(printable(path), size, max_bytes)
@@ -79,5 +79,5 @@ def check_size(name: str, size: int, max_bytes: int) -> None:
 
 
 def file_version(status: os.stat_result) -> str:
-    """Changes whenever the file is written."""
+    """The file's size and time of change, which differ after any write."""
     return f"{status.st_size}:{status.st_mtime_ns}"

@@ -18,7 +18,7 @@ _RANGE = re.compile(r"\s*(\d{1,9})\s*(?:-\s*(\d{1,9})\s*)?")
 
 
 def expand_hosts(text: str) -> list[str]:
-    """Commas, spaces or line breaks part the names. Each is given once, in the order written.
+    """The hosts of a list separated by commas, spaces or line breaks: each once, in the order written.
 
     >>> expand_hosts("gpu-[009-011,20],r[1-2]n[1,3] login")
     ['gpu-009', 'gpu-010', 'gpu-011', 'gpu-20', 'r1n1', 'r1n3', 'r2n1', 'r2n3', 'login']

@@ -26,7 +26,7 @@ from ingest.wire import codec
 from ingest.wire.messages import Message, Unreadable, fit_text
 
 MAX_FILE_BYTES = 256 * 2**20
-"""It also bounds what a compressed file unpacks to."""
+"""The largest file that is read whole, and the most that a compressed one may unpack to."""
 MAX_UNREADABLE_MEMBERS = 1000
 """An uploaded zip is given up after this many, since each is tried in every format while the sender waits."""
 
@@ -43,7 +43,7 @@ def read_bytes(name: str, data: bytes, context: ReadContext) -> ParsedFile:
 
 
 def read_upload(name: str, data: bytes, context: ReadContext) -> ParsedFile | Unreadable:
-    """A zip is one reading, in which each bad member is an Unreadable."""
+    """Reads one file's bytes. A zip gives one result, whose messages have an Unreadable for each bad member."""
     try:
         return _read_whole_zip(name, data, context) if _is_archive(data) else _read_file(name, data, context)
     except InputError as error:
@@ -59,12 +59,12 @@ def read_paths(paths: Iterable[Path | str], context: ReadContext) -> Iterator[Pa
 
 
 def messages_of(result: ParsedFile | Unreadable) -> Sequence[Message]:
-    """A file that could not be read is sent too, so that it is kept and counted."""
+    """The messages to send for a file. One that could not be read is sent too, so that it is kept and counted."""
     return result.messages if isinstance(result, ParsedFile) else [result]
 
 
 def unreadable(name: str, cause: object, now: datetime, source: Path | bytes = b"") -> Unreadable:
-    """Its reason is one line that names the file. A file too large for a message goes by its name alone."""
+    """The message for an unreadable file, with a one-line reason that names it. Data too large to send is left out."""
     reason = str(cause) if str(cause).startswith(name) else f"{name}: {cause}"
     data = source if isinstance(source, bytes) and len(source) <= MAX_SOR_BYTES else b""
     if isinstance(source, Path):
@@ -116,7 +116,7 @@ def _is_archive(source: Path | bytes) -> bool:
 
 
 def _read_zip(name: str, source: Path | bytes, context: ReadContext) -> Iterator[ParsedFile | Unreadable]:
-    """Raises InputError where the zip itself is at fault."""
+    """Reads each member. Raises InputError where the zip itself is at fault."""
     member = None
     for member in read_zip(name, source, MAX_FILE_BYTES):
         if member.error:

@@ -88,7 +88,7 @@ class Broker:
         return context
 
     def client_options(self) -> dict[str, Any]:
-        """For any of kafka-python's clients."""
+        """The connection options that all of kafka-python's clients take."""
         transport = "SSL" if self.settings.tls else "PLAINTEXT"
         return {
             "bootstrap_servers": self.addresses,

@@ -20,7 +20,7 @@ _client_log.addHandler(logging.NullHandler())
 
 
 class _Refusals(logging.Handler):
-    """The client retries a wrong password or certificate until it times out, and names the cause only in its log."""
+    """Finds why a login failed in the client's log. The client itself retries a wrong password until it times out."""
 
     def __init__(self, broker: Broker) -> None:
         super().__init__()
@@ -78,7 +78,7 @@ def administer(broker: Broker) -> Iterator[Any]:
 
 
 def _connect(broker: Broker) -> Any:
-    """A short first try, so that a refusal is reported at once and only silence gets the whole timeout."""
+    """Connects an admin client. The first try is short, so that only silence, not a refusal, takes the timeout."""
     refusals = _Refusals(broker)
     _client_log.addHandler(refusals)
     try:

@@ -22,7 +22,7 @@ _TOPIC_CONFIG = {
 
 
 def create_topics(broker: Broker) -> list[str]:
-    """Returns those that were missing."""
+    """Creates the topics that are missing, and returns their names."""
     with administer(broker) as admin:
         missing = _missing(admin, broker)
         if missing:

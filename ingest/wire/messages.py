@@ -12,16 +12,16 @@ VERSION = 1
 """Raised when a worker of the previous version would misread a message."""
 
 PACKED_VERSION = 2
-"""Of packed polls, so that a worker of version 1 keeps them for a replay."""
+"""The version of packed polls. It is higher, so that a worker of version 1 keeps them for a replay."""
 
 MAX_SOURCE_CHARS = 400
 """With a collector's name, it still fits in a PostgreSQL index."""
 MAX_TEXT_CHARS = 10_000
 MAX_ENTRIES = 10_000
-"""Of log events, or of loss readings, in one message."""
+"""The most log events, loss readings, racks or zones in one message."""
 MAX_LAUNCH_M = 100_000
 YEARS = range(1900, 2300)
-"""Of every time in a message: far enough from the calendar's ends for any sum."""
+"""The years that a message's times may be in: far enough from the calendar's ends for any sum."""
 
 Name = Annotated[str, Meta(min_length=1, max_length=MAX_NAME_CHARS)]
 Text = Annotated[str, Meta(max_length=MAX_TEXT_CHARS)]

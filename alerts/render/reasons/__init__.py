@@ -1,4 +1,4 @@
-"""The sentence for each reason, in a module for each of `detector.model.reasons`."""
+"""The sentence for each reason. The modules here mirror those of `detector.model.reasons`."""
 
 from alerts.render.reasons.audit import describe_audit
 from alerts.render.reasons.causes import describe_cause

@@ -1,4 +1,4 @@
-"""The sentences for what one reading shows."""
+"""The sentences for faults that a single reading shows, with no history."""
 
 from datetime import timedelta
 

@@ -23,12 +23,12 @@ class SheetOptions:
     zone: tzinfo = UTC
     """The zone of times that state none."""
     date_order: str | None = None
-    """`dmy` or `mdy`."""
+    """The order of day and month in dates: `dmy` or `mdy`."""
     decimal: str | None = None
-    """`point` or `comma`."""
+    """The decimal mark: `point` or `comma`."""
     encoding: str | None = None
     worksheet: str | None = None
-    """Default: every visible one that has the columns."""
+    """The worksheet to read. By default, every visible one that has the columns is read."""
     columns: Mapping[str, str] = field(default_factory=dict)
     """The header that a user gives for a column. `Port#2` is the second that is called Port."""
 
@@ -49,7 +49,7 @@ class ColumnContext:
     """The column's distinct cells."""
     options: SheetOptions = SheetOptions()
     unit: str | None = None
-    """The one that the header or a column of units states. A time's unit is its zone."""
+    """The unit that the header or a column of units states. A time's unit is its zone."""
     mark: str | None = None
     """The decimal mark, where it is known."""
     likely_mark: str | None = None
@@ -65,7 +65,7 @@ class ColumnContext:
 
 
 ALONE = ColumnContext()
-"""For a value that stands in no column."""
+"""The context for a value that is in no column."""
 
 
 class CellType:
@@ -75,7 +75,7 @@ class CellType:
         return fold(text) in map(fold, self.units)
 
     def parse(self, cell: object, column: ColumnContext = ALONE) -> Any:
-        """Takes a cell that is not blank. Raises ValueError with the cause, worded to follow the quoted cell."""
+        """Parses a cell that is not blank. Raises ValueError with the cause, worded to follow the quoted cell."""
         raise NotImplementedError
 
     def is_blank(self, cell: object) -> bool:
@@ -96,7 +96,7 @@ def as_text(cell: object) -> str:
 
 
 def quoted(cell: object) -> str:
-    """For a message."""
+    """The start of the cell's text in quotes, for a message."""
     return repr(as_text(cell)[:60])
 
 
@@ -129,7 +129,7 @@ class OneOf(CellType):
         return super().is_blank(cell) and fold(str(cell)) not in self._values
 
     def find(self, cell: object) -> Any:
-        """None for a cell that is none of the values."""
+        """The value that the cell spells, or None."""
         return None if isinstance(cell, date) else self._values.get(fold(as_text(cell)))
 
     def parse(self, cell: object, column: ColumnContext = ALONE) -> Any:

@@ -22,7 +22,7 @@ class Time(CellType):
     takes_clock: bool = False
     """The time of day may stand in a column of its own."""
     needs_clock: bool = False
-    """A date whose cell in that column is blank is then no time at all."""
+    """A date counts as blank if its cell in the column for the time of day is blank."""
 
     def is_unit(self, text: str) -> bool:
         return is_zone(text)
@@ -45,7 +45,7 @@ class Clock(Time):
 
     def parse(self, cell: object, column: ColumnContext = ALONE) -> datetime | time:
         text = normalize("NFKC", str(cell))
-        # A spreadsheet keeps a time of day as a part of one.
+        # A spreadsheet keeps a time of day as a fraction of a day.
         if _PART_OF_A_DAY.fullmatch(text) or (isinstance(cell, float) and 0 <= cell < 1):
             text = str(_days(text))
         if not (match := _CLOCK.fullmatch(text)) or (match[5] and not is_zone(match[5])):

@@ -59,7 +59,7 @@ class Grid:
     """A worksheet, or a text file read with one of the separators that it may have."""
 
     rows: Callable[[int], Rows]
-    """Takes the number of columns that are wanted."""
+    """Yields the rows, given the number of columns that are wanted."""
     worksheet: str | None = None
     separator: str | None = None
 
@@ -73,7 +73,7 @@ class BadQuote(InputError):
 
 
 def read_sheet_file(path: Path) -> bytes:
-    """Text that is past the row limit is refused before it is loaded."""
+    """Returns the file's bytes. Text that is past the row limit is refused before it is loaded."""
     # Any fault in reading is reported below.
     with suppress(OSError):
         if path.is_file() and MAX_ROWS < path.stat().st_size <= MAX_SHEET_BYTES:
@@ -148,7 +148,7 @@ def _check_worksheet_rows(name: str, archive: ZipFile) -> None:
 
 
 def _encoding(name: str, opener: Opener) -> str:
-    """That of the first block that is not plain ASCII."""
+    """Detects the file's encoding from its first block that is not plain ASCII."""
     from charset_normalizer import from_bytes
 
     sample = b""

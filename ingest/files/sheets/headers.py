@@ -28,7 +28,7 @@ class Column:
     """Other headers, the most specific first. Case, spacing and punctuation do not matter."""
     required: bool = False
     may_be_blank: bool = False
-    """Only its header is required."""
+    """The header of a required column must be there, but its cells may be blank."""
     paired: Sequence[str] = ()
     """Headers that stand once for each end of a cable. Two columns list the same ones, and take them in order."""
 
@@ -108,7 +108,7 @@ def column_option(missing: Sequence[str]) -> Option:
 
 
 def headers_found(name: str, data: bytes, options: SheetOptions) -> str:
-    """For a refusal: the headers that a sheet of no known kind seems to have."""
+    """The headers that a sheet of no known kind seems to have, for the message that refuses it."""
     try:
         with open_grids(name, data, options.encoding) as grids:
             return _likely_headers(grids)
@@ -119,7 +119,7 @@ def headers_found(name: str, data: bytes, options: SheetOptions) -> str:
 
 
 def _listed(headers: Sequence[str]) -> str:
-    """A header that stands twice is shown as `--column` takes it."""
+    """The headers as one line. One that appears twice is numbered, as `--column` takes it."""
     shown = (
         f"{each}#{headers[: index + 1].count(each)}" if headers.count(each) > 1 else each
         for index, each in enumerate(headers)

@@ -35,7 +35,7 @@ _WRITTEN_WITH = {
 
 
 def decimal_mark(cells: Iterable[object]) -> str | None:
-    """The one that these cells show, if they agree.
+    """The decimal mark that these cells show, if they agree.
 
     >>> decimal_mark(["1,234", "48,5 m"]), decimal_mark(["1,234", "12"])
     (',', None)

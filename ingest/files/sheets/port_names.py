@@ -50,7 +50,7 @@ def _slots(cells: Collection[object]) -> set[int]:
 
 
 def _month_and_year(cell: object) -> tuple[int, int] | None:
-    """1/32 is no day of a month, so it becomes January 1932."""
+    """The port's two numbers, if a spreadsheet took them for a month and a year, as 1/32 becomes January 1932."""
     if isinstance(cell, date):
         return (cell.month, cell.year % 100) if cell.day == 1 and cell.year < 2000 else None
     match = _MONTH_AND_YEAR.fullmatch(str(cell))

@@ -20,7 +20,7 @@ T = TypeVar("T")
 _MOST_ERRORS = 10
 _HEAD_BYTES = 64 * 1024
 _MOST_DISTINCT_CELLS = 20_000
-"""For a column that is read in pieces. Even times a minute apart then span 13 days, which shows the date order."""
+"""The distinct cells kept per column when reading in pieces. Times a minute apart span 13 days, to show date order."""
 
 
 def refuse(errors: Iterable[str | InputError]) -> None:
@@ -37,7 +37,7 @@ class Row:
     _index: int
 
     def __getitem__(self, column: str) -> Any:
-        """None where the cell is blank, or the sheet has no such column."""
+        """The cell's value, or None if it is blank or the sheet has no such column."""
         values = self._rows.values.get(column)
         return values[self._index] if values else None
 
@@ -92,7 +92,7 @@ class Sheet:
         return list(chain.from_iterable(each.values.get(name) or [None] * len(each.numbers) for each in self._parts))
 
     def read_rows(self, read: Callable[[Row], T]) -> list[T]:
-        """Goes on after a row that raises InputError, and then refuses all such rows together."""
+        """Applies `read` to each row. It goes on past a row that raises InputError, and refuses all those together."""
         results, errors = [], []
         for row in self:
             try:
@@ -165,7 +165,7 @@ def read_sheet(
     options: SheetOptions | None = None,
     besides: Sequence[Column] = (),
 ) -> Sheet:
-    """Raises InputError. A worksheet with the columns `besides` is another reader's, so it is not noted as left out."""
+    """Reads the sheet or raises InputError. Worksheets with the `besides` columns, another reader's, get no note."""
     sheet = Sheet(name, [], [])
     for worksheet in _worksheets(name, data, columns, options or SheetOptions(), sheet.notes, besides):
         cells: list[list[Any]] = [[] for _ in range(len(worksheet.header.cells) + 1)]
@@ -179,7 +179,7 @@ def read_sheet(
 def read_in_pieces(
     name: str, source: bytes | Opener, columns: Sequence[Column], options: SheetOptions, notes: list[str]
 ) -> Iterator[Sheet]:
-    """For a sheet of any length. Its rows wait in a temporary file until each column has been seen whole."""
+    """Reads a sheet of any length. Its rows wait in a temporary file until each column has been seen whole."""
     for worksheet in _worksheets(name, source, columns, options, notes):
         with TemporaryFile() as waiting:
             for piece in worksheet.pieces(notes, _MOST_DISTINCT_CELLS):

@@ -38,7 +38,7 @@ class UnreadCells(NamedTuple):
 
 
 def describe_clash(one: UnreadCells, other: UnreadCells) -> str | None:
-    """For two rows about one thing. None where the later one is a plain repeat."""
+    """The error for two rows about one thing that differ in an unread column, or None if they are plain repeats."""
     headers = [header for header, text in one.texts.items() if other.texts.get(header, text) != text]
     if not headers or one.worksheet != other.worksheet:
         return None

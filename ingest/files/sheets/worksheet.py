@@ -31,7 +31,7 @@ Piece = list[Sequence[Any]]
 
 
 class Worksheet:
-    """What holds for all of its rows, however many are in memory."""
+    """A worksheet's headers, units and parsers, which hold for all of its rows however many are in memory."""
 
     def __init__(self, place: str, grid: Grid, header: HeaderRow, columns: Sequence[Column], options: SheetOptions):
         if len(header.cells) > MAX_COLUMNS:
@@ -44,7 +44,7 @@ class Worksheet:
         self.used = {at.index for _, at in self.present}
         self.distinct: list[set[object]] = [set() for _ in header.cells]
         self.units: dict[int, str] = {}
-        """Those that a row under the headers gives, by column."""
+        """The units that a row under the headers gives, by column."""
         self.parser = cache(self._parser)
 
     @property
@@ -56,7 +56,7 @@ class Worksheet:
         return [cell for cell in self.distinct[index] if cell is not None and not kind.is_blank(cell)]
 
     def pieces(self, notes: list[str], most_distinct: float) -> Iterator[Piece]:
-        """Take them all before parsing any, since a column's other cells show how each is written."""
+        """Yields the rows in pieces. Take all before parsing any, as a column's other cells show how to read each."""
         rows = self._rows(notes)
         while piece := list(zip(*islice(rows, ROWS_A_PIECE), strict=True)):
             for seen, cells in zip(self.distinct, piece, strict=False):
@@ -87,7 +87,7 @@ class Worksheet:
             yield [*row[:width], number]
 
     def _take_units(self, row: Sequence[object]) -> bool:
-        """False unless the row holds nothing but units."""
+        """Records the row's units and returns True, if the row holds nothing but units."""
         given = {i: cell.strip("()[] ") for i, cell in enumerate(row) if isinstance(cell, str) and cell not in BLANKS}
         known = {fold(unit) for column in self._columns for unit in column.kind.units}
         ours = [(column.kind, given[at.index]) for column, at in self.present if at.index in given]
@@ -131,7 +131,7 @@ class ParsedRows:
     cells: Piece
     values: dict[str, list[Any]] = field(default_factory=dict)
     errors: list[tuple[int, InputError]] = field(default_factory=list)
-    """With the number of the row."""
+    """Each cell's error, with the number of its row."""
 
     def __post_init__(self) -> None:
         self.numbers: Sequence[int] = self.cells[-1]

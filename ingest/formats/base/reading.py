@@ -36,7 +36,7 @@ class ReadContext:
     preview: bool = False
     """The result is only shown, so it need not say which device it is from."""
     expects_logs: bool = False
-    """A job's output may be empty, or have no line that shows it to be one."""
+    """A file that is empty or of no known format is taken for a job's log, which may have no telling line."""
     date_order: str | None = None
     decimal: str | None = None
     limits_dir: Path | None = None
@@ -64,7 +64,7 @@ class ReadContext:
         return SheetOptions(self.zone, self.date_order, self.decimal)
 
     def device(self, hint: str | None = None) -> str:
-        """For a file that does not say whose it is. `hint` comes from around the data, such as a shell prompt."""
+        """The device for a file that names none: the sender's, or else `hint`, which may come from a shell prompt."""
         name = self.host or hint
         if not name and not self.preview:
             raise InputError("does not say which host or switch it is from", Option("host"))

@@ -52,7 +52,7 @@ def parse_count(value: object) -> int | None:
 
 
 def wrap_count(count: int) -> int:
-    """A 400G port receives 2^63 bits in 8 months. Past that, a count starts again and reads as one reset."""
+    """Wraps a count at 2^63, which a 400G port's bits reach in 8 months. The wrap reads as one reset."""
     return count & MAX_COUNT
 
 
@@ -64,7 +64,7 @@ def parse_port_number(value: object) -> int:
 
 
 def parse_epoch(value: object) -> datetime:
-    """Seconds, milliseconds, microseconds or nanoseconds: only one of them gives a date in our times.
+    """Parses Unix seconds, milliseconds, microseconds or nanoseconds. Only one of them gives a plausible date.
 
     >>> parse_epoch(1709652347161873).isoformat()
     '2024-03-05T15:25:47.161873+00:00'
@@ -86,7 +86,7 @@ def parse_guid(value: object) -> str | None:
 
 
 def parse_serial(value: object) -> str | None:
-    """None for a placeholder such as `<redacted>`, which would make different modules look like one."""
+    """The serial number, or None for a placeholder such as `<redacted>`, which would make modules look like one."""
     serial = clip(value)
     return None if is_absent(serial) or serial.startswith("<") else serial
 
@@ -110,5 +110,5 @@ def split_description(description: str) -> tuple[str | None, str | None]:
 
 
 def adapter_port(adapter: str, number: int) -> str:
-    """As NCCL_IB_HCA names it. Nearly every adapter has one port, which goes by the adapter's name."""
+    """A port's name as in NCCL_IB_HCA. Port 1, the only one of nearly every adapter, has the adapter's name."""
     return adapter if number == 1 else f"{adapter}:{number}"

@@ -20,7 +20,7 @@ _BASE_8 = re.compile(r"base\W*8\b", re.IGNORECASE)
 
 
 class CableType(NamedTuple):
-    """A field is None where the words do not say."""
+    """What a cable's description states. A field is None where the words do not say."""
 
     medium: Medium | None = None
     grade: str | None = None

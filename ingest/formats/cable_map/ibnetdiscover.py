@@ -12,7 +12,7 @@ from ingest.formats.base.values import adapter_port, split_description
 from ingest.formats.cable_map.records import DiscoveredCable, DiscoveredEnd, Topology
 
 MAX_LINE_CHARS = 1000
-"""A node's description has at most 64."""
+"""Far more than any real line has, since a node's description has at most 64 characters."""
 
 _NODE = re.compile(r'(Switch|Ca|Rt)\s+(\d{1,9})\s+"\w-([0-9a-f]{1,16})"(?:\s*#\s*"(.*)")?')
 _NUMBER = r"\[(\d{1,4})\](?:\[ext \d+\])?\s*(?:\(([0-9a-f]{1,16})\))?"
@@ -29,7 +29,7 @@ _SPLIT_READY_MODELS = {
     **dict.fromkeys((80, 81), "QM8700 split-ready"),
     **dict.fromkeys((128, 129), "QM9700 split-ready"),
 }
-"""By a switch's count of ports, which may include one for its aggregation node."""
+"""A split-ready switch's model by its count of ports, which may include one for its aggregation node."""
 
 _Socket = tuple[str, int]
 """A node's GUID and a port's number."""
@@ -107,7 +107,7 @@ def _lines(name: str, text: str) -> Iterator[tuple[int, str]]:
 
 
 def _join_planes(fabric: _Fabric, pairs: list[tuple[_Socket, _Socket]]) -> list[tuple[_Plug, _Plug]]:
-    """An XDR cable is listed once for each chip of its switch, at the same port number."""
+    """Merges the entries of an XDR cable, which is listed once for each chip of its switch at one port number."""
     bearers = Counter(fabric.descriptions.values())
     chassis = {
         guid: plane[1]
@@ -134,7 +134,7 @@ def _join_planes(fabric: _Fabric, pairs: list[tuple[_Socket, _Socket]]) -> list[
 
 
 def _name_ends(fabric: _Fabric, plugs: set[_Plug]) -> dict[_Plug, DiscoveredEnd]:
-    """A description that several nodes share, such as `localhost HCA-1`, names none of them."""
+    """Names each end by its node's description, or by GUID if nodes share that, as with `localhost HCA-1`."""
     names: dict[_Plug, tuple[str | None, str, str]] = {}
     bearers: defaultdict[tuple[str | None, str], set[str]] = defaultdict(set)
     for plug in plugs:

@@ -18,7 +18,7 @@ def is_cable_map(document: Document) -> bool:
 
 
 def read_cable_map(name: str, data: bytes, limits: Limits, options: SheetOptions) -> Plan | Topology:
-    """A file is known by its content. Raises InputError."""
+    """Reads a map in whichever format its content shows. Raises InputError."""
     if is_topology(data):
         return read_topology(name, data)
     if not options.columns and is_sheet(data, NDT_COLUMNS):
@@ -27,7 +27,7 @@ def read_cable_map(name: str, data: bytes, limits: Limits, options: SheetOptions
 
 
 def preview_cable_map(document: Document, context: ReadContext) -> ParsedFile:
-    """A map among other files is only shown. It goes in through `links import`, which says what changes."""
+    """Reads a map for a preview, and refuses it otherwise: it goes in by `links import`, which says what changes."""
     if not context.preview:
         raise InputError("is a cable map: load it with `fiberdrift links import`")
     content = read_cable_map(document.name, document.data, load_limits(context.limits_dir), context.sheet_options)

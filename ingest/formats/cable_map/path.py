@@ -55,7 +55,7 @@ class PathCell(CellType):
 
 
 def parse_path(cell: object, mark: str | None = None, hint: str | None = None) -> Cabling:
-    """Raises ValueError, with a message that follows the cell's text."""
+    """Parses a `path` cell. Raises ValueError, with a message that follows the cell's text."""
     steps = list(_steps(_PATH_TEXT.parse(cell)))
     if not len(steps) % 2:
         raise ValueError("must begin and end with a cable, with panels between: write () for a cable with no details")
@@ -94,7 +94,7 @@ def _unquoted(text: str) -> str:
 
 @lru_cache(4096)
 def _details(text: str, kind: str, mark: str | None, hint: str | None) -> tuple[Mapping[str, Any], str | None]:
-    """Also returns the first detail that is unknown or given twice, if there is one."""
+    """Parses a step's details. It also returns the first that is unknown or given twice, if there is one."""
     found: dict[str, Any] = {}
     for detail in filter(None, map(str.strip, _DETAIL.findall(text))):
         key, value = _detail(detail, kind, mark, hint)

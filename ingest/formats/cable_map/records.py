@@ -51,7 +51,7 @@ class Plan:
     rows: Sequence[PlannedLink]
     notes: Sequence[str] = ()
     shares_ports: bool = False
-    """Plans from other tools repeat a port where devices have no names yet, so that is only a warning."""
+    """A repeated port is only a warning, since other tools' plans repeat one where devices have no names yet."""
     labels: Mapping[str, str] = field(default_factory=dict)
     """Each cable's label, by the name that it went by while it had none."""
 
@@ -62,7 +62,7 @@ class DiscoveredEnd:
     sockets: tuple[tuple[str, int], ...]
     """Each GUID and port number that it goes by. An XDR cable has a lane on each of four chips."""
     split_ready: bool | None = None
-    """None where the file does not give the switch's count of ports."""
+    """Whether the switch is in split-ready mode, or None if the file does not give its count of ports."""
 
     @property
     def is_named(self) -> bool:

@@ -23,7 +23,7 @@ Entry = TypeVar("Entry", Profile, Application, WalkdownCheck, DeviceModel)
 
 @lru_cache(maxsize=4)
 def load_limits(folder: Path | None = None) -> Limits:
-    """An entry in `folder` replaces the built-in one of its name. Each folder is read once in a process."""
+    """Loads the tables, once for each folder. An entry in `folder` replaces the built-in one of its name."""
     if folder and not any((folder / name).is_file() for name in TABLES):
         raise InputError(f"{folder}: the folder of limits holds none of {', '.join(TABLES)}")
     profiles = _table("profiles.toml", Profile, folder)

@@ -37,7 +37,7 @@ def _rewrite(found: re.Match[str]) -> str:
 
 
 def _field(entry: dict[str, Any], name: str) -> str:
-    """Text, a list of bytes if any is unprintable, null if it is too long, or a list of these if repeated."""
+    """A field as text. The journal has bytes if it is unprintable, null if too long, and a list if repeated."""
     value = entry.get(name)
     if isinstance(value, list) and value and not isinstance(value[0], int):
         value = value[0]

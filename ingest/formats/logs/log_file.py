@@ -18,7 +18,7 @@ _EVENTS_A_MESSAGE = 500
 """An event is at most 3 kB, so a message stays under 4 MiB."""
 _KEPT_CHARS = 500
 _AROUND_KEYWORD_CHARS = 1000
-"""Progress bars run on without a line break, and so make lines of any length."""
+"""How much of a line is read on each side of a keyword. Progress bars make lines of any length."""
 _PREFIX_CHARS = 120
 _NEARBY_LINES = 10
 
@@ -35,7 +35,7 @@ def is_kernel_log(document: Document) -> bool:
 
 
 def read_log(document: Document, context: ReadContext, this_host: str | None = None) -> list[Message]:
-    """`this_host` names the host of kernel lines only: a job's log is often read far from where the job ran."""
+    """The log's events. `this_host` applies to kernel lines only, as a job's log is often read on another host."""
     whole = journal.as_syslog(document.text)
     events: list[LogEvent] = []
     # Each host's dmesg counts from its own boot. A job's lines stay in order, since they lend each other their times.

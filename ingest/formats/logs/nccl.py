@@ -65,7 +65,7 @@ _RULES = (
     rule(r"NCCL WARN", EventType("warning", "")),
 )
 _ECHOES = ("communicator encountered a fatal error", "Got CQE with error (")
-"""Each comes with another line that gives the cause."""
+"""Lines to skip, since each comes with another line that gives the cause."""
 
 _ORIGIN = re.compile(
     r"(?:(?<![\w.\\-])|(?<=\\n))"  # JSON logs and quoted exceptions spell out their line breaks.

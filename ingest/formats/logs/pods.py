@@ -26,7 +26,7 @@ class PodMap:
         return sorted(set().union(*self.nodes_by_alias.values()))
 
     def node_of(self, name: str) -> str:
-        """The name itself where it is no pod's, as with a pod that uses its node's network."""
+        """The pod's node, or the name itself if it is no pod's, as with a pod that uses its node's network."""
         key = name.lower().removeprefix("::ffff:")
         nodes = self.nodes_by_alias.get(key) or self.nodes_by_alias.get(key.partition(".")[0]) or {name}
         if len(nodes) > 1:

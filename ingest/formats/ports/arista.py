@@ -44,7 +44,7 @@ class _ChannelRow:
 
 
 Channels = dict[str, _ChannelRow]
-"""By the numbers of the interface's name, such as `3/17/1`."""
+"""A switch's rows by the numbers of the interface's name, such as `3/17/1`."""
 
 
 def is_arista(document: Document) -> bool:

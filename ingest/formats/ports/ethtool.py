@@ -140,7 +140,7 @@ def _interfaces(run: Run) -> list[tuple[str | None, str]]:
 
 
 def _json_values(report: dict[str, Any]) -> Iterator[tuple[str, str]]:
-    """Under the names that the text has. Powers are in milliwatts: a list by lane, or one number from an SFP."""
+    """A JSON report's values under the text's names. Powers are in mW: a list by lane, or one number from an SFP."""
     if isinstance(detected := report.get("link-detected"), bool):
         yield _STATE, "yes" if detected else "no"
     yield from (

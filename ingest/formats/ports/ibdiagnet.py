@@ -35,7 +35,7 @@ SIGN = re.compile(r"^START_(?:NODES|PORTS|PM_INFO|CABLE_INFO)$", re.MULTILINE)
 _TIME = re.compile(r"^# Running timestamp *: (\d{4}-\d\d-\d\d \d\d:\d\d:\d\d) (?:\S+ )?([+-]\d{4})", re.MULTILINE)
 _WIDTH_LANES = {1: 1, 2: 4, 4: 8, 8: 12, 16: 2}
 _LANE_GBPS = {1: 2.5, 2: 5, 4: 10, 1 << 8: 14, 2 << 8: 25, 4 << 8: 50, 8 << 8: 100, 1 << 16: 10, 1 << 24: 200}
-"""By the values of ibutils' IBLinkSpeed."""
+"""A lane's rate for each value of ibutils' IBLinkSpeed."""
 _find_module_field = field_finder(
     {
         "sn": SERIAL,
@@ -102,7 +102,7 @@ def _read_state(draft: PortDraft, row: Row) -> None:
 
 
 def _read_counters(draft: PortDraft, row: Row) -> None:
-    """The columns are named as UFM names its fields."""
+    """Reads a PM_INFO row, whose columns have the names of UFM's fields."""
     draft.read(ufm.find_field, {name: value for name, value in row.items() if value != "ERR"})
 
 

@@ -40,7 +40,7 @@ def read_ports(document: Document, context: ReadContext) -> list[PortDraft]:
 
 
 def _set_rate(draft: PortDraft, text: str) -> None:
-    """The tool prints one lane's rate on the wire, which is up to 6.25% above the nominal one."""
+    """Sets the width and nominal rate. The tool prints one lane's rate on the wire, which is up to 6.25% higher."""
     if rate := _RATE.search(text):
         draft.width_lanes, line_gbps = int(rate[1]), float(rate[2] or 0)
         lane_gbps = next((float(gbps) for gbps in LANE_GBPS.values() if gbps <= line_gbps < 1.1 * gbps), 0)

@@ -14,7 +14,7 @@ SIGN = re.compile(r'^(?:Errors for (?:0x\w{1,16} )?"|## Summary: \d{1,9} nodes c
 _NODE = re.compile(r'Errors for (?:0x\w{1,16} )?"(.*)"')
 _PORT = re.compile(r"GUID (0x[0-9a-fA-F]{1,16}) port (\d{1,3}):(.*)")
 _COUNT = re.compile(r"\[(\w{1,60}) == (\d{1,20})( \()?")
-"""A 64-bit counter has a rounded copy after it, in brackets."""
+"""A counter's name and value. A 64-bit counter has a rounded copy after it, in brackets."""
 _HIDDEN = re.compile(r"^(?:## Thresholds|## Suppressed|Suppressing):(.*)", re.MULTILINE)
 _ALWAYS_CHECKED = (
     "SymbolErrorCounter",

@@ -123,7 +123,7 @@ def _under_heading(run: Run, heading: str) -> Run:
 
 
 def _split_reports(output: str, may_fail: bool) -> Iterator[Fields]:
-    """A report is a JSON object, or text up to a field that comes again."""
+    """Yields each report's fields. A report is a JSON object, or text up to a field that comes again."""
     for values in _json_reports(output, may_fail) if '"status"' in output else [labelled_values(output)]:
         fields: Fields = {}
         for label, value in values:

@@ -35,12 +35,12 @@ _NAMES_IN_A_NOTE = 5
 
 @dataclass
 class ScrapedPorts:
-    """Series in any order. Names come in series of their own, so ports get theirs at the end."""
+    """Gathers series, in any order, into ports. Names come in series of their own, so ports are named at the end."""
 
     context: ReadContext
     fallback_host: str | None = None
     faults: int = 0
-    """Series that could not be used. A collector sends the rest, since one odd value must not blind it to a fleet."""
+    """How many series could not be used. A collector sends the rest, so one odd value does not hide a fleet."""
     first_fault: str = ""
     passed_over: set[str] = field(default_factory=set)
     """Metrics that look like ours, and have a name or labels that are not known."""
@@ -52,7 +52,7 @@ class ScrapedPorts:
         self.faults, self.first_fault = self.faults + 1, self.first_fault or cause
 
     def add_names(self, labels: Labels) -> None:
-        """Takes one of the NAMING_SERIES."""
+        """Notes the names of hosts and nodes in the labels of one of the NAMING_SERIES."""
         if "nodename" in labels:
             # Another exporter on that host has the same address and another port.
             instance = labels.get("instance", "")
@@ -123,7 +123,7 @@ def read_prometheus(document: Document, context: ReadContext) -> ParsedFile:
 
 
 def parse_page(text: str, scrape: ScrapedPorts) -> None:
-    """A fleet's page has millions of lines, so each set of labels is parsed only once."""
+    """Adds a page's series to the scrape. It may have millions of lines, so each set of labels is parsed once."""
     ports: dict[tuple[str, str], tuple[PortDraft | None, Labels, set[Field]]] = {}
     for series in _SERIES.finditer(text):
         metric = series[1]
@@ -170,7 +170,7 @@ def _address(instance: str) -> str:
 
 
 def is_host_name(address: str) -> bool:
-    """As a cable map would have it, which an IP address or `localhost` is not."""
+    """Whether the address is a name that a cable map could have, and not an IP address or `localhost`."""
     try:
         ipaddress.ip_address(address)
     except ValueError:

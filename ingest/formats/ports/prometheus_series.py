@@ -86,7 +86,7 @@ find_field = field_finder(
 
 
 def set_series(draft: PortDraft, field: Field, value: str, labels: Labels) -> None:
-    """transceiver-exporter gives a lane and a serial number in labels."""
+    """Sets the field from a series. transceiver-exporter gives the lane and the serial number in labels."""
     if "laser_index" in labels and field.lane is not None:
         if (lane := parse_count(labels["laser_index"])) is None:
             raise InputError("has no laser_index")

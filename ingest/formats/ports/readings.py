@@ -44,7 +44,7 @@ _BY_LANE = {"rx_dbm": _DBM, "tx_dbm": _DBM, "bias_ma": SensorValue({"mA": 1.0}, 
 
 
 def _lane_column(name: str, lane: int) -> Column:
-    """Every spelling holds the unit, since a bare `Rx 1` may be in mW."""
+    """The column of one quantity and lane. Every spelling holds the unit, since a bare `Rx 1` may be in mW."""
     quantity, unit = name.split("_")
     words = ("bias", "txbias", "biascurrent") if quantity == "bias" else (quantity, f"{quantity}power")
     numbers = (f"{lane}", f"lane{lane}", *[""] * (lane == 1))
@@ -84,7 +84,7 @@ class _SortedPolls(Sequence[Message]):
         )
 
     def sort(self) -> int:
-        """Returns how many rows a later one replaces. Raises InputError if they differ in a column that is not read."""
+        """Orders the polls, and counts the rows that a later one replaces. Raises if an unread column differs."""
         run = self._database.execute
         run("CREATE INDEX by_poll ON rows (at, device, port, unread)")
         # The texts come first in `unread`, so if any two rows differ in them, the least and the greatest do.
@@ -122,7 +122,7 @@ def read_readings(document: Document, context: ReadContext) -> ParsedFile:
 
 
 def stream_readings(name: str, source: bytes | Opener, context: ReadContext) -> ParsedFile:
-    """The sheet is checked whole before any poll is given, so a refused one sends nothing."""
+    """Reads a sheet of any size into polls. It is checked whole first, so a refused one sends nothing."""
     polls, has_values = _SortedPolls(), False
     notes: list[str] = []
     unused: dict[str, None] = {}

@@ -14,7 +14,7 @@ _LANE, _ALARM = r"(?P<lane1>[1-9]\d?)?", "(?:(?P<edge>low|high)alarm)?"
 
 
 def _dbm(value: str) -> float | None:
-    """A module that cannot be read has a word here, such as `Unknown`."""
+    """A light level, or None for the word, such as `Unknown`, that a module which cannot be read has here."""
     return parse_light(value) if leading_number(value) is not None or value.startswith("-inf") else None
 
 

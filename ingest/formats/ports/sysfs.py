@@ -109,7 +109,7 @@ def _children(folder: Path) -> list[Path]:
 
 
 def _read(file: Path) -> str:
-    """Empty where the driver refuses to read an attribute that it lists, such as the rate of a port that is down."""
+    """The attribute's text, or "" if the driver refuses to read it, as with the rate of a port that is down."""
     try:
         with file.open("rb") as stream:
             return plain_text(stream.read(_PAGE_BYTES)).strip()

@@ -177,7 +177,7 @@ def _rows(grid: Grid, context: ReadContext) -> Iterator[PortDraft]:
 
 
 def _with_point(cell: str) -> str:
-    """For a file that a spreadsheet saved with decimal commas. One that may mark thousands stays, and is refused."""
+    """Turns a decimal comma into a point. A comma that may mark thousands stays, and is refused later."""
     return cell.replace(",", ".") if re.fullmatch(r"-?\d+,(?:\d\d?|\d{4,})|-?0,\d+", cell) else cell
 
 

@@ -71,7 +71,7 @@ def conditions_of(row: Row, zone: tzinfo) -> Conditions:
 
 
 def time_of(row: Row, context: ReadContext) -> datetime:
-    """A record dated in the future would outrank every later one."""
+    """The row's date, or else the sender's. A future one is refused, since it would outrank every later record."""
     at: datetime = row["date"] or context.time
     if row["date"] and (at - context.now).days >= 1:
         raise row.error(

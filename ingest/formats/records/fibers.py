@@ -118,7 +118,7 @@ class _TestedRow(NamedTuple):
 
 
 def read_fiber_sheet(sheet: Sheet, context: ReadContext) -> list[RecordRow]:
-    """Takes a sheet that was read with `COLUMNS`, and adds to its notes."""
+    """Returns the records of a sheet that was read with `COLUMNS`, and adds to its notes."""
     reader = LossReader(sheet)
     _check_kind(sheet, reader)
     tested = sheet.read_rows(partial(_read_row, reader=reader, context=context))
@@ -175,12 +175,12 @@ def _check_kind(sheet: Sheet, losses: LossReader) -> None:
 
 
 def _is_plan(row: Row) -> bool:
-    """A cable map has a polarity column too, which states the plan and is not a test result."""
+    """Whether the row is a cable map's, whose polarity column states the plan and is not a test result."""
     return row.has("a_device") and not (row.has("polarity_result") or row.has("continuity"))
 
 
 def _link_and_fibers(row: Row) -> tuple[str, tuple[int, ...]]:
-    """A tester's cable label often carries the fiber, as a trace's file name does."""
+    """The row's link and fibers. A tester's cable label often carries the fiber, as a trace's file name does."""
     if row["fiber"] is None and (named := _FIBER_IN_NAME.fullmatch(row["link"])):
         return named[1], (int(named[2]),)
     return row["link"], row["fiber"] or ()
@@ -189,7 +189,7 @@ def _link_and_fibers(row: Row) -> tuple[str, tuple[int, ...]]:
 def _other_tests(
     row: Row, fibers: tuple[int, ...], at: datetime, conditions: Conditions, result_is_free: bool
 ) -> Iterator[FiberRecord]:
-    """A column that is only called `result` belongs to whichever test has no verdict of its own."""
+    """The row's polarity tests and inspections. A plain `result` column goes to the test that has no verdict."""
     polarity = None if row["polarity"] is None or _is_plan(row) else _choose(row, "polarity", _POLARITY)
     continuity, inspection = row["continuity"], row["inspection"]
     measured = polarity if isinstance(polarity, str) else None

@@ -16,7 +16,7 @@ from ingest.wire.messages import LossReadings, MeasuredLoss, Message
 
 _READINGS_IN_A_MESSAGE = 1000
 _MOST_GAIN_DB = 1.0
-"""More than a drifted reference explains. It may be a large loss with the other sign."""
+"""The largest gain that a drifted reference explains. More may be a large loss with the other sign."""
 
 
 def is_loss_sheet(document: Document) -> bool:
@@ -33,7 +33,7 @@ def is_loss_sheet(document: Document) -> bool:
 
 
 def read_loss_sheet(document: Document, context: ReadContext) -> ParsedFile:
-    """`--at` overrides the sheet's dates, as it does an instrument's clock."""
+    """Reads the losses into messages by link. `--at` overrides the sheet's dates, as it does an instrument's clock."""
     sheet = read_sheet(document.name, document.data, COLUMNS, context.sheet_options)
     records = read_fiber_sheet(sheet, context)
     losses = [(name, row, record) for name, row, record in records if isinstance(record, LossTest)]

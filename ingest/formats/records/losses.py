@@ -38,7 +38,7 @@ class _Figure(Enum):
 
 
 class _LimitCell(Number):
-    """Testers also put the name of a standard under `Limit`, which is no figure."""
+    """A limit in dB. The name of a standard, which testers also put under `Limit`, counts as blank."""
 
     def parse(self, cell: object, column: ColumnContext = ALONE) -> float:
         return super().parse(_limit_text(cell) if isinstance(cell, str) else cell, column)
@@ -52,14 +52,14 @@ def _limit_text(text: str) -> str:
 
 
 class _InsertionLoss(Number):
-    """Where no light arrives, a tester prints a word or the end of its range, such as `>60`."""
+    """A loss in dB. Where no light arrives, a tester prints a word or the end of its range, such as `>60`."""
 
     def parse(self, cell: object, column: ColumnContext = ALONE) -> float:
         return _DARK if isinstance(cell, str) and _NO_LIGHT.fullmatch(cell) else super().parse(cell, column)
 
 
 class _ReturnLossCell(Number):
-    """`>60` is better than the tester can measure."""
+    """A return loss in dB. `>60`, which is better than the tester can measure, is read as 60."""
 
     def parse(self, cell: object, column: ColumnContext = ALONE) -> float:
         return super().parse(cell.lstrip(">≥= ") if isinstance(cell, str) else cell, column)
@@ -207,7 +207,7 @@ class LossReader:
     def read(
         self, row: Row, fibers: tuple[int, ...], at: datetime, conditions: Conditions, other_test_failed: bool
     ) -> list[LossTest]:
-        """Another test that failed in the row accounts for a FAIL that is given for the whole row."""
+        """The row's loss tests. If another test failed in the row, a FAIL for the whole row is put down to that."""
         verdicts = [(scope, row[name]) for name, scope in self._verdicts.items() if row[name] is not None]
         if (result := verdict_of(row["result"])) is not None:
             verdicts.append((ColumnScope(), result))
@@ -240,7 +240,7 @@ class LossReader:
         return tests
 
     def _all_dark(self, row: Row) -> dict[_Strand, float]:
-        """For a FAIL with no figure, which is how a tester reports a fiber that passes no light."""
+        """The row's readings as no light, for a FAIL with no figure, which is how a tester reports a dark fiber."""
         # A sheet may have columns for wavelengths or fibers that this link is not tested at.
         in_use = [name for name in self._insertion if (row["link"], name) in self._measured]
         return {_strand(row, name, self._insertion[name]): _DARK for name in in_use or self._insertion}
@@ -263,7 +263,7 @@ class LossReader:
         return returned
 
     def _limit_db(self, row: Row, strand: _Strand, loss_db: float, is_alone: bool) -> float | None:
-        """As it is stated, or else from the margin. A margin for a whole row does not say which reading has it."""
+        """The tester's limit, as stated or from a margin. A whole row's margin counts only if it has one reading."""
         limits = [row[name] for name, scope in self._limits.items() if scope.covers(strand)]
         margins = [row[name] for name, scope in self._margins.items() if scope.covers(strand)]
         if limit_db := (limits and limits[-1]) or row["limit_db"]:
@@ -283,7 +283,7 @@ def _strand(row: Row, column: str, scope: ColumnScope) -> _Strand:
 
 
 def with_verdict(tests: list[LossTest], passed: bool, scope: ColumnScope) -> list[LossTest]:
-    """One FAIL for several readings belongs to those that are known to fail, or else to the lossiest fiber."""
+    """Gives the verdict to the tests in scope. A FAIL goes to those known to fail, or else to the lossiest fiber."""
     judged = [test for test in tests if scope.covers((test.fiber, test.direction, test.wavelength_nm))]
     if judged and not passed:
         worst = max(judged, key=lambda test: test.insertion_loss_db)
@@ -293,6 +293,6 @@ def with_verdict(tests: list[LossTest], passed: bool, scope: ColumnScope) -> lis
 
 @lru_cache(maxsize=256)
 def _nominal_nm(nm: int) -> int:
-    """A source's label may give its true center, a few nanometers off."""
+    """The nominal wavelength within 20 nm, if there is one, since a source's label may give its true center."""
     nearest = min(_NOMINAL_NM, key=lambda nominal: abs(nominal - nm))
     return nearest if abs(nearest - nm) <= 20 else nm

@@ -16,7 +16,7 @@ IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".bmp", ".tif", ".tiff", ".we
 
 
 class HandoverFiles:
-    """Only what lies in the given paths, or beside or below a given sheet, is ever read, whatever a sheet says."""
+    """A hand-over's sheets and images. Only files in the given paths, or beside or below a given sheet, are read."""
 
     def __init__(self, paths: Sequence[Path]) -> None:
         if absent := [path for path in paths if not path.exists()]:
@@ -34,7 +34,7 @@ class HandoverFiles:
         return name in self._named
 
     def sheets(self) -> Iterator[InputFile]:
-        """Read these before asking for images: it is also how the images in zips are found."""
+        """Yields the sheets. Read them all before asking for images, since this also finds the images in zips."""
         for name, file in list(self._files.items()):
             if _is_sheet(name) or (self.was_named(name) and not _is_image(name)):
                 yield InputFile(name, read_sheet_file(file))
@@ -49,7 +49,7 @@ class HandoverFiles:
             self._images[PurePosixPath(name).name.casefold()].append(name)
 
     def find_image(self, sheet: str, written: str) -> str | None:
-        """Finds it by its path from the sheet, or else by the end of its path. Raises ValueError if several fit."""
+        """Finds an image by its path from the sheet, or by the end of its path. Raises ValueError if several fit."""
         parts = [part for part in re.split(r"[/\\]", written) if part not in ("", ".")]
         if not parts or not _is_image(parts[-1]):
             return None

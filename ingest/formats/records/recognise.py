@@ -29,7 +29,7 @@ class RecordSheet:
 def read_records(
     file: InputFile, options: SheetOptions, checks: Sequence[WalkdownCheck], undated_at: datetime, now: datetime
 ) -> RecordSheet:
-    """Raises OtherSheet where the columns are of no known kind, and InputError where a cell cannot be read."""
+    """Reads fiber records and walkdowns. Raises OtherSheet for unknown columns, and InputError for a bad cell."""
     records, context = RecordSheet(), ReadContext(now, options.zone, at=undated_at)
     other: OtherSheet | None = None
     if is_sheet(file.data, [LINK], options):

@@ -71,7 +71,7 @@ WALKDOWN_COLUMNS = (
 
 
 def read_walkdown(sheet: Sheet, checks: Sequence[WalkdownCheck], context: ReadContext) -> list[tuple[Row, SignOff]]:
-    """Takes a sheet that was read with `WALKDOWN_COLUMNS`, and adds to its notes."""
+    """Returns the sign-offs of a sheet that was read with `WALKDOWN_COLUMNS`, and adds to its notes."""
     match = cache(partial(match_checks, checks=checks))
     headers = [] if sheet.has("check") else filter(match, sheet.other_headers)
     wide = {header: sheet.read_other(header, _Mixed()) for header in headers}
@@ -96,7 +96,7 @@ def read_walkdown(sheet: Sheet, checks: Sequence[WalkdownCheck], context: ReadCo
 
 
 def match_checks(label: str, checks: Sequence[WalkdownCheck]) -> list[WalkdownCheck]:
-    """By name, or by every word of one: `Bond to ground, under 0.1 ohm`. A label with `and` may name two."""
+    """The checks whose name is the label, or has all its words in the label. A label with `and` may name two."""
     if exact := [check for check in checks if _is_named(label, check)]:
         return exact
     words = set(_WORD.findall(label.casefold()))

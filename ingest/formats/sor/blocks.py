@@ -34,7 +34,7 @@ class Block:
         self.data, self.name, self.at, self.end = data, name, start, end
 
     def skip(self, size: int) -> int:
-        """Returns where the skipped bytes start."""
+        """Moves past that many bytes, and returns where they start."""
         start = self.at
         self.at = start + size
         if self.at > self.end:
@@ -45,7 +45,7 @@ class Block:
         return layout.unpack_from(self.data, self.skip(layout.size))
 
     def groups(self, layout: re.Pattern[bytes]) -> tuple[bytes, ...]:
-        """For fields with texts among them, which end at a zero."""
+        """Reads fields by a pattern, for layouts that hold zero-terminated text."""
         found = layout.match(self.data, self.at, self.end)
         if found is None:
             raise _ends_early(self.name)

@@ -19,7 +19,7 @@ def count_files(paths: Iterable[Path]) -> int:
 
 
 def read_handover(paths: Iterable[Path]) -> Iterator[InputFile]:
-    """Other files than traces come without their data. Raises InputError for a missing path or a bad zip."""
+    """Yields each file, with data only for traces. Raises InputError for a missing path or a bad zip."""
     return _members(paths, read=True)
 
 

@@ -25,7 +25,7 @@ _COMMENT = re.compile(rb"[^\0]*\0")
 MAX_PULSE_WIDTHS = 64
 _PULSE_LISTS = [Struct(f"<{n}H{2 * n}I") for n in range(MAX_PULSE_WIDTHS + 1)]
 _LOWEST_REFLECTANCE_DB = 100
-"""Tables write "none" as 0 or as about -2^31."""
+"""A reflectance this far below 0 dB means that there is none, which tables write as 0 or as about -2^31."""
 
 
 class General(NamedTuple):
@@ -63,7 +63,7 @@ def read_supplier(block: Block) -> Instrument:
 
 
 def _texts(data: bytes, count: int) -> Iterator[str]:
-    """Nothing depends on the last texts of a block, so missing ones are blank."""
+    """Splits out that many zero-terminated texts. Missing ones are blank, since nothing depends on a block's last."""
     return map(str.strip, (data + bytes(count)).decode(errors="replace").split("\0", count)[:count])
 
 

@@ -43,13 +43,13 @@ class TraceName:
     fiber: int = 1
     direction: Direction = Direction.AB
     wavelength_nm: int | None = None
-    """None leaves it to the header."""
+    """The wavelength in the name. If it is None, the file's header decides."""
     fits: bool = field(default=False, compare=False)
     """Whether the name follows a pattern. Any other is taken for a link of one fiber."""
 
 
 def parse_trace_name(file_name: str, pattern: str | None = None) -> TraceName:
-    """A name that does not fit `pattern` is read in the default way.
+    """The link and strand that a file's name gives, by `pattern` if that fits, or else in the default way.
 
     >>> parse_trace_name("hall-2/L17/f03 B-A.sor", "{link}/f{fiber} {direction}")
     TraceName(link='L17', fiber=3, direction=<Direction.BA: 'BA'>, wavelength_nm=None, fits=True)
@@ -133,7 +133,7 @@ def _number(text: str | None, default: int) -> int:
 
 @cache
 def compile_name_pattern(pattern: str) -> re.Pattern[str]:
-    """A template, or a regular expression with groups of the same names. Raises ValueError."""
+    """Compiles a template, or a regular expression with groups of the same names. Raises ValueError."""
     body = re.sub(r"(?i)\\?\.sor$", "", pattern.removeprefix("^").removesuffix("$"))
     if "(?P<" not in body:
         body = "".join(map(_as_expression, re.split(r"(\{\w*\}|\*)", body)))
@@ -153,7 +153,7 @@ def _as_expression(piece: str) -> str:
 
 
 def trace_file_name(link: str, fiber: int, direction: Direction, wavelength_nm: int) -> str:
-    """What a file's name cannot hold is written as in a URL, which `parse_trace_name` undoes.
+    """A trace's file name. Characters that it cannot hold are escaped as in a URL, which `parse_trace_name` undoes.
 
     >>> trace_file_name("leaf-08:1/23", 3, Direction.BA, 850)
     'leaf-08%3A1%2F23-Fiber3_BA_850.sor'

@@ -122,7 +122,7 @@ def _levels_db(block: Block, notes: list[str]) -> NDArray[np.float64]:
 
 
 def _on_one_spacing(levels_db: NDArray[np.float64], fixed: Fixed, notes: list[str]) -> NDArray[np.float64]:
-    """Several pulse widths cover one stretch of fiber after another, each with its own spacing."""
+    """Resamples to the first spacing, where several pulse widths each cover a stretch with a spacing of its own."""
     if len(fixed.pulses) == 1:
         return levels_db
     used = [(pulse, count) for pulse, count in zip(fixed.pulses, fixed.counts, strict=True) if count]

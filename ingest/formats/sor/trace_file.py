@@ -17,7 +17,7 @@ _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 def is_trace(document: Document) -> bool:
-    """The name counts too, so that a damaged trace is refused for what is wrong with it."""
+    """Whether it is a trace by content or by name. The name counts so that a damaged trace gets the right error."""
     return is_sor(document.data[:64]) or document.name.lower().endswith(".sor")
 
 

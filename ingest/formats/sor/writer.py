@@ -14,7 +14,7 @@ _MULTIMODE_NM = (850, 1300)
 
 
 def write_sor(trace: Trace, version: int = 2) -> bytes:
-    """The format holds levels from 0 dB down, in steps of 0.001 dB; a trace that rises above 0 is shifted down."""
+    """Encodes the trace. SOR holds levels from 0 dB down in steps of 0.001 dB, so a trace above 0 is shifted down."""
     if version not in (1, 2):
         raise ValueError(f"SOR has versions 1 and 2, not {version}")
     v2 = version == 2

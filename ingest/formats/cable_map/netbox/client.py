@@ -24,7 +24,7 @@ _TOKEN_SETTING = "FIBERDRIFT_NETBOX_TOKEN"
 
 
 def fetch_inventory(url: str, token: str | None, sites: Sequence[str] = ()) -> Inventory:
-    """Only reads. `sites` are slugs, and none means all."""
+    """Reads the cables, devices and ports of these sites, given as slugs, or of all sites if none is given."""
     try:
         import pynetbox
         import requests
@@ -78,7 +78,7 @@ def _base_url(url: str) -> str:
 
 
 def _bare_token(token: str | None) -> str | None:
-    """NetBox shows a new token with its scheme in front. An error about a bad header would print the token."""
+    """Strips the scheme that NetBox shows before a token, and checks the rest, as a header error would print it."""
     bare = re.sub(r"^(Bearer|Token) +", "", (token or "").strip())
     if not re.fullmatch(r"[!-~]*", bare):
         raise InputError(f"{_TOKEN_SETTING} holds characters that no token has")

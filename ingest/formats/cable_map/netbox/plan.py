@@ -32,7 +32,7 @@ _EXAMPLES = 3
 
 
 def plan_of(inventory: Inventory, limits: Limits) -> Plan:
-    """Raises InputError."""
+    """Traces each path between two interfaces, and makes a planned link of it. Raises InputError."""
     tracer, management = Tracer(inventory), {each.id for each in inventory.management_interfaces}
     paths: dict[frozenset[PortId], CablePath] = {}
     dead_ends = []
@@ -74,14 +74,14 @@ def _left_out(interfaces: list[Termination], why: str) -> Iterator[str]:
 
 
 def _names(end: Termination) -> tuple[str, str]:
-    """The device's and the port's. NetBox lets a device have no name."""
+    """The names of the device and the port. An id stands in for a missing one, as NetBox lets a device have none."""
     device = end.object and end.object.device
     name = (device.name or "").strip() or f"device-{device.id}" if device else "device"
     return name, (end.object.name.strip() if end.object else "") or str(end.object_id)
 
 
 def _on_leg(common: End, leg: Leg) -> End:
-    """NetBox cables the whole interface, and the switch counts errors for each leg."""
+    """The end with its leg's port name. NetBox cables the whole interface, but the switch counts errors by leg."""
     return replace(common, port=leg_label(common.port, leg.number, leg.of) or common.port)
 
 
@@ -106,7 +106,7 @@ class _LinkBuilder:
         self.unnumbered_breakouts: dict[str, None] = {}
 
     def planned(self, path: CablePath) -> PlannedLink:
-        """A host is end A. What NetBox leaves blank is not stated, so a sheet may add it."""
+        """The path as a link, with a host as end A. What NetBox leaves blank is not stated, so a sheet may add it."""
         a, b = self._end(path[0].near), self._end(path[-1].far)
         if (not b.is_host, str(b)) < (not a.is_host, str(a)):
             a, b, path = b, a, tuple(hop._replace(near=hop.far, far=hop.near) for hop in reversed(path))
@@ -163,13 +163,13 @@ class _LinkBuilder:
         return End(device, port, rack, is_host_port(port) if is_host is None else is_host, model, unit=unit)
 
     def _mating(self, before: Hop, after: Hop) -> Mating:
-        """A technician reaches a panel from its front."""
+        """The panel between two cables, named by its front port, which is where a technician reaches it."""
         panel, port = _names(before.far if before.far.object_type == FRONT_PORT else after.near)
         rack, unit = self._place(before.far)
         return Mating(panel=_text(panel), rack=rack, unit=unit, port=_text(port))
 
     def _cable(self, path: CablePath, index: int) -> Cable:
-        """Links that give one name share the cable, so a trunk or a splitter with no label goes by its id."""
+        """One cable of the path. Links share a cable by its name, so an unlabelled trunk or splitter goes by its id."""
         cable, leg = path[index].cable, self._leg(path, path[index])
         name = _text(cable.label)
         is_trunk = path[index].near.object_type == path[index].far.object_type == REAR_PORT
@@ -186,7 +186,7 @@ class _LinkBuilder:
         return Cable(name=name, length_m=length_m or None, first_strand=first_strand, leg=leg)
 
     def _leg(self, path: CablePath, hop: Hop) -> Leg | None:
-        """A cord with two ends on one side may also be the two fibers of one duplex link."""
+        """The splitter's leg that the hop takes, or None. A cord with two ends on one side may be one duplex link."""
         common, legs = sorted((hop.cable.a_terminations, hop.cable.b_terminations), key=len)
         is_shared = any(self._peers[port_id(end)] > 1 for end in (path[0].near, path[-1].far))
         count = breakout_legs(hop.cable)
@@ -199,7 +199,7 @@ class _LinkBuilder:
         return Leg(legs.index(hop.far if common_at_a else hop.near) + 1, count, common_at_a)
 
     def _first_strand(self, path: CablePath, index: int) -> int | None:
-        """A position is a pair of strands behind a duplex port. NetBox does not say how many lie behind an MPO."""
+        """The link's first strand in the trunk. It is known only behind a duplex port, where a position is a pair."""
         before, trunk = path[index - 1], path[index]
         is_plain = all(len(hop.cable.a_terminations) == len(hop.cable.b_terminations) == 1 for hop in (before, trunk))
         if is_plain and port_id(before.far) in self._duplex_ports and len(trunk.positions) == 1:

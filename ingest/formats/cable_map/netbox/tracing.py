@@ -20,7 +20,7 @@ _BREAKOUT = re.compile(r"breakout-1c(\d{1,2})p-\1c1p")
 
 PortId = tuple[str, int]
 Positions = tuple[int, ...]
-"""Entering a port of several positions takes the last of these, and leaving one adds to them."""
+"""A stack of positions. Entering a port that has several pops one, and leaving such a port pushes one."""
 
 
 class Hop(NamedTuple):

@@ -44,9 +44,9 @@ class PortDraft:
     unavailable: tuple[Counter, ...] = ()
     registers: dict[Register, tuple[bool, int]] = field(default_factory=dict)
     lanes: dict[str, dict[int, Any]] = field(default_factory=dict)
-    """By a field's name, and then by lane."""
+    """The values that each lane has, by a field's name and then by lane."""
     limits: dict[str, Any] = field(default_factory=dict)
-    """By names such as `rx_low_dbm`."""
+    """The module's alarm levels, by names such as `rx_low_dbm`."""
 
     @property
     def has_values(self) -> bool:
@@ -99,7 +99,7 @@ class PortDraft:
             self.registers[register] = max(copies, key=lambda copy: (copy[1] > 0, copy))
 
     def by_lane(self, name: str) -> tuple[Any, ...]:
-        """Empty if no lane has a value. A source that was expected to count lanes from 1 may start at 0."""
+        """A field's values in order of lane, or () if it has none. A source expected to count from 1 may start at 0."""
         lanes = self.lanes.get(name, {})
         if all(value is None for value in lanes.values()):
             return ()
@@ -109,7 +109,7 @@ class PortDraft:
 
     @property
     def power_unit(self) -> PowerUnit | None:
-        """None for a port with no monitor, which gives zeros, and for values that fit neither unit."""
+        """The unit that the powers seem to be in. None if they fit neither, or are an unmonitored port's zeros."""
         rx, tx = ([power for power in self.by_lane(name) if power is not None] for name in ("rx_power", "tx_power"))
         # Zeros in one direction alone may be the only lanes that have changed.
         is_unmonitored = not any(rx + tx) and bool((rx and tx) or not self.changes_only)
@@ -176,7 +176,7 @@ class PortDraft:
 def infiniband_port(
     source: str, description: str, node_guid: str | None, number: int, at: datetime, port_guid: str | None = None
 ) -> PortDraft:
-    """A node whose description names nothing goes by its GUID."""
+    """A draft named from the node's description, or by its GUID if the description names nothing."""
     name, adapter = split_description(description)
     port = adapter_port(adapter, number) if adapter else str(number)
     return PortDraft(source, name or node_guid or port_guid or "", port, at, number, port_guid or node_guid)

@@ -12,11 +12,11 @@ from ingest.formats.ports.common.modules import leading_number, parse_celsius, p
 
 class Field(NamedTuple):
     name: str
-    """That of an attribute of `PortDraft`, of a quantity that it keeps by lane, or of a counter."""
+    """The name of an attribute of `PortDraft`, of a quantity that it keeps by lane, or of a counter."""
     parse: Callable[[Any], object] | None = None
-    """None for a counter."""
+    """The parser of its value, or None for a counter."""
     lane: int | None = None
-    """From 0."""
+    """Its lane, counted from 0, or None for a value of the whole port."""
     edge: str | None = None
     """`low` or `high`, for the module's alarm level of the quantity."""
     wide: bool = True
@@ -34,19 +34,19 @@ FEC_BINS = Field("fec_bins", parse_count, lane=0)
 MODULE_C = Field("module_c", parse_celsius)
 MODULE_ALARM_C = Field("module_alarm_c", parse_celsius)
 LOGICAL_STATE = Field("up", lambda value: None if (state := parse_number(value)) is None else state > 1)
-"""InfiniBand's, where 1 is down. In the higher ones the link is trained, and at most waits for a subnet manager."""
+"""InfiniBand's port state, where 1 is down. In higher ones the link is trained, and at most awaits a subnet manager."""
 SERIAL = Field("module_serial", parse_serial)
 
 FieldFinder = Callable[[str], Field | None]
 
 
 def counter(name: str, wide: bool = True) -> Field | None:
-    """None for a name that the table of counters does not have."""
+    """The field for a counter of this name, or None if the table of counters does not have it."""
     return Field(name, wide=wide) if find_register(name) else None
 
 
 def field_finder(table: Mapping[str, Field], otherwise: FieldFinder = lambda _: None) -> FieldFinder:
-    r"""The table's keys are patterns. Their groups give the `edge`, and the lane as `lane0` or `lane1` counts it.
+    r"""Makes a look-up from patterns to fields. Groups give the `edge`, and the lane from 0 (`lane0`) or 1 (`lane1`).
 
     >>> find = field_finder({r"rx(?P<lane1>\d)power": RX_DBM})
     >>> find("rx4power").lane, find("rx4bias")

@@ -76,7 +76,7 @@ def parse_milliamps(value: object) -> float | None:
 
 
 def parse_light(value: object, unit: str = "dbm") -> float | None:
-    """In dBm. `unit` is that of a value that states none.
+    """A light level in dBm. `unit` applies to a value that states none.
 
     >>> [parse_light(each) for each in ("0.4898 mW / -3.10 dBm", "0.1000 mW", "-infdBm", "-2.5", "N/A")]
     [-3.1, -10.0, -40.0, -2.5, None]
@@ -119,7 +119,7 @@ def _in_dbm(stated: Mapping[str, float | None]) -> dict[str, float | None]:
 
 
 def parse_advice(value: object) -> str | None:
-    """None where the tool has nothing to say against the link.
+    """The tool's recommendation, or None if it has nothing to say against the link.
 
     >>> parse_advice("Bad signal integrity."), parse_advice("No issue was observed.")
     ('Bad signal integrity', None)

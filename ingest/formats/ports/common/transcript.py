@@ -15,7 +15,7 @@ from ingest.formats.ports.common.shell_loops import Loop, open_loop
 _PROMPT_HOST = re.compile(r"\w@([A-Za-z0-9][\w.-]*)")
 _ELSEWHERE = re.compile(r"\b(?:ssh|pdsh|clush|srun|kubectl)\b")
 _LABELLED = re.compile(r"^([^:\n]{0,300}+):(.{0,4000})", re.MULTILINE)
-"""A value that is cut here has too many lanes or digits to be accepted anyway."""
+"""A `name: value` line. A value long enough to be cut here has too many lanes or digits to be accepted anyway."""
 _REST_OF_PIPELINE = re.compile(r"(?:\b\d>|[|;>&#]).*")
 _JSON_OBJECT = re.compile(r'\{\s*"')
 _UNQUOTED_START = re.compile(r'^(?![ \t]{0,200}")[^\n{]{1,200}', re.MULTILINE)
@@ -44,7 +44,7 @@ class Run:
         return bool(_FAILURE.search(self.output))
 
     def option(self, *flags: str) -> str | None:
-        """None also where the value holds a variable of the shell or of xargs."""
+        """The value of one of these flags. None if it is absent, or holds a variable of the shell or of xargs."""
         found = re.search(rf"(?:^|\s)(?:{'|'.join(flags)})[ =]+['\"]?([\w/][^\s;|>]*)", self.arguments)
         return clip(found[1].strip("'\"")) if found and not re.search(r"[$`{%]", found[1]) else None
 
@@ -133,6 +133,6 @@ def json_objects(text: str) -> Iterator[dict[str, Any]]:
 
 
 def json_members(parent: object) -> dict[str, dict[str, Any]]:
-    """Those that are objects themselves. Anything but an object has none."""
+    """The members of a JSON object that are objects themselves. Anything but an object has none."""
     pairs = parent.items() if isinstance(parent, dict) else ()
     return {name: child for name, child in pairs if isinstance(child, dict)}
