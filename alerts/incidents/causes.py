@@ -79,16 +79,16 @@ class _CandidateCause:
 def find_causes(failures: Failures, links_on: LinksOn) -> list[FailureGroup]:
     """Puts each link in one group, the largest group first."""
     failures = _without_unrelated_equipment(failures)
-    hypotheses = list(_hypotheses(failures))
-    _count_healthy(hypotheses, failures, links_on)
+    candidates = list(_candidates(failures))
+    _count_healthy(candidates, failures, links_on)
     unexplained = set(failures)
-    hypotheses = _without_outweighed_modules(hypotheses, unexplained)
-    storms = _storms_of_devices(hypotheses, failures)
+    candidates = _without_outweighed_modules(candidates, unexplained)
+    storms = _storms_of_devices(candidates, failures)
     unexplained.difference_update(*storms.values())
-    groups = list(_cover(hypotheses, unexplained, failures))
+    groups = list(_cover(candidates, unexplained, failures))
     unexplained.difference_update(*(group.link_ids for group in groups))
     groups += _lone_links(unexplained, groups, failures)
-    groups = list(_gather_storms(groups, storms, hypotheses, failures))
+    groups = list(_gather_storms(groups, storms, candidates, failures))
     return sorted(_merge_by_suspect(groups), key=lambda group: (-len(group.link_ids), -group.mode, min(group.link_ids)))
 
 
@@ -120,7 +120,7 @@ def _without_unrelated_equipment(failures: Failures) -> Failures:
     return {**failures, **drifts}
 
 
-def _hypotheses(failures: Failures) -> Iterator[_CandidateCause]:
+def _candidates(failures: Failures) -> Iterator[_CandidateCause]:
     sharing: defaultdict[tuple[PartKey, FailureMode | None], list[tuple[int, SharedPart]]] = defaultdict(list)
     for link_id, failure in failures.items():
         for part in failure.parts:
@@ -137,11 +137,11 @@ def _may_be_one_place(one: SharedPart, other: SharedPart) -> bool:
     return one.along_m is None or other.along_m is None or abs(one.along_m - other.along_m) <= SAME_PLACE_ACROSS_LINKS_M
 
 
-def _count_healthy(hypotheses: Sequence[_CandidateCause], failures: Failures, links_on: LinksOn) -> None:
+def _count_healthy(candidates: Sequence[_CandidateCause], failures: Failures, links_on: LinksOn) -> None:
     """Sets each candidate's count of healthy links. It stays 0 for a silent part, or one that only traces blame."""
     inferred = {part.key for failure in failures.values() for part in failure.parts if not part.is_evidenced}
     inferred -= {part.key for failure in failures.values() for part in failure.parts if part.is_silent}
-    if not (doubted := [each for each in hypotheses if each.part.key in inferred]):
+    if not (doubted := [each for each in candidates if each.part.key in inferred]):
         return
     modes = {each.mode for each in doubted}
     healthy: Counter[tuple[PartKey, FailureMode | None]] = Counter()
@@ -163,22 +163,22 @@ def _seen_free_of(modes: Iterable[FailureMode | None], assessment: Assessment) -
     return [mode for mode in modes if (not shown if mode is None else mode not in shown | past)]
 
 
-def _without_outweighed_modules(hypotheses: Sequence[_CandidateCause], troubled: set[int]) -> list[_CandidateCause]:
+def _without_outweighed_modules(candidates: Sequence[_CandidateCause], troubled: set[int]) -> list[_CandidateCause]:
     """Drops each module whose links lie within a wider suspect's, since any two neighbouring ports share one."""
     wider = grouped(
-        (link_id, each.link_ids) for each in hypotheses if each.score(troubled) for link_id in each.link_ids
+        (link_id, each.link_ids) for each in candidates if each.score(troubled) for link_id in each.link_ids
     )
     return [
         each
-        for each in hypotheses
+        for each in candidates
         if each.part.kind is not PartKind.MODULE
         or not any(each.link_ids < others for others in wider[min(each.link_ids)])
     ]
 
 
-def _storms_of_devices(hypotheses: Sequence[_CandidateCause], failures: Failures) -> defaultdict[FailureMode, set[int]]:
+def _storms_of_devices(candidates: Sequence[_CandidateCause], failures: Failures) -> defaultdict[FailureMode, set[int]]:
     """Finds storms of devices whose links all failed. They are found first, or a half-dead switch would hide faults."""
-    whole = [each for each in hypotheses if not each.healthy]
+    whole = [each for each in candidates if not each.healthy]
     on_dead_devices: defaultdict[FailureMode, set[int]] = defaultdict(set)
     for each in whole:
         if each.part.kind is PartKind.DEVICE and each.mode is not None:
@@ -190,14 +190,14 @@ def _storms_of_devices(hypotheses: Sequence[_CandidateCause], failures: Failures
     return on_dead_devices
 
 
-def _cover(hypotheses: Sequence[_CandidateCause], link_ids: set[int], failures: Failures) -> Iterator[FailureGroup]:
+def _cover(candidates: Sequence[_CandidateCause], link_ids: set[int], failures: Failures) -> Iterator[FailureGroup]:
     unexplained = set(link_ids)
     # Scores only fall, so a part that is still the best when it is scored again is the best.
-    queue = [(-each.score(unexplained), index) for index, each in enumerate(hypotheses)]
+    queue = [(-each.score(unexplained), index) for index, each in enumerate(candidates)]
     heapq.heapify(queue)
     while queue and queue[0][0]:
         stale_score, index = heapq.heappop(queue)
-        best = hypotheses[index]
+        best = candidates[index]
         if (score := best.score(unexplained)) != -stale_score:
             heapq.heappush(queue, (-score, index))
             continue
@@ -205,7 +205,7 @@ def _cover(hypotheses: Sequence[_CandidateCause], link_ids: set[int], failures: 
         one_id = min(taken)
         as_good = [
             each.part
-            for each in hypotheses
+            for each in candidates
             if one_id in each.link_ids and each.score(unexplained) == score and taken <= each.link_ids
         ]
         unexplained -= taken
@@ -240,7 +240,7 @@ def _lone_links(link_ids: Iterable[int], groups: Iterable[FailureGroup], failure
 def _gather_storms(
     groups: Iterable[FailureGroup],
     storms: defaultdict[FailureMode, set[int]],
-    hypotheses: Sequence[_CandidateCause],
+    candidates: Sequence[_CandidateCause],
     failures: Failures,
 ) -> Iterator[FailureGroup]:
     """Merges groups into a storm where enough are alike. One link or trunk amid dead hosts keeps its own group."""
@@ -263,7 +263,7 @@ def _gather_storms(
             else:
                 yield from alike
     for mode, link_ids in storms.items():
-        around = [each.part for each in hypotheses if each.healthy <= len(link_ids) and link_ids <= each.link_ids]
+        around = [each.part for each in candidates if each.healthy <= len(link_ids) and link_ids <= each.link_ids]
         yield FailureGroup(_best_named(around or [_SITE]), link_ids, mode)
 
 

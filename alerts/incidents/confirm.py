@@ -87,13 +87,13 @@ def _event(
     if member.notified is None or trouble.exceeds(member.notified):
         return MemberEvent.WORSE
     if member.state is MemberState.FIRING and (
-        _stands_out(review, incident, member, facts, trouble) or _broke_after_repair(member, facts, trouble)
+        _has_own_fault(review, incident, member, facts, trouble) or _broke_after_repair(member, facts, trouble)
     ):
         return MemberEvent.UNEXPLAINED
     return MemberEvent.SAME
 
 
-def _stands_out(review: Review, incident: Incident, member: Member, facts: LinkFacts, trouble: Trouble) -> bool:
+def _has_own_fault(review: Review, incident: Incident, member: Member, facts: LinkFacts, trouble: Trouble) -> bool:
     """Whether a link in an equipment incident has a fault of its own, which hours in that incident would hide."""
     if not incident.blames_equipment or not trouble.is_page:
         return False

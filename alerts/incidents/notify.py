@@ -48,7 +48,7 @@ def notify(review: Review) -> None:
 def _tell(review: Review, incident: Incident, confirmed: Sequence[Member]) -> None:
     if not incident.told_at:
         _alert(incident, confirmed[0], IncidentChange.OPENED, review.now)
-    elif news := _news(review, incident, incident.told_at, confirmed):
+    elif news := _not_yet_covered(review, incident, incident.told_at, confirmed):
         incident.acknowledged_by = None
         _alert(incident, news[0], IncidentChange.ESCALATED, review.now)
     elif (joined := sum(each.notified is None for each in confirmed)) and len(incident.history) < _MAX_JOIN_EVENTS:
@@ -60,7 +60,9 @@ def _tell(review: Review, incident: Incident, confirmed: Sequence[Member]) -> No
             incident.failed_at = max(incident.failed_at, member.failed_at)
 
 
-def _news(review: Review, incident: Incident, told_at: datetime, confirmed: Sequence[Member]) -> list[Member]:
+def _not_yet_covered(
+    review: Review, incident: Incident, told_at: datetime, confirmed: Sequence[Member]
+) -> list[Member]:
     """The links whose trouble the last page or ticket does not cover."""
     paging = [member for member in confirmed if member.is_paging]
     if not incident.alert.is_page or _has_outgrown_its_page(incident, paging):

@@ -25,7 +25,7 @@ from detector.model.incidents import (
 from detector.model.links import Stage
 from detector.model.repair_proof import MeasuredFault
 
-_BLIND = {Condition.STALE_FEED: WaitReason.COUNTERS, Condition.STUCK_COUNTER: WaitReason.STUCK_COUNTER}
+_SOAK_BLOCKERS = {Condition.STALE_FEED: WaitReason.COUNTERS, Condition.STUCK_COUNTER: WaitReason.STUCK_COUNTER}
 """While one of these holds, nothing can show that the link is clean."""
 _SPENT_BUDGET = Alert(IncidentKind.OVER_BUDGET, Urgency.PAGE)
 """The worst alert that harms no traffic."""
@@ -104,7 +104,7 @@ def _has_soaked(review: Review, member: Member, facts: LinkFacts) -> bool:
     assessment, clean = facts.assessment, _clean_time(review, member, facts)
     if clean is None:
         return True
-    if blind := next((reason for each, reason in _BLIND.items() if each in assessment.conditions), None):
+    if blind := next((reason for each, reason in _SOAK_BLOCKERS.items() if each in assessment.conditions), None):
         member.soak_from, member.wait = None, Wait(blind)
         return False
     if member.soak_from is None:

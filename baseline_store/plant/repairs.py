@@ -12,7 +12,7 @@ from detector.model.optics import PAPERWORK_WITHIN, Withdrawal
 from detector.model.stored import StoredRepair
 
 _IN_ORDER = select(repairs).order_by(repairs.c.at, repairs.c.id)
-_STANDING = _IN_ORDER.where(repairs.c.withdrawal.is_(None))
+_NOT_WITHDRAWN = _IN_ORDER.where(repairs.c.withdrawal.is_(None))
 _WITHDRAWN = _IN_ORDER.where(repairs.c.withdrawal.is_not(None))
 
 
@@ -50,7 +50,7 @@ def repairs_of_paths(connection: Connection, path_ids: Iterable[int]) -> default
 
 def recorded_repairs(connection: Connection, path_ids: Iterable[int]) -> defaultdict[int, list[StoredRepair]]:
     """As `repairs_of_paths`, but with the records whose time a later record corrected."""
-    rows = rows_in(connection, _STANDING, repairs.c.path_id, path_ids)
+    rows = rows_in(connection, _NOT_WITHDRAWN, repairs.c.path_id, path_ids)
     return grouped((row.path_id, as_record(row, StoredRepair)) for row in rows)
 
 

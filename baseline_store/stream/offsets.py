@@ -27,9 +27,9 @@ def lock_checkpoints(connection: Connection, topic: str, partitions: Iterable[in
 def note_begun(connection: Connection, topic: str, partitions: Iterable[int]) -> bool:
     """Flags these partitions until their offsets are next saved. Returns whether any was still flagged."""
     theirs = (offsets.c.topic == topic) & offsets.c.partition.in_(list(lock_checkpoints(connection, topic, partitions)))
-    stood = any(connection.scalars(select(offsets.c.begun).where(theirs)).all())
+    was_begun = any(connection.scalars(select(offsets.c.begun).where(theirs)).all())
     connection.execute(update(offsets).where(theirs).values(begun=True))
-    return stood
+    return was_begun
 
 
 def read_next_offsets(connection: Connection) -> dict[tuple[str, int], int]:
