@@ -35,9 +35,9 @@ _STATES = {Condition.PORT_DOWN: State.DOWN} | dict.fromkeys(HURT_TRAFFIC, State.
 class FabricAnalysis(Struct):
     indications: list[Indication] = []
     symptoms: list[Symptom] = []
-    """Those that no repair has cleared, the worst first."""
+    """The symptoms that no repair has cleared, the worst first."""
     outage: Symptom | None = None
-    """Set even while the outage is too new to report, or is suppressed."""
+    """The link being down. It is set even while the outage is too new to report, or is suppressed."""
     lone_drop: Symptom | None = None
     """Too few drops to be flapping, though one is enough to kill a job."""
     forecast: Forecast | None = None
@@ -105,7 +105,7 @@ def _diagnosed(context: LinkContext, symptom: Symptom, earlier: Sequence[Symptom
 
 
 def _notes_of_events(context: LinkContext, analysis: FabricAnalysis, ended: Sequence[Reason]) -> Iterator[Indication]:
-    """Trouble that is over or is too little to be a symptom is told only while the link has no symptom."""
+    """Yields notes from logs and drops. Ended or minor trouble is noted only while the link has no symptom."""
     active, drop = analysis.symptoms, analysis.lone_drop
     lesser = () if active else (*ended, unplaced_fault(context), drop and drop.reason)
     yield from (Indication(reason=reason, look_again_at=_logs_age_at(context)) for reason in lesser if reason)

@@ -27,9 +27,9 @@ class Symptom(Struct, frozen=True, gc=False):
     seen_at: datetime
     """The newest sample that could have shown it to be over."""
     receiver: Side | None = None
-    """None where it is the whole link's."""
+    """The end whose receiver shows it, or None where it is the whole link's."""
     lanes: tuple[int, ...] = ()
-    """Optical lanes. Its reason gives errors by host lane, as the tools do."""
+    """The optical lanes that show it. Its reason gives errors by host lane, as the tools do."""
     bursts: tuple[Burst, ...] = ()
     has_worked: bool = True
     """False for a port that was never up, and so may never have been powered."""
@@ -42,12 +42,12 @@ class Symptom(Struct, frozen=True, gc=False):
 
     @property
     def near_end(self) -> Side:
-        """Where work on it starts."""
+        """The end at which a technician should start."""
         return self.receiver or Side.A
 
     @property
     def conditions(self) -> tuple[Condition, ...]:
-        """What it holds against the link."""
+        """The conditions that it gives the link: none for a port that was never up."""
         return (self.condition,) if self.has_worked else ()
 
     def is_on(self, lanes: Collection[int]) -> bool:
@@ -80,7 +80,7 @@ class Indication(Struct, frozen=True, gc=False):
         return not _TRENDS.isdisjoint(self.conditions)
 
     def precedence(self) -> tuple[bool, ...]:
-        """The highest gives the link its cause and its action. What hurts traffic comes before what only might."""
+        """A sort key: the highest gives the link its cause and action. What hurts traffic outranks what only might."""
         is_explained = self.cause not in (None, Cause.UNDETERMINED) or isinstance(self.reason, DevicesSilent)
         return (
             Condition.BREAK in self.conditions,

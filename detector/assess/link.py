@@ -31,7 +31,7 @@ _CONDITION_ORDER = {condition: place for place, condition in enumerate(Condition
 _NO_CAUSE = Indication()
 _NO_LIGHT = dict.fromkeys(SIDES, NO_LIGHT_READ)
 _REASONS_BEFORE_CAUSE = 2
-"""A page has room for three."""
+"""The most reasons that come before the one for the cause, since a page has room for three."""
 
 
 def link_context(
@@ -103,7 +103,7 @@ def conclude(context: LinkContext, analysis: FabricAnalysis) -> Assessment:
 
 
 def _reasons(worst_first: Sequence[Indication], lead: Indication) -> tuple[Reason, ...]:
-    """What points to the cause comes after the first troubles, and before any gap or note."""
+    """The reasons, worst first. The one for the cause follows the first troubles, and precedes any gap or note."""
     reasons = [each.reason for each in worst_first if each.reason]
     if lead.cause_reason and lead.cause_reason not in reasons:
         troubles = sum(each.state not in (State.UNKNOWN, State.HEALTHY) for each in worst_first if each.reason)
@@ -146,7 +146,7 @@ def _with_figures(assessment: Assessment, context: LinkContext, analysis: Fabric
 
 
 def _fec_margins(context: LinkContext) -> tuple[FecMargin, ...]:
-    """Each end's margin comes from its newest whole histogram."""
+    """Each end's FEC margin, from its newest whole histogram."""
     margins = {
         port.side: FecMargin(context.port(port.side), len(bins) - 1, spare, uncorrectable_ratio(bins))
         for port in sorted(context.fabric.ports, key=attrgetter("seen_at"))

@@ -15,7 +15,7 @@ from detector.model.reasons.gaps import PortSilent
 
 
 def after_silence(last: Assessment, ends: Mapping[Side, End], polls: Sequence[LastPoll]) -> Assessment | None:
-    """What `assess` would now give, or None where that takes the link's evidence."""
+    """What `assess` would now give, or None where that cannot be known without loading the link's evidence."""
     if last.state is not State.HEALTHY or last.reasons or last.look_again_at or last.awaits_samples:
         return None
     silent = sorted([each for each in polls if each.is_stale])

@@ -1,4 +1,4 @@
-"""What it adds to a link's advice that its modules carry other links too."""
+"""Adds to a link's action the other links that share its modules, since pulling a module takes them down too."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""Kept connectors that lie close to a new mating, which may lose anything.
+"""Compares, after a replacement, the kept connectors that lie close to a new mating, whose loss is unknown.
 
 A comparison of levels cannot part their losses, but each trace's own events can, by the dips between their peaks.
 """
@@ -23,7 +23,7 @@ _REMATED_LOSS_DB = 0.16
 def compare_beside_new_matings(
     result: Comparison, old: EventTable, new: EventTable, cables: KeptCables, start_m: float, settings: DetectorSettings
 ) -> Comparison:
-    """Adds to a comparison in the re-test's distances, where the kept cables begin at `start_m`."""
+    """Adds those connectors' changes to `result`, in the re-test's distances. The kept cables begin at `start_m`."""
     matings_m = {cables.from_m, cables.to_m} - {0.0, old.length_m}
     for was_m in connectors_m(old) if result.verdict is not Verdict.BREAK else ():
         now_m = round(was_m - cables.from_m + start_m, 2)

@@ -72,7 +72,7 @@ def ends_like_a_link(table: EventTable) -> bool:
 
 
 def may_end_dark(old: EventTable, new: EventTable) -> bool:
-    """The baseline had a receive cord and the re-test shows none, nor the reflection that proves an open connector."""
+    """Whether the last connector may be dark: the baseline's receive cord is gone, and no open end reflects."""
     if not old.has_receive_cord or new.has_receive_cord:
         return False
     mated = (each.reflectance_db for each in old.events[-1:] if not each.reflectance_is_bound)
@@ -81,7 +81,7 @@ def may_end_dark(old: EventTable, new: EventTable) -> bool:
 
 
 def last_joint_was_remated(old: EventTable, new: EventTable) -> bool:
-    """A new cable changes the connector that it plugs into, and a break in the old one does not."""
+    """Whether the last joint changed as it does when a new cable is plugged in. A break in the old one leaves it be."""
     before, after = _connectors(old), _connectors(new)
     if len(before) != len(after) or len(before) < 2:
         return False

@@ -42,7 +42,7 @@ _RULES = {
 
 
 def judge_sites(sites: Sequence[MeasuredSite], criteria: Criteria) -> Iterator[LimitCheck]:
-    """Each loss is judged at the wavelength where it is largest."""
+    """Checks each site's reflectance and loss against the limits. A loss is judged at its worst wavelength."""
     yield from filter(None, (_judge_reflectance(site, criteria) for site in sites))
     for site in sites:
         if site.losses and (whole := _judge_loss(site, site.worst_nm, sites, criteria)):
@@ -73,7 +73,7 @@ def _judge_loss(site: MeasuredSite, nm: int, sites: Sequence[MeasuredSite], crit
 def _judge_group(
     group: MeasuredSite, whole: LimitCheck, sites: Sequence[MeasuredSite], criteria: Criteria
 ) -> Sequence[LimitCheck]:
-    """Connectors that share a dead zone. Loss that no trace assigns to one of them may all be on one."""
+    """Checks connectors that share a dead zone. Loss that no trace assigns to one of them may all be on one."""
     loss_db, each_db = group.losses[group.worst_nm].db, criteria.limit(Quantity.CONNECTOR_LOSS, group.worst_nm) or 0.0
     if loss_db <= each_db - EVENT_GUARD_DB - _UNPLACED_DB:
         return [whole]
@@ -112,7 +112,7 @@ def _judge_reflectance(site: MeasuredSite, criteria: Criteria) -> LimitCheck | N
 
 
 def judge_strays(sites: Sequence[MeasuredSite], siblings: Sequence[Sequence[MeasuredSite]]) -> Iterator[LimitCheck]:
-    """A connector crosses every fiber of a cable, so a reflection that most of them lack is damage."""
+    """Fails as damage each reflection that most of the cable's fibers lack, since a connector would show on all."""
     for site in sites[1:-1] if len(siblings) >= FEWEST_SIBLINGS else ():
         # A good angled connector may show on no other fiber, but it reflects far less than a crack.
         if not (strongest := max(site.reflections, default=None)) or strongest[0] < CRACK_REFLECTANCE_DB:
@@ -143,7 +143,7 @@ def judge_sections(traces: Sequence[SurveyedTrace], length_m: float, criteria: C
 
 
 def open_ends(traces: Sequence[SurveyedTrace], criteria: Criteria) -> tuple[OpenEnd, ...]:
-    """A clipped end is noted only where an ordinary flat one, which clips as well, would be over the limit."""
+    """The open ends that reflect too much. A clipped one counts if a usual flat end, which clips too, would fail."""
     ends = [
         OpenEnd(trace.strand.direction, event.reflectance_db, event.reflectance_is_bound, limit_db)
         for trace in traces

@@ -1,4 +1,4 @@
-"""A trace that shows cables which no baseline does: replacements, or those around cables that were tested alone.
+"""Judges a trace with cables that no baseline shows: replacements, or those around cables that were tested alone.
 
 Each stretch that a baseline shows is compared with it. The rest has no past, so it is held against the limits.
 """
@@ -48,7 +48,7 @@ class _KnownCables(NamedTuple):
 
 @dataclass
 class NewGlassRetest:
-    """One such re-test, with what is needed to judge it."""
+    """A re-test that shows cables with no baseline, with what is needed to judge it."""
 
     link: Link
     direction: Direction
@@ -75,7 +75,7 @@ class NewGlassRetest:
         return replace(comparison, length_m=whole_m, trunk_m=None) if whole_m else comparison
 
     def after_replacing(self, baseline: LaunchedTrace, old: EventTable, replaced: Collection[CableRange]) -> Comparison:
-        """Distances are the baseline's, so that what was found in the kept glass stays where it was."""
+        """Compares it with the old baseline, in whose distances it answers so that findings in kept cables stay put."""
         new, cables = self._table, kept_cables(old, self.direction, replaced)
         stretches = [
             _KnownCables(
@@ -222,7 +222,7 @@ def _is_measured(kept: Comparison, place_m: float) -> bool:
 
 
 def _rescaled(comparison: Comparison, places_m: Mapping[float, float], m_per_ns: float) -> Comparison:
-    """`places_m` gives some of the re-test's distances on the baseline's scale."""
+    """Moves a comparison to the baseline's distances, interpolating in `places_m`, which maps the re-test's to them."""
     new_m, old_m = zip(*sorted(places_m.items()), strict=True)
 
     def move(distance_m: float) -> float:

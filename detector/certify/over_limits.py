@@ -46,7 +46,7 @@ def against_limits(
     other_end: EventTable | None,
     is_rebuilt: bool,
 ) -> Comparison:
-    """Distances are from the trace's own start.
+    """Judges one trace by the limits, as a comparison whose distances are from the trace's own start.
 
     `other_end` is the same visit's trace from the far end: as in `certify`, a fault must show in the mean of the two.
     `is_rebuilt` says that a cord or trunk was replaced, so that the planned length may be out of date.
@@ -207,7 +207,7 @@ def _at_event(check: LimitCheck, event: Event, kind: FindingKind) -> Finding:
 
 
 def _blind_m(table: EventTable) -> tuple[tuple[float, float], ...]:
-    """An end connector's loss shows only against a test cord."""
+    """The ranges that the trace cannot measure. An end connector's loss shows only against a test cord."""
     last = table.events[-1]
     near = () if table.launch_m else ((0.0, DEAD_ZONE_M),)
     far = () if table.has_receive_cord else ((last.distance_m, table.length_m or max(last.distance_m, 1e6)),)

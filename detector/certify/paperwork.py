@@ -30,7 +30,7 @@ class Paperwork:
     continuity: PolarityTest | None = None
 
     def tester_checks(self) -> Iterator[LimitCheck]:
-        """The tester's verdict counts too: its limit may be tighter than ours, or it may have another reason."""
+        """Checks each reading by the tester's own limit and verdict, which may be stricter than the profile's."""
         for test in self.losses.values():
             nm, loss_db = test.wavelength_nm, test.insertion_loss_db
             if test.tester_limit_db is not None:

@@ -13,11 +13,11 @@ from detector.model.links import Mode
 
 CANDIDATES = ("OM4", "OM5", "OS2")
 REACH_TOLERANCE = 0.01
-"""An OTDR's length is no better than its group index."""
+"""The share by which a measured length may be too long, since an OTDR's is no better than its group index."""
 
 
 def judge_plan(criteria: Criteria, measured_m: float) -> Iterator[LimitCheck]:
-    """Not for a trunk alone, since reach depends on the optics, and polarity on the cords."""
+    """Checks a whole link's reach, polish and polarity. They depend on optics and cords, which a trunk alone lacks."""
     faults = (
         (CheckKind.REACH, _reach_fault(criteria, measured_m)),
         (CheckKind.POLISH, _polish_fault(criteria)),
@@ -76,7 +76,7 @@ def _polish_fault(criteria: Criteria) -> WrongPolish | None:
 
 
 def polarity_fault(polarity: str | None, connector: str | None) -> WrongPolarity | None:
-    """
+    """The fault, if a path of this polarity does not take each transmitter to its receiver.
     One letter is the whole path's type, and several are its segments'. B reverses the fibers, and C swaps neighbours.
 
     >>> [polarity_fault(each, "MPO") is None for each in ("B", "A+B+A", "B+B+B", "A", "B+A+B", "C", "B+C", "C+B+C")]

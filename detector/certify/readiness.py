@@ -41,7 +41,7 @@ class Readiness(NamedTuple):
 
 
 def judge_walkdown(checks: Sequence[WalkdownCheck], sign_offs: Iterable[SignOff]) -> Iterator[WalkdownResult]:
-    """`sign_offs` are one rack's, oldest first. A check that is not on the list counts only while it fails."""
+    """Grades each check from one rack's sign-offs, oldest first. An unlisted check counts only while it fails."""
     parts: dict[str, dict[str, SignOff]] = {}
     for entry in sign_offs:
         # Signing the whole check again settles its parts.

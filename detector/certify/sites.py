@@ -46,7 +46,7 @@ class MeasuredSite(NamedTuple):
 
     @property
     def reflections(self) -> list[tuple[float, bool, int]]:
-        """Each one's reflectance, whether it is clipped, and its wavelength. An open end's does not count."""
+        """Each reflectance seen here, whether it is clipped, and its wavelength. An open end's does not count."""
         return [
             (event.reflectance_db, event.reflectance_is_bound, strand.wavelength_nm)
             for _, _, strand, event in self.sightings
@@ -133,7 +133,7 @@ def _clusters(sightings: list[Sighting], tolerance_m: float) -> list[list[Sighti
 
 
 def _is_apart(new: Sighting, cluster: list[Sighting], end_m: float) -> bool:
-    """Two events that one trace tells apart stay apart, unless another trace has them in one dead zone."""
+    """Whether `new` starts another site. Events that a trace resolves do, unless another has them in one dead zone."""
     if new.event.kind in _CONNECTORS and _is_stretch(cluster):
         return True
     is_resolved = new.start_m > end_m and any(each.strand == new.strand for each in cluster)
@@ -145,7 +145,7 @@ def _is_stretch(sightings: Iterable[Sighting]) -> bool:
 
 
 def _parts(whole: Sighting) -> Iterator[Sighting]:
-    """From end A. A group whose loss is shared out gives one for each connector."""
+    """Splits a group whose loss is shared out into a sighting for each connector, in order from end A."""
     start_m, end_m, strand, event = whole
     if not event.shares_db:
         yield whole
@@ -178,7 +178,7 @@ def _loss_of(events: Iterable[Event]) -> Loss | None:
 
 
 def _unseen_loss(place: LossSite, strand: Strand, places: Sequence[LossSite]) -> Loss | None:
-    """A step that a trace could show, and does not, loses nothing."""
+    """The loss at a site where a trace has no event: 0 for a step that it could have shown, or else None."""
     from_a, connectors = strand.direction is Direction.AB, (each for each in places if each.connectors)
     behind_m = (place.start_m - each.end_m if from_a else each.start_m - place.end_m for each in connectors)
     return None if place.connectors or any(0 <= gap_m <= DEAD_ZONE_M for gap_m in behind_m) else Loss(0.0, 0.0)

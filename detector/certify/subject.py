@@ -38,7 +38,7 @@ class SurveyedTrace(Struct, frozen=True):
 
     @classmethod
     def alone(cls, table: EventTable, direction: Direction, wavelength_nm: int) -> "SurveyedTrace":
-        """For a trace that is judged by itself, so that its fiber's number does not matter."""
+        """Wraps a trace that is judged by itself, so that its fiber's number does not matter."""
         return cls(Strand(1, direction, wavelength_nm), table)
 
     @property
@@ -47,7 +47,7 @@ class SurveyedTrace(Struct, frozen=True):
 
     @property
     def events(self) -> list[Event]:
-        """The link's own: no ghosts, which are echoes, and not the receive cord's end."""
+        """The link's own events, without ghosts, which are echoes, or the receive cord's end."""
         table = self.table
         ignored = (EventKind.GHOST, EventKind.END) if table.has_receive_cord else (EventKind.GHOST,)
         # With no launch cord, the instrument's own recovery looks like a step.
@@ -90,7 +90,7 @@ class Rules:
         return self.limits.stored_application(link.application)
 
     def fiber_type(self, link: Link) -> str | None:
-        """Where the plan gives only the optics, the fiber that they usually run on."""
+        """The link's fiber type or, where the plan gives only the optics, the one that they usually run on."""
         application = None if link.fiber_type else self.application(link)
         return application.channels[0].fiber if application else link.fiber_type
 
@@ -118,7 +118,7 @@ class Criteria:
 
 
 def grade_margin(margin: float, guard: float, uncertainty: float = 0.0) -> Grade:
-    """
+    """Grades the margin to a limit. Less than `guard` is marginal.
     A figure past its limit by less than its own uncertainty has not been shown to fail.
 
     >>> [str(grade_margin(margin, 0.05, 0.02)) for margin in (0.05, 0.0, -0.02, -0.03)]

@@ -29,14 +29,14 @@ _ONE_FIBER_SHARE = 0.02
 
 
 def total_losses(traces: Sequence[SurveyedTrace], readings: Sequence[LossTest]) -> dict[int, tuple[float, bool]]:
-    """By wavelength, the mean of both directions, and whether it is a loss test set's, whose figure wins."""
+    """By wavelength, the mean loss of both directions, and whether it is from a loss test set, which is preferred."""
     traced = grouped((each.strand.wavelength_nm, db) for each in traces if (db := each.table.total_loss_db) is not None)
     tested = grouped((each.wavelength_nm, each.insertion_loss_db) for each in readings)
     return {nm: (fmean(tested.get(nm) or traced[nm]), nm in tested) for nm in {*traced, *tested}}
 
 
 def total_limit_db(connectors: int, steps: int, length_m: float, nm: int, criteria: Criteria) -> float | None:
-    """With no application to give a budget, a fiber may lose the sum of its parts' limits."""
+    """The most that a fiber may lose: the link's budget, or else the sum of its parts' limits."""
     if criteria.link.budget_db:
         return criteria.link.budget_db
     connector_db, per_km = criteria.limit(Quantity.CONNECTOR_LOSS, nm), criteria.limit(Quantity.ATTENUATION, nm)
@@ -71,7 +71,7 @@ def judge_total(total: why.TotalLoss, nm: int, sites: Sequence[MeasuredSite] = (
 def judge_return_loss(
     traces: Sequence[SurveyedTrace], readings: Sequence[LossTest], criteria: Criteria
 ) -> Iterator[LimitCheck]:
-    """Without a receive cord, an OTDR's figure is mostly that of the open end, and says nothing of the link."""
+    """Checks the worst return loss. An OTDR's counts only with a receive cord, or it is mostly the open end's."""
     tested = [(r.return_loss_db, r.wavelength_nm, True) for r in readings if r.return_loss_db is not None]
     covered = {nm for _, nm, _ in tested}
     traced = [

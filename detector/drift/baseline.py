@@ -13,14 +13,17 @@ from detector.model.series import Floats
 
 DAY_S = 86400.0
 SIGMAS = 5.0
-"""A link has some 25 signals, each judged 30 times a month, and is to warn falsely less than once in 1,000 months."""
+"""How many standard deviations a change must reach to be a drift.
+
+A link has some 25 signals, each judged 30 times a month, and is to warn falsely less than once in 1,000 months.
+"""
 LEAST_BLOCK_ROWS = 3
 _SIGMA_PER_MAD = 1.4826
 _LAG_ROWS = 4
-"""Far enough apart for the day's cycle to move the temperature by more than its sensor's noise."""
+"""The rows that a difference spans: enough for the day's cycle to move the temperature beyond its sensor's noise."""
 _OUTLIER_SIGMAS = 4.0
 _LEARNING_BLOCKS = 7
-"""A week takes in the working days and a weekend."""
+"""The most blocks to learn a level from. A week takes in the working days and a weekend."""
 _LEARNING_SHARE = 0.6
 """Learning ends at a block that is worse than the first by this share of the least change."""
 _ROWS_AFTER_REPAIR = 6
@@ -53,11 +56,11 @@ class BaselineFit:
     """The median of `adjusted` in each block of time. A block is a day once there are four."""
     level: Floats
     scatter: Floats
-    """Of one row."""
+    """The standard deviation of one row."""
     wander: Floats
-    """Of one block."""
+    """The standard deviation of one block."""
     sigma: Floats
-    """Of the difference between a healthy block and `level`."""
+    """The standard deviation of the difference between a healthy block and `level`."""
     least_change: Floats
     slope_errors_per_c: Floats
     """The standard errors of the effects of the near and the far module's temperature."""
@@ -67,12 +70,12 @@ class BaselineFit:
         return self.blocks[..., -1] - self.level
 
     def limit(self, share: float = 1.0) -> Floats:
-        """The change that is drift, where only this share of the least change is allowed for."""
+        """The smallest change that counts as drift, allowing for only this share of `least_change`."""
         return np.hypot(share * self.least_change, SIGMAS * self.sigma)
 
 
 def median(values: Floats) -> Floats:
-    """Along the last axis, passing over NaN. It is several times quicker than `numpy.nanmedian`, and does not warn."""
+    """The median along the last axis, without NaN. It is several times quicker than `nanmedian`, and does not warn."""
     ordered = np.sort(values, axis=-1).reshape(-1, values.shape[-1])
     counts, rows = (ordered == ordered).sum(axis=-1), np.arange(len(ordered))
     return np.asarray((ordered[rows, (counts - 1) // 2] + ordered[rows, counts // 2]) / 2).reshape(values.shape[:-1])
@@ -86,7 +89,7 @@ def fit_baselines(
     repairs_s: Sequence[float] = (),
     steps_s: Sequence[float] = (),
 ) -> BaselineFit:
-    """`steps_s` are moments across which a change is to be measured, so they teach nothing about temperature."""
+    """Fits each signal. Changes across `steps_s` are to be measured, so they are kept out of the temperature fit."""
     slopes, slope_errors, scatter = _fit_temperature(values, temperatures_c, priors, np.searchsorted(times_s, steps_s))
     starts = _block_starts(times_s, repairs_s)
     block_c = _block_medians(temperatures_c, starts)
@@ -185,7 +188,7 @@ def _learning_blocks(blocks: Floats, step: Floats) -> NDArray[np.bool_]:
 
 
 def _after_gains(blocks: Floats, level: Floats, limit: Floats) -> Floats:
-    """The baseline moves to a level that was clearly better for two blocks running. It never moves the other way."""
+    """Moves the baseline to a level that was clearly better for two blocks running. It never moves to a worse one."""
     held = np.maximum(blocks[..., 1:], blocks[..., :-1])
     best = np.fmin.reduce(held, axis=-1, initial=np.inf)
     if not (has_gained := best < level - limit).any():

@@ -15,17 +15,17 @@ _LEAST_ROWS = 8
 _SLOPE_SIGMAS = 6.0
 """A slope this many standard errors from zero is known to about a third, at two standard errors."""
 _Q_DB_PER_DB, _Q_DB_PER_DB_SIGMA = 0.65, 0.2
-"""Q falls as fast as the light where thermal noise limits a receiver, and half as fast where shot noise does."""
+"""The dB of Q lost for each dB of light: 1 where thermal noise limits a receiver, and 0.5 where shot noise does."""
 _Q_DB_SIGMA = 0.15
 """How well a lane's fall in Q is known from its port's BER, since the lanes' own BERs differ."""
 _BIAS_HEADROOM = 0.3
-"""A laser is called worn out at 20% to 50% more current. No module says where its driver tops out."""
+"""The extra current that a driver is assumed to give, as no module says. A laser is worn out at 20% to 50% more."""
 _DB_PER_WEAR = 6.0
 """Light lost for each 100% more current that a laser needs and cannot get: 4.3 dB, and more as its threshold rises."""
 _EARLY, _LATE = 0.72, 1.6
-"""The pace and the margin are each known only to about a third."""
+"""Factors for a forecast's earliest and latest date. The pace and the margin are each known only to about a third."""
 _SLACK_DAYS = 1.0
-"""The BER moves with the temperature from day to day, which matters once it is near its limit."""
+"""Widens a near forecast, since the BER moves with the temperature from day to day, which matters near its limit."""
 HORIZON_DAYS = 90.0
 
 
@@ -80,7 +80,7 @@ class Decline(NamedTuple):
     left: float
 
     def days_left(self) -> tuple[float, float]:
-        """Errors come soonest if the loss compounds, as wear does, and latest if it only keeps today's pace."""
+        """The fewest days until errors, if the loss compounds as wear does, and the most, if it keeps today's pace."""
         steady = max(self.left, 0.0) / self.per_day
         compounding = self.lost / self.per_day * math.log1p(max(self.left, 0.0) / self.lost)
         slack = _SLACK_DAYS / (1 + steady)
@@ -89,7 +89,7 @@ class Decline(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Receiver:
-    """A port's raw BER is the mean of its lanes', so the steady lanes hide the first part of the others' rise."""
+    """A port's raw BER and its limit. It is the lanes' mean, so steady lanes hide the start of the others' rise."""
 
     usual_ber: float
     ber: float
@@ -97,18 +97,18 @@ class Receiver:
     failing_share: float = 1.0
 
     def by_ber(self, decades_per_day: float) -> Decline:
-        """The margin is in dB of Q, which falls evenly where the logarithm of the BER rises ever more slowly."""
+        """The decline in dB of Q, which falls evenly where the logarithm of the BER rises ever more slowly."""
         per_day = (self._q_db(self.ber / 10**0.1) - self._q_db(self.ber)) * decades_per_day / 0.1
         return Decline(max(self._lost_q_db, per_day), per_day, self._left_q_db)
 
     def by_light(self, lost_db: float, db_per_day: float) -> Decline:
-        """The margin is in dB of light. The more is lost, the better its cost so far predicts that of the next dB."""
+        """The decline in dB of light. The more is lost, the better its cost so far predicts that of the next dB."""
         weight = (lost_db * _Q_DB_PER_DB_SIGMA / _Q_DB_SIGMA) ** 2
         q_db_per_db = (_Q_DB_PER_DB + weight * self._lost_q_db / lost_db) / (1 + weight)
         return Decline(lost_db, db_per_day, self._left_q_db / max(q_db_per_db, _Q_DB_PER_DB / 2))
 
     def by_bias(self, rise: float, rise_per_day: float) -> Decline:
-        """The margin is a share of the usual current. The light holds until the laser can be driven no harder."""
+        """The decline as a share of the usual current. The light holds until the laser can be driven no harder."""
         wear = 10**rise - 1
         left = max(_BIAS_HEADROOM - wear, 0.0) + self._left_q_db / _Q_DB_PER_DB / _DB_PER_WEAR
         return Decline(wear, (1 + wear) * math.log(10) * rise_per_day, left)

@@ -110,7 +110,7 @@ def fit_ports(
     steps_s: Sequence[float] = (),
     swaps: Swaps | None = None,
 ) -> list[FittedPort]:
-    """Where sources overlap, each signal comes from the longest of those that were read in the last day."""
+    """Fits each port's baselines. Of sources that overlap, the longest that was read in the last day gives a signal."""
     series = [each for each in series if len(each.times_s)]
     newest_s = max((each.times_s[-1] for each in series), default=0.0)
     repairs_s, since_s = sorted(at.timestamp() for at in repairs), _seconds(since)
@@ -138,7 +138,7 @@ def learn_link(
     repairs: Sequence[datetime] = (),
     since: datetime | None = None,
 ) -> LinkHistory:
-    """`since` is when the link's reference was last taken anew. Nothing before it counts."""
+    """Learns a link's baselines, drifts and forecast. Nothing counts before `since`, when its reference was retaken."""
     swaps = last_swaps(series, _seconds(since))
     ports = fit_ports(series, settings, repairs, since, swaps=swaps)
     repaired_s = _seconds(max(repairs, default=None))
@@ -161,7 +161,7 @@ def learn_link(
 
 
 def changes_across(ports: Sequence[FittedPort], at: datetime, before_s: float = _AROUND_MOMENT_S) -> list[LevelChange]:
-    """Holds each signal in the two days after a moment against the time before it, where both have enough readings."""
+    """Compares each signal in the two days after a moment with the time before it, where both have enough readings."""
     changes = []
     for port in ports:
         offsets_s = port.times_s - at.timestamp()
@@ -179,7 +179,7 @@ def changes_across(ports: Sequence[FittedPort], at: datetime, before_s: float = 
 
 
 def _repair_effect(ports: Sequence[FittedPort], at: datetime) -> WorkEffect | None:
-    """Light says more than the BER that follows from it. Only the last hours before count, as a fault may be new."""
+    """What a repair did, by light if possible, else by BER. Only the last hours before count, as a fault may be new."""
     changes = changes_across(ports, at, before_s=0.0)
     for signals in (LIGHT_SIGNALS, (Signal.TX,), (Signal.BER,)):
         faulty = [
@@ -256,7 +256,7 @@ def _drifts(port: FittedPort, repaired_s: float) -> Iterator[Drift]:
 
 
 def _is_fading_burst(log_bers: Floats, onset: int) -> bool:
-    """Some tools state the mean since the counters were cleared. It is smooth, jumps at a burst, and then falls."""
+    """Whether a rise is an old burst in a BER averaged since the counters were cleared: a jump, then a smooth fall."""
     read, since = (each[each == each] for each in (log_bers, log_bers[onset:]))
     if not len(since) or np.diff(read).max() < _LEAST_BURST_LOG_BER:
         return False

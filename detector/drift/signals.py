@@ -14,9 +14,9 @@ from detector.model.samples import MEASURED_BER
 from detector.model.series import Floats, PortSeries
 
 LEAST_ROWS = 6
-"""Three rows give a median that one bad reading cannot move, and a change needs two medians."""
+"""The fewest rows to learn from. Three give a median that one bad reading cannot move, and a change needs two."""
 _SAME_TIME_S = 3 * 3600
-"""The two ends are polled apart, and a laser's power hardly moves in this time."""
+"""Readings of the two ends this close are paired. They are polled apart, and a laser hardly changes in this time."""
 LEAST_LEARNED_BER = 1e-12
 """Below this a port counts too few errors between polls for their number to mean much."""
 HARMLESS_BER = 1e-9
@@ -53,7 +53,7 @@ class PortSignals:
 
 class Swap(NamedTuple):
     time_s: float
-    """Of the bucket that mixes the readings of the end's last two modules."""
+    """The time of the bucket that mixes the readings of the end's last two modules."""
     is_named: bool
     """Whether serial numbers show it."""
 
@@ -62,7 +62,7 @@ Swaps = Mapping[Side, Swap]
 
 
 def port_signals(near: PortSeries, link: Sequence[PortSeries], swaps: Swaps, since_s: float = -np.inf) -> PortSignals:
-    """A module's monitors are good only to ±3 dB, so a swap restarts every signal that the module has a part in."""
+    """Builds one port's signals. A swap restarts all that the module has a part in, as monitors are good to ±3 dB."""
     times_s = near.times_s
     here, there = (
         [each for each in link if each.side is near.side],
@@ -106,7 +106,7 @@ def _log_bias(series: PortSeries) -> Floats:
 
 
 def _log_ber(times_s: Floats, ber: Floats) -> Floats:
-    """No errors at all is a level only for a lane that has been all but free of them for its first days of readings."""
+    """The BER's logarithm, or NaN where not measured. A BER of 0 counts only on a lane whose first days were quiet."""
     rows = np.minimum(np.diff(times_s), DAY_S / 2).cumsum().searchsorted(_QUIET_FOR_S) + 1
     is_quiet = ~(ber[:rows] > LEAST_LEARNED_BER).any(axis=0)
     is_measured = (is_quiet | (ber > MEASURED_BER[0])) & (ber < MEASURED_BER[1])
@@ -136,7 +136,7 @@ def _last_swap(sources: Sequence[PortSeries]) -> Swap:
 
 
 def _last_unnamed_swap_s(series: PortSeries) -> float:
-    """With no serial, a swap shows as a step in several lasers at once, which no heat accounts for."""
+    """When a module with no serial was last swapped, from a step in several lasers at once that heat cannot explain."""
     if len(series.times_s) < LEAST_ROWS:
         return -np.inf
     bias = _steps(_log_bias(series), series.module_c, _MOST_BIAS_PER_C, _SWAP_BIAS_STEP)

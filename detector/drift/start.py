@@ -19,7 +19,7 @@ def first_light(port: PortEvidence | None, pick: Callable[[PortHealth], Gauge | 
 
 
 def first_quality(port: PortEvidence, fabric: FabricEvidence) -> Levels:
-    """A new module has its own good and bad lanes, so each starts no worse than the worst of the earlier ones."""
+    """Each lane's starting quality. A new module has its own bad lanes, so none starts under the old one's worst."""
     if not (gauge := port.health.lane_quality):
         return ()
     if not (swap := last_swap(fabric.ports, fabric.reference_at)):

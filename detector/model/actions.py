@@ -52,12 +52,12 @@ class Action(Struct, frozen=True, omit_defaults=True, gc=False):
     devices: tuple[str, ...] = ()
     source: str = ""
     fibers: tuple[int, ...] = ()
-    """It is empty for the whole link."""
+    """The fibers to work on. It is empty for the whole link."""
     finding: LinkFinding | None = None
-    """The one to repair, or to start with, since a link's fibers share their connectors."""
+    """The finding to repair, or to start with, since a link's fibers share their connectors."""
     element: Element | None = None
     landmarks: tuple[Landmark, ...] = ()
-    """In order from `port`."""
+    """The link's landmarks, in order from `port`."""
     drain_hosts: tuple[str, ...] = ()
     also_down: tuple[str, ...] = ()
     """The other links in the modules that are pulled."""

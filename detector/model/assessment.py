@@ -85,7 +85,7 @@ class FecMargin(Struct, frozen=True, gc=False):
     port: str
     correctable_symbols: int
     spare_symbols: int
-    """In the worst codeword."""
+    """How many more symbol errors FEC could have corrected in the worst codeword."""
     uncorrectable_ratio: float | None
     """The share of codewords that is expected to be lost, where the bins support a figure."""
 

@@ -76,17 +76,17 @@ class Cable(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     name: str | None = None
     length_m: float | None = None
     polarity: Polarity | None = None
-    """One that is not stated counts as straight."""
+    """Its TIA-568 type. One that is not stated counts as straight."""
     part_number: str | None = None
     strands: int | None = None
-    """How many a trunk has, spares included."""
+    """How many strands a trunk has, spares included."""
     first_strand: int | None = None
     """The trunk's strand at position 1 of the connector that this link uses."""
     base_8: bool = False
     leg: Leg | None = None
 
     def strand(self, position: int, positions: int) -> int:
-        """A Base-8 trunk has no strands for the four middle positions of an MPO-12.
+        """The strand at a position of the connector. A Base-8 trunk has none for an MPO-12's four middle positions.
 
         >>> Cable(first_strand=9).strand(12, MPO_12), Cable(first_strand=9, base_8=True).strand(12, MPO_12)
         (20, 16)
@@ -102,7 +102,7 @@ class Mating(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     unit: str | None = None
     port: str | None = None
     polarity: Polarity | None = None
-    """That of a cassette. A plain adapter keeps the positions."""
+    """A cassette's TIA-568 type. A plain adapter keeps the positions."""
     distance_m: float | None = None
     """From end A. Where it is not given, the cables' lengths give it."""
 
@@ -151,7 +151,7 @@ class Cabling(Struct, frozen=True, omit_defaults=True, gc=False):
 
     @property
     def main_trunk(self) -> int | None:
-        """The trunk that the link's `trunk` column names: the longest, and best one with numbered strands."""
+        """The index of the trunk that the `trunk` column names: the longest, preferring those with numbered strands."""
         cables, trunks = self.cables, self.trunks
         if len(trunks) == 1:
             return trunks[0]
@@ -195,7 +195,7 @@ class Cabling(Struct, frozen=True, omit_defaults=True, gc=False):
 
 @lru_cache(4096)
 def _places_m(lengths_m: tuple[float | None, ...], whole_m: float | None) -> tuple[float | None, ...]:
-    """Where cables of these lengths meet. A site has few sets of lengths."""
+    """The distances at which cables of these lengths meet. It is cached, since a site has few sets of lengths."""
 
     def add(total_m: float | None, cable_m: float | None) -> float | None:
         return None if total_m is None or cable_m is None else round(total_m + cable_m, 3)
@@ -216,7 +216,7 @@ class _Course(NamedTuple):
 
 @lru_cache(1024)
 def _compose(turns: tuple[_Turn, ...], positions: int) -> Mapping[int, _Course]:
-    """By fiber at end A. A site has few kinds of path, so its links share these maps."""
+    """The course of each fiber at end A through a path. It is cached, since a site has few kinds of path."""
     if leg := next((leg for _, leg, _ in turns if leg), None):
         positions = MPO_12 if leg.common_at_a else leg.positions
     found = {}
@@ -227,7 +227,7 @@ def _compose(turns: tuple[_Turn, ...], positions: int) -> Mapping[int, _Course]:
 
 
 def _follow(turns: tuple[_Turn, ...], position: int, positions: int) -> _Course:
-    """Raises KeyError where the fiber meets a position that has no glass."""
+    """Follows one position through the path. Raises KeyError where it meets a position that has no fiber."""
     entries = []
     for polarity, leg, cassette in turns:
         turned = polarity_map(polarity or Polarity.A, leg.positions if leg else positions)

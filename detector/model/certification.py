@@ -14,7 +14,7 @@ from detector.model.records import FiberRecord
 from detector.model.stored import Baseline
 
 _SAME_PROBLEM_M = 1.5 * SAME_PLACE_M
-"""This is wider than the tolerance between two traces, since each fiber's distance is itself taken from several."""
+"""Problems this close on two fibers are one. It exceeds `SAME_PLACE_M`, as each distance comes from several traces."""
 
 Rework = Repair | Baseline | FiberRecord
 """A repair, a later revision of a baseline, or a test that passed after failing."""
@@ -41,7 +41,7 @@ class OpenEnd(NamedTuple):
 
 class Untested(NamedTuple):
     has_measurements: bool
-    """They exist, and none can be held against a limit."""
+    """Whether the fiber has measurements, although none can be checked against a limit."""
     tested_trunk: str | None
 
 
@@ -54,7 +54,7 @@ class FiberResult(Struct, frozen=True, kw_only=True):
     missing: tuple[MissingPart, ...]
     open_ends: tuple[OpenEnd, ...]
     loss_db: float | None
-    """At the shortest wavelength, from a loss test set where there is a reading."""
+    """The total loss at the shortest wavelength, from a loss test set where there is a reading."""
     length_m: float | None
     spare: bool
     """No optics light it."""

@@ -48,7 +48,7 @@ MOVING_COUNTERS = (
     Counter.OTHER_CONGESTION,
     Counter.TRANSPORT_ERRORS,
 )
-"""These rise on a healthy port. They are stored by position."""
+"""The counters that rise on a healthy port. They are stored by position."""
 RAW, EFFECTIVE, BITS, WAITS, DISCARDS, _, _, AGE_S, FIRST_LANE_ERRORS = range(len(MOVING_COUNTERS) + 2)
 LANE_ERRORS = slice(FIRST_LANE_ERRORS, None)
 
@@ -139,7 +139,7 @@ def unpack(packed: bytes) -> PollColumns:
 
 
 def check_columns(*polls: PollColumns) -> None:
-    """Holds columns from outside to the limits that a sample's types state."""
+    """Raises InputError where columns from outside break the limits that a sample's types state."""
     for alike in grouped((poll.widths, poll) for poll in polls).values():
         _check_limits(joined(alike))
 
@@ -157,7 +157,7 @@ def _check_limits(poll: PollColumns) -> None:
 
 
 def pack_array(array: Integers) -> PackedArray:
-    """Column by column, with all lowest bytes first. Bytes that are alike are then adjacent, and compress well."""
+    """Packs an array by column, with all lowest bytes first, so that like bytes are adjacent and compress well."""
     values = np.ascontiguousarray(array.T, array.dtype.newbyteorder("<")).reshape(-1, 1)
     return array.shape[1], values.view(np.uint8).T.tobytes()
 

@@ -33,7 +33,7 @@ class Notice(Struct, frozen=True, kw_only=True):
     suspected_part: SuspectedPart | None = None
     drain_hosts: tuple[str, ...] = ()
     alert_ids: tuple[str, ...] = ()
-    """The ids of the notices that opened, escalated or eased it so far. The last is the alert that stands."""
+    """The ids of the notices that opened, escalated or eased the incident so far. The last is the current alert."""
     url: str
     plot_url: str | None = None
     """Both are stored as paths, and `public_url` goes before them on delivery."""
@@ -98,4 +98,4 @@ def priority_of(notice: Notice) -> Priority:
 class RetryReceipt(Struct, frozen=True):
     queued: int
     overtaken: int
-    """Dismissed, since the receiver has had later news of the incident."""
+    """How many notices were dismissed, since the receiver has had later news of the incident."""

@@ -8,7 +8,7 @@ from msgspec import Struct
 from detector.model.links import Side
 
 SAME_ONSET = timedelta(hours=12)
-"""When a slow drift began is known only to about this."""
+"""Drifts that begin this close together count as simultaneous, since a slow one's start is known no better."""
 
 
 class Signal(StrEnum):
@@ -53,7 +53,7 @@ class Drift(Struct, frozen=True, gc=False):
     since: datetime
     change: float
     per_day: float | None = None
-    """None where it is not still getting worse."""
+    """How fast it is getting worse, or None where it no longer is."""
 
 
 class Forecast(Struct, frozen=True, gc=False):
@@ -104,7 +104,7 @@ class WorkEffect(Struct, frozen=True, gc=False):
     level: LevelChange
     """The signal and the lane that say most about it."""
     worked: bool | None
-    """None where nothing was wrong before."""
+    """Whether it cured the fault. None where nothing was wrong before."""
     side: Side | None = None
     """The end whose module was swapped."""
 
@@ -114,7 +114,7 @@ class LinkHistory(Struct, frozen=True, kw_only=True, gc=False):
     drifts: tuple[Drift, ...] = ()
     forecast: Forecast | None = None
     repair: WorkEffect | None = None
-    """Of the last repair, once there are readings on both sides of it."""
+    """The effect of the last repair, once there are readings on both sides of it."""
     swap: WorkEffect | None = None
     """The same for the last module swap."""
     has_unnamed_swap: bool = False

@@ -20,7 +20,7 @@ class ElementKind(StrEnum):
     SPLITTER = "splitter"
     MODULE = "module"
     CORD = "cord"
-    """A link's own, so it has no page."""
+    """A patch cord. Only one link uses it, so it has no web page."""
 
 
 class Element(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -28,7 +28,7 @@ class Element(Struct, frozen=True, omit_defaults=True, gc=False):
 
     kind: ElementKind
     name: str
-    """A module's is its serial number."""
+    """Its name in the cable map, or a module's serial number."""
     rack: str | None = None
     """Sites repeat a panel's name from rack to rack, so the rack is a part of its identity."""
     unit: str | None = None

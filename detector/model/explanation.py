@@ -28,7 +28,7 @@ class Suspect(Struct, frozen=True, kw_only=True):
 
 class JobVerdict(StrEnum):
     LINK = "link"
-    """The first suspect."""
+    """A link stopped the job: the first of the suspects."""
     LOGGED_CAUSE = "logged_cause"
     """A log line points to something that is no link."""
     NO_EVIDENCE = "no_evidence"

@@ -38,7 +38,7 @@ class PortEvidence(Struct, frozen=True, kw_only=True):
     state_at: datetime | None = None
     """When this source last showed whether the port is up."""
     sample: PortSample | None = None
-    """Its newest sample. None as of a past time."""
+    """Its newest sample. It is None where the link is judged as of a past time."""
     backfilled: tuple[datetime, datetime] | None = None
     """The first and the last of its feed's polls that were history, filled in on purpose."""
 
@@ -72,7 +72,7 @@ class Neighbour(Struct, frozen=True):
     side: Side
     trunk: str | None
     own: tuple[PortEvidence, ...]
-    """As that device reports it."""
+    """That link's port at the shared device, as the device reports it."""
     far: tuple[PortEvidence, ...]
 
 
@@ -83,21 +83,21 @@ class FabricEvidence(Struct, frozen=True, kw_only=True):
     reference_at: datetime | None = None
     """When burn-in ended, the link was re-cabled, or someone asked for a new reference."""
     rate_reference_at: datetime | None = None
-    """The same, but for the end of burn-in, which accepts no reduced rate."""
+    """As `reference_at`, but ignoring the end of burn-in, which does not make a reduced rate acceptable."""
     windows: tuple[MaintenanceWindow, ...] = ()
     neighbours: tuple[Neighbour, ...] = ()
-    """Needed only where the link has dropped."""
+    """The other links of the devices at its ends. They are needed only where the link has dropped."""
     refused: tuple[tuple[Side, UnusedPolls], ...] = ()
     """The feeds of either end whose polls are being refused."""
     unmatched: tuple[UnmatchedErrors, ...] = ()
-    """The whole site's, newest first."""
+    """The whole site's ports that have errors and match no link, newest first."""
 
     def at(self, side: Side) -> list[PortEvidence]:
         return [port for port in self.ports if port.side is side]
 
     @property
     def medium(self) -> Medium | None:
-        """As last reported. A source that has read the module outranks a driver's guess."""
+        """The medium that was last reported. A source that has read the module outranks a driver's guess."""
         named = [
             (bool(port.health.module_serial), port.seen_at, medium)
             for port in self.ports

@@ -8,7 +8,7 @@ from msgspec import Meta
 from detector.model.bounds import check_bounds
 
 RECOVERED_WITHIN_DB = 0.3
-"""Light this near its reference after a repair is back."""
+"""Light that is this near its reference after a repair counts as recovered."""
 
 _Count = Annotated[int, Meta(ge=0)]
 _Positive = Annotated[float, Meta(gt=0, lt=1e9)]

@@ -8,7 +8,7 @@ from detector.model.limit_checks import Grade, LimitCheck
 from detector.model.remarks import Remark
 
 BEND_RATIO = 1.4
-"""Bends lose two to ten times as much at 1550 nm as at 1310, and splices 0.8 to 1.1 times."""
+"""The least ratio of loss at 1550 nm to loss at 1310 that marks a bend. Bends have 2 to 10, and splices 0.8 to 1.1."""
 
 
 class Verdict(StrEnum):
@@ -77,14 +77,14 @@ class Diagnosis(Struct, frozen=True, omit_defaults=True):
     losses_db: tuple[tuple[int, float], ...] = ()
     """The wavelengths in nm that told a bend from a splice, longest first, each with its loss."""
     length_m: float | None = None
-    """Of a fiber that is cut short, or in the cable map that it is shorter than."""
+    """The length of a fiber that is cut short, or the cable map's length that it falls short of."""
     failed_check: LimitCheck | None = None
     """For a place that is over its limit."""
 
 
 class OverLimit(Struct, frozen=True, kw_only=True):
     excess_db: float = 0.0
-    """How far the loss, or the reflectance, has to fall."""
+    """How far the loss, or the reflectance, has to fall to meet the limit."""
     of_total: bool = False
     """The fiber's total loss is what fails, and this place adds most to it."""
     baseline_db: float = 0.0
@@ -132,7 +132,7 @@ class Finding(Struct, frozen=True, kw_only=True):
 
     @property
     def faulty_loss_db(self) -> float:
-        """The added loss, with what was over the limit already."""
+        """The added loss, plus the baseline's loss here where that was already over the limit."""
         return self.loss_db + (self.over_limit.baseline_db if self.over_limit else 0.0)
 
     @property
@@ -201,7 +201,7 @@ class Comparison(Struct, frozen=True, kw_only=True):
     unmeasured_end_m: float | None = None
     """The last connector, where the trace cannot tell a missing receive cord from a connector that passes no light."""
     from_other_end: bool = False
-    """The re-test was shot toward the baseline's end. Distances are the baseline's all the same."""
+    """The re-test was shot from the opposite end to the baseline. Distances are the baseline's all the same."""
     end_readings: tuple[EndReading | None, EndReading | None] = (None, None)
     """At the first and the last connector. Later comparisons with the same cords learn their offset from these."""
     new_glass: NewGlassResult | None = None

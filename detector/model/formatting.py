@@ -39,7 +39,7 @@ def listed(words: Iterable[object]) -> str:
 
 
 def some_of(names: Iterable[str], most: int = 3) -> str:
-    """One more than `most` is given in full, since counting it would save no room.
+    """Lists `most` names and counts the rest. A single extra name is listed, since counting it would save no room.
 
     >>> some_of("abcd"), some_of("abcde")
     ('a, b, c, d', 'a, b, c and 2 more')
@@ -49,12 +49,12 @@ def some_of(names: Iterable[str], most: int = 3) -> str:
 
 
 def capitalized(text: str) -> str:
-    """Unlike `str.capitalize`, it leaves the rest as it is."""
+    """Makes the first letter a capital. Unlike `str.capitalize`, it leaves the rest as it is."""
     return text[:1].upper() + text[1:]
 
 
 def printable(text: str) -> str:
-    """Text from a user's file can then neither start a line of its own nor carry a terminal's control codes."""
+    """Replaces unprintable characters with spaces, so that a user's text cannot start a line or control a terminal."""
     return text if text.isprintable() else "".join(char if char.isprintable() else " " for char in text)
 
 
@@ -81,7 +81,7 @@ def describe_fibers(fibers: Iterable[int]) -> str:
 
 
 def describe_time(moment: datetime, zone: tzinfo | None = None, *, seconds: bool = False, named: bool = True) -> str:
-    """With no zone, the time keeps its own. A table or a page that names its zone once passes `named=False`.
+    """Writes a time in `zone`, or else in its own. A table or a page that names its zone once passes `named=False`.
 
     >>> from datetime import UTC
     >>> moment = datetime(2026, 3, 2, 3, 12, 45, tzinfo=UTC)

@@ -5,7 +5,7 @@ from detector.model.settings import DetectorSettings
 
 
 def grade(finding: Finding, settings: DetectorSettings, budget_left_db: float | None = None) -> Severity:
-    """`budget_left_db` is what remains with this finding counted, or None where the budget is not known."""
+    """A finding's severity. `budget_left_db` is what remains with it counted, or None where the budget is not known."""
     if finding.is_waived:
         return Severity.WATCH
     if finding.kind is FindingKind.BREAK:
@@ -16,7 +16,7 @@ def grade(finding: Finding, settings: DetectorSettings, budget_left_db: float | 
 
 
 def grade_loss(added_loss_db: float, settings: DetectorSettings, budget_left_db: float | None = None) -> Severity:
-    """Losses are graded as they are printed, to 0.01 dB, so that "+0.50 dB" is never less than critical.
+    """A loss's severity. It is rounded as it is printed, to 0.01 dB, so that "+0.50 dB" is never less than critical.
 
     >>> [str(grade_loss(loss_db, DetectorSettings())) for loss_db in (0.12, 0.2, 0.497)]
     ['watch', 'warning', 'critical']

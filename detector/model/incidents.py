@@ -15,7 +15,7 @@ from detector.model.repair_proof import MeasuredFault, Proof
 from detector.model.shared_parts import PartKind, SharedPart, SuspectedPart
 
 MAX_DRAIN_HOSTS = 64
-"""A leaf switch's worth. Draining more is a person's decision."""
+"""The most hosts that an incident names to drain: a leaf switch's worth. Draining more is a person's decision."""
 
 
 class Urgency(StrEnum):
@@ -43,7 +43,7 @@ class IncidentKind(StrEnum):
 
 
 MEASURED_KINDS = (IncidentKind.BREAK, IncidentKind.OVER_BUDGET, IncidentKind.DRIFT, IncidentKind.REFLECTION)
-"""Those that a trace or a loss test set shows by itself."""
+"""The kinds that a trace or a loss test set shows by itself."""
 _KIND_RANKS = {kind: rank for rank, kind in enumerate(IncidentKind)}
 _OUTAGES = (IncidentKind.BREAK, IncidentKind.DOWN)
 
@@ -63,7 +63,7 @@ class Alert(Struct, frozen=True, gc=False):
         return self.is_page and self.kind in _OUTAGES
 
     def exceeds(self, other: "Alert") -> bool:
-        """Whether it is news after the other. The order is a ticket, a spent budget, harm to traffic, an outage."""
+        """Whether it is more serious than the other. The order is ticket, spent budget, harm to traffic, outage."""
         return self._escalation() > other._escalation()
 
     def _escalation(self) -> tuple[bool, bool, bool]:
@@ -130,7 +130,7 @@ class Trouble(Alert, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     episodes: tuple[Episode, ...] = ()
     """Where the trouble was over before its samples arrived."""
     version_1_text: str = ""
-    """Version 1 kept only the words."""
+    """The text that version 1 stored in place of these fields."""
     ends: tuple[End, ...] = ()
     """Given where the cable map goes as far as rack units, so that the page can say where the devices stand."""
     panels: tuple[Element, ...] = ()
@@ -142,7 +142,7 @@ class Trouble(Alert, frozen=True, kw_only=True, omit_defaults=True, gc=False):
 
     @property
     def is_certain(self) -> bool:
-        """It was measured, or is over. Only what counters show now can be a flicker, and needs confirming."""
+        """Whether it needs no confirming, as it was measured or is over. Only what counters show now can flicker."""
         return self.kind in MEASURED_KINDS or self.mode is FailureMode.PAST
 
 
@@ -164,7 +164,7 @@ class WaitReason(StrEnum):
 class Wait(Struct, frozen=True):
     reason: WaitReason
     until: datetime | None = None
-    """When the wait ends. For proof, when its page eases to a ticket if none has come."""
+    """When the wait ends or, in a wait for proof, when the page becomes a ticket if none has come."""
 
 
 class ExitReason(StrEnum):
@@ -259,7 +259,7 @@ class Member(Struct, kw_only=True, omit_defaults=True):
     """It shows no trouble now."""
     needs_retest: bool = False
     fault: MeasuredFault | None = None
-    """The last that was measured. It needs proof of repair even after the trouble has passed."""
+    """The last fault that was measured. It needs proof of repair even after the trouble has passed."""
 
     # These decide whether on-call is told.
     since: datetime
@@ -285,7 +285,7 @@ class Member(Struct, kw_only=True, omit_defaults=True):
 
     earlier_incidents: int = 0
     repeat_days: float = 30.0
-    """How far back those were counted."""
+    """How far back `earlier_incidents` were counted."""
     repeat_offender: bool = False
     returns_from: int | None = None
     """The incident that it left lately, where this may be the same fault again."""

@@ -26,7 +26,7 @@ class Grade(StrEnum):
 
 
 class CheckKind(StrEnum):
-    """Among failures, the earlier kind is the likelier cause of the later, so it is named first."""
+    """What a check tests. Among failures, an earlier kind is the likelier cause of a later, so it is named first."""
 
     WRONG_MODE = "wrong_mode"
     DUPLICATE = "duplicate"
@@ -70,7 +70,7 @@ class LossSite(Struct, frozen=True, omit_defaults=True, gc=False):
     end_m: float
     connectors: int = 0
     first_number: int = 0
-    """Of its first connector, counted from end A."""
+    """The number of its first connector, counted from end A."""
     landmark: str | None = None
 
 
@@ -106,7 +106,7 @@ class EndsDisagree(CheckReason, frozen=True):
 
 class TracesDisagree(CheckReason, frozen=True):
     lengths_m: tuple[tuple[str, float], ...]
-    """Each with a file that shows it."""
+    """Each length, after the name of a file that shows it."""
 
 
 class NotAsPlanned(CheckReason, frozen=True):
@@ -121,10 +121,10 @@ class SiteLoss(CheckReason, frozen=True):
     aim_db: float | None = None
     """Set where a splice misses only its aim."""
     share: float | None = None
-    """Of what all the fiber's sites lose."""
+    """This site's share of what all the fiber's sites lose."""
     is_air_gap: bool = False
     one_may_lose_db: float | None = None
-    """Set where the traces cannot part a group, and one of its connectors may be over its own limit."""
+    """The most that one connector of a group may lose, where the traces cannot separate them and that is too much."""
 
 
 class SectionLoss(CheckReason, frozen=True):
@@ -216,7 +216,7 @@ class OutOfReach(CheckReason, frozen=True):
     fiber_type: str
     length_m: float
     would_do: tuple[tuple[str, str | None], ...]
-    """Types of fiber, each with its optics. None stands for any of that reach."""
+    """The types of fiber that would reach, each with its optics. None stands for any optics of that reach."""
     needs_mode: Mode | None = None
     reach_m: float | None = None
     """None where the optics do not run on this fiber at all."""

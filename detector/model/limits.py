@@ -36,7 +36,7 @@ _VARIANTS = frozenset(("BIDI", "LITE", "EXTENDED"))
 
 
 def mode_mismatch(fiber_type: str | None, wavelength_nm: int | None) -> str | None:
-    """A trace's wavelength tells which port of the instrument it was taken with.
+    """Describes a trace whose wavelength is for the other mode of fiber, or returns None.
 
     >>> mode_mismatch("OM4", 1310)
     'a single-mode trace (1310 nm) on OM4 fiber'
@@ -123,10 +123,10 @@ class Profile(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, dic
     """The polish that the equipment's MPO receptacles have."""
     limits: tuple[Limit, ...] = ()
     base: "Profile | None" = None
-    """Decides whatever this profile has no row for."""
+    """The profile that decides whatever this one has no row for."""
 
     def values(self, glass: Glass, wavelength_nm: int | None = None) -> dict[Quantity, float]:
-        """For each quantity, the row with the most conditions among those that apply."""
+        """Each quantity's limit, from the row with the most conditions among those that apply."""
         known: dict[tuple[Glass, int | None], dict[Quantity, float]] = self.__dict__.setdefault("known", {})
         if (found := known.get((glass, wavelength_nm))) is None:
             rows = sorted((row for row in self.limits if row.applies(glass, wavelength_nm)), key=Limit.specificity)
@@ -149,7 +149,7 @@ class Application(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True)
     generation: str | None = None
     """An InfiniBand generation whose usual optics these are, on their kind of fiber."""
     needs_rate: bool = False
-    """A name with no rate, such as `DR4`, means an older application."""
+    """Its name must include the rate, since one with none, such as `DR4`, means an older application."""
     lit_fibers: Annotated[tuple[Annotated[int, Meta(ge=1, le=MAX_FIBER)], ...], Meta(min_length=1)]
     wavelength_nm: int
     connector: Connector
@@ -217,7 +217,7 @@ class DeviceModel(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True)
 
 
 class WalkdownCheck(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """A pass or a fail, or with a unit, a reading."""
+    """One item of a rack's walkdown: a pass or a fail or, where it has a unit, a reading."""
 
     name: str = ""
     title: str
@@ -243,13 +243,13 @@ class Limits:
     models: tuple[DeviceModel, ...] = ()
 
     def model(self, name: str) -> DeviceModel | None:
-        """In any spelling, with or without its maker. An entry's own name comes before another's alias."""
+        """Finds a model in any spelling, with or without its maker. An entry's own name outranks another's alias."""
         key = squeeze(name).removeprefix("nvidia")
         named = [each for each in self.models if key == squeeze(each.name).removeprefix("nvidia")]
         return next(iter(named or (each for each in self.models if key in map(squeeze, each.aliases))), None)
 
     def profile(self, name: str) -> Profile:
-        """By its name or the start of it, in any spelling."""
+        """Finds a profile by its name or the start of it, in any spelling. Raises InputError unless just one fits."""
         exact = [each for key, each in self.profiles.items() if squeeze(key) == squeeze(name)]
         found = exact or [each for key, each in self.profiles.items() if squeeze(key).startswith(squeeze(name) or "?")]
         if len(found) != 1:
@@ -257,7 +257,7 @@ class Limits:
         return found[0]
 
     def application(self, name: str) -> Application | None:
-        """`400GBASE-DR4`, `400G DR4`, `OSFP-400G-DR4` or `dr4`. Raises InputError where several fit.
+        """Looks up `400GBASE-DR4`, `400G DR4`, `OSFP-400G-DR4` or `dr4`. Raises InputError where several fit.
 
         A suffix that is not known makes another application, so `400G-LR4-Lite` is none of ours.
         """
@@ -279,7 +279,7 @@ class Limits:
             return None
 
     def usual_application(self, generation: str, fiber_type: str | None) -> Application | None:
-        """For a plan that says only `NDR` or `400G NDR InfiniBand`."""
+        """The usual optics for a plan that gives only a generation, such as `NDR` or `400G NDR InfiniBand`."""
         words = set(_parse_name(generation).words) - {"IB", "INFINIBAND"}
         mode = Mode.of_fiber(fiber_type)
         return next((each for each in self.applications if words == {each.generation} and each.mode is mode), None)

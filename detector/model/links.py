@@ -86,7 +86,7 @@ class End(Struct, frozen=True, gc=False):
     is_host: bool = False
     """Unplugging a host's link kills its job; a switch has other paths."""
     model: str | None = None
-    """The device's."""
+    """The device's model."""
     alias: str | None = None
     """The port's other name on that model: the adapter behind a cage's label, or the label of an adapter."""
     unit: str | None = None
@@ -103,12 +103,12 @@ class Landmark(Struct, frozen=True, gc=False):
 
 
 class Link(Struct, frozen=True, kw_only=True, gc=False):
-    """A link known only from a trace's file name has a name and nothing else."""
+    """Two ports and the cables between them. One that is known only from a trace's file name has only a name."""
 
     name: str
     id: int = 0
     path_id: int = 0
-    """The glass that it runs on now. Baselines belong to the path."""
+    """The physical path that it runs on now. Baselines belong to the path."""
     origin: Origin = Origin.TRACE
     a: End | None = None
     b: End | None = None
@@ -132,7 +132,7 @@ class Link(Struct, frozen=True, kw_only=True, gc=False):
     trunk_first_strand: int | None = None
     """The trunk's strand that carries this link's fiber 1."""
     trunk_strands: int | None = None
-    """How many its trunk has, spares included."""
+    """How many strands its trunk has, spares included."""
     cooling_zone: str | None = None
     landmarks: tuple[Landmark, ...] = ()
     base_8: bool = False
@@ -145,7 +145,7 @@ class Link(Struct, frozen=True, kw_only=True, gc=False):
 
     @property
     def ends(self) -> list[End]:
-        """Empty for a link that is known only from its traces."""
+        """Its two ends, or none for a link that is known only from its traces."""
         return [end for end in (self.a, self.b) if end]
 
     @property
@@ -170,7 +170,7 @@ class Link(Struct, frozen=True, kw_only=True, gc=False):
 
     @property
     def trunks(self) -> list["TrunkUse"]:
-        """From end A."""
+        """The trunks that it runs through, from end A."""
         if self.cabling and (indexes := self.cabling.trunks):
             return [TrunkUse(self, self.cabling.cables[index], index) for index in indexes]
         first_strand, strands = self.trunk_first_strand, self.trunk_strands

@@ -9,7 +9,7 @@ class MaintenanceWindow(Struct, frozen=True, kw_only=True):
     id: int
     starts_at: datetime
     ends_at: datetime
-    """Moved forward when the window is ended early."""
+    """It is set to an earlier time when the window is ended early."""
     opened_by: str
     reason: str
 

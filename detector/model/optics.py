@@ -33,7 +33,7 @@ class Retest(Struct, frozen=True, kw_only=True):
     limits: Comparison | None = None
     """Its result against the limits, where it had no baseline to be compared with."""
     is_mated_anew: bool = True
-    """False for a fixed test head's, which unplugs nothing."""
+    """Whether the link was unplugged for it. A fixed test head unplugs nothing."""
 
     def may_be_since(self, moment: datetime) -> bool:
         return (self.latest_at or self.at) >= moment
@@ -55,14 +55,14 @@ class Repair(Struct, frozen=True, kw_only=True):
     span_m: tuple[float, float] | None = None
     """The stretch that was worked on, from end A."""
     segment: str | None = None
-    """`cables`, as they are stored and printed."""
+    """The name of the cables that were replaced, as it is stored and printed."""
     end: Side | None = None
     element: Element | None = None
     """The panel or cable that was worked on, where the cable map names it."""
 
     @property
     def cables(self) -> CableRange | None:
-        """Those that were replaced."""
+        """The cables that were replaced."""
         return CableRange.named(self.segment) if self.segment else None
 
 
@@ -82,7 +82,7 @@ class OpticalEvidence(Struct, frozen=True, kw_only=True):
 
     @property
     def last_retests(self) -> list[Retest]:
-        """Each strand's last, among those of its present baseline."""
+        """Each strand's last re-test, among those of its present baseline."""
         return list({each.strand: each for each in self.retests if each.current}.values())
 
 
@@ -95,7 +95,7 @@ class LinkFinding(Finding, frozen=True, kw_only=True):
     first_seen: datetime
     last_seen: datetime
     measured_from: Side = Side.A
-    """End B only where no length is known to turn its distances round."""
+    """The end that its distances count from. It is B only where no length is known to convert them with."""
     landmark: str | None = None
     """The nearest one."""
     landmark_offset_m: float = 0.0

@@ -6,13 +6,13 @@ from detector.model.findings import Finding, FindingKind
 from detector.model.optics import LinkFinding
 
 SAME_PLACE_M = 1.0
-"""Between two traces. It is less than the shortest patch cord that an OTDR resolves."""
+"""The tolerance between two traces. It is less than the shortest patch cord that an OTDR resolves."""
 SAME_PLACE_SHARE = 0.002
-"""The tolerance grows by this share of the distance, since strands of one cable differ that much in length."""
+"""The tolerance is at least this share of the distance, since strands of one cable differ that much in length."""
 SAME_PLACE_ON_MAP_M = 2 * SAME_PLACE_M
-"""Between a trace and the cable map, which gives lengths as they were ordered and so adds an error of its own."""
+"""The tolerance between a trace and the cable map, whose lengths are as ordered and so add an error of their own."""
 SAME_PLACE_ACROSS_LINKS_M = SAME_PLACE_ON_MAP_M + SAME_PLACE_M
-"""Between two links on one trunk, whose distances each include a cord of nominal length."""
+"""The tolerance between two links on one trunk, whose distances each include a cord of nominal length."""
 
 
 def candidates_m(finding: Finding) -> tuple[float, ...]:
@@ -39,7 +39,7 @@ def is_same_place(one: Finding, other: Finding) -> bool:
 
 
 def distance_between_m(one: Finding, other: Finding) -> float:
-    """Infinite between a break and a loss, or a section and a point, since those are never one fault."""
+    """The gap between findings: infinite for a break and a loss, or a section and a point, as they are two faults."""
     if (one.kind is FindingKind.BREAK) != (other.kind is FindingKind.BREAK):
         return math.inf
     if one.end_m is not None and other.end_m is not None:

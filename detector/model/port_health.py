@@ -8,10 +8,10 @@ from detector.model.links import Medium
 from detector.model.samples import Counter, PowerUnit
 
 Levels = tuple[float | None, ...]
-"""Lane 1 first."""
+"""A level for each lane, lane 1 first."""
 
 DARK_DBM = -30.0
-"""Receivers lose the signal near -15 dBm, and an unlit monitor reads between here and its floor."""
+"""A lane at or under this is dark. Receivers lose the signal near -15 dBm, and an unlit monitor reads under this."""
 
 
 class Burst(Struct, frozen=True, array_like=True, gc=False):
@@ -34,7 +34,7 @@ class Gauge(Struct, frozen=True, array_like=True, gc=False):
     reference_at: datetime
     moved_at: datetime
     read_before: datetime | None = None
-    """The reading before the one that moved it."""
+    """The time of the reading before the one that moved it."""
     low_since: datetime | None = None
     """Since when some lane has been clearly under its reference."""
     wander_db: float = 0.0
@@ -57,7 +57,7 @@ class Overheating(Struct, frozen=True, array_like=True, gc=False):
 
 
 class PortHealth(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
-    """It stays the same from poll to poll while the port is healthy."""
+    """What one source has shown of one port. It stays the same from poll to poll while the port is healthy."""
 
     up: bool | None = None
     down_since: datetime | None = None
@@ -94,7 +94,7 @@ class PortHealth(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False
     earlier_resets: tuple[datetime, ...] = ()
     """The resets before `reset_at`. They show which earlier drops were restarts."""
     came_up: tuple[datetime, datetime] | None = None
-    """The samples on either side of the end of its last outage."""
+    """The times of the samples on either side of the end of its last outage."""
     rates: tuple[LinkRate, ...] = ()
     """Every rate that it has trained at, with the present one last."""
     medium: Medium | None = None

@@ -35,7 +35,7 @@ def full_device(name: str) -> str:
 
 @lru_cache(maxsize=1 << 16)
 def device_key(name: str) -> str:
-    """Without its domain. An address, or a name whose last part has digits, is kept whole.
+    """A device's name without its domain. An address, or a name whose last part has digits, is kept whole.
 
     >>> device_key("GPU-041.hall2.example.org"), device_key("10.0.3.7"), device_key("r12.leaf3")
     ('gpu-041', '10.0.3.7', 'r12.leaf3')
@@ -45,7 +45,7 @@ def device_key(name: str) -> str:
 
 
 def same_device(one: str, other: str) -> bool:
-    """A short name stands for a full one, but two domains are two devices.
+    """Whether two names are of one device. A short name stands for a full one, but two domains are two devices.
 
     >>> same_device("gpu-1", "GPU-1.east.example"), same_device("gpu-1.west.example", "gpu-1.east.example")
     (True, False)
@@ -58,7 +58,7 @@ def same_device(one: str, other: str) -> bool:
 
 @lru_cache(maxsize=1 << 12)
 def spelling(port: str) -> str:
-    """The name as given, less what cannot matter.
+    """A port's name in one standard form, without the case, padding and prefixes that do not change its meaning.
 
     >>> [spelling(name) for name in ("Port 07", "MLX5_2:1", "mlx4_0/2", "HCA_3", "3B:00.0", "IB1/23")]
     ['7', 'mlx5_2', 'mlx4_0:2', 'hca-3', '0000:3b:00.0', '1/23']
@@ -101,7 +101,7 @@ class Position(NamedTuple):
         return cls((number + 1) // 2, 2 - number % 2) if split_ready else cls(number)
 
     def number(self, *, split_ready: bool) -> int:
-        """As the fabric reports it. The split-ready profile leaves a number free after every port, split or not."""
+        """The number that the fabric reports. The split-ready profile leaves one free after each port, split or not."""
         return 2 * (self.port - 1) + self.leg if split_ready else self.port
 
 
@@ -163,7 +163,7 @@ def leg_label(port: str, leg: int, of: int) -> str | None:
 
 
 def adapter_name(port: str) -> str:
-    """`HCA-3` is `mlx5_2` on most hosts. Any other name stays as it is."""
+    """The driver's name for an adapter: `HCA-3` is `mlx5_2` on most hosts. Any other name only gets its `spelling`."""
     hca = _HCA.fullmatch(text := spelling(port))
     return f"mlx5_{int(hca[1]) - 1}{hca[2] or ''}" if hca else text
 
@@ -183,7 +183,7 @@ def usual_name(port: str) -> str:
 
 @lru_cache(maxsize=1 << 12)
 def may_be_port(reported: str, planned: str) -> bool:
-    """For a device whose name says nothing. Two names of one pattern must agree, and a number is a switch's port.
+    """Whether two names may be of one port, on an unknown device. Like names must agree, and a number is a switch's.
 
     >>> [may_be_port(name, "mlx5_2") for name in ("HCA-3", "mlx5_3", "ib0", "23", "1")], may_be_port("ib0", "1/23")
     ([True, False, True, False, True], False)
@@ -210,7 +210,7 @@ def may_be_renumbered(one: str, other: str) -> bool:
 
 
 def port_key(device: str, port: str) -> tuple[str, str]:
-    """Equal for the usual names of one port.
+    """A key that is equal for the usual names of one port.
 
     >>> port_key("GPU-041.example.org", "HCA-3") == port_key("gpu-041", "mlx5_2")
     True

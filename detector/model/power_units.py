@@ -15,7 +15,7 @@ _SUREST_FIRST = list(PowerUnit)
 
 
 def unit_shown_by(rx: Collection[float], tx: Collection[float]) -> PowerUnit:
-    """One port's values. A healthy lane has about 1 mW or 1 dBm, so many ports show nothing.
+    """The unit that one port's values imply. A healthy lane has about 1 mW or 1 dBm, so many ports fit either.
 
     >>> [unit_shown_by(rx, [1.4]).value for rx in ([1.2, -0.3], [1.2, 0.0001], [0, 0], [1.2, 0.9])]
     ['dbm', 'mw', 'mw', 'assumed_mw']
@@ -30,7 +30,7 @@ def unit_shown_by(rx: Collection[float], tx: Collection[float]) -> PowerUnit:
 
 
 def surest_unit(units: Iterable[PowerUnit | None]) -> PowerUnit | None:
-    """No power in milliwatts is negative, while a level in dBm may by chance look like a dark lane."""
+    """The best-proved of these units. dBm wins, as no milliwatts are negative, while dBm may look like a dark lane."""
     return min(filter(None, set(units)), key=_SUREST_FIRST.index, default=None)
 
 
@@ -47,7 +47,7 @@ def stated_values(levels: Levels) -> Levels:
 
 
 def restate_as_dbm(gauge: Gauge | None) -> Gauge | None:
-    """For a gauge that took levels in dBm for milliwatts."""
+    """Corrects a gauge whose levels in dBm were taken for milliwatts."""
     return gauge and replace(
         gauge, levels=stated_values(gauge.levels), reference=stated_values(gauge.reference), low_since=None
     )

@@ -15,7 +15,7 @@ _SOON_DAYS = 30
 
 
 def rank(assessment: Assessment) -> int:
-    """Lower is worse. It is one number so that SQL can sort on it, and healthy links all share theirs."""
+    """A link's place in the order: lower is worse. It is one number so that SQL can sort on it. Healthy links tie."""
     is_harmless = HURT_TRAFFIC.isdisjoint(assessment.conditions)
     impact = 2 * _STATES[assessment.state] + is_harmless
     if assessment.state is State.HEALTHY:

@@ -42,7 +42,7 @@ class LossTest(Entry, frozen=True, kw_only=True, tag="loss", tag_field="kind"):
 
     @property
     def subject(self) -> Hashable:
-        """Of a path's records of one kind and subject, the latest counts."""
+        """What it tests. Of a path's records of one kind and subject, only the latest counts."""
         return self.strand, self.is_reference
 
     @property

@@ -16,7 +16,7 @@ class Unusable(StrEnum):
 
 
 MOST_PEAKS = 1000
-"""No route has a tenth as many, and the time to weigh them against each other grows as their square."""
+"""The most peaks in a usable trace. No route has a tenth as many, and the time to compare them grows as the square."""
 
 
 class About(StrEnum):

@@ -91,7 +91,7 @@ def unproved_by_light(
 
 
 def _still_shows(fault: MeasuredFault, optics: OpticalState, clear_below_db: float) -> bool:
-    """The limit is under the warning size, or a loss that hovers there would close and open with each re-test."""
+    """Whether the fault is still measured. `clear_below_db` is under the warning size, so that it cannot flicker."""
     if fault.distance_m is None:
         return any(change.at == fault.seen_at for change in optics.loss_changes)
     # A cord may have been replaced since, which moves distances as much as another link's cord does.

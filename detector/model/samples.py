@@ -11,13 +11,13 @@ from detector.model.links import Medium
 NO_LIGHT_DBM = -40.0
 """The floor of a module's power monitor, which counts in steps of 0.1 µW (SFF-8636, CMIS)."""
 CLOCKS_DIFFER = timedelta(minutes=5)
-"""Hosts' clocks, the polling interval and a log's buffering, together."""
+"""How far two records of one event may differ in time, from hosts' clocks, polling and a log's buffering."""
 MEASURED_BER = 1e-15, 0.1
-"""Outside these a port is down or has just been cleared, and states a stand-in such as 0, 15e-255 or 0.5."""
+"""The range of a real BER. A port that is down or just cleared states a stand-in such as 0, 15e-255 or 0.5."""
 MAX_LANES = 32
-"""Of lanes, and of FEC bins. Modules have up to 16 lanes, and RS(544,514) has 16 bins."""
+"""The most lanes, and the most FEC bins. Modules have up to 16 lanes, and RS(544,514) has 16 bins."""
 MAX_PORTS = 4096
-"""Of one device: twice those of the largest director switch."""
+"""The most ports of one device: twice those of the largest director switch."""
 MAX_PORT_NUMBER = 9999
 MAX_ALIASES = 8
 MAX_COUNT = 2**63 - 1

@@ -26,7 +26,7 @@ class CableRange(NamedTuple):
 
     @property
     def name(self) -> str:
-        """As a repair stores and prints it.
+        """The name that a repair stores and prints.
 
         >>> CORD_B.name, CableRange(2, 2).name
         ('cord_b', 'cable_3')
@@ -76,7 +76,7 @@ class KeptCables(NamedTuple):
     """Cables in a row that were not replaced, in the distances of a trace that was taken before."""
 
     first: int
-    """The index of the first, counted from that trace's start."""
+    """The index of the first cable, counted from that trace's start."""
     from_m: float
     to_m: float
 
@@ -94,7 +94,7 @@ class KeptCables(NamedTuple):
 
 
 def kept_cables(table: EventTable, direction: Direction, replaced: Collection[CableRange]) -> list[KeptCables]:
-    """What is still there of the glass that a trace shows, in order. Empty where it shows no end."""
+    """The runs of a trace's cables that were not replaced, in order. Empty where the trace shows no end."""
     if not table.length_m:
         return []
     joints, kept = joints_m(table), list[KeptCables]()

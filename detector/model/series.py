@@ -26,7 +26,7 @@ class Start(NamedTuple):
     rx_dbm: Levels = ()
     tx_dbm: Levels = ()
     quality_db: Levels = ()
-    """Of each lane's raw BER, or of the whole port's where there is only one."""
+    """Each lane's raw BER as -10 log10, or the whole port's where there is only one value."""
 
 
 _COLUMNS = ("times_s", "readings", "rx_dbm", "tx_dbm", "bias_ma", "module_c", "raw_ber", "lane_ber", "serials")

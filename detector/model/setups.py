@@ -13,7 +13,7 @@ class Instrument:
 
 
 class Setup(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
-    """The trace's direction says from which end."""
+    """The instrument and the test cords that a trace was shot with. The trace's direction says from which end."""
 
     instrument: str = ""
     """Its maker, model and serial number."""

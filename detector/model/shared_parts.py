@@ -7,7 +7,7 @@ from msgspec import Struct
 
 
 class PartKind(StrEnum):
-    """Of two parts that explain the same links equally well, the earlier kind is the suspect."""
+    """What links can share. Of two parts that explain the same links equally well, the earlier kind is the suspect."""
 
     COOLING_CHANGE = "cooling_change"
     MODULE = "module"
@@ -27,7 +27,7 @@ class PartKind(StrEnum):
 
     @property
     def is_equipment(self) -> bool:
-        """Power, firmware or heat fails its links, and no work on a fiber mends them."""
+        """Whether it fails its links through power, firmware or heat, so that no work on a fiber mends them."""
         return self in (PartKind.DEVICE, PartKind.RACK, PartKind.ZONE, PartKind.SITE)
 
 

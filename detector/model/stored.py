@@ -68,7 +68,7 @@ class ComparedRetest(StoredRetest, frozen=True, kw_only=True):
     offer: str | None = None
     """Its grade against the limits, where it shows glass that its baseline does not."""
     limits: Comparison | None = None
-    """Against the limits, where it has had no baseline to be compared with."""
+    """Its result against the limits, where it has had no baseline to be compared with."""
     baseline_limits: Comparison | None = None
     """Its baseline's own result against the limits."""
 

@@ -15,7 +15,7 @@ DEFAULT_GROUP_INDEX = 1.468
 _ANCHORS = 8
 _EXCERPT_STEPS = 24
 _FEWEST_STEPS = 100
-"""Two acquisitions never have this many steps in a row in common, where the steps are not zero."""
+"""Traces that share a run of this many non-zero steps are copies: two acquisitions never do."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,7 +96,7 @@ def acquisition_digest(trace: Trace) -> str | None:
 
 
 def is_same_acquisition(first: Trace, second: Trace) -> bool:
-    """True also for a copy that was cropped, padded or shifted: its samples are the other's wherever both have any."""
+    """Whether two traces have the same samples wherever both have any, as a cropped, padded or shifted copy does."""
     short, long = sorted((_steps(first.levels_db), _steps(second.levels_db)), key=len)
     if len(short) < _FEWEST_STEPS:
         return False
@@ -122,10 +122,10 @@ def has_any_excerpt(trace: Trace, wanted: Iterable[bytes]) -> bool:
 
 
 def _low_bytes(levels_db: NDArray[np.float64]) -> bytes:
-    """The other bytes of small steps are all alike, which would slow a search."""
+    """The lowest byte of each step. The other bytes of small steps are all alike, which would slow a search."""
     return _steps(levels_db).astype(np.uint8).tobytes()
 
 
 def _steps(levels_db: NDArray[np.float64]) -> NDArray[np.int32]:
-    """From each sample to the next, in 0.001 dB, since saving a trace again can shift its level."""
+    """The change from each sample to the next, in 0.001 dB. It survives saving again, which can shift the level."""
     return np.rint((levels_db[1:] - levels_db[:-1]) * 1000).astype("<i4")

@@ -10,7 +10,7 @@ _MISSED_SUMMER_TIME = timedelta(hours=1)
 
 
 def clock_time(shown: datetime | None, zone: tzinfo | None) -> datetime | None:
-    """A SOR file holds seconds since 1970 and no zone, so the reader labels whatever the clock showed as UTC."""
+    """Converts what an instrument's clock showed in `zone` to UTC. A SOR file has no zone, so it was read as UTC."""
     if shown is None or zone is None or not _EARLIEST_PLAUSIBLE < shown < _LATEST_IN_A_FILE:
         return shown
     return shown.astimezone(UTC).replace(tzinfo=zone).astimezone(UTC)
@@ -28,5 +28,5 @@ def trace_time(
 
 
 def latest_time(*, at: datetime, stated: datetime | None, sent: datetime, zone: tzinfo | None) -> datetime:
-    """The latest that a trace dated `at` can have been taken. A clock of unknown zone may keep a western one."""
+    """The latest that a trace dated `at` can have been taken. A clock of unknown zone may be 12 hours behind UTC."""
     return stated or min(sent, at + (_MISSED_SUMMER_TIME if zone else _FURTHEST_WEST))

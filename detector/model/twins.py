@@ -11,9 +11,9 @@ class Twin(Struct, frozen=True, gc=False):
     """Another link in the module at one end of a link."""
 
     side: Side
-    """The end of the first link."""
+    """The end of the first link at which the module is."""
     module: str
-    """Its serial number or, until that is reported, its device and cage."""
+    """The module's serial number or, until that is reported, its device and cage."""
     link_id: int
     name: str
     hosts: tuple[str, ...]

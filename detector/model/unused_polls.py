@@ -1,4 +1,4 @@
-"""Polls that arrive and tell no link anything."""
+"""Polls that arrive and are of no use to any link, because they are refused or match none."""
 
 from collections.abc import Iterable
 from datetime import datetime, timedelta
@@ -35,7 +35,7 @@ class UnusedPolls(Struct, frozen=True, kw_only=True):
 
     @property
     def is_lasting(self) -> bool:
-        """One old or stray file is sent by hand now and then. A clock that is ahead is wrong from its first poll."""
+        """Whether it is more than a stray file sent by hand. A clock that is ahead counts from its first poll."""
         return self.problem is PollProblem.AHEAD or self.last_at - self.first_at >= _LASTS_FOR
 
     @property
@@ -61,5 +61,5 @@ class UnmatchedErrors(Struct, frozen=True):
 
 
 def is_unmapped(device: str, patterns: Iterable[str]) -> bool:
-    """Whether the site has said that it is rightly in no cable map."""
+    """Whether the device matches one of the site's patterns for devices that belong in no cable map."""
     return any(fnmatchcase(name, each.casefold()) for each in patterns for name in (device, device_key(device)))

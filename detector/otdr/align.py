@@ -17,7 +17,7 @@ _MOST_CANDIDATES = 64
 _NEW_PEAK_COST = 0.4
 """A fault can add a peak, but hardly removes one, so a new peak counts less against a shift than a missing one."""
 _GUESS_BONUS = (0.5, 0.3, 0.1)
-"""Less than one connector, so that the order of the guesses only breaks ties."""
+"""Added to the guessed shifts' scores, in order. Each is less than one connector's, so it only breaks ties."""
 
 
 @dataclass(slots=True)

@@ -23,7 +23,7 @@ _STEP_DB = 1 / 512
 
 
 class TraceFit(Struct, array_like=True, dict=True, eq=False):
-    """What few re-tests need, such as the steps and the mirror image, is fitted when it is first asked for."""
+    """A trace's layout and link. What few re-tests need, such as steps and the mirror image, is fitted on demand."""
 
     wavelength_nm: int
     instrument: Instrument
@@ -36,13 +36,13 @@ class TraceFit(Struct, array_like=True, dict=True, eq=False):
     loss_db: float | None
     """The link's whole loss."""
     excerpts: list[bytes] | None = None
-    """A stored fit's few samples from along the link, by which an edited copy of its file shows."""
+    """A few runs of samples from along the link, kept in a stored fit to recognize an edited copy of its file."""
     is_mirrored: bool = False
     version: Literal[6] = 6
     """Raise it with any change to what `fit_trace` finds."""
 
     def pack(self) -> bytes:
-        """All that a comparison needs, so that the file is not read again. `unpack_fit` gives it back."""
+        """Encodes all that a comparison needs, so that the file is not read again. `unpack_fit` decodes it."""
         layout, cells = self.layout, self.layout.cells
         samples = [int(place_m / cells.spacing_m) for place_m in np.linspace(self.span.start_m, self.span.end_m, 3)]
         kept = replace(cells, samples_db=np.empty(0), levels_db=cells.levels_db[: cells.at(layout.end_m) + LEVEL_CELLS])
@@ -59,7 +59,7 @@ class TraceFit(Struct, array_like=True, dict=True, eq=False):
 
 
 def fit_trace(trace: Trace, setup: TraceSetup, *, is_part: bool = False) -> TraceFit | Unusable:
-    """`is_part` says that the set-up marks out a part of a link, which more connectors may follow."""
+    """Finds a trace's layout and its link. With `is_part` that is only part of a link, and connectors may follow."""
     m_per_ns = scale_m_per_ns(trace)
     layout, launch_m = survey(trace, m_per_ns), trace.launch_ns * m_per_ns
     if isinstance(layout, Unusable):
@@ -72,7 +72,7 @@ def fit_trace(trace: Trace, setup: TraceSetup, *, is_part: bool = False) -> Trac
 
 
 def unpack_fit(packed: bytes, setup: TraceSetup) -> TraceFit | None:
-    """None where another version packed it. With another set-up, the link is marked out again."""
+    """Decodes a packed fit, or gives None if another version packed it. Another set-up marks out the link again."""
     try:
         fit = _DECODER.decode(packed)
     except DecodeError:
@@ -84,7 +84,7 @@ def unpack_fit(packed: bytes, setup: TraceSetup) -> TraceFit | None:
 
 
 def _encoded(values: Floats | np.float64) -> object:
-    """Noise holds for many cells in a row, and is stored as such runs. Levels are stored as steps."""
+    """Encodes an array: as runs where values repeat, as noise does, or else as whole steps under the highest level."""
     if not isinstance(values, np.ndarray):
         return values.item()
     firsts = np.flatnonzero(np.diff(values, prepend=math.inf))

@@ -14,14 +14,14 @@ from detector.otdr.peaks import Peak
 NOISE_SHARE = 0.9
 """Of the samples after an end, this share lies within 1.3 standard deviations; a peak 3 dB higher is at five."""
 _UNEXPECTED_PEAK_DB = 4.5
-"""More is asked of a peak that could be anywhere than of one at a known place."""
+"""The least height of a peak that could be anywhere. It is more than is asked of one at a known place."""
 _MOST_PEAKS_BEHIND = 12
 _INNER_LEAD_M = 50.0
-"""An instrument has fiber and a reflector of its own behind its front panel: 23 m behind on one public trace."""
+"""How far inside an instrument a reflector of its own may lie. One public trace has it 23 m behind the front panel."""
 
 
 def reflection_behind_m(layout: Layout) -> float | None:
-    """With no baseline to say where to look: a peak behind the apparent end that is neither noise nor a ghost."""
+    """Finds, with no baseline to say where, a peak behind the apparent end that is neither noise nor a ghost."""
     cells = layout.cells
     first = cells.at(layout.end_m + SETTLED_PULSES * cells.pulse_m)
     levels = cells.levels_db[first:]
@@ -54,7 +54,7 @@ def _is_ghost(
 
 
 def _noise_top_db(cells: Cells, start: int, stop: int) -> float:
-    """On the cells' scale, but from single samples: their noise is nearer to Gaussian than that of a mean in dB."""
+    """The level that `NOISE_SHARE` of these cells' samples stay under. Samples are more Gaussian than means in dB."""
     if stop - start < LEVEL_CELLS // 4:
         return math.inf
     samples = np.sort(cells.samples_db[start * cells.samples_per_cell : stop * cells.samples_per_cell])

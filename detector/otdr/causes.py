@@ -14,7 +14,7 @@ _KINDS = {
     Defect.STRAINED_SECTION: FindingKind.SECTION,
     Defect.MENDED_SECTION: FindingKind.SECTION,
 }
-"""Any other change is at a connector."""
+"""The kind of finding for each defect. Any other is at a connector."""
 _MENDED = {
     Feature.CONNECTOR: Defect.MENDED_CONNECTOR,
     Feature.JOINT: Defect.MENDED_JOINT,

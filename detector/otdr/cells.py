@@ -39,12 +39,12 @@ _GLASS_INDEX = (1.3, 1.7)
 
 
 class Cells(Struct, array_like=True, eq=False):
-    """Places are in meters after the first sample."""
+    """A trace's levels, averaged into cells. Places are in meters after the first sample."""
 
     samples_db: Floats
-    """A stored fit has none, so a comparison reads only the re-test's."""
+    """The trace's samples. A stored fit has none, so a comparison reads only the re-test's."""
     levels_db: Floats
-    """One a cell, with the fiber's typical attenuation taken out, so that backscatter is about level."""
+    """Each cell's level, with the fiber's typical attenuation taken out, so that backscatter is about level."""
     samples_per_cell: int
     spacing_m: float
     cell_m: float
@@ -70,14 +70,14 @@ class Cells(Struct, array_like=True, eq=False):
         return _means(self.samples_db, start_m / spacing_m + 0.5, cell_m / spacing_m, count, lead_m / spacing_m)
 
     def coarse_means(self, start_m: float, cell_m: float, count: int, lead_m: float = 0.0) -> Floats:
-        """The same from the cells alone. They blur nothing where the other cells begin and end with them."""
+        """As `means`, but from the cells and not the samples. It blurs nothing where the two grids' edges coincide."""
         start, step_db = (start_m + self.spacing_m / 2) / self.cell_m, self.attenuation_db_per_m * cell_m
         trend_db = np.arange(self.trend_db(start), self.trend_db(start) + (count - 0.5) * step_db, step_db)
         return _means(self.levels_db, start, cell_m / self.cell_m, count, lead_m / self.cell_m) - trend_db
 
 
 def _means(values: Floats, start: float, width: float, count: int, lead: float) -> Floats:
-    """Places are in values, of which the first spans 0 to 1."""
+    """The means of `count` windows over `values`. Places count in values, of which the first spans 0 to 1."""
     first, size = round(start), round(width)
     is_aligned = abs(width - size) * count < 1 / 4 and abs(start - first) <= size / 4
     if is_aligned and not lead and 0 <= first <= len(values) - count * size:
@@ -99,7 +99,7 @@ def scale_m_per_ns(trace: Trace) -> float:
 
 
 def to_cells(trace: Trace, m_per_ns: float) -> Cells | None:
-    """None where the trace holds nothing to measure."""
+    """Averages a trace into cells. None where it holds nothing to measure."""
     samples = trace.levels_db
     if not (1e-6 < trace.spacing_ns < 1e9 and len(samples) >= _FEWEST_CELLS):
         return None
@@ -133,7 +133,7 @@ def to_cells(trace: Trace, m_per_ns: float) -> Cells | None:
 
 
 def _averaged(samples_db: Floats, size: int) -> Floats:
-    """A product with a matrix takes a third of the time that `mean` does."""
+    """The mean of each `size` samples. A product with a matrix takes a third of the time that `mean` does."""
     means: Floats = samples_db.reshape(-1, size).dot([1 / size] * size)
     return means
 
@@ -182,7 +182,7 @@ def _noise_db(levels: Floats, start: int, stop: int) -> Floats:
 
 
 def _short_noise_db(levels: Floats) -> float:
-    """One peak, or a few steps, can fill most of a short stretch."""
+    """One cell's noise in a short stretch, leaving out a peak or a few steps, which can fill most of it."""
     levels = levels[levels < levels[:RISE].max() + LARGEST_GAIN_DB]
     noise_db, changes = roughness_db(levels), levels[RISE:] - levels[:-RISE]
     rises = changes[changes > 0]
@@ -193,7 +193,7 @@ def _short_noise_db(levels: Floats) -> float:
 
 
 def _without_crowded(noise_db: list[float], blocks_db: Floats) -> list[float]:
-    """A block crowded with peaks seems noisy. True noise exceeds a neighbor's only as far as the light is weaker."""
+    """Caps the noise of blocks crowded with peaks. True noise tops a neighbor's only as far as the light is weaker."""
     capped = noise_db.copy()
     for at, ratio in enumerate(map(truediv, noise_db, noise_db[1:])):
         if not 1 / _NOISE_JUMP < ratio < _NOISE_JUMP:

@@ -16,7 +16,7 @@ from detector.otdr.reflections import Reflection, risen_flanks
 from detector.otdr.scan import Smallest, middle, scan_levels
 
 _SMALLEST = Smallest(step_db=0.03)
-"""Backscatter changes by about this much from one day to the next."""
+"""The smallest step to look for. Backscatter changes by about this much from one day to the next."""
 _RIVAL_CHI2 = 9.0
 """A connector that is at least a hundredth as likely to carry a loss is named with the likeliest."""
 _HINT_SIGMAS = 1.5
@@ -40,7 +40,7 @@ class FittedLoss:
     place_sigma_m: float
     loss_db: float
     sigma_db: float | None
-    """Re-mating included. None where no backscatter lies on one side, so that only the reflection was measured."""
+    """The loss's standard deviation, with re-mating. None where one side has no backscatter to measure a loss by."""
     reflection: Reflection | None = None
     also_at_m: tuple[float, ...] = ()
     end_m: float | None = None
@@ -55,7 +55,7 @@ class FittedLoss:
         return (self.loss_db / sigma_db) ** 2
 
     def loss_counts(self, floor_db: float) -> bool:
-        """It is no noise, and it reaches the floor as far as the noise lets one tell."""
+        """Whether the loss stands out of the noise and reaches the floor, give or take that noise."""
         is_sure_with_reflection = self.reflection is not None and not self.reflection.is_sure
         if self.sigma_db is None or not (is_sure_with_reflection or self._chi2(self.sigma_db) > CONNECTOR_CHI2):
             return False
@@ -99,7 +99,7 @@ def find_changes(
 def dimmed(
     pairing: Pairing, dimming: Dimming, changes: list[FittedLoss], reflection: Reflection | None
 ) -> list[FittedLoss]:
-    """The changes, with the one at the place where the re-test only seems to end."""
+    """Adds the large loss at the place where the re-test only seems to end, in place of the changes from there on."""
     place_m = min(pairing.connectors_m, key=lambda place: abs(place - dimming.place_m))
     feature, sigma_m = Feature.CONNECTOR, peak_sigma_m(pairing)
     if abs(place_m - dimming.place_m) > pairing.tolerance_m:

@@ -17,11 +17,11 @@ from detector.otdr.setup import LONE, Part, SameCords, TraceSetup
 _DEFAULTS = DetectorSettings()
 _UNKNOWN = TraceSetup()
 _AT_ONCE = 25
-"""Each step is taken for so many pairs in turn. Its code then stays in the processor's cache, which saves a tenth."""
+"""How many pairs go through each step together. Its code then stays in the processor's cache, which saves a tenth."""
 
 
 class TracePair(NamedTuple):
-    """A trace, and all that it is held against."""
+    """A re-test, with its baseline and all else that it is compared with."""
 
     baseline: TraceFit | Unusable
     trace: Trace
@@ -63,7 +63,7 @@ class _Surveyed(NamedTuple):
 
 
 def _surveyed(retest: TracePair) -> _Surveyed | Comparison:
-    """The verdict, where the two cannot be compared at all."""
+    """Finds the re-test's layout, or returns the verdict where the two traces cannot be compared at all."""
     baseline = retest.baseline
     if isinstance(baseline, Unusable):
         return _inconclusive(remark(About.BASELINE_UNUSABLE, baseline))

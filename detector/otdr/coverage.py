@@ -21,13 +21,13 @@ _OTHER_CORDS_END_DB = 10.0
 """The open ends of two test cords are taken to reflect alike to within this."""
 _SAME_PEAK_DB = 4.0
 _SHOWS_THROUGH_DB = 21.0
-"""A cord's end that would stand this far above the noise still shows behind 18 dB of loss, so its absence tells."""
+"""A cord's end this far above the noise still shows behind 18 dB of loss, so its absence means there is no cord."""
 _UNMATED_RISE_DB = 20.0
 """Dirt raises a mated connector's reflectance by less than this."""
 
 
 def link_not_reached(pairing: Pairing) -> Remark | None:
-    """The light never entered the link, which says nothing about the link."""
+    """The doubt where the light never entered the link, so that the trace says nothing about it."""
     if pairing.span.start_m >= pairing.baseline.end_m - pairing.tolerance_m:
         return remark(About.NO_LINK_IN_BASELINE)
     start_m = pairing.origin_m if pairing.is_part else pairing.span.start_m
@@ -43,7 +43,7 @@ def link_not_reached(pairing: Pairing) -> Remark | None:
 
 
 def link_end_unknown(pairing: Pairing) -> Remark | None:
-    """Another set of cords and another open end: a new receive cord, if the link's last connector does not show."""
+    """The doubt where an open end has moved, which may be a new receive cord if the last connector does not show."""
     span, old_end, new_end = pairing.span, pairing.baseline.end_peak, pairing.retest.end_peak
     if not span.end_is_guessed or not span.has_launch_cord or pairing.match.ends_meet or pairing.is_part:
         return None
@@ -70,12 +70,12 @@ def _may_be_other_cords(pairing: Pairing) -> bool:
 
 
 def _ends_in_a_step(pairing: Pairing) -> bool:
-    """No peak marks the link's last connector, so it may as well be a splice."""
+    """Whether no peak marks the link's last connector, so that it may as well be a splice."""
     return not any(pairing.at_far_end(peak.place_m) for peak in pairing.baseline.peaks)
 
 
 def same_fall(pairing: Pairing) -> Remark | None:
-    """One trace ends where the other falls just as far and goes on: they differ in their noise, not in their fiber."""
+    """The doubt where one trace ends and the other falls just as far but goes on: only their noise differs."""
     if pairing.match.ends_meet:
         return None
     traces = [(pairing.baseline, 0.0), (pairing.retest, pairing.match.shift_m)]
@@ -96,7 +96,7 @@ def same_fall(pairing: Pairing) -> Remark | None:
 
 
 def end_in_doubt(pairing: Pairing, dimming: Dimming | None) -> bool:
-    """The baseline's receive cord does not show, and nothing proves that it was left off."""
+    """Whether the baseline's receive cord does not show, and nothing proves that it was left off."""
     if not pairing.span.has_receive_cord or pairing.is_part or not pairing.at_far_end(pairing.retest_end_m):
         return False
     if dimming:
@@ -115,7 +115,7 @@ def proves_open_end(mated_db: float | None, end_db: float | None) -> bool:
 
 
 def _may_be_open(end: Peak, open_end: Peak) -> bool:
-    """It reflects as the far end of the baseline's receive cord did, or as any flat connector does."""
+    """Whether `end` reflects as the far end of the baseline's receive cord did, or as any flat connector does."""
     rise_db = end.reflectance_db - open_end.reflectance_db
     is_weaker, is_stronger = rise_db < -_SAME_PEAK_DB, rise_db > _SAME_PEAK_DB
     is_other = (is_weaker and not end.clipped) or (is_stronger and not open_end.clipped)
@@ -123,7 +123,7 @@ def _may_be_open(end: Peak, open_end: Peak) -> bool:
 
 
 def _reflect_alike(was: Peak, now: Peak) -> bool:
-    """As far as can be told, since a clipped peak may be of any height."""
+    """Whether two peaks may have the same reflectance. A clipped peak may be of any height."""
     return was.clipped if now.clipped else abs(was.reflectance_db - now.reflectance_db) < _SAME_PEAK_DB
 
 
@@ -132,7 +132,7 @@ def _would_show(pairing: Pairing, open_end: Peak, end: Peak) -> bool:
 
 
 def may_be_dark(pairing: Pairing, dimming: Dimming | None) -> Remark | None:
-    """The re-test ends at the link's last connector, and does not show that it merely had no receive cord."""
+    """The doubt where the re-test ends at the last connector, and does not show that it merely had no receive cord."""
     old_end, new_end = pairing.baseline.end_peak, pairing.retest.end_peak
     if not end_in_doubt(pairing, dimming):
         return None
@@ -171,7 +171,7 @@ def shortfall(pairing: Pairing, detectable_db: float, needed_db: float) -> Remar
 
 
 def _last_section_may_be_broken(pairing: Pairing) -> bool:
-    """A shorter receive cord ends as the old one did. A break, in a section only guessed to be one, does not."""
+    """Whether an early end in a guessed receive cord may be a break. A shorter cord would end as the old one did."""
     span, old_end, new_end = pairing.span, pairing.baseline.end_peak, pairing.retest.end_peak
     if not span.has_receive_cord or not span.end_is_guessed or pairing.match.ends_meet or pairing.is_part:
         return False

@@ -16,7 +16,7 @@ from detector.otdr.priors import BACKSCATTER_SPREAD_DB, Prior
 from detector.otdr.reflections import Reflection
 
 _MIRRORED_DB = (2 * BACKSCATTER_SPREAD_DB, math.sqrt(2) * BACKSCATTER_SPREAD_DB)
-"""From the other end, a reel's own backscatter counts twice where it would have cancelled, and each cord's once."""
+"""The spreads of reels and of cords from the other end: a reel's backscatter counts twice, and each cord's once."""
 _LINEARITY = 0.025
 """One standard deviation of an instrument's scale, which tilts a trace in proportion to the fiber's own slope."""
 
@@ -53,7 +53,7 @@ class Difference:
 
 
 def difference_of(pairing: Pairing, reflections: list[Reflection], ends: tuple[Prior, Prior]) -> Difference | None:
-    """`ends` is what to expect at the link's two end connectors. None where the traces share too little backscatter."""
+    """Subtracts the traces, or gives None if they share too little backscatter. `ends` is from `end_priors`."""
     baseline, retest, span, shift_m = pairing.baseline, pairing.retest, pairing.span, pairing.match.shift_m
     # The grid is of the baseline's own cells, as many at a time as come nearest to the re-test's.
     own_m, edge_m = baseline.cells.cell_m, -baseline.cells.spacing_m / 2

@@ -26,7 +26,7 @@ _DB_PER_SHARE = 5 / math.log(10)
 
 @dataclass(slots=True)
 class Dimming:
-    """The fiber goes on behind the re-test's apparent end."""
+    """A loss so large that the re-test seems to end at it, although the fiber goes on."""
 
     place_m: float
     """Where the light is lost."""
@@ -52,7 +52,7 @@ _DARK = _Power(0.0, 0.0)
 
 
 def find_dimming(pairing: Pairing) -> Dimming | None:
-    """None where the re-test ends outside the link, or nothing shows behind its end."""
+    """Finds a large loss that looks like the end. None if the re-test ends off the link, or nothing shows behind."""
     baseline, retest, span, tolerance = pairing.baseline, pairing.retest, pairing.span, pairing.tolerance_m
     if pairing.match.ends_meet or baseline.ending is not Ending.END or retest.ending is Ending.CUT_OFF:
         return None
@@ -104,7 +104,7 @@ def _measured(pairing: Pairing, end_m: float, *, ends_as_before: bool, is_proved
     bounds = [len(samples_db) * part // _PARTS for part in range(_PARTS + 1)]
 
     def share(first: int, stop: int) -> _Power:
-        """Of the backscatter that some parts would show with no added loss."""
+        """The power in some parts, as a share of the backscatter that they would show with no added loss."""
         parts = slice(bounds[first], bounds[min(stop, _PARTS)])
         return _power(cells, samples_db[parts], float(expected_db[parts].mean()))
 
@@ -176,7 +176,7 @@ def _floor(cells: Cells, end_m: float, unit_db: float) -> _Power | None:
 
 
 def _last_undimmed_m(pairing: Pairing, offset_db: float, loss_db: float) -> float:
-    """The apparent end may be a connector behind the loss, whose peak has then sunk by as much as the backscatter."""
+    """Where the loss is: the apparent end, or a connector before it if the end's peak sank with the backscatter."""
     end_m, end = pairing.retest_end_m, pairing.retest.end_peak
     was = pairing.connector_at(end_m)
     offset_db -= pairing.baseline.cells.attenuation_db_per_m * pairing.match.shift_m

@@ -26,11 +26,11 @@ _STEEP = 2.0
 
 @dataclass(slots=True)
 class Elements:
-    """Cells are the trace's own."""
+    """One trace's fitted losses, counted in that trace's own cells."""
 
     levels: Levels
     attenuation_db_per_cell: float
-    """What was taken out of the levels."""
+    """The attenuation that was taken out of the levels."""
     steps_m: dict[Term, float]
     """The place of each step."""
 
@@ -60,7 +60,7 @@ def has_joint(layout: Layout, place_m: float) -> bool:
 
 
 def fit_elements(layout: Layout, connectors_m: tuple[float, ...] = (), least_lag_m: float = 0.0) -> Elements | None:
-    """`connectors_m` are known to be there, with a peak or without. None where there is too little backscatter."""
+    """Fits a trace's losses, or gives None for too little backscatter. `connectors_m` count with a peak or without."""
     cells = layout.cells
     count = min(cells.at(layout.end_m) - 1, len(layout.noise_db))
     front = Term(0, round(layout.clear_m / cells.cell_m), FRONT_TAIL_DB, FRONT_TAIL_DB)

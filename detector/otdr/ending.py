@@ -14,17 +14,17 @@ END_DROP_DB = 3.0
 """A fall of this much may be the fiber's end. It is the usual default of instruments."""
 _DROP_WITHIN = 16 * PULSE
 _DROP_WITHIN_M = 2000.0
-"""Over a longer stretch, ordinary splices add up to as much."""
+"""The longest stretch over which a fall counts as one. Over a longer one, ordinary splices add up to as much."""
 _LARGEST_STEP_DB = 12.0
-"""What follows a larger fall is the receiver's recovery, however smooth."""
+"""The largest fall that fiber can follow. What follows a larger one is the receiver's recovery, however smooth."""
 _MOST_LARGE_LOSSES = 20
-"""Together they exceed any instrument's range."""
+"""The most large losses to follow in one trace. So many together exceed any instrument's range."""
 _LEVEL_WITHIN_DB = 0.1
 _SHELF = 2 * PULSE
 """The fewest flat cells that show fiber between two events."""
 
 _TAIL_PARTS = 6
-"""A tail falls in every one of these, which a staircase of connectors does not."""
+"""The parts that a stretch is cut into. A receiver's tail falls in each, and a staircase of connectors does not."""
 _TAIL_DB_PER_M = 0.002
 """A slope this far above the typical attenuation is no fiber's."""
 _TAIL_BEGINS = 12 * PULSE
@@ -134,7 +134,7 @@ def is_tail(levels: Floats, cell_m: float, parts: int = _TAIL_PARTS) -> bool:
 def find_end(
     cells: Cells, noise_db: Floats, peaks: list[Peak], start: int, fall: int | None
 ) -> tuple[float, Peak | None, Ending]:
-    """The place, the peak that stands there, and the kind of ending."""
+    """Returns where the backscatter stops, the peak that stands there, and the kind of ending."""
     stop = len(noise_db)
     peak = _peak_with_long_tail(cells, peaks, stop, fell=fall is not None)
     if peak is None and fall is not None:
@@ -167,7 +167,7 @@ def _last_level_db(lead: Floats) -> float:
 
 
 def _peak_with_long_tail(cells: Cells, peaks: list[Peak], stop: int, *, fell: bool) -> Peak | None:
-    """An open end's tail may run for hundreds of pulses, with ghosts on it."""
+    """Finds an open end's peak by its tail, which may run for hundreds of pulses, with ghosts on it."""
     found, later_db = None, -math.inf
     for peak in reversed(peaks):
         if (top_db := peak.top_db) <= later_db:
@@ -209,7 +209,7 @@ def _holds_backscatter(cells: Cells, after: Peak, stop: int) -> bool:
 
 
 def _dark_end_m(cells: Cells, peaks: list[Peak], level_db: float, fall: int) -> float:
-    """An end with no reflection is a step to nothing, whose middle is at half the power."""
+    """The place of an end with no reflection. It is a step to nothing, whose middle is at half the power."""
     size = cells.samples_per_cell
     first = max(fall - _DROP_WITHIN, 0) * size
     samples = cells.samples_db[first : (fall + 1) * size].tolist()

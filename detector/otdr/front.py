@@ -28,7 +28,7 @@ def find_front(cells: Cells, stated_m: float) -> float:
 
 
 def _is_backscatter(cells: Cells, at: int) -> bool:
-    """Level for three pulses, and above the floor that an instrument records in the dark."""
+    """Whether the trace is level there for three pulses, and above the floor that an instrument records in the dark."""
     levels = cells.levels_db[at : at + 3 * PULSE].tolist()
     if not levels or max(levels) - min(levels) > 1.5 * _SETTLED_DB:
         return False
@@ -36,13 +36,13 @@ def _is_backscatter(cells: Cells, at: int) -> bool:
 
 
 def _stands_over_backscatter(cells: Cells, at: int) -> bool:
-    """The usual case, and quick to tell: a peak that settles on level backscatter, which the dark does not."""
+    """Whether a peak there settles on level backscatter. That is the usual front panel, and is quick to test."""
     levels, settled = cells.levels_db, at + _SUSTAINED
     return _is_backscatter(cells, settled) and levels.item(at + PULSE) > levels.item(settled) + _PEAK_DB
 
 
 def _earlier_front_m(cells: Cells, stated: int) -> float | None:
-    """Backscatter runs through the stated place unbroken, and a peak lies before it.
+    """Finds a front panel before the stated place: backscatter runs through that place, and a peak lies before it.
 
     Without that peak, the fiber before the stated place is the instrument's own lead.
     """
@@ -55,7 +55,7 @@ def _earlier_front_m(cells: Cells, stated: int) -> float | None:
 
 
 def _later_front_m(cells: Cells, stated: int) -> float | None:
-    """The trace is dark at the stated place, and lights up further on."""
+    """Finds a front panel after the stated place: the trace is dark there, and lights up further on."""
     levels = cells.levels_db
     if len(levels) < _SUSTAINED or _stands_over_backscatter(cells, stated):
         return None
@@ -73,7 +73,7 @@ def _later_front_m(cells: Cells, stated: int) -> float | None:
 
 
 def _is_dark(cells: Cells, start: int, stop: int) -> bool:
-    """Before the pulse leaves, an instrument records a constant or noise."""
+    """Whether these cells hold only a constant or noise, as an instrument records before the pulse leaves."""
     if stop - start < 2 * PULSE:
         return False
     samples = cells.samples_db[start * cells.samples_per_cell : stop * cells.samples_per_cell]
@@ -115,7 +115,7 @@ def recovery_m(cells: Cells, clear_m: float) -> float | None:
 
 
 def _on_top(levels: list[float], front_top: int, at: int) -> bool:
-    """The top of a peak is level too, but backscatter lies well below it."""
+    """Whether a level cell is on the top of a peak. Backscatter is level too, but lies well below it."""
     if levels[at] - levels[min(at + _SUSTAINED, len(levels) - 1)] < _PEAK_DB:
         return False
     return levels[at] > min(levels[front_top] - _SETTLED_DB, min(levels[front_top : at + 1]) + _PEAK_DB)

@@ -6,17 +6,20 @@ from detector.otdr.peaks import Peak
 from detector.otdr.physics import OPEN_END_DB
 
 _FRONT_PANEL_DB = -20.0
-"""Its own peak has no backscatter before it to be measured against, so a worn port is assumed."""
+"""The front panel's assumed reflectance, that of a worn port. No backscatter lies before it to measure it by."""
 GHOST_MARGIN_DB = 12.0
-"""For a wrong backscatter coefficient, and for several ghosts that fall together."""
+"""How much stronger than predicted a ghost may be, from a wrong backscatter coefficient or ghosts that coincide."""
 _WEAKER_BY_DB = 10.0
 _PARENTS = 6
 _PARENTS_BEHIND_THE_END = 16
-"""With no backscatter over them, the ghosts of weaker reflectors show too."""
+"""How many reflectors to try behind the end. With no backscatter there, the ghosts of weaker ones show too."""
 
 
 def mark_ghosts(peaks: list[Peak], front_m: float, tolerance_m: float) -> None:
-    """Light that goes out to z2, back to z1 and out again to z3 shows at z2 + z3 - z1, with all three reflectances."""
+    """Sets `ghost` on each peak that is an echo of earlier ones.
+
+    Light that goes out to z2, back to z1 and out again to z3 shows at z2 + z3 - z1, with all three reflectances.
+    """
     parents = [(_FRONT_PANEL_DB, front_m)]
     strongest_db = -float("inf")
     for peak in peaks:
@@ -44,7 +47,7 @@ def _as_parent(peak: Peak) -> tuple[float, float]:
 def _is_echo(
     place_m: float, reflectance_db: float, parents: list[tuple[float, float]], tolerance_m: float, lead_m: float = 0.0
 ) -> bool:
-    """The first of the parents may lie up to `lead_m` before its stated place."""
+    """Whether three bounces among `parents` explain this peak. The first parent may lie up to `lead_m` further back."""
     first_m = min(parent_m for _, parent_m in parents)
     return any(
         -tolerance_m <= place_m - (out_m + again_m - back_m) <= tolerance_m + lead_m * (back_m == first_m)

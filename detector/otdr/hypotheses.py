@@ -1,4 +1,4 @@
-"""The rival accounts of a re-test, each with its cost: minus twice the log of its likelihood and its prior."""
+"""The rival explanations of a re-test, each with its cost: minus twice the log of its likelihood and its prior."""
 
 import math
 from collections.abc import Sequence
@@ -95,7 +95,7 @@ class Hypothesis:
 
 
 def overlay(pairing: Pairing, settings: DetectorSettings, same_cords: SameCords) -> Hypothesis:
-    """Hold the re-test's reflections and its levels against the baseline's elements."""
+    """Finds the re-test's changed reflections and its difference from the baseline, or why it cannot be compared."""
     dimming = find_dimming(pairing)
     if reason := (None if dimming else coverage.link_not_reached(pairing)) or coverage.same_fall(pairing):
         return Hypothesis(pairing, (Verdict.INCONCLUSIVE, reason))
@@ -132,7 +132,7 @@ def scan(fitted: Hypothesis, settings: DetectorSettings) -> Hypothesis:
 
 
 def may_be_from_other_end(stated: Hypothesis) -> bool:
-    """A quick bound, which spares nearly every re-test the fit from the other end."""
+    """Whether the other end could explain it better. This quick bound spares nearly every re-test a second fit."""
     pairing = stated.pairing
     if stated.refusal or not pairing.match.is_sure:
         return _has_last_spacing(pairing)
@@ -169,14 +169,14 @@ def _has_last_spacing(pairing: Pairing) -> bool:
 
 
 def _starts_meet(pairing: Pairing) -> bool:
-    """What was the baseline's open end is a connector now, or the front panel."""
+    """Whether the link's start can be confirmed: a baseline's open end must be a connector now, or the front panel."""
     start_m, retest = pairing.span.start_m + pairing.match.shift_m, pairing.retest
     places_m = (retest.front_m, *(peak.place_m for peak in retest.connectors))
     return pairing.span.has_launch_cord or any(abs(place_m - start_m) <= pairing.tolerance_m for place_m in places_m)
 
 
 def likelier(stated: Hypothesis, other: Hypothesis) -> Hypothesis:
-    """The stated end stands, unless the other explains the re-test clearly better."""
+    """Returns the hypothesis for the stated end, unless the other explains the re-test clearly better."""
     # It must account for every connector, and for any light from behind the re-test's apparent end.
     is_supported = other.pairing.match.is_sure and _starts_meet(other.pairing) and (other.dimming or not stated.dimming)
     return other if is_supported and other.cost + OTHER_END_COST < stated.cost else stated

@@ -16,7 +16,7 @@ LONGEST_PATCH_CORD_M = 11.0
 
 
 class Layout(Struct, array_like=True, eq=False):
-    """Places are in meters after the first sample."""
+    """A trace's front panel, peaks and end. Places are in meters after the first sample."""
 
     cells: Cells
     noise_db: Floats
@@ -25,7 +25,7 @@ class Layout(Struct, array_like=True, eq=False):
     clear_m: float
     """Where the front panel's dead zone ends."""
     peaks: list[Peak]
-    """Between the front panel and the end, and neither of those."""
+    """The peaks between the front panel and the end, without those two."""
     end_m: float
     end_peak: Peak | None
     ending: Ending
@@ -75,7 +75,7 @@ class Layout(Struct, array_like=True, eq=False):
 
 
 def survey(trace: Trace, m_per_ns: float) -> Layout | Unusable:
-    """`m_per_ns` is the scale to use. Two traces share the baseline's, which is to align them in time."""
+    """Finds a trace's layout on the scale `m_per_ns`. A re-test uses its baseline's, which aligns the two in time."""
     cells = to_cells(trace, m_per_ns)
     if cells is None:
         return Unusable.EMPTY

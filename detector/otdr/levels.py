@@ -84,7 +84,7 @@ class Term(Struct, eq=False, gc=False):
         return (self.loss_db / self.sigma_db) ** 2
 
     def absorb(self, other: "Term") -> None:
-        """`other` begins no earlier."""
+        """Takes in another term, which must begin no earlier."""
         if other.right > self.right:
             self.right = other.right
         if other.tail_db > self.tail_db:
@@ -98,7 +98,7 @@ class Term(Struct, eq=False, gc=False):
 
 
 def touching(place: float, length: float, tail_db: float = 0.0, slow_share: float = 0.0) -> Term:
-    """A zone of the whole cells that a stretch touches. `slow_share` of its tail may last for tens of pulses."""
+    """A dead zone over every cell that a stretch touches. `slow_share` of its tail may last for tens of pulses."""
     return Term(math.floor(place - 0.5), math.ceil(place + length), tail_db, slow_share * tail_db)
 
 
@@ -127,11 +127,11 @@ class Wander(Struct, frozen=True, gc=False):
     reel_db: float = 0.0
     """One standard deviation of each reel's own level."""
     cords_db: float = 0.0
-    """The same of a level that all reels share, against what lies before the first and behind the last."""
+    """One standard deviation of a level that all reels share, against the test cords on either side of them."""
 
 
 class Levels:
-    """`gaps` are the zones and steps, in order and apart. The first and the last stand for the two ends.
+    """The fit of loss along a fiber. `gaps` are its dead zones and steps, in order, with the ends first and last.
 
     Nothing is measured before `fit`.
     """
@@ -163,7 +163,7 @@ class Levels:
         return long_run_factor(self.loss_db, self.noise_db, self.sections, self.wander.window_cells)
 
     def _cut_at_likely_steps(self, start: int, stop: int) -> None:
-        """A long section's bins are so wide that a step inside one would pass for wander. So look at every cell."""
+        """Adds bin edges at likely steps in a long section, where a step inside a wide bin would pass for wander."""
         reach = self.wander.window_cells // 2
         totals = self.sums[:, start + reach : stop + 1] - self.sums[:, start : stop + 1 - reach]
         variances = np.reciprocal(np.maximum(totals[0], 1e-12))
@@ -216,7 +216,7 @@ class Levels:
         self.refit()
 
     def _covariance(self, variances: Floats, widths: Floats) -> Floats:
-        """Of the differences, from the variance of each bin's own noise."""
+        """The covariance of the differences between bins, from the variance of each bin's own noise."""
         # The wander is a random walk, which adds to each difference in proportion to the distance that it spans.
         own = (variances * widths)[1:] * self.spans / self.wander.window_cells**2
         for gap, at in self.inner:

@@ -12,7 +12,7 @@ from detector.otdr.span import Span
 
 
 def mirrored(layout: Layout, span: Span) -> tuple[Layout, Span] | None:
-    """The fiber's end becomes the front panel, at place 0. None where the trace does not show that end.
+    """The layout and span as seen from the far end, which becomes place 0. None if the trace does not show that end.
 
     Backscatter that fell by some loss toward the end now falls by as much from it, so the levels are turned both
     end for end and upside down. A peak reflects alike from either side.

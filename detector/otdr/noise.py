@@ -20,11 +20,11 @@ _FEWEST_CONTRASTS = 16
 UNMEASURED_FACTOR = 1.5
 """Noise that is correlated over one pulse, and no further, has about this factor."""
 _LEAST = 0.3
-"""Two traces may share most of their roughness, but are never taken to be this much quieter than either."""
+"""The lowest noise factor. Two traces may share most of their roughness, but are never taken to be quieter still."""
 _ROUGH_ESTIMATE = 2.0
 """The scatter of a few cells may be this much less than their true noise."""
 _INFLATED = 4.0
-"""A receiver's own noise stays below this, so more is slow wander, or steps that most long means straddle."""
+"""A noise factor above this is no receiver's own: it is slow wander, or steps that most long means straddle."""
 _SHARP_STEP = (1,) * 8 + (-1,) * 8
 _GROWING = 1.35
 """Scatter that still grows by this much at the longest length measured is taken to grow once more beyond it."""
@@ -41,7 +41,7 @@ def threshold_chi2(places: int) -> float:
 
 
 CONNECTOR_CHI2 = threshold_chi2(2)
-"""For a change at a known place. It is a link's two end connectors that chance moves most."""
+"""The threshold for a change at a known place. It allows for two: chance moves a link's end connectors most."""
 
 
 def long_run_factor(loss_db: Floats, noise_db: Floats, sections: list[tuple[int, int]], window: int) -> float:

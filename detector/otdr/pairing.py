@@ -27,7 +27,7 @@ from detector.otdr.span import (
 _CORD_REPEATS_M = 0.08
 """How well one cord's length repeats, under a pulse of no length."""
 _MOST_MOVED_M = 60.0
-"""One public file, saved again by other software, had its samples moved by 43.9 m."""
+"""The furthest that a file's samples may have been shifted. Other software moved one public file's by 43.9 m."""
 _MOST_MOVED_PULSES = 25
 _NO_FRONT_DB = 0.6
 
@@ -44,7 +44,7 @@ class Pairing:
     is_mirrored: bool = False
     """The baseline is the mirror image of the one that was shot."""
     setup: TraceSetup = TraceSetup()
-    """The re-test's."""
+    """The re-test's set-up."""
     has_same_instrument: bool = False
 
     def __post_init__(self) -> None:
@@ -76,7 +76,7 @@ class Pairing:
 
     @property
     def connectors_m(self) -> list[float]:
-        """The link's ends are connectors even where they show no peak."""
+        """The places of the baseline's connectors. The link's ends are connectors even where they show no peak."""
         span, places_m = self.span, [peak.place_m for peak in self.baseline.connectors]
         for known_m in span.start_m, span.end_m, *span.unseen_connectors_m:
             if self.connector_at(known_m) is None:
@@ -88,7 +88,7 @@ class Pairing:
         return self.part is None or (self.part.has_far_end if end else self.part.has_near_end)
 
     def is_other_cord(self, end: int) -> bool:
-        """Test cords go with the instrument, so from the other end they have changed places."""
+        """Whether the test cord at that end has another length. From the other end, the cords have changed places."""
         was_m, now_m = self.cords_m[end ^ self.is_mirrored][0], self.cords_m[end][1]
         # A fiber that ends early shows nothing of its receive cord.
         if end == 1 and now_m < self.tolerance_m:
@@ -109,7 +109,7 @@ class Pairing:
         return abs(place_m - self.span.start_m) <= self.tolerance_m or self.at_far_end(place_m)
 
     def connector_at(self, place_m: float) -> Peak | None:
-        """The baseline's, where it has a peak."""
+        """The baseline's peak at that place, if it has one that is not a ghost."""
         nearest, least_m = None, self.tolerance_m
         for peak in self.baseline.peaks:
             if (off_m := abs(peak.place_m - place_m)) <= least_m and not peak.ghost:
@@ -158,7 +158,7 @@ def _pair_link(fit: TraceFit, retest: Layout, retest_launch_m: float, setup: Tra
 
 
 def _with_lost_front(layout: Layout, other: Layout) -> Layout:
-    """Samples that were moved toward the start lose the front panel, and must not pass for a shorter fiber."""
+    """Restores a front panel that was lost when the samples were shifted, so that the fiber does not seem shorter."""
     lost_m = (other.end_m - other.front_m) - (layout.end_m - layout.front_m)
     if not (0 < lost_m < max(_MOST_MOVED_M, _MOST_MOVED_PULSES * layout.cells.pulse_m) and _end_alike(layout, other)):
         return layout
@@ -167,7 +167,7 @@ def _with_lost_front(layout: Layout, other: Layout) -> Layout:
 
 
 def _with_moved_front(retest: Layout, baseline: Layout) -> Layout:
-    """With no connector to align on, a header is wrong if the front panel's tail moved just as far as the end."""
+    """Corrects the header's front panel if its tail moved as far as the end, and there is no connector to align on."""
     if baseline.connectors or not _end_alike(retest, baseline):
         return retest
     moved_m = retest.end_m - baseline.end_m
@@ -195,7 +195,7 @@ def _by_landmarks(baseline: Layout, retest: Layout, span: Span, retest_start_m: 
 
 
 def _by_steps(baseline: Layout, retest: Layout, span: Span, retest_start_m: float) -> Pairing:
-    """Where too few peaks match. A step at the declared end of each launch cord settles it."""
+    """Aligns on steps too, where too few peaks match. A step at the declared end of each launch cord settles it."""
     both_declare = span.has_launch_cord and retest_start_m > retest.clear_m
     if both_declare and has_joint(baseline, span.start_m) and has_joint(retest, retest_start_m):
         match = best_match(baseline, span, retest, [retest_start_m - span.start_m], [])
@@ -204,7 +204,7 @@ def _by_steps(baseline: Layout, retest: Layout, span: Span, retest_start_m: floa
 
 
 def _with_last_patch_cord(span: Span, pairing: Pairing) -> Span:
-    """A receive cord has no connector near its start, so one that the re-test shows there still belongs to the link."""
+    """Extends a guessed span to a connector that the re-test shows just past it, as a receive cord has none there."""
     if not (span.has_receive_cord and span.end_is_guessed):
         return span
     from_m, to_m = span.end_m + pairing.tolerance_m, min(span.end_m + LONGEST_PATCH_CORD_M, pairing.baseline.end_m)
@@ -213,7 +213,7 @@ def _with_last_patch_cord(span: Span, pairing: Pairing) -> Span:
 
 
 def _with_stated_cord(span: Span, baseline: Layout, pairing: Pairing, cord_m: float) -> Span:
-    """The re-test's stated receive cord, or its lack of one, says what the baseline's last section is."""
+    """Decides from the re-test's stated receive cord, or its lack of one, whether the last section is link or cord."""
     if pairing.match.ends_meet:
         return find_span(baseline, span.start_m, TraceSetup(receive_m=cord_m))
     if cord_m:

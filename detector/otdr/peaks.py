@@ -13,7 +13,7 @@ from detector.otdr.physics import power, reflectance_db
 FAINTEST_DB = 0.2
 """The lowest peak that counts, however quiet the trace."""
 PEAK_SIGMAS = 7.5
-"""In one cell's noise. A rise is the difference of two cells, so this is 5.3 of its own standard deviations."""
+"""A peak's least height, in units of one cell's noise. A rise spans two cells, so it is 5.3 of its own sigmas."""
 
 FRONT_TAIL_DB = 1.0
 """The front panel's tail, which changes from one mating to the next."""
@@ -52,17 +52,17 @@ class Peak(Struct, array_like=True, gc=False):
 
     @property
     def is_step(self) -> bool:
-        """It only stands in for a step, as a place to align on."""
+        """Whether it is not a real peak, and only stands in for a step as a place to align on."""
         return self.reflectance_db == -math.inf
 
     @property
     def is_faint(self) -> bool:
-        """Where one connector's peak is this low, another's may not show at all."""
+        """Whether it is so low that another connector of its kind may show no peak at all."""
         return self.height_db < _FAINT_DB
 
 
 def find_peaks(cells: Cells, noise_db: Floats, start: int, stop: int) -> list[Peak] | None:
-    """None where there are more than `MOST_PEAKS`."""
+    """Finds the reflections between two cells. None where there are more than `MOST_PEAKS`."""
     levels = cells.levels_db
     feet = _feet(levels[:stop], noise_db, start)
     if len(feet) > MOST_PEAKS:
@@ -97,7 +97,7 @@ def _feet(levels: Floats, noise_db: Floats, start: int) -> list[int]:
 
 
 def _measure(cells: Cells, foot: int, window: list[float], base_db: float, noise_db: Floats) -> Peak | None:
-    """None for a rise that is not seen to come down again, such as a gainer. `window` runs to the next rise."""
+    """Measures a peak in `window`, which runs to the next rise. None if it is not seen to come down, as at a gainer."""
     if foot + 2 * RISE >= len(cells.levels_db):
         return None
     own_db, behind_db = noise_db.item(foot), noise_db.item(min(foot + _SLOW_TAIL_CELLS, len(noise_db) - 1))
@@ -130,7 +130,7 @@ def _measure(cells: Cells, foot: int, window: list[float], base_db: float, noise
 
 
 def _is_flat(samples: list[float], samples_per_cell: int) -> bool:
-    """Saturation is a flat top, for a third of a pulse or more, at the trace's highest level."""
+    """Whether the samples have a flat top for a third of a pulse or more, as a saturated receiver's do."""
     ordered = sorted(samples)
     return len(ordered) - bisect(ordered, ordered[-1] - _CLIPPED_FLAT_DB) >= max(2, samples_per_cell * PULSE // 3)
 

@@ -9,7 +9,7 @@ _TYPICAL = {850: (2.3, -68.0), 1300: (0.6, -76.0), 1310: (0.33, -79.4), 1550: (0
 _PLAUSIBLE_BACKSCATTER_DB = (-95.0, -55.0)
 
 HALF_POWER_DB = 1.5
-"""On a trace's scale."""
+"""Half the power, on a trace's 5·log10 scale."""
 OPEN_END_DB = -14.0
 """Fresnel reflection of glass against air: the most that a fiber's end face returns."""
 WEAKEST_FLAT_END_DB = -22.0

@@ -20,24 +20,24 @@ BACKSCATTER_SPREAD_DB = 0.04
 _OTHER_CORD_DB = math.sqrt(2) * BACKSCATTER_SPREAD_DB
 _BOTH_CORDS_CHANCE = 0.25
 _SAME_LENGTH_CHANCE = 0.02
-"""That a cord is another though both cords have their old lengths."""
+"""The chance that a test cord was changed although both cords have their old lengths."""
 _SAME_CORD_M = 0.25
 """Two readings of one cord's length agree to within this."""
 _SOUND_CHI2 = 9.0
 _LIKELIER_CHI2 = 4.0
 """Odds of seven to one."""
 _SHARED_PLACES = 24
-"""A shared offset that is taken for a fault alarms on twelve strands at once, at either end."""
+"""The places that a shared offset's threshold allows for. Taken for a fault, it alarms on 12 strands at either end."""
 _NEAR_FLOOR = 0.7
 _FEWEST_SIBLINGS = 3
-"""With fewer, one faulty sibling could pass for the cord."""
+"""The fewest other strands that can show a cord's offset. With fewer, a faulty one could pass for the cord."""
 
 
 class Prior(NamedTuple):
     mean_db: float
     sigma_db: float
     may_be_cord: bool = False
-    """The cord may be another, and nothing shows what that does."""
+    """The test cord may have been changed, and no other trace shows what offset that gives."""
 
 
 _NEW_MATING = Prior(0.0, 1.0)
@@ -52,7 +52,7 @@ class _Offset(NamedTuple):
 
 
 def end_priors(pairing: Pairing, same_cords: SameCords) -> tuple[Prior, Prior]:
-    """At the link's first connector and at its last."""
+    """The change to expect at the link's first connector and at its last, when nothing is wrong."""
     others = [pairing.is_own_end(at) and pairing.is_other_cord(at) for at in (0, 1)]
     mating_db = REMATED_DB if pairing.setup.is_mated_anew else 0.0
     priors = []
@@ -74,7 +74,7 @@ def end_priors(pairing: Pairing, same_cords: SameCords) -> tuple[Prior, Prior]:
 
 
 def _of_the_cord(read: _Offset, chance: float) -> _Offset:
-    """The cord's own offset, by Bayes' rule. It is another cord with some `chance`, and the same one has none."""
+    """The cord's part of an offset, by Bayes' rule. It is another cord with some `chance`; the same one has none."""
     variance = read.variance + _OTHER_CORD_DB**2
     other = chance * NormalDist(0, math.sqrt(variance)).pdf(read.mean_db)
     same = (1 - chance) * NormalDist(0, math.sqrt(read.variance)).pdf(read.mean_db)
@@ -120,7 +120,7 @@ def _alike(readings: Sequence[EndReading], cords_m: tuple[float, float]) -> list
 
 
 def _as_siblings(readings: Sequence[EndReading]) -> _Offset | None:
-    """What the other strands share is the cord, unless it is more than any cord could cause."""
+    """The offset that the other strands share. None if they are too few, or it is more than a cord could cause."""
     if len(readings) < _FEWEST_SIBLINGS:
         return None
     variances = [(each.change_db, REMATED_DB**2 + each.noise_db**2) for each in readings]

@@ -23,7 +23,7 @@ _FLANK_DB = 2.0
 """A flank is read where it is down to this height, since it falls slowly there."""
 _FLANK_DOUBT_DB = 1.0
 _JOINT_PLACES = 4
-"""A test of a loss and a reflection together has about twice the chances of either alone, at each end."""
+"""The places that a joint test of loss and reflection allows for: twice those of either alone, at each end."""
 _OTHER_PULSE_DB = 1.5
 """A receiver does not reach the full height of a short pulse, so heights differ between pulse widths."""
 _WELL_SAMPLED = 2.5
@@ -45,7 +45,7 @@ class Reflection:
     flank_db: float | None = None
     """The change as the falling flank shows it, where both tops are clipped. Alone it proves nothing."""
     chi2: float = 0.0
-    """Of the part of the change that noise and clipping cannot explain."""
+    """The chi-square of the part of the change that noise and clipping cannot explain."""
     stands_alone: bool = False
     """It is large enough even if the instruments' settings explain all that they can."""
 
@@ -54,7 +54,7 @@ class Reflection:
         return self.stands_alone and self.chi2 > CONNECTOR_CHI2
 
     def is_sure_with(self, loss: Term) -> bool:
-        """Dirt raises both, so a rise and a loss that fall short alone may be sure together."""
+        """Whether it is certain, alone or together with this loss. Dirt raises both, so their evidence adds up."""
         rise_together = self.change_db > 0 and loss.loss_db > 0
         return self.is_sure or (rise_together and self.chi2 + loss.chi2 > threshold_chi2(_JOINT_PLACES))
 
@@ -88,7 +88,7 @@ def changed_reflections(pairing: Pairing, settings: DetectorSettings) -> list[Re
 
 
 def _under_summit(peak: Peak, unmatched: list[Peak], summit_m: float) -> Peak:
-    """Where the other trace shows close connectors as one peak, its height is that of the strongest."""
+    """The strongest of the close peaks that the other trace shows as one, since that one has its height."""
     for other in unmatched:
         if peak.place_m < other.place_m < summit_m and other.reflectance_db > peak.reflectance_db:
             peak = other
@@ -96,7 +96,7 @@ def _under_summit(peak: Peak, unmatched: list[Peak], summit_m: float) -> Peak:
 
 
 def risen_flanks(pairing: Pairing, from_m: float, to_m: float, settings: DetectorSettings) -> list[Reflection]:
-    """A clipped peak that has grown falls back later, so at one place its flank stands higher."""
+    """Finds clipped peaks that have grown. Such a peak falls back later, so at one place its flank stands higher."""
     if not pairing.has_same_pulse or not pairing.has_same_instrument or pairing.is_mirrored:
         return []
     old, new, risen = pairing.baseline.cells, pairing.retest.cells, []

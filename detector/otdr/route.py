@@ -67,7 +67,7 @@ def other_steps(pairing: Pairing, changes: list[FittedLoss], floor_db: float) ->
 
 
 def is_broken(pairing: Pairing) -> bool:
-    """The fiber ends inside the link. One that ends at the link's last connector only lacks its receive cord."""
+    """Whether the fiber ends inside the link. One that ends at the last connector only lacks its receive cord."""
     reach_m = pairing.tolerance_m * (1 if pairing.retest.end_peak else 2)
     ends_early = pairing.retest_end_m < pairing.span.end_m - reach_m
     return pairing.retest.ending is Ending.END and ends_early and not pairing.match.ends_meet
@@ -79,7 +79,7 @@ def _runs_on(pairing: Pairing) -> bool:
 
 
 def _has_further_connectors(pairing: Pairing) -> bool:
-    """What follows the link has another length and more connectors than it had, so it is no receive cord."""
+    """Whether what follows the link has another length and more connectors than it had, and so is no receive cord."""
     if pairing.match.ends_meet or pairing.is_part:
         return False
 
@@ -95,7 +95,7 @@ def _has_further_connectors(pairing: Pairing) -> bool:
 
 
 def _end_confirmed(pairing: Pairing) -> bool:
-    """Something stands in the re-test where the baseline's link ends."""
+    """Whether the re-test shows an end or a connector where the baseline's link ends."""
     ends_there = pairing.retest.ending is Ending.END and pairing.at_far_end(pairing.retest_end_m)
     if ends_there or (pairing.match.ends_meet and not pairing.is_part):
         return True

@@ -75,7 +75,7 @@ class _Scan:
                 pass
 
     def _free_all_that_stand_out(self) -> None:
-        """No link has so many events, and to weigh them one at a time would take minutes."""
+        """Frees all terms past their threshold at once. No link has so many, and one at a time would take minutes."""
         for gap in self.levels.gaps[1:-1]:
             gap.is_free = gap.is_free or self._margin(gap) >= 1
         self.levels.refit()
@@ -169,7 +169,7 @@ class _Scan:
             levels.rebin()
 
     def _stands_beside(self, step: Term, ramp: Term) -> bool:
-        """A row of bends looks like a ramp. But each still shows on top of it, or the next one leaves no need of it."""
+        """Whether a seeming ramp is a row of bends: the step shows on top of it, or with a second one replaces it."""
         levels = self.levels
         if self._lead_over(ramp, step) + ramp.chi2 > self.needed_chi2 / 2 and step.loss_db * ramp.loss_db >= 0:
             return True
@@ -195,7 +195,7 @@ class _Scan:
         return lead
 
     def _best_ramp(self, scores: Floats, precision: Floats) -> tuple[Term | None, float]:
-        """Every pair of bins in one section at once, since a ramp is the difference of two hinges."""
+        """Finds the best ramp, trying all pairs of bins in a section at once: a ramp is two hinges' difference."""
         levels, count = self.levels, len(scores) + 1
         totals, gram = np.zeros(count), np.zeros((count, count))
         (scores * levels.spans).cumsum(out=totals[1:])

@@ -11,11 +11,11 @@ class TraceSetup(Struct, array_like=True, frozen=True, kw_only=True):
     """How one trace was shot, and of what. Whatever is left out is read from the trace."""
 
     launch_m: float | None = None
-    """It replaces the cord that the file declares. 0 means none."""
+    """The launch cord's length, in place of the one that the file declares. 0 means none."""
     receive_m: float | None = None
-    """0 means none, so that the link runs to the fiber's end."""
+    """The receive cord's length. 0 means none, so that the link runs to the fiber's end."""
     is_mated_anew: bool = True
-    """A fixed test head mates nothing, so its end connectors are held as closely as any other."""
+    """False for a fixed test head, which unplugs nothing, so that its end connectors get no allowance for mating."""
     length_m: float | None = None
     """The link's planned length."""
     connectors_m: tuple[float, ...] = ()
@@ -36,11 +36,11 @@ class SameCords(NamedTuple):
     """What other comparisons read at the launch cord and at the receive cord. Those with other cords are ignored."""
 
     siblings: tuple[list[EndReading], list[EndReading]] = ([], [])
-    """Of the other strands behind the same connectors."""
+    """The readings of the other strands behind the same connectors."""
     opposite: tuple[list[EndReading], list[EndReading]] = ([], [])
-    """Of the link's strands as shot from the other end, where the same cords met its other end connector."""
+    """The readings of the link's strands from the other end, where the same cords met its other end connector."""
     earlier: tuple[list[EndReading], list[EndReading]] = ([], [])
-    """Of this strand's sound re-tests against this baseline, oldest first."""
+    """The readings of this strand's sound re-tests against this baseline, oldest first."""
 
 
 LONE = SameCords()

@@ -22,7 +22,7 @@ _PLANNED_LENGTH_SHARE = 0.1
 
 
 class Span(Struct, array_like=True, frozen=True):
-    """Places are in meters after the first sample."""
+    """The part of a trace that is the link. Places are in meters after the first sample."""
 
     start_m: float
     end_m: float
@@ -31,7 +31,7 @@ class Span(Struct, array_like=True, frozen=True):
     end_is_guessed: bool
     """No planned length says where the link ends."""
     unseen_connectors_m: tuple[float, ...] = ()
-    """Those that the plant has between the two ends, and that show no peak."""
+    """The connectors that the cable map has between the two ends, and that show no peak."""
 
 
 def span_loss_db(layout: Layout, span: Span) -> float | None:
@@ -66,7 +66,7 @@ def link_start_m(layout: Layout, declared_m: float, setup: TraceSetup) -> float:
 
 
 def find_span(layout: Layout, start_m: float, setup: TraceSetup, *, is_part: bool = False) -> Span:
-    """The planned length, where there is one, says where the link ends, and shows up an undeclared launch cord.
+    """Marks out the link. A planned length says where it ends, and reveals an undeclared launch cord.
 
     `is_part` says that the length is that of a part of a link, which more connectors may follow.
     """
@@ -103,7 +103,7 @@ def end_before_cord_m(layout: Layout, start_m: float, cord_m: float) -> float | 
 def _unseen_connectors_m(
     layout: Layout, start_m: float, end_m: float, planned_m: tuple[float, ...]
 ) -> tuple[float, ...]:
-    """A plan is only roughly to scale, so each is taken to be the step that is nearest to its planned place."""
+    """Places each planned connector that shows no peak at the nearest step, since a plan is only roughly to scale."""
     places_m = set()
     for distance_m in planned_m:
         reach_m = max(_PLANNED_LENGTH_SHARE * min(distance_m, end_m - start_m - distance_m), 2.0) + layout.cells.pulse_m
@@ -137,7 +137,7 @@ def _planned_end_m(layout: Layout, start_m: float, length_m: float) -> float | N
 
 
 def _past_patch_cords_m(layout: Layout, end_m: float) -> float:
-    """A plan that is a little short must not turn the last patch cord into part of the receive cord."""
+    """Moves the link's end past any patch cord, which a plan that is a little short would put in the receive cord."""
     for place_m in [*(peak.place_m for peak in layout.connectors), layout.end_m]:
         if end_m < place_m < end_m + LONGEST_PATCH_CORD_M:
             end_m = place_m

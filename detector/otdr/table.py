@@ -38,7 +38,7 @@ def event_table(
 
 
 def events_of(fit: TraceFit | Unusable) -> EventTable:
-    """For a fit that was just made, since a stored one has no samples."""
+    """The event table of a fit that was just made. A stored fit will not do, since it has no samples."""
     if isinstance(fit, Unusable):
         return EventTable(remarks=(remark(About.TRACE_UNUSABLE, fit),))
     layout, span, m_per_ns = fit.layout, fit.span, fit.m_per_ns
@@ -162,7 +162,7 @@ def _end(layout: Layout, span: Span) -> Event:
 
 
 def _orl_db(layout: Layout, span: Span, events: list[Event], one_ns_db: float, m_per_ns: float) -> float:
-    """All that the link returns of a steady light: its backscatter and each reflection, after the loss to and fro."""
+    """The link's optical return loss, from its backscatter and each reflection, after the loss there and back."""
     cells = layout.cells
     losses = [(event.distance_m, event.loss_db) for event in events if event.loss_db is not None]
 

@@ -22,7 +22,7 @@ from detector.ports.track import PortTrack
 JudgedPorts = Sequence[tuple[PortTrack, PortSample]]
 """Ports with the samples that were just applied to them."""
 WIDE, CLOSE = range(2)
-"""The first axis of each band: what holds for most polls, and what holds for a close look."""
+"""The first axis of each band: the wide one holds for most polls, and the close one on the half hour."""
 
 _FOREVER = datetime(9999, 1, 1, tzinfo=UTC)
 _FAR_LEVEL = 1000.0
@@ -32,7 +32,7 @@ _ROUNDING_DB = 0.11
 
 
 def quiet_until(track: PortTrack, sample: PortSample, settings: FabricSettings) -> datetime:
-    """Until then, samples within the port's bands would change only the times in its track."""
+    """The time until which samples within the port's bands would change only the times in its track."""
     health, at = track.health, track.seen_at
     is_uncounted = track.counted_at != at and (track.counted_at or sample.counters)
     is_inferred = sample.up is None and (shows_traffic(sample) or (health.up and track.state_at == at))
@@ -51,7 +51,7 @@ def quiet_until(track: PortTrack, sample: PortSample, settings: FabricSettings) 
 
 
 def level_bands(ports: JudgedPorts, levels: Integers, settings: FabricSettings) -> tuple[Integers, Integers]:
-    """The lowest and the highest light, bias and temperature that are no event, for each of these ports."""
+    """For each of these ports, the lowest and the highest light, bias and temperature that are not an event."""
     least, most = (np.full((2, *levels.shape), sign * _FAR_LEVEL) for sign in (-1, 1))
     most[..., columns.MODULE_C] = [sample.module_alarm_c or USUAL_ALARM_C for _, sample in ports]
     most[..., columns.STATED_BER] = math.log10(quiet_ber(settings)) * columns.PER_DECADE / PER_UNIT
@@ -70,7 +70,7 @@ def level_bands(ports: JudgedPorts, levels: Integers, settings: FabricSettings) 
 
 
 def rate_bands(ports: JudgedPorts, counts: Floats, settings: FabricSettings) -> tuple[Floats, Floats]:
-    """The least and the most error rates that are no event. Any rate of a lane that has no level yet is one."""
+    """The lowest and the highest error rates that are not an event. On a lane with no level yet, any rate is one."""
     least, most = (np.full((2, *counts.shape), sign * np.inf) for sign in (-1, 1))
     most[..., bit_errors.RAW] = quiet_ber(settings)
     most[..., bit_errors.EFFECTIVE] = min(settings.effective_ber_limit, settings.unretried_ber_limit) * BER_CLEARS_AT

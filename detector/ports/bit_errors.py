@@ -16,7 +16,7 @@ from detector.ports.gauges import QUALITY_STEPS, read_gauge
 from detector.ports.track import PortTrack
 
 LEAST_SPAN_S = 55.0
-"""mlxlink's clock has steps of 6 s, so a shorter span would be off by more than a tenth."""
+"""The least time to measure a rate over. mlxlink's clock has steps of 6 s, so less would be off by over a tenth."""
 USUAL_LANES = 4
 BER_CLEARS_AT = 0.8
 """The share of its warning level under which a raw BER is no longer past it."""
@@ -34,7 +34,7 @@ class ErrorRates(Struct, frozen=True, gc=False):
     effective: float
     """This and `raw` are 0 where they were not measured."""
     quality_db: Levels
-    """Of each lane in use. Where no lane was measured, the port as a whole stands in as its only one."""
+    """Each used lane's BER as -10 log10. Where no lane was measured, the whole port stands in as the only one."""
 
 
 def bit_counts(counts: Integers) -> Floats:
@@ -75,7 +75,7 @@ def assumed_gbps(lanes: int) -> float:
 
 
 def lanes_in_use(counts: Floats) -> Integers:
-    """By row of `bit_counts`. Tools list more lanes than a port uses, and those have never counted an error.
+    """How many lanes each row of `bit_counts` uses. Tools list more, and those have never counted an error.
 
     >>> lanes_in_use(np.array([[9, 4, 0, 1, 3, 0], [9, 0, 0, 0, 0, np.nan]])).tolist()
     [2, 2]
@@ -134,7 +134,7 @@ def read_bit_errors(
 
 
 def read_stated_ber(track: PortTrack, ber: float, settings: FabricSettings) -> None:
-    """Only a BER past a limit is noted. That takes a port's first reading, or two in a row."""
+    """Notes a stated BER when it crosses a limit. Going over takes a port's first reading, or two in a row."""
     if ber >= MEASURED_BER[1]:
         return
     # A sample that was not judged lay within its band.

@@ -49,7 +49,7 @@ PollId = tuple[int, bytes, int]
 
 
 class SeriesKey(NamedTuple):
-    """Readings of two modules, or in two units, are never averaged together."""
+    """What levels are summed by, so that readings of two modules, or in two units, are never averaged together."""
 
     port: str
     serial: str | None
@@ -81,7 +81,7 @@ _decode = msgspec.msgpack.Decoder(_Stored).decode
 @dataclass(slots=True)
 class Bucket:
     polls: dict[PollId, PollColumns | None] = field(default_factory=dict)
-    """None where only the states are kept. A day has only its whole polls."""
+    """Each poll's columns, or None where only its states are kept. A day lists only the polls that it keeps whole."""
     summary: Summary | None = None
     hours: int = 0
     """A bit for each hour of the day that has polls."""
@@ -104,7 +104,7 @@ class Bucket:
             self.polls = dict(self.whole_polls())
 
     def may_hold(self, poll_id: PollId) -> bool:
-        """Whether one of the poll's ports was read both by its time and since. A day knows no more of its polls."""
+        """Whether it may have the poll already: one of its ports was read before and since. A day knows no more."""
         assert self.summary
         (time_us, states, _), (series_keys, spans, _) = poll_id, self.summary
         rows = np.flatnonzero((spans[:, FIRST_US] <= time_us) & (time_us <= spans[:, LAST_US])).tolist()
@@ -182,7 +182,7 @@ def _new_rows(states: bytes, others: Sequence[bytes]) -> list[int]:
 
 
 def polls_to_replay(buckets: Iterable[Bucket], after: datetime | None) -> Iterator[tuple[datetime, PollColumns | None]]:
-    """Oldest first. A poll between two with the same states adds only its time, and has no columns here."""
+    """Yields the polls since `after`, oldest first. One not kept whole has columns only where the states change."""
     polls, later = tee(each for bucket in buckets for each in sorted(bucket.polls.items(), key=itemgetter(0)))
     before = None
     for ((time_us, states, _), poll), following in zip_longest(polls, islice(later, 1, None)):
@@ -193,7 +193,7 @@ def polls_to_replay(buckets: Iterable[Bucket], after: datetime | None) -> Iterat
 
 
 def encode_bucket(bucket: Bucket) -> bytes:
-    """Each value is stored as its difference from one like it, since small numbers compress."""
+    """Compresses a bucket. Each value is stored as its difference from one like it, since small numbers compress."""
     assert bucket.summary
     ids = sorted(bucket.polls)
     numbers = {states: number for number, states in enumerate(dict.fromkeys(states for _, states, _ in ids))}
@@ -223,7 +223,7 @@ def encode_bucket(bucket: Bucket) -> bytes:
 
 
 def decode_bucket(data: bytes, for_series: bool = False) -> Bucket:
-    """With `for_series`, it decodes only the summary and the whole polls' counts, in half the time."""
+    """Decodes a bucket or, with `for_series`, only its summary and the whole polls' counts, in half the time."""
     stored = _decode(zlib.decompressobj(zdict=_USUAL_NAMES).decompress(data))
     polls = unpack_array(stored.polls, len(stored.polls[1]) // 24).cumsum(0)
     chosen = [index for index, *_ in stored.whole] if for_series else range(len(polls))

@@ -15,7 +15,7 @@ _SPLIT_QUANTUM_PORTS, _SPLIT_QUANTUM_2_PORTS = 81, 129
 
 
 class PortConventions:
-    """Takes names as `spelling` gives them. Two names are the same port if their keys are equal."""
+    """Gives a key to each of a device's port names, as `spelling` writes them. Equal keys mean the same port."""
 
     def __init__(
         self,
@@ -47,7 +47,7 @@ class PortConventions:
         return adapter_name(name) if self._adapters_in_order else name
 
     def doubt(self, name: str) -> str | None:
-        """Why convention leaves this name alone."""
+        """Why this name cannot be matched by convention, with what the user can do. None if nothing is in the way."""
         if name.isdecimal() and self.split_ready is None:
             return (
                 "the switch may be split-ready: import ibnetdiscover's output, "

@@ -13,7 +13,7 @@ from detector.ports.track import DROPS, PHYSICAL_COUNTERS, WATCHED_COUNTERS, Por
 _SPOILED = (Counter.SYMBOL_ERRORS, Counter.RCV_ERRORS, Counter.BUFFER_OVERRUNS)
 _NO_PHYSICAL_COUNTS = (None,) * len(PHYSICAL_COUNTERS)
 _LARGEST_RISE = 10**12
-"""A larger count can only be a driver's error, and would overflow the totals."""
+"""The most that a counter may rise between samples. More can only be a driver's error, and would overflow totals."""
 
 
 def read_counters(track: PortTrack, sample: PortSample, at: datetime, was_down: bool) -> Burst | None:
@@ -34,7 +34,7 @@ def _has_physical(counts: tuple[int | None, ...]) -> bool:
 
 
 def _note_stuck(track: PortTrack, sample: PortSample) -> None:
-    """A stuck counter stays stuck until a sample gives a value for it."""
+    """Updates which counters are stuck. One stays so until a sample gives a value for it."""
     was = track.health.stuck
     stuck = tuple(each for each in PHYSICAL_COUNTERS if each in (sample.stuck if each in sample.counters else was))
     if stuck != was:

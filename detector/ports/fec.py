@@ -9,9 +9,9 @@ from msgspec.structs import replace
 from detector.ports.track import FecCounts, PortTrack
 
 WHOLE_HISTOGRAMS = (8, 16)
-"""RS(272,258) corrects 7 symbols of a codeword, and RS(544,514) corrects 15."""
+"""The bins in a whole histogram. RS(272,258) corrects 7 symbols of a codeword, and RS(544,514) corrects 15."""
 LEAST_CODEWORDS = 10
-"""Fewer may be one clump of noise. The figure is chosen, not measured."""
+"""The fewest marginal codewords to report, as fewer may be one clump of noise. The figure is chosen, not measured."""
 SPAN = timedelta(minutes=10)
 _BINS_PAST_THE_LIMIT = 5
 

@@ -122,7 +122,7 @@ class Feed:
     """Applies polls in time order, and gathers what they changed."""
 
     load_tracks: Callable[[], dict[str, PortTrack]]
-    """It is not called until a poll holds an event."""
+    """Loads the stored tracks. It is not called until a poll holds an event."""
     settings: FabricSettings
     run: PollRun | None = None
     at: datetime | None = None
@@ -137,7 +137,7 @@ class Feed:
     changed: dict[str, PortHealth] = field(default_factory=dict)
     """The ports whose health has changed since an earlier sample."""
     _has_events: bool = False
-    """Since the tracks were last encoded."""
+    """Whether there were events since the tracks were last encoded."""
     _encoded: tuple[datetime | None, bytes] | None = None
 
     @cached_property
@@ -173,7 +173,7 @@ class Feed:
         return self._encoded[1]
 
     def begin_run(self, at: datetime, poll: PollColumns) -> "_PendingPoll":
-        """For a poll that does not fit the run. Each of its ports is an event."""
+        """Starts a new run with a poll that does not fit the last. Each of its ports is an event."""
         tracks, samples = self.tracks, poll.samples()
         keys = list(map(track_key, samples))
         if run := self.run:
@@ -203,7 +203,7 @@ class Feed:
         return _PendingPoll(self, run, at, poll, samples)
 
     def apply(self, pending: "_PendingPoll", events: Events) -> tuple[PollRun, list[int], JudgedPorts]:
-        """Returns the rows that need new bands, with their tracks and samples."""
+        """Applies a poll's events. Returns its run, and the rows that need new bands with their tracks and samples."""
         _, run, at, poll, samples = pending
         if (rows := sorted(events)) and not samples:
             run.catch_up(self.tracks, rows)
@@ -227,7 +227,7 @@ class Feed:
         return run, [], []
 
     def _power_unit(self, poll: PollColumns) -> PowerUnit | None:
-        """The unit of optical power is the source's, so one port's values settle it for the others."""
+        """The feed's unit of optical power. It is the same for all ports, so one port's values settle it."""
         unit = surest_unit({port.power_unit for port in port_states(poll.states)})
         return unit and surest_unit((unit, *(track.health.power_unit for track in self.tracks.values())))
 
@@ -238,7 +238,7 @@ class _PendingPoll(NamedTuple):
     at: datetime
     poll: PollColumns
     samples: Sequence[PortSample] = ()
-    """All of them, where the poll begins its run."""
+    """Every port's sample, where the poll begins its run."""
 
 
 def add_polls_to(feeds: Sequence[tuple[Feed, Polls]]) -> None:

@@ -17,7 +17,7 @@ QUIETEST_BER = 1e-11
 
 class Steps(NamedTuple):
     small_db: float
-    """Taken at most once in half an hour, and only at a close look: on the half hour, or while there are errors."""
+    """The least move at a close look: on the half hour, or while there are errors. At most one is taken a half hour."""
     large_db: float
     low_db: float
     """This far under its reference, a lane has begun to fall."""

@@ -14,7 +14,7 @@ def needs_anchor(health: PortHealth, moment: datetime) -> bool:
 
 
 def choose_anchor(rows: list[Moment], moment: datetime, is_swap: bool) -> Moment | None:
-    """The first row with light, from the one that was in force at that moment."""
+    """The row to use as the reference: the first with light, starting at the one that was in force at that moment."""
     if is_swap:
         # The far module's light shows here only at this port's next reading, which may come much later.
         rows = [row for row in rows if _first_read_after(row[1].rx, moment)][:1] + rows

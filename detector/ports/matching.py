@@ -149,7 +149,7 @@ class _CableMap:
     def _candidates(
         self, port: SeenPort, names: list[_DevicePort], learned: list[_DevicePort]
     ) -> Iterator[list[MappedPort]]:
-        """The surest first: the sample's own names, then those from other sources, then conventional names."""
+        """Yields possible ends, surest first: by the sample's own names, other sources' names, then convention."""
         for name in (every := names + sorted(learned)):
             yield _on(name.device, self.exact.get((device_key(name.device), name.port), ()))
         # A host that reports both of an adapter's names needs no guess from the naming convention.

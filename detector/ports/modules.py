@@ -9,9 +9,9 @@ from detector.model.samples import ModuleLimits, PortSample
 from detector.ports.track import PortTrack
 
 USUAL_ALARM_C = 80.0
-"""For a source that does not give the module's own level. NVIDIA states this as the usual one."""
+"""The alarm temperature for a source that does not give the module's own. NVIDIA states this as the usual one."""
 _COOLED_BY_C = 3.0
-"""A module that hovers at its alarm level is overheated once, and not with every other poll."""
+"""How far under its alarm level a module must cool, so that one which hovers there is overheated only once."""
 
 
 def is_past_limits(sample: PortSample) -> bool:
@@ -41,7 +41,7 @@ def note_module(track: PortTrack, serial: str, at: datetime) -> None:
 
 
 def may_name_medium(track: PortTrack, sample: PortSample) -> bool:
-    """A driver's guess at the port's type does not overrule what was read from the module."""
+    """Whether this sample may set the medium. A driver's guess does not overrule what was read from the module."""
     return bool(sample.module_serial or not (track.health.module_serial and track.health.medium))
 
 

@@ -38,14 +38,14 @@ _NO_READING_US = -_NEVER_US
 _LEAST_SPAN = timedelta(seconds=LEAST_SPAN_S)
 _microseconds = lru_cache(maxsize=16)(microseconds)
 _ROWS_AT_ONCE = 1200
-"""Larger arrays leave the processor's cache, and are given fresh pages each time."""
+"""The ports to screen in one array. Larger arrays leave the processor's cache, and are given fresh pages each time."""
 
 Events = dict[int, ErrorRates | None]
 """The rows of a poll that must be judged, with their error rates where those were due."""
 
 
 class _Bands(NamedTuple):
-    """Each has a row for each port."""
+    """The ranges within which a sample is not an event. Each field has a row for each port."""
 
     quiet_until_us: Integers
     lowest_levels: Integers
@@ -62,7 +62,7 @@ _RANGES = ("lowest_levels", "highest_levels", "least_rates", "most_rates")
 
 
 class PollRun:
-    """Polls in a row that give the same values of the same ports. Until its bands are set, each port is an event."""
+    """Polls in a row that give the same fields of the same ports. Until its bands are set, each port is an event."""
 
     def __init__(
         self, at: datetime, poll: PollColumns, tracks: Sequence[PortTrack], samples: Sequence[PortSample]
@@ -121,7 +121,7 @@ NextPoll = tuple[PollRun, datetime, PollColumns]
 
 
 def set_bands(events: Sequence[tuple[PollRun, list[int], JudgedPorts]], settings: FabricSettings) -> None:
-    """Takes each run with the rows that were just judged. Their next samples are no events within these bands."""
+    """Sets new bands for the rows of each run that were just judged. Samples within them will not be events."""
     for group in grouped((each[0].widths, each) for each in events).values():
         ports = [port for _, _, own in group for port in own]
         levels = np.concatenate([run.poll.levels[rows] for run, rows, _ in group])
@@ -142,7 +142,7 @@ def set_bands(events: Sequence[tuple[PollRun, list[int], JudgedPorts]], settings
 
 
 def screen(next_polls: Sequence[NextPoll]) -> list[Events | None]:
-    """Returns each poll's events, and moves its run's bit counts on. None for one that gives other values."""
+    """Returns each poll's events, and advances its run's bit counts. None for a poll that gives other fields."""
     found: list[Events | None] = [None] * len(next_polls)
     for indexes in grouped((run.widths, index) for index, (run, _, _) in enumerate(next_polls)).values():
         at_once = 1 + _ROWS_AT_ONCE * len(indexes) // (1 + sum(len(next_polls[index][2].levels) for index in indexes))
@@ -210,7 +210,7 @@ def _or_none(values: Floats, kind: type = float) -> list[list[Any]]:
 
 
 def _rows_with_other_values(new: PollColumns, last: PollColumns) -> list[int]:
-    """Those that give a value that they did not, or leave one out, or have a count that rose for the first time."""
+    """The rows that give a field that they did not, or leave one out, or have a count that rose for the first time."""
     return _rows_of(
         (new.levels == NO_LEVEL) != (last.levels == NO_LEVEL),
         np.sign(new.counts) != np.sign(last.counts),

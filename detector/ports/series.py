@@ -37,7 +37,7 @@ class _Counts(NamedTuple):
 def port_series(
     held: Sequence[Bucket], source: str, sides: Mapping[str, Side], in_dbm: Collection[str]
 ) -> dict[str, PortSeries]:
-    """Takes the wanted ports' sides by key, and those whose source turned out to give dBm and not milliwatts."""
+    """Builds the series of each port in `sides`. `in_dbm` has those whose source turned out to give dBm and not mW."""
     summaries = [bucket.summary for bucket in held if bucket.summary]
     if not summaries:
         return {}
@@ -79,7 +79,7 @@ def port_series(
 
 
 def congested_ports(held: Sequence[Bucket], keys: Collection[str], until: datetime) -> set[str]:
-    """Those that waited or discarded in the hour before that time, as far as the polls kept whole can tell."""
+    """The ports that waited or discarded in the hour before that time, as far as the polls kept whole can tell."""
     found = set()
     for key, (times_us, counts, *_) in _counts_by_port(held, keys).items():
         waits, discards = counts[:, columns.WAITS], counts[:, columns.DISCARDS]
@@ -136,7 +136,7 @@ def _counts_by_port(held: Sequence[Bucket], keys: Collection[str]) -> dict[str, 
 
 
 def _bit_error_rates(port: _Counts | None, spans: Integers) -> tuple[Floats, Floats]:
-    """Between a bucket's edges or, where those are too close, since the poll before. NaN across a drop or a reset."""
+    """Each bucket's port and lane BERs, from its edges or, if too close, the poll before. NaN over a drop or reset."""
     unknown = np.full(len(spans), np.nan), np.empty((len(spans), 0))
     if port is None:
         return unknown

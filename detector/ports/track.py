@@ -35,11 +35,11 @@ class FecCounts(Struct, frozen=True, array_like=True, gc=False):
     marginal: int
     """Counts the codewords in the top quarter of the bins, which FEC only just corrected."""
     usual_share: float
-    """Of marginal codewords, from the clearing of the counters to the first sample."""
+    """The share of codewords that were marginal, from the clearing of the counters to the first sample."""
 
 
 class PortTrack(Struct, array_like=True, gc=False):
-    """It is stored by position, so new fields go last."""
+    """One port's health and last readings. It is stored by position, so new fields go last."""
 
     first_at: datetime
     seen_at: datetime
@@ -68,10 +68,10 @@ class PortTrack(Struct, array_like=True, gc=False):
     alarms: tuple[str | None, ModuleLimits | None, bool] | None = None
     """The tool's advice, the module's limits, and whether a lane is past them."""
     trained_at: datetime | None = None
-    """Its last sample at which it had dropped, was down or had just come up."""
+    """The time of the last sample at which it had dropped, was down or had just come up."""
 
     def extend_to(self, at: datetime) -> None:
-        """For a later sample that gave the same fields as the last one, and showed nothing new."""
+        """Moves its times on to a later sample that gave the same fields as the last one, and showed nothing new."""
         last, self.seen_at, self.sample = self.seen_at, at, None
         if self.counted_at == last:
             self.counted_at, self.has_rates = at, True
@@ -96,7 +96,7 @@ class PortTrack(Struct, array_like=True, gc=False):
 
 
 def track_key(sample: PortSample) -> str:
-    """The key includes the GUID, since a replaced adapter keeps its name but has new counters."""
+    """A port's key in its feed. It includes the GUID, since a replaced adapter keeps its name but has new counters."""
     return f"{sample.port}@{sample.guid}" if sample.guid else sample.port
 
 

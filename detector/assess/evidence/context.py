@@ -16,7 +16,7 @@ from detector.model.optics import LinkFinding, LossChange, OpticalEvidence, Opti
 from detector.ports.gauges import LIGHT_STEPS
 
 SIDES = tuple(Side)
-"""For loops that run for every link, since iterating an enum is slow."""
+"""Both ends, as a tuple for loops that run for every link, since iterating an enum is slow."""
 
 
 class Evidence(Struct, frozen=True):
@@ -31,10 +31,10 @@ class Fall(Struct, frozen=True):
 
     db: dict[int, float] = {}
     lanes: tuple[int, ...] = ()
-    """Those that have fallen enough to report, suddenly or against their own scatter."""
+    """The lanes that have fallen enough to report, suddenly or against their own scatter."""
     since: datetime | None = None
     drifts: tuple[Drift, ...] = ()
-    """What the lanes' history shows of it."""
+    """The drifts in the lanes' history that show this fall."""
     is_unconfirmed: bool = False
     """The last reading fell away from a learned baseline, and the next will tell whether it was a bad one."""
 
@@ -55,16 +55,16 @@ class Light(Struct, frozen=True):
     fade: Fall = Fall()
     """The fall in far Tx."""
     under_siblings: Fall = Fall()
-    """A new module has no baseline, so its lanes are held against each other."""
+    """How far each lane is under the others. It is measured after a swap, as a new module has no baseline."""
     far_is_known: bool = False
     """The far end has been read since Rx last moved."""
     read_at: datetime | None = None
     unit_is_assumed: bool = False
     """The figures hold if the values of a source that states no unit are milliwatts."""
     across_repair_db: dict[int, tuple[float, float]] = {}
-    """The loss before the last repair, and after it. A later fall is not the repair's doing."""
+    """By lane, the loss just before the last repair and just after it. A later fall is left out."""
     blind_db: float = LIGHT_STEPS.large_db
-    """A smaller loss may not show yet, or may be lost in the readings' steps or scatter."""
+    """The least loss that is sure to show. A smaller one may be too new, or lost in the readings' steps or scatter."""
 
 
 class SuppressionKind(Enum):
@@ -72,7 +72,7 @@ class SuppressionKind(Enum):
     WORK = auto()
     RESTART = auto()
     TRAINING = auto()
-    """It explains a few errors at either end, and no drop."""
+    """The link was coming up, which explains a few errors at either end, but no drop."""
 
 
 class Suppression(Struct, frozen=True):
@@ -82,7 +82,7 @@ class Suppression(Struct, frozen=True):
     side: Side | None = None
     """The end that restarted."""
     most_errors: int = 0
-    """How many a training explains."""
+    """The most errors that link training explains."""
 
     def covers(self, moment: datetime) -> bool:
         """Whether it explains a link that went down then."""
@@ -96,12 +96,12 @@ class LinkContext(Evidence, frozen=True, kw_only=True):
     now: datetime
     settings: FabricSettings
     recovered_within_db: float
-    """Light this near its reference after a repair is back."""
+    """Light that is this near its reference after a repair counts as recovered."""
     has_light: bool
     has_events: bool
-    """It has log lines, a maintenance window, errors or drops. Most links have neither these nor light levels."""
+    """Whether it has log lines, a maintenance window, errors or drops. Most links have none, nor light levels."""
     light: Mapping[Side, Light]
-    """By receiver."""
+    """The light that reaches each end's receiver."""
     suppressions: Sequence[Suppression] = ()
 
     @property
@@ -118,7 +118,7 @@ class LinkContext(Evidence, frozen=True, kw_only=True):
 
     @property
     def module_cause(self) -> Cause:
-        """A copper cable's plug has no optics."""
+        """The cause to give for a faulty module: not optical for a copper cable, whose plug has no optics."""
         return Cause.NOT_OPTICAL if self.link.medium is Medium.COPPER else Cause.TRANSCEIVER
 
     @property
@@ -161,5 +161,5 @@ class LinkContext(Evidence, frozen=True, kw_only=True):
         return str(self.link.end(side) or f"end {side}")
 
     def unplug(self, kind: ActionKind, side: Side = Side.A) -> Action:
-        """Work that starts at that end and takes the link down, so its hosts are drained first."""
+        """An action that starts at that end and takes the link down, so its hosts are drained first."""
         return Action(kind, self.port(side), self.port(side.other), drain_hosts=self.hosts)

@@ -22,7 +22,7 @@ _LaneMap = tuple[tuple[int, ...], tuple[int, ...]]
 
 
 def feeding_fibers(link: Link, receiver: Side, settings: FabricSettings, lanes: Iterable[int] = ()) -> tuple[int, ...]:
-    """Numbered at end A. With no lanes, or where a lane's fiber is not known, all that feed this receiver.
+    """The fibers that feed these lanes of a receiver, numbered at end A. All that feed it, if the lanes' are unknown.
 
     >>> feeding_fibers(Link(name="L1"), Side.A, FabricSettings(), [2])
     (11,)
@@ -35,7 +35,7 @@ def feeding_fibers(link: Link, receiver: Side, settings: FabricSettings, lanes: 
 
 
 def lanes_fed_by(link: Link, fiber: int, settings: FabricSettings) -> tuple[Side, tuple[int, ...]] | None:
-    """The receiver and its lanes. There are no lanes where all of them share the fiber."""
+    """The receiver and the lanes that a fiber feeds. No lanes are listed where all of them share the fiber."""
     for side in () if _is_bidirectional(link, settings) else Side:
         if fiber in (fibers := _fibers_by_lane(link, side, settings)):
             lanes = tuple(lane for lane, each in enumerate(fibers, 1) if each == fiber)
@@ -44,7 +44,7 @@ def lanes_fed_by(link: Link, fiber: int, settings: FabricSettings) -> tuple[Side
 
 
 def optical_lanes(link: Link, settings: FabricSettings, host_lanes: Iterable[int], of: int) -> tuple[int, ...]:
-    """Errors are counted by host lane, and a module may join each two of eight into one optical lane.
+    """Converts host lanes, by which errors are counted, to optical lanes. A module may join two of eight into one.
 
     >>> optical_lanes(Link(name="L1", application="400GBASE-FR4"), FabricSettings(), [3, 4, 8], of=8)
     (2, 4)
@@ -56,7 +56,7 @@ def optical_lanes(link: Link, settings: FabricSettings, host_lanes: Iterable[int
 
 
 def with_own_channels(link: Link, fabric: FabricEvidence, settings: FabricSettings) -> FabricEvidence:
-    """`ethtool -m` prints all of a module's channels for each of its ports, and only some are this link's."""
+    """Drops other ports' channels from the evidence. `ethtool -m` prints all of a module's for each of its ports."""
     if not (channels := own_channels(link, fabric, settings)):
         return fabric
     ports = (_narrowed(port, own) if (own := channels.get((port.side, port.source))) else port for port in fabric.ports)
@@ -81,7 +81,7 @@ def own_channels(link: Link, fabric: FabricEvidence, settings: FabricSettings) -
 
 
 def _has_neighbours_light(health: PortHealth, beyond: int = 1) -> bool:
-    """A module with one port may list eight channels too, and those that it lacks are dark."""
+    """Whether eight channels are listed and one after the first `beyond` has had light. Unfitted ones read dark."""
     return any(
         level is not None and level > DARK_DBM
         for gauge in (health.rx, health.tx)
@@ -103,7 +103,7 @@ def _narrowed(port: PortEvidence, own: slice) -> PortEvidence:
 
 
 def _only_lit_channels(health: PortHealth, count: int) -> int | None:
-    """A port that is up gets light, so where only one port's channels do, they are its own. Returns the first."""
+    """The index of the port's first channel, if only one port's channels get light: a port that is up must get some."""
     levels = health.rx.levels if health.rx else ()
     lit = {channel // count for channel, level in enumerate(levels) if level is not None and level > DARK_DBM}
     return lit.pop() * count if len(lit) == 1 else None
@@ -123,7 +123,7 @@ def _fibers_by_lane(link: Link, receiver: Side, settings: FabricSettings) -> tup
 
 
 def _is_bidirectional(link: Link, settings: FabricSettings) -> bool:
-    """Makers of such optics differ in which lane is on which fiber."""
+    """Whether a fiber carries light both ways. Makers of such optics differ in which lane is on which fiber."""
     to_b, to_a = _lane_map(link.lane_map, link.lit_fibers, settings.lane_maps)
     return not set(to_b).isdisjoint(to_a)
 

@@ -15,13 +15,13 @@ from detector.model.port_health import Levels
 _MODULE_ERROR_DB = 3.0
 """A module's own power figures are good to this much."""
 _DR4_BUDGET_DB = 3.0
-"""For a link with no known budget. It is not the largest, since light within it clears a connector of blame."""
+"""The budget to assume where none is known. It is not the largest, since a loss within it clears a connector."""
 _READ_WITHIN = timedelta(days=1)
-"""Light that first fell longer after the re-test says nothing of what the re-test met."""
+"""A fall in light that began more than this long after a re-test says nothing of the fiber at that re-test."""
 
 
 def with_last_connectors_settled(context: LinkContext) -> OpticalEvidence:
-    """The light tells a re-test with no receive cord from one whose last connector is dark, or else changes nothing."""
+    """Decides from the light, where it can, whether a re-test lacked a receive cord or met a dark last connector."""
     evidence = context.optical
     settled = {
         retest.id: replace(retest, comparison=comparison)

@@ -12,13 +12,13 @@ from detector.model.port_health import Levels
 from detector.ports.gauges import LIGHT_STEPS, is_dark
 
 WORTH_TELLING_DB = 0.5
-"""A smaller loss is not set beside a trace, or told of after a repair."""
+"""The least loss of light that is compared with a trace, or reported after a repair."""
 _SAME_ROUND = timedelta(seconds=60)
 _LEAST_SIBLINGS = 3
 
 
 NO_LIGHT_READ = Light()
-"""Most switches report no light, so this is the answer for most links."""
+"""The result for a receiver with no readings. It is shared, since most switches report no light."""
 
 
 def light_into(context: LinkContext, receiver: Side) -> Light:
@@ -86,7 +86,10 @@ def _losses(
 def _across_repairs(
     context: LinkContext, rx: Reading | None, tx: Reading | None, loss_db: dict[int, float]
 ) -> tuple[dict[int, float], dict[int, tuple[float, float]]]:
-    """The loss, counted from any repair that left the light clearly above its reference, and that across the last."""
+    """Returns the loss by lane, and the loss just before and just after the last repair.
+
+    The loss, counted from any repair that left the light clearly above its reference, and that across the last.
+    """
     across_db: dict[int, tuple[float, float]] = {}
     for at in sorted({each.at for each in context.history.repairs}):
         starts = (context.fabric.reference_at, *(port.health.swapped_at for port in context.fabric.ports))
@@ -138,13 +141,13 @@ def _fall(
 
 
 def _is_read_after(tx: Reading, rx: Reading) -> bool:
-    """A far end that has just lost power was lit at its last reading, so darkness needs one from after it."""
+    """Whether far Tx was read since Rx moved. A dark Rx gets no slack, as the far end may have just lost power."""
     slack = timedelta(0) if is_dark(rx.gauge) else _SAME_ROUND
     return tx.port.light_at is not None and tx.port.light_at >= rx.gauge.moved_at - slack
 
 
 def _under_siblings(context: LinkContext, rx: Reading, tx: Reading | None) -> Fall:
-    """A module's lanes run through the same connectors, and so should lose alike."""
+    """How much more each lane loses than the others. They run through the same connectors, so should lose alike."""
     received = lit_lanes(rx.gauge.levels)
     has_each_lane = tx and len(tx.gauge.levels) >= len(rx.gauge.levels)
     sent = lit_lanes(tx.gauge.levels) if tx and has_each_lane else dict.fromkeys(received, 0.0)

@@ -43,7 +43,7 @@ class Reading(Struct, frozen=True, gc=False):
         return first_light(self.port, attrgetter(self.way))
 
     def falls_db(self, before: Levels) -> dict[int, float]:
-        """By lane. A change that the readings cannot resolve is 0."""
+        """Each lane's fall from `before`. A change that the readings cannot resolve is 0."""
         levels = self.gauge.levels
         if not any((falls := falls_db(before, levels)).values()):
             return falls
@@ -86,7 +86,7 @@ def is_whole(levels: Levels) -> bool:
 
 
 def _is_coarse(levels: Levels, other: Levels) -> bool:
-    """Whole dBm against whole dBm, or against the decimals that a newer mlxlink prints for every lane."""
+    """Whether `levels` are whole dBm, and `other` is too or has the decimals that a newer mlxlink prints."""
     return is_whole(levels) and (is_whole(other) or len({dbm % 1 for dbm in lit_lanes(other).values()} - {0}) > 2)
 
 
@@ -106,7 +106,7 @@ def is_single_reading(gauge: Gauge, read_at: datetime | None) -> bool:
 
 
 def beyond_scatter(falls: dict[int, float], usual: Mapping[int, LaneBaseline], limit_db: float) -> dict[int, float]:
-    """On a lane that scatters by more than the limit, a fall within that scatter is 0."""
+    """Sets to 0 each fall that is within its lane's scatter, where that scatter is more than the limit."""
     if not usual:
         return falls
     own_db = {lane: each.limit * (10 if each.signal is Signal.BER else 1) for lane, each in usual.items()}
@@ -114,7 +114,7 @@ def beyond_scatter(falls: dict[int, float], usual: Mapping[int, LaneBaseline], l
 
 
 def baseline_levels(learned: Mapping[int, float], first: Levels) -> Levels:
-    """A lane's baseline is its first reading until there is enough to learn from."""
+    """Each lane's learned level, or its first reading until there is enough to learn from."""
     if not learned:
         return first
     by_lane = dict(enumerate(first, 1)) | dict(learned)

@@ -15,23 +15,26 @@ from detector.model.port_health import Burst
 from detector.ports.bursts import ERRORS_A_RESTART, ERRORS_A_TRAINING
 
 _AT_WORK = timedelta(minutes=15)
-"""A re-test takes 2-3 minutes a connection."""
+"""How long before and after recorded work a technician may have the link unplugged. A connection takes 2-3 minutes."""
 _DRIVERS_LOAD = timedelta(minutes=5)
 _DROPS_A_VISIT = 2
 _A_MOMENT = timedelta(seconds=1)
-"""An interval between polls that only touches a training holds none of its errors."""
+"""Trimmed from a training's ends, since an interval between polls that only touches it holds none of its errors."""
 TOGETHER = timedelta(minutes=2)
-"""Two ends are polled at different moments, by different clocks."""
+"""Events this close count as simultaneous, since two ends are polled at different moments, by different clocks."""
 ONE_ROUND = timedelta(seconds=90)
 """Polls this close together may belong to one round, so the later one shows nothing that came after the earlier."""
 _DROPS_A_RESTART = 3
-"""Firmware, the kernel and the driver may each bring a port up."""
+"""The most drops that one restart explains. Firmware, the kernel and the driver may each bring a port up."""
 _RESTARTS_A_WINDOW = 2
-"""Links that keep dropping together are flapping together."""
+"""The most restarts to infer in one error window. Links that drop together more often are flapping together."""
 _CROWD = 3
-"""Neighbours that must drop too, where the device went on reporting."""
+"""How many of a device's other links must drop too before a restart is inferred, where the device went on reporting."""
 _DROPPED_PER_STEADY = 2
-"""A far end that restarted at the same time may come back with no count of the drop, and so look steady."""
+"""A restart is inferred only if this many of the device's links dropped for each that stayed up.
+
+A far end that restarted at the same time may come back with no count of the drop, and so look steady.
+"""
 
 Interval = tuple[datetime, datetime]
 

@@ -9,13 +9,13 @@ from detector.model.grouping import grouped
 from detector.model.samples import CLOCKS_DIFFER, FiberEvidence, LogEvent
 
 LOOK_BACK = timedelta(minutes=35)
-"""PyTorch's watchdog ends a job up to 30 minutes after it stalled."""
+"""How far before a failure to look for its cause. PyTorch's watchdog ends a job up to 30 minutes after it stalled."""
 _BEFORE_FIRST_LINE = timedelta(minutes=10)
 _AFTERMATH = ("watchdog_timeout", "remote_error", "warning")
-"""These follow any failure, and point nowhere."""
+"""Kinds of line that follow any failure, and so do not show its cause."""
 _HARMLESS = ("warning", "sm_event", "module_plugged", *UP_KINDS)
 _HOST_FAULTS = ("gpu_fault", "nvlink_fault", "shutdown", "boot")
-"""No job outlives one of these, and no link can cause one."""
+"""Faults of a host, which no job survives and no link can cause."""
 _SOFTWARE_FAULTS = ("out_of_memory", "memlock")
 """No link can cause these either, but a job may catch one and go on."""
 
@@ -43,7 +43,7 @@ def failure_span(events: Iterable[LogEvent]) -> FailureSpan | None:
 
 
 def other_cause(job_lines: Sequence[LogEvent], kernel_lines: Iterable[LogEvent] = ()) -> LogEvent | None:
-    """The first line that tells of a cause, where that is no link. The job's own port error outranks the kernel."""
+    """The first line that gives a cause, if that cause is not a link. The job's own port error outranks the kernel."""
     first = _first_cause(job_lines)
     if not first or first.fiber_evidence is not FiberEvidence.STRONG:
         first = _first_cause([*job_lines, *(line for line in kernel_lines if line.kind in _HOST_FAULTS)])
@@ -51,13 +51,13 @@ def other_cause(job_lines: Sequence[LogEvent], kernel_lines: Iterable[LogEvent] 
 
 
 def rules_out_links(cause: LogEvent, job_lines: Iterable[LogEvent]) -> bool:
-    """Whether no dead link could have led to that line. One can lead to a connection that fails, for example."""
+    """Whether no dead link could have led to that line. A failed connection, for example, may come from one."""
     has_port_error = any(line.fiber_evidence is FiberEvidence.STRONG for line in job_lines)
     return cause.kind in _HOST_FAULTS or (cause.kind in _SOFTWARE_FAULTS and not has_port_error)
 
 
 def _first_cause(lines: Iterable[LogEvent]) -> LogEvent | None:
-    """Lines that share a time go in the log's order, as does a traceback, which has no time of its own.
+    """The earliest line that gives a cause. Ties keep the log's order, as does a traceback, which has no time.
 
     A port error goes first and an undated kernel line last, since each may come from another file.
     """

@@ -15,19 +15,19 @@ from detector.model.reasons.symptoms import PortDown
 from detector.model.samples import CLOCKS_DIFFER
 
 DECISIVE = 50.0
-"""From here, a link is a suspect though a host restarted or the log points to software."""
+"""The score from which a link is a suspect even though a host restarted or the log points to software."""
 _DOWN, _DROP, _NEW_ERRORS, _PORT_ERROR, _BREAK = 100.0, 60.0, DECISIVE, 40.0, 30.0
 _OLD_TROUBLE, _NEW_TREND, _HOST_ERROR, _BLIND_DRIFT, _TRACED, _RETRIES = 15.0, 12.0, 10.0, 8.0, 5.0, 3.0
 _TIMELY = 10.0
 _LASTING = 15.0
-"""Trouble that shows in poll after poll is a fault, and what shows once may be a blip that the job survived."""
+"""Extra points for trouble in more than one poll. What shows only once may be a blip that the job survived."""
 _TIMESTAMP_SLACK = timedelta(minutes=1)
-"""People type a failure's time to the minute."""
+"""How inexact a failure's time may be, since people type it to the minute."""
 _CHRONIC_AFTER = timedelta(hours=1)
 _SURGE = 5.0
 """Errors that come this many times faster than before are new trouble on an old link."""
 _TOLERABLE_AN_HOUR = 120.0
-"""What NVSentinel allows a link."""
+"""The errors an hour that NVSentinel allows a link."""
 
 
 @dataclass(frozen=True)
@@ -43,11 +43,11 @@ class FailureSpan:
         return self.start <= moment <= self.end
 
     def could_stop_job(self, moment: datetime) -> bool:
-        """Whether trouble that was first seen then could have. It may be seen a poll after it began."""
+        """Whether trouble first seen then could have stopped the job. It may be seen a poll after it began."""
         return self.start <= moment <= self.stopped_at + CLOCKS_DIFFER
 
     def meets(self, burst: Burst) -> bool:
-        """A burst starts at the last poll before its errors, so it needs no allowance for polling."""
+        """Whether the burst could have stopped the job. It starts at the poll before its errors, so needs no slack."""
         return burst.start <= self.stopped_at + _TIMESTAMP_SLACK and burst.end >= self.start
 
     def nearness(self, start: datetime, end: datetime) -> float:
@@ -64,7 +64,7 @@ def unreported_drop(context: LinkContext, analysis: FabricAnalysis) -> Symptom |
 
 
 def score_link(context: LinkContext, analysis: FabricAnalysis, span: FailureSpan) -> float:
-    """A link that shows nothing at that time scores 0, whatever else is wrong with it."""
+    """The link's points as a suspect: 0 if it shows nothing at that time, whatever else is wrong with it."""
     symptoms = {
         (each.condition, each.receiver): each
         for each in (unreported_drop(context, analysis), *analysis.symptoms)
@@ -121,5 +121,5 @@ def _error_points(symptom: Symptom, timely: list[Burst], span: FailureSpan, near
 
 
 def _hours(length: timedelta) -> float:
-    """Counts at least five minutes, since two errors in one poll are no rate."""
+    """The length in hours, but at least five minutes, since two errors in one poll do not make a rate."""
     return max(length / timedelta(hours=1), 1 / 12)

@@ -51,7 +51,7 @@ def moments_to_judge(
 
 
 def optics_until(optical: OpticalEvidence, span: FailureSpan, until: datetime) -> OpticalEvidence:
-    """Later traces count where they found something, even if a repair has since replaced their baseline."""
+    """The optical evidence up to `until`, and traces soon after that found something, even against an old baseline."""
     repaired_at = min((each.at for each in optical.repairs if each.at > until), default=until + _TRACED_WITHIN)
     retests = (
         replace(each, current=True) if span.start <= each.at < repaired_at else each
@@ -92,7 +92,7 @@ def missing_data(
 
 
 def judge_suspect(contexts: Sequence[LinkContext], span: FailureSpan) -> tuple[Suspect | None, set[str]]:
-    """Takes the link at each of its moments. Also returns the devices at its ends that restarted at the failure."""
+    """The link as a suspect, from its contexts in time order, and its ends' devices that restarted at the failure."""
     best: Suspect | None = None
     restarted: set[str] = set()
     for context in contexts:

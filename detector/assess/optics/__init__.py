@@ -57,7 +57,7 @@ def judge_optics(link: Link, evidence: OpticalEvidence, settings: DetectorSettin
 
 
 def _is_a_usable_retest(trace: Retest, evidence: OpticalEvidence) -> bool:
-    """A trace that had no baseline counts as a re-test until it becomes the baseline itself."""
+    """Whether it is usable and is no baseline. A trace that had no baseline counts until it becomes one itself."""
     has_become_the_baseline = not trace.current and trace.comparison is trace.limits
     return is_usable(trace) and not has_become_the_baseline and trace not in evidence.judged_baselines
 

@@ -85,7 +85,7 @@ def _fails(reading: LossTest, budget_db: float | None) -> bool:
 
 
 def _failure(reading: LossTest, budget_db: float | None) -> LossFailure | None:
-    """A commissioning reading is not held to the budget here, because certification does that."""
+    """How a reading fails its tester or the budget, if it does. A commissioning one's budget is left to `certify`."""
     loss_db = reading.insertion_loss_db
     limits_db = (reading.tester_limit_db, None if reading.is_reference else budget_db)
     over_db = min((limit for limit in limits_db if limit is not None and round(limit - loss_db, 2) < 0), default=None)

@@ -1,4 +1,4 @@
-"""One place on one fiber, from both of its ends and every wavelength."""
+"""Combines what a fiber's traces show at one place, from both of its ends and at every wavelength."""
 
 import math
 from collections.abc import Sequence

@@ -40,7 +40,7 @@ def without_measured_breaks(places: Sequence[Sequence[FiberFinding]]) -> list[li
 def merge_fibers(
     link: Link, per_fiber: Sequence[FiberFinding], left_db: Mapping[int, float | None], settings: DetectorSettings
 ) -> LinkFinding | None:
-    """None where no fiber has a fault at this place now."""
+    """One finding for all the fibers at a place. None where no fiber has a fault there now."""
     faults = [found for found in per_fiber if found.is_fault]
     if not faults:
         return None
@@ -69,7 +69,7 @@ def merge_fibers(
 
 
 def _on_map(finding: LinkFinding, link: Link) -> LinkFinding:
-    """Names the element that it is in, and the nearest landmark."""
+    """Adds the element of the cable map that the finding lies in, and the nearest landmark."""
     reach_m = max(tolerance_m(finding), SAME_PLACE_ON_MAP_M if finding.kind is FindingKind.CONNECTOR else 0.0)
     if link.landmarks:
         nearest = min(link.landmarks, key=lambda landmark: abs(landmark.distance_m - finding.distance_m))

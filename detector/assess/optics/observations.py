@@ -22,7 +22,7 @@ class TraceObservation(Retest, frozen=True, kw_only=True, eq=False):
     changes: tuple[Finding, ...]
     """Findings and improvements."""
     unseen_m: tuple[tuple[float, float], ...]
-    """Dead zones, whatever lies behind a break, and the cords of a trunk that was compared alone."""
+    """The ranges that it cannot see: dead zones, anything behind a break, and the cords of a trunk compared alone."""
     measured_from: Side
     fixed: tuple[Finding, ...] = ()
     """The faults of its baseline that it no longer shows."""
@@ -52,7 +52,7 @@ def is_usable(retest: Retest) -> bool:
 
 
 def observations_by_fiber(link: Link, retests: Sequence[Retest]) -> dict[int, list[TraceObservation]]:
-    """Each fiber's traces keep the order in which they were given."""
+    """Groups the usable re-tests by fiber, in the order given, with distances from end A where possible."""
     usable = [(r, r.comparison) for r in retests if r.comparison and is_usable(r)]
     from_a = [c for retest, c in reversed(usable) if retest.current and retest.strand.direction == Direction.AB]
     traces: dict[int, list[TraceObservation]] = {}

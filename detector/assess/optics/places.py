@@ -17,7 +17,7 @@ _SURE_TO_SEE = 1.5
 _SURE_REFLECTION_DB = 4.0
 """One connector's reflectance differs by less than this between the two ends, or two wavelengths."""
 _ONE_BATCH = timedelta(seconds=1)
-"""Files that were sent together have no order among them."""
+"""Traces this close in time were sent together, so neither counts as the later one."""
 
 
 @dataclass

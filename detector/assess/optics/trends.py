@@ -16,9 +16,9 @@ YEAR = timedelta(days=365.25)
 _HORIZON_YEARS = 20
 """No cabling stays in service longer, so no date further ahead is forecast."""
 _REPEATABILITY_DB = 0.02
-"""One standard deviation between healthy re-tests weeks apart, in public traces."""
+"""One standard deviation of a loss between healthy re-tests weeks apart, in public traces."""
 _LEAST_SWING_C = 3.0
-"""Smaller swings are within what a room sensor says of the temperature at a connector."""
+"""The least range of temperature to correlate with. A room sensor gives a connector's temperature no better."""
 _LEAST_CORRELATION = 0.8
 
 

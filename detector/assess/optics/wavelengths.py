@@ -21,7 +21,10 @@ def hidden_at_shorter(finding: Finding, seen_by: TraceObservation, other: TraceO
 
 
 def tell_bend_from_splice(finding: Finding, by_nm: Mapping[int, Finding], unseen_below_db: float | None) -> Finding:
-    """`unseen_below_db` bounds the loss at a still shorter wavelength, which showed nothing."""
+    """Reclassifies a loss as a bend or a splice by how it varies with wavelength.
+
+    `unseen_below_db` bounds the loss at a still shorter wavelength, which showed nothing.
+    """
     short_nm, long_nm = min(by_nm), max(by_nm)
     if finding.kind not in _STEPS or finding.reflective or short_nm < _SINGLE_MODE_FROM_NM:
         return finding

@@ -37,11 +37,11 @@ from detector.model.samples import Counter, PowerUnit
 from detector.ports.bursts import KEPT_FOR
 
 _LEAST_DROPS = 20
-"""Bringing up a host, with its firmware and its restarts, can drop a link a dozen times in a day."""
+"""The fewest lifetime drops to report. Bringing up a host, with firmware and restarts, can cause a dozen in a day."""
 _DARK = (NoLight, LaserOff)
 _STATED = (*_DARK, PastModuleLimit)
 _LARGEST_BUDGET_DB = 4.0
-"""For a link with no known budget: that of FR4, the largest of the optics that are usual inside one building."""
+"""The budget to assume where none is known: FR4's, the largest of the optics that are usual inside one building."""
 
 
 def audit_indications(context: LinkContext, seen: Sequence[Symptom]) -> Iterator[Indication]:
@@ -62,7 +62,7 @@ def audit_indications(context: LinkContext, seen: Sequence[Symptom]) -> Iterator
 
 
 def with_audited_cause(context: LinkContext, symptom: Symptom, diagnosis: Indication) -> Indication:
-    """The levels explain a symptom that no trace and no change explains. Only darkness explains a link that is down."""
+    """Takes an undetermined symptom's cause from a fault in the light levels. Only darkness explains an outage."""
     if diagnosis.cause is not Cause.UNDETERMINED or not isinstance(diagnosis.cause_reason, NoFreshTrace):
         return diagnosis
     fitting = [
@@ -103,7 +103,7 @@ def _unplaced(context: LinkContext, reason: Reason, side: Side, is_stated: bool)
 
 
 def _stated_bers(context: LinkContext, seen: Sequence[Symptom]) -> Iterator[Indication]:
-    """A BER that is stated and not counted may be a mean over weeks, so it is a ticket at most."""
+    """Reports a high BER that a tool states. It may be a mean over weeks, so it opens a ticket at most."""
     limit = context.settings.raw_ber_limit
     warning = min(context.settings.raw_ber_warning, limit)
     high = [
@@ -144,7 +144,7 @@ class _Lanes(Struct, frozen=True, gc=False):
     reading: readings.Reading
     lit: dict[int, float]
     never_lit: tuple[int, ...]
-    """One that has gone dark is a fall, and is judged against its reference."""
+    """The lanes that were dark from the start. One that has gone dark is a fall, judged against its reference."""
     is_accepted: bool
     """Someone has taken these levels as the reference, after which only a fall from them counts."""
 
@@ -244,7 +244,7 @@ def _lanes_in_use(lit: Sequence[int], planned: int | None) -> range:
 def _past_limit(
     context: LinkContext, lanes: _Lanes, quantity: ModuleQuantity, values: Sequence[float | None]
 ) -> PastModuleLimit | None:
-    """Holds the lit lanes' values against the limits that the module last stated to any source."""
+    """Finds the lit lanes whose values are past the limits that the module last stated to any source."""
     side = lanes.reading.port.side
     stated = [(port.seen_at, own) for port in context.fabric.at(side) if (own := port.sample and port.sample.limits)]
     if not stated:

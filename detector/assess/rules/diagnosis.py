@@ -33,7 +33,7 @@ from detector.ports.bursts import past_limit
 from detector.ports.gauges import LIGHT_STEPS
 
 _RECENT = timedelta(days=3)
-"""A finding that was last seen longer before the trouble began may not be all that is wrong."""
+"""A finding last seen more than this long before the trouble began is old, and may not be all that is wrong."""
 _PLUGGED_BACK_IN = timedelta(minutes=2)
 
 
@@ -112,7 +112,7 @@ def _stuck_end(context: LinkContext, symptom: Symptom) -> Side | None:
 
 
 def cable_at_fault(context: LinkContext) -> Indication | None:
-    """Copper and active cables have no connector to clean and no module to swap. None for fiber."""
+    """Blames a copper or active cable, which has no connector to clean and no module to swap. None for fiber."""
     if context.link.medium is Medium.FIBER:
         return None
     why = CableWithoutFiber(context.link.medium)
@@ -120,7 +120,7 @@ def cable_at_fault(context: LinkContext) -> Indication | None:
 
 
 def _failing_laser(context: LinkContext, symptom: Symptom) -> Indication | None:
-    """A worn laser draws more current to hold its power, until it can draw no more and the power falls."""
+    """Blames the far laser if its power falls or its bias rises. A worn one draws more current until it cannot."""
     found = []
     for side in symptom.receivers:
         light, port = context.light[side], context.port(side.other)
@@ -183,7 +183,7 @@ def _shared_part(context: LinkContext, symptom: Symptom) -> Indication | None:
 
 
 def _failing_receiver(context: LinkContext, symptom: Symptom) -> Indication | None:
-    """A BER that keeps rising under steady light. Dirt that only reflects would raise it once, and no further."""
+    """Blames the receiver if its BER keeps rising under steady light. Reflecting dirt would raise it only once."""
     learned, side = context.history.learned, symptom.receiver
     if not side or not any(each.per_day for each in learned.drifting(side, Signal.BER)):
         return None
@@ -198,7 +198,7 @@ def _failing_receiver(context: LinkContext, symptom: Symptom) -> Indication | No
 
 
 def _loss_pattern(context: LinkContext) -> Literal["dirt", "bend"] | None:
-    """A bend acts on every fiber of the cable, and dirt on the few that it covers. That takes both ends' light."""
+    """Tells dirt, which dims a few fibers, from a bend, which dims all. Showing a bend takes both ends' light."""
     losses = [each.loss for each in context.light.values() if each.loss.db]
     half_db = max(each.worst_db for each in losses) / 2
     if any(2 * len(lanes_past(each.db, half_db)) <= len(each.db) for each in losses):
@@ -207,7 +207,7 @@ def _loss_pattern(context: LinkContext) -> Literal["dirt", "bend"] | None:
 
 
 def _untraced(context: LinkContext, symptom: Symptom) -> Indication:
-    """With no trace to go by, the light says what it can, and the link is cleaned and re-tested."""
+    """Diagnoses from the light alone, where there is no trace to go by, and asks for a re-test."""
     arriving, losing = [context.light[side] for side in symptom.receivers], _losing_light(context, symptom)
     fibers, clean = _fibers_behind(context, symptom), clean_all_connectors(context, symptom.near_end)
     if any(each.far_is_known for each in losing):
@@ -234,7 +234,7 @@ def _losing_light(context: LinkContext, symptom: Symptom) -> list[Light]:
 
 
 def clean_all_connectors(context: LinkContext, near: Side) -> Action:
-    """With no trace to place the fault, every connector is cleaned, starting at the receiver that has the symptom."""
+    """The action for a fault that no trace has placed: clean every connector, starting at the `near` end."""
     landmarks = sorted(context.link.landmarks, key=lambda each: each.distance_m)
     in_order = tuple(landmarks if near is Side.A else reversed(landmarks))
     serious = (each for each in context.lit_findings if each.severity is not Severity.WATCH and not each.is_waived)

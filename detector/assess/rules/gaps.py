@@ -26,7 +26,7 @@ from detector.ports.gauges import falls_db, is_dark
 
 
 def baseline_coverage(context: LinkContext) -> list[Indication]:
-    """A missing baseline makes a link unknown only where its ports show nothing either."""
+    """Reports missing baselines or counters. They make a link unknown only where its ports show nothing either."""
     link, evidence = context.link, context.optical
     is_measured = any(map(_is_measured, context.fabric.ports))
     awaits = any(port.undated_errors for port in context.fabric.ports)
@@ -64,7 +64,7 @@ def coverage_indications(context: LinkContext) -> list[Indication]:
 
 
 def _errors_under_another_name(context: LinkContext, side: Side) -> Indication | None:
-    """Many sites poll only their switches, so an end with no samples is a gap only while errors may be its own."""
+    """The gap at an end with no samples, which many sites' hosts are, while unmatched errors may be its own."""
     end, since = context.link.end(side), context.now - context.window
     for each in context.fabric.unmatched:
         if end and each.last_at > since and each.may_be_at(end):
@@ -111,7 +111,7 @@ def _at_end(context: LinkContext, side: Side, ports: list[PortEvidence]) -> list
 
 
 def unsettled_unit(context: LinkContext) -> list[Indication]:
-    """A fall that depends on whether a source's values are milliwatts or dBm."""
+    """Reports a fall whose size depends on whether a source's values are milliwatts or dBm."""
     for port in (each for each in context.fabric.ports if each.health.power_unit is PowerUnit.ASSUMED_MW):
         for reading in filter(None, (readings.newest([port], port.side, way) for way in readings.WAYS)):
             falls = falls_db(reading.first_levels, reading.gauge.levels)

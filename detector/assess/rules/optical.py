@@ -16,7 +16,7 @@ from detector.model.reasons.gaps import NoReceiveCord, UnusableRetest
 from detector.model.reasons.notes import BaselineWaived, ChangeOnUnlitFibers, TraceBesideLight
 
 _AGREE_WITHIN_SHARE = 0.4
-"""An OTDR fills a multimode fiber differently from a module's laser, so the two never size a loss quite alike."""
+"""Traced loss and lost light agree within this share, as an OTDR and a module fill a multimode fiber differently."""
 
 
 def optical_indications(context: LinkContext) -> list[Indication]:
@@ -76,12 +76,12 @@ def _unusable(context: LinkContext) -> Indication | None:
 
 
 def _has_unmeasured_end(retest: Retest) -> bool:
-    """That end is at 0 m where the re-test was shot from the other end."""
+    """Whether it left the last connector unmeasured. That connector's distance may be 0 m, seen from the other end."""
     return retest.comparison is not None and retest.comparison.unmeasured_end_m is not None
 
 
 def _unmeasured_end(context: LinkContext) -> Indication | None:
-    """Most such re-tests simply had no receive cord, so this is a note. The link's next light may settle it."""
+    """Notes re-tests that left the last connector unmeasured. Most had no receive cord, and the light may settle it."""
     last = context.optical.last_retests
     unmeasured = (each for each in last if is_usable(each) and _has_unmeasured_end(each))
     fibers = tuple(sorted(filter(context.link.may_light, {each.strand.fiber for each in unmeasured})))
@@ -89,7 +89,7 @@ def _unmeasured_end(context: LinkContext) -> Indication | None:
 
 
 def trace_beside_light(context: LinkContext) -> Indication:
-    """Compares the traced loss with the lost light, and tells of the fiber that disagrees or else has lost most."""
+    """Compares the traced loss with the lost light, and reports the fiber that disagrees or else has lost most."""
     traced_db: defaultdict[int, float] = defaultdict(float)
     retests = (each for each in context.optical.retests if each.current and could_show_any_fault(each))
     traced_at = {each.strand.fiber: each.at for each in retests}

@@ -31,7 +31,7 @@ def work_outcomes(context: LinkContext) -> Iterator[Indication]:
 
 
 def _repair_effect(context: LinkContext) -> WorkEffect | None:
-    """The gauges show what the last repair did, until the series have some hours on either side of it."""
+    """What the last repair did: from the gauges, until the series have some hours on either side of it."""
     if not (at := context.last_repair_at):
         return None
     if (effect := context.history.learned.repair) and effect.at == at:
@@ -55,7 +55,7 @@ def new_part_indications(context: LinkContext) -> list[Indication]:
 
 
 def _offer(context: LinkContext) -> Indication | None:
-    """After a replacement, a trace of the new glass is judged against the limits and offered as the baseline."""
+    """Reports how traces of replaced fiber, which are offered as its baselines, stand against the limits."""
     evidence = context.optical
     offered = [each for each in evidence.last_retests if each.offer and not is_of_old_glass(each.at, evidence.repairs)]
     for grade in ("fail", "marginal", "pass"):
@@ -122,7 +122,7 @@ def _light_awaited(context: LinkContext) -> Indication | None:
 
 
 def _was_seen_working(context: LinkContext, since: datetime) -> bool:
-    """Any measurement or sample is proof enough where the old part had no known fault."""
+    """Whether there is any measurement or sample since then, which is proof enough if the old part had no fault."""
     measured_at = context.optics.last_measured_at
     return (
         bool(measured_at and measured_at >= since - PAPERWORK_WITHIN)

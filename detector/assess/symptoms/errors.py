@@ -16,12 +16,12 @@ from detector.model.reasons.symptoms import LinkDrops, ReceiveErrors
 from detector.ports.bursts import KEPT_FOR, has_errors, past_limit, window_share, within_window
 
 _ONE_DROP = timedelta(seconds=2)
-"""The driver and the network manager each log the same drop."""
+"""Lines this close together are one drop, since the driver and the network manager each log it."""
 _UPTIME = re.compile(r"\[ *\d+\.\d{6}\]")
 
 
 def find_errors(context: LinkContext, side: Side) -> Symptom | None:
-    """Two sources count the same errors, so the source that counted most is used."""
+    """One end's errors, if they are past the limit. Sources count the same errors, so the highest count is used."""
     views = [
         (port, bursts)
         for port in context.fabric.at(side)
@@ -94,7 +94,7 @@ def flap_limits(context: LinkContext) -> list[tuple[timedelta, int]]:
 
 
 def _counted(context: LinkContext, port: PortEvidence) -> list[Burst]:
-    """The error window ends at the last sample, since a silent port has not shown that its errors stopped."""
+    """The unexplained bursts in the error window. It ends at the last sample, as silence does not show errors ended."""
     return unsuppressed(context, within_window(port.health.bursts, _counted_until(context, port), context.settings))
 
 
@@ -161,7 +161,7 @@ def _ended_runs(
 
 
 def _merged(episodes: Sequence[Episode]) -> tuple[Episode, ...]:
-    """Both ends and every source count the same trouble, so of those that overlap the largest count stands."""
+    """Merges overlapping episodes and keeps the largest counts, since all ends and sources count the same trouble."""
     merged: list[Episode] = []
     for each in sorted(episodes, key=lambda each: (each.condition, each.since)):
         if merged and (last := merged[-1]).condition is each.condition and each.since <= last.until:

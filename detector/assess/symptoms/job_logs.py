@@ -32,7 +32,7 @@ def job_lines(
 
 
 def with_job_log(context: LinkContext, symptom: Symptom) -> SymptomReason:
-    """The symptom's reason, with the strongest line from its time."""
+    """The symptom's reason, with the strongest line that a job logged during it."""
     start = min([symptom.since, *(burst.start for burst in symptom.bursts[:1])]) - CLOCKS_DIFFER
     end = (symptom.bursts[-1].end if symptom.bursts else max(symptom.seen_at, context.now)) + CLOCKS_DIFFER
     lines = (each for each in job_lines(context, end, symptom.receiver) if each.at >= start)

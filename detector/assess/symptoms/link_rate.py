@@ -14,12 +14,12 @@ from detector.model.reasons.audit import RateUnderPlan
 from detector.model.reasons.symptoms import RateReduced
 
 _SAME_RATE = 0.78
-"""Sources differ by 8b/10b's fifth on whether a rate includes its coding, and the next rate down is 5/7 at most."""
+"""A rate within this share of another is the same: 8b/10b coding may add a fifth, and the next down is 5/7 at most."""
 _NAMED_RATE = re.compile(r"(?<![\d.])(\d{1,4}(?:\.\d)?) ?([GT])|[EHNX]DR(\d{2,3})\b", re.IGNORECASE)
 
 
 def find_reduced_rate(context: LinkContext) -> Symptom | None:
-    """Each source is held to its own earlier readings, and a newer reading from any source can end it."""
+    """Finds a rate under the same source's earlier readings. A newer reading from any source can end it."""
     ports = [port for port in context.fabric.ports if port.health.rates]
     for port in (each for each in ports if len(each.health.rates) > 1):
         rate, best = port.health.rates[-1], _best_rate(port, context.fabric.rate_reference_at)
@@ -33,7 +33,7 @@ def find_reduced_rate(context: LinkContext) -> Symptom | None:
 
 
 def find_rate_under_plan(context: LinkContext) -> RateUnderPlan | None:
-    """The newest reading against the cable map's application, unless someone has accepted it as the reference."""
+    """Finds a newest rate under that of the cable map's application, unless it was accepted as the reference."""
     link, ports = context.link, [port for port in context.fabric.ports if port.health.rates]
     if not ports or not link.application:
         return None
@@ -49,7 +49,7 @@ def find_rate_under_plan(context: LinkContext) -> RateUnderPlan | None:
 
 
 def _best_rate(port: PortEvidence, reference_at: datetime | None) -> LinkRate | None:
-    """The highest since the reference, if that is above the present one."""
+    """The port's highest rate since the reference, if that is above the present one."""
     *earlier, present = port.health.rates
     held = (each for each in earlier if not (reference_at and each.until and each.until <= reference_at))
     higher = (each for each in held if _is_lower(present, each))
@@ -57,7 +57,7 @@ def _best_rate(port: PortEvidence, reference_at: datetime | None) -> LinkRate | 
 
 
 def _is_lower(rate: LinkRate, other: LinkRate) -> bool:
-    """Half as many lanes at twice the speed are no loss."""
+    """Whether `rate` is slower. Lanes count only where a speed is unknown, as half as many may run twice as fast."""
     if rate.gbps and other.gbps:
         return rate.gbps < other.gbps * _SAME_RATE
     return bool(rate.lanes and other.lanes and rate.lanes < other.lanes)
@@ -77,5 +77,5 @@ def _planned_gbps(application: str | None) -> float | None:
 
 
 def _read_at(port: PortEvidence) -> datetime:
-    """A rate comes with the port's state, which some polls of the same source lack."""
+    """When the port's rate was last read. It comes with the port's state, which some polls of the same source lack."""
     return max(port.state_at or port.seen_at, port.health.rates[-1].since)

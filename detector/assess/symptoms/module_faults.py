@@ -13,7 +13,7 @@ from detector.model.reasons.symptoms import ModuleFaultLogged, ModuleOverheated
 
 
 def find_module_fault(context: LinkContext, outage: Symptom | None) -> Symptom | None:
-    """A logged fault stands for the error window, or for as long as the link stays down after it."""
+    """A module fault with no work since. A logged one lasts for the error window, or while the link stays down."""
     for fault in _faults(context):
         if isinstance(logged := fault.reason, ModuleFaultLogged):
             is_recent = logged.at > context.now - context.window
@@ -26,7 +26,7 @@ def find_module_fault(context: LinkContext, outage: Symptom | None) -> Symptom |
 
 
 def faulty_module_behind(context: LinkContext, symptom: Symptom) -> Indication | None:
-    """A line that names no port is attributed to a link only if that link's trouble came with it."""
+    """Blames a module for a symptom. A line that names no port counts only if the link's trouble came with it."""
     spans = [(symptom.since, symptom.since), *((burst.start, burst.end) for burst in symptom.bursts)]
     for fault in sorted(_faults(context), key=_is_unplaced):
         if symptom.condition is Condition.MODULE_FAULT and fault.since != symptom.since:
@@ -43,13 +43,13 @@ def faulty_module_behind(context: LinkContext, symptom: Symptom) -> Indication |
 
 
 def unplaced_fault(context: LinkContext) -> Reason | None:
-    """A fault that names no port is noted on every link of the host, since it may belong to any of them."""
+    """A recent fault that names no port. It is noted on every link of the host, since it may belong to any of them."""
     recent = (each for each in _faults(context) if each.since > context.now - context.window)
     return next((each.reason for each in recent if _is_unplaced(each)), None)
 
 
 def _faults(context: LinkContext) -> Iterator[Symptom]:
-    """Those that the thermometers show, then the logged ones, newest first."""
+    """Yields the overheated modules, then the logged faults, newest first."""
     for port in context.fabric.ports:
         if heat := port.health.overheating:
             hot = ModuleOverheated(context.port(port.side), heat.since, heat.peak_c, heat.alarm_c)
@@ -67,7 +67,7 @@ def _is_unplaced(fault: Symptom) -> bool:
 
 
 def _has_recovered(context: LinkContext, fault: ModuleFaultLogged) -> bool:
-    """A module that is pushed in slowly logs a fault and then works. One that has cooled will overheat again."""
+    """Whether it has worked since, as a module that was pushed in slowly does. Heat will return, so never counts."""
     back = (each.event.at for each in context.logged("module_plugged", *UP_KINDS))
     ups = (port.up_at for port in context.fabric.ports if port.up_at)
     return not fault.is_heat and any(moment > fault.at for moment in (*back, *ups))

@@ -17,7 +17,7 @@ from detector.ports.gauges import is_dark
 
 
 def find_outage(context: LinkContext) -> Symptom | None:
-    """Only evidence that the link is up ends an outage. A poll with no state is none, and nor is time passing."""
+    """The link's outage, if any. Only evidence that it is up ends one: not time passing, nor a poll with no state."""
     ports = context.fabric.ports
     ups = [at for port in ports if (at := port.up_at)]
     downs = [
@@ -52,7 +52,7 @@ def find_outage(context: LinkContext) -> Symptom | None:
 
 
 def _dark_from_the_start(context: LinkContext) -> list[tuple[datetime, datetime, Side]]:
-    """Where a source gives no state, a receiver that has never had light is down, unless the link was seen up.
+    """Lists receivers that have never had light, from sources that give no state. They count as down.
 
     A module that cannot measure light reads dark too, so any evidence of a working link comes first.
     """
@@ -99,7 +99,7 @@ def _has_run_since(context: LinkContext, side: Side, moment: datetime) -> bool:
 
 
 def _not_back(context: LinkContext, outage: Symptom, sides: Sequence[Side]) -> Indication:
-    """Devices that have not come back. If they were never polled, a cut through all of their links looks the same."""
+    """Reports devices that have not come back. If they were never polled, a cut through all their links looks alike."""
     fabric, devices = context.fabric, tuple(map(context.device, sides))
     heard = {port.side for port in fabric.ports} | {event.side for event in fabric.events}
     is_polled = any(side in heard for side in sides) or any(

@@ -18,18 +18,18 @@ from detector.ports.gauges import ber_of, falls_db, quality_db
 
 _HARMLESS_DB = quality_db(HARMLESS_BER)
 _STANDS_OUT_DB = 20.0
-"""Healthy lanes of one port differ by a factor of ten and more."""
+"""How much worse than the others a lane must be to be named. Healthy lanes of one port differ tenfold and more."""
 
 
 class LaneBer(Struct, frozen=True, gc=False):
-    """The raw BER of each host lane at one end, from the source that tells most of it."""
+    """The raw BER of each host lane at one end, from the source that gives the most detail."""
 
     port: PortEvidence
     gauge: Gauge
     rises_db: dict[int, float] = {}
-    """Of the lanes that have risen enough to report."""
+    """The rise of each lane that has risen enough to report."""
     is_unconfirmed: bool = False
-    """Once a port has a learned baseline, one reading that leaves it waits for the next."""
+    """Whether only the newest reading has left the learned baseline, so that the next must confirm it."""
 
 
 def read_lane_ber(context: LinkContext, side: Side) -> LaneBer | None:
@@ -64,7 +64,7 @@ def _rise_limit_db(context: LinkContext) -> float:
 
 
 def worst_lanes(context: LinkContext, ber: LaneBer | None) -> tuple[tuple[int, ...], tuple[int, ...]]:
-    """Returns as host lanes, then as optical lanes, those whose BER rose or else one far worse than its siblings."""
+    """The lanes whose BER rose, or else one far worse than the rest: first as host lanes, then as optical lanes."""
     if not ber or len(ber.gauge.levels) < 2:
         return (), ()
     levels = {lane: level for lane, level in enumerate(ber.gauge.levels, 1) if level is not None}

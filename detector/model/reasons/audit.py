@@ -30,14 +30,14 @@ class LossPastBudget(Tagged, frozen=True):
 class NoLight(Tagged, frozen=True):
     port: str
     lanes: tuple[int, ...]
-    """It is empty for all of them."""
+    """The dark lanes. It is empty where all are dark."""
     far_end_sends: bool
 
 
 class LaserOff(Tagged, frozen=True):
     port: str
     lanes: tuple[int, ...]
-    """It is empty for all of them."""
+    """The lanes that send nothing. It is empty where none sends."""
 
 
 class RateUnderPlan(Tagged, frozen=True):

@@ -22,10 +22,10 @@ class StoppedAfterWork(Tagged, frozen=True):
 
 class AfterWork(Tagged, frozen=True):
     port: str
-    """The one that was read."""
+    """The port whose readings show the effect."""
     effect: WorkEffect
     swapped_port: str | None = None
-    """None after a repair."""
+    """The port whose module was swapped. It is None after a repair."""
 
 
 class ErrorsExpected(Tagged, frozen=True):
