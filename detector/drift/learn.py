@@ -47,7 +47,7 @@ _SMOOTH_LOG_BER, _LEAST_BURST_LOG_BER = 0.05, 0.3
 _AROUND_MOMENT_S = 2 * DAY_S
 _ONE_SWAP_S = 6 * 3600
 """Sources see a swap at their own times, and a technician may change both ends' modules on one visit."""
-_MOST_TELLING = (Signal.BER, Signal.TX, Signal.BIAS, Signal.LOSS, Signal.RX)
+_SIGNAL_PRIORITY = (Signal.BER, Signal.TX, Signal.BIAS, Signal.LOSS, Signal.RX)
 
 
 class _SignalPrior(NamedTuple):
@@ -207,7 +207,7 @@ def _across_swap(
     at, before = _moment(swapped_s), [each.until(swapped_s) for each in series]
     earlier = {end: swap for end, swap in last_swaps(before).items() if swap.time_s < swapped_s - _ONE_SWAP_S}
     ports = fit_ports([replace(each, start=Start()) for each in series], settings, [*repairs, at], since, swaps=earlier)
-    changes = sorted(changes_across(ports, at, before_s=0.0), key=lambda each: _MOST_TELLING.index(each.signal))
+    changes = sorted(changes_across(ports, at, before_s=0.0), key=lambda each: _SIGNAL_PRIORITY.index(each.signal))
     old_ports = fit_ports([replace(each, start=Start()) for each in before], settings, repairs, since, swaps=earlier)
     drifts = (drift for port in old_ports for drift in _drifts(port, -np.inf))
     worse_by = {(each.baseline.side, each.baseline.signal, each.baseline.lane): each.change for each in drifts}
@@ -294,7 +294,7 @@ def _forecast(
     if row is None:
         return None
     ber, ramp, at_s = port.baselines[row], _ramp(port, row, repaired_s), port.times_s[-1]
-    causes = [each for each in drifts if _wears(each.baseline, ber.side)]
+    causes = [each for each in drifts if _dims_receiver(each.baseline, ber.side)]
     lanes = {each.baseline.lane for each in causes}
     share = len(lanes) / max(*lanes, *(lane for _, lane in port.signals.names)) if lanes else 1.0
     receiver = Receiver(
@@ -324,7 +324,7 @@ def _forecast(
     return Forecast(ber.side, _moment(at_s), receiver.ber, earliest, latest)
 
 
-def _wears(baseline: LaneBaseline, receiver: Side) -> bool:
+def _dims_receiver(baseline: LaneBaseline, receiver: Side) -> bool:
     """Whether a drift in this signal takes light from that receiver, or will."""
     return baseline.signal in (LIGHT_SIGNALS if baseline.side is receiver else (Signal.TX, Signal.BIAS))
 

@@ -63,7 +63,7 @@ def find_falls(cells: Cells, start: int) -> tuple[list[int], int | None]:
             _is_fiber(cells, fall + 3 * PULSE, 2 * _DROP_WITHIN, before_db, 1.0)
             or _is_fiber(cells, fall + 3 * PULSE, 4 * PULSE, before_db, 0.25)
         ):
-            resume = _shelf(cells, fall)
+            resume = _resting_cell(cells, fall)
         if resume is None or len(losses) == _MOST_LARGE_LOSSES:
             return losses, fall
         losses.append(fall)
@@ -76,7 +76,7 @@ def _is_flat(levels: list[float]) -> bool:
     return len(ordered) == _SHELF and ordered[-1] - ordered[0] < 2 * _LEVEL_WITHIN_DB
 
 
-def _shelf(cells: Cells, fall: int) -> int | None:
+def _resting_cell(cells: Cells, fall: int) -> int | None:
     """Where a fall comes to rest on a short stretch of fiber: flat, and then falling for good as no tail does."""
     levels = cells.levels_db[fall : fall + 2 * _DROP_WITHIN].tolist()
     at = 0

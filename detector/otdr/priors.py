@@ -64,8 +64,8 @@ def end_priors(pairing: Pairing, same_cords: SameCords) -> tuple[Prior, Prior]:
         has_others = read_chance and same_cords is not LONE and not pairing.is_mirrored
         if not pairing.is_own_end(at):
             priors.append(_NEW_MATING)
-        elif has_others and (read := _read(same_cords, at, pairing.cords_m[at])):
-            cord = _of_the_cord(read, read_chance)
+        elif has_others and (read := _shared_offset(same_cords, at, pairing.cords_m[at])):
+            cord = _cord_offset(read, read_chance)
             priors.append(Prior(cord.mean_db, math.sqrt(mating_db**2 + cord.variance)))
         else:
             sigma_db = math.sqrt(mating_db**2 + chance * _OTHER_CORD_DB**2)
@@ -73,7 +73,7 @@ def end_priors(pairing: Pairing, same_cords: SameCords) -> tuple[Prior, Prior]:
     return priors[0], priors[1]
 
 
-def _of_the_cord(read: _Offset, chance: float) -> _Offset:
+def _cord_offset(read: _Offset, chance: float) -> _Offset:
     """The cord's part of an offset, by Bayes' rule. It is another cord with some `chance`; the same one has none."""
     variance = read.variance + _OTHER_CORD_DB**2
     other = chance * NormalDist(0, math.sqrt(variance)).pdf(read.mean_db)
@@ -95,31 +95,34 @@ def cords_are_in_doubt(lone: Comparison, settings: DetectorSettings) -> bool:
 def may_change_verdict(result: Comparison, same_cords: SameCords, settings: DetectorSettings) -> bool:
     """Whether an end connector has a finding that the other traces may explain, or may have one that they show."""
     for end, reading in enumerate(result.end_readings):
-        if reading and (read := _read(same_cords, end, (reading.baseline_cord_m, reading.cord_m))):
+        if reading and (read := _shared_offset(same_cords, end, (reading.baseline_cord_m, reading.cord_m))):
             found_db = reading.change_db if result.findings or result.improvements else 0.0
             if max(abs(found_db), abs(reading.change_db - read.mean_db)) > _NEAR_FLOOR * settings.floor_db:
                 return True
     return False
 
 
-def _read(same_cords: SameCords, end: int, cords_m: tuple[float, float]) -> _Offset | None:
-    own, opposite = _alike(same_cords.siblings[end], cords_m), _alike(same_cords.opposite[end], cords_m)
+def _shared_offset(same_cords: SameCords, end: int, cords_m: tuple[float, float]) -> _Offset | None:
+    own, opposite = (
+        _with_same_cords(same_cords.siblings[end], cords_m),
+        _with_same_cords(same_cords.opposite[end], cords_m),
+    )
     # A cord shows at whichever connector it meets, and a fault only adds loss. So the lesser offset is the cord's.
-    if shared := [read for each in (own, opposite) if (read := _as_siblings(each))]:
+    if shared := [read for each in (own, opposite) if (read := _sibling_offset(each))]:
         return min(shared)
-    if pooled := _as_siblings(own + opposite):
+    if pooled := _sibling_offset(own + opposite):
         return pooled
     # With the baseline's own cords an earlier re-test has nothing to add, and might only hide a slow drift.
-    earlier = _alike(same_cords.earlier[end], cords_m) if abs(cords_m[0] - cords_m[1]) > _SAME_CORD_M else []
+    earlier = _with_same_cords(same_cords.earlier[end], cords_m) if abs(cords_m[0] - cords_m[1]) > _SAME_CORD_M else []
     # The first re-test with these cords shows their offset. A later one would let a slow drift through.
     return _Offset(earlier[0].change_db, max(earlier[0].noise_db, QUIETEST_DB) ** 2) if earlier else None
 
 
-def _alike(readings: Sequence[EndReading], cords_m: tuple[float, float]) -> list[EndReading]:
+def _with_same_cords(readings: Sequence[EndReading], cords_m: tuple[float, float]) -> list[EndReading]:
     return [each for each in readings if math.dist(cords_m, (each.baseline_cord_m, each.cord_m)) < _SAME_CORD_M]
 
 
-def _as_siblings(readings: Sequence[EndReading]) -> _Offset | None:
+def _sibling_offset(readings: Sequence[EndReading]) -> _Offset | None:
     """The offset that the other strands share. None if they are too few, or it is more than a cord could cause."""
     if len(readings) < _FEWEST_SIBLINGS:
         return None

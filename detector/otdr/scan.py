@@ -160,7 +160,7 @@ class _Scan:
         ramp, ramp_chi2 = self._best_ramp(scores, precision) if is_hinted else (None, 0.0)
         step_chi2 = step.chi2 - _STEP_ODDS if self._margin(step) >= 1 else -math.inf
         ramp_chi2 -= min(_WIDTH_SHARE * step.chi2, _WIDTH_ODDS)
-        if ramp and ramp_chi2 - _RAMP_ODDS > max(step_chi2, zone_chi2) and not self._stands_beside(step, ramp):
+        if ramp and ramp_chi2 - _RAMP_ODDS > max(step_chi2, zone_chi2) and not self._is_row_of_bends(step, ramp):
             levels.gaps.remove(step)
             self._add_ramp(ramp)
         elif zone and zone_chi2 > step_chi2:
@@ -168,7 +168,7 @@ class _Scan:
             zone.is_free = True
             levels.rebin()
 
-    def _stands_beside(self, step: Term, ramp: Term) -> bool:
+    def _is_row_of_bends(self, step: Term, ramp: Term) -> bool:
         """Whether a seeming ramp is a row of bends: the step shows on top of it, or with a second one replaces it."""
         levels = self.levels
         if self._lead_over(ramp, step) + ramp.chi2 > self.needed_chi2 / 2 and step.loss_db * ramp.loss_db >= 0:

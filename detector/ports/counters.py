@@ -10,7 +10,7 @@ from detector.model.samples import Counter, PortSample
 from detector.ports.bursts import ERRORS_A_RESTART, ERRORS_A_TRAINING, add_reset
 from detector.ports.track import DROPS, PHYSICAL_COUNTERS, WATCHED_COUNTERS, PortTrack, physical_errors
 
-_SPOILED = (Counter.SYMBOL_ERRORS, Counter.RCV_ERRORS, Counter.BUFFER_OVERRUNS)
+_DATA_ERRORS = (Counter.SYMBOL_ERRORS, Counter.RCV_ERRORS, Counter.BUFFER_OVERRUNS)
 _NO_PHYSICAL_COUNTS = (None,) * len(PHYSICAL_COUNTERS)
 _LARGEST_RISE = 10**12
 """The most that a counter may rise between samples. More can only be a driver's error, and would overflow totals."""
@@ -76,5 +76,5 @@ def _count_rises(track: PortTrack, counts: tuple[int | None, ...], at: datetime,
 
 def _errors_since_reset(counter: Counter, count: int, track: PortTrack) -> int:
     """The errors in a counter that fell. A few are from training, and a stuck one is a wide counter's narrow copy."""
-    is_telling = counter in _SPOILED and count > ERRORS_A_RESTART and counter not in track.health.stuck
-    return min(count, _LARGEST_RISE) * is_telling
+    is_real = counter in _DATA_ERRORS and count > ERRORS_A_RESTART and counter not in track.health.stuck
+    return min(count, _LARGEST_RISE) * is_real

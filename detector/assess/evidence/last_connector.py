@@ -45,7 +45,7 @@ def _settled(context: LinkContext, retest: Retest, comparison: Comparison) -> Co
     traced_db = sum(each.loss_db for each in comparison.findings)
     unexplained_db = max(losses_db) - traced_db
     # The light's reference may itself be from after the connector went dark, so the levels must be sound too.
-    if unexplained_db <= context.recovered_within_db and _arrives(context, receiver, lanes, traced_db):
+    if unexplained_db <= context.recovered_within_db and _is_loss_in_budget(context, receiver, lanes, traced_db):
         verdict = Verdict.DRIFT if comparison.findings else Verdict.OK
         return replace(comparison, verdict=verdict, doubt=None, reason=None, unmeasured_end_m=None)
     fell_by_then = light.loss.since is not None and light.loss.since <= retest.at + _READ_WITHIN
@@ -59,7 +59,7 @@ def _settled(context: LinkContext, retest: Retest, comparison: Comparison) -> Co
     return replace(comparison, verdict=Verdict.DRIFT, doubt=None, reason=None, findings=(*others, dark))
 
 
-def _arrives(context: LinkContext, receiver: Side, lanes: tuple[int, ...], traced_db: float) -> bool:
+def _is_loss_in_budget(context: LinkContext, receiver: Side, lanes: tuple[int, ...], traced_db: float) -> bool:
     """Whether about as much arrives as was sent. A laser that was not read is taken to send 0 dBm."""
     rx = next((port.health.rx.levels for port in context.fabric.at(receiver) if port.health.rx), ())
     tx = next((port.health.tx.levels for port in context.fabric.at(receiver.other) if port.health.tx), ())

@@ -28,7 +28,7 @@ _DROPS_A_RESTART = 3
 """The most drops that one restart explains. Firmware, the kernel and the driver may each bring a port up."""
 _RESTARTS_A_WINDOW = 2
 """The most restarts to infer in one error window. Links that drop together more often are flapping together."""
-_CROWD = 3
+_LEAST_NEIGHBOURS = 3
 """How many of a device's other links must drop too before a restart is inferred, where the device went on reporting."""
 _DROPPED_PER_STEADY = 2
 """A restart is inferred only if this many of the device's links dropped for each that stayed up.
@@ -119,7 +119,7 @@ def _unlogged_restarts(context: LinkContext, side: Side) -> Iterator[Interval]:
     drops |= {(since, since) for port in ports if (since := port.health.down_since)}
     for start, end in sorted(drops):
         was_reset = any(start - TOGETHER <= at <= end + context.restart_time for at in resets)
-        if was_reset or (not _keeps_dropping(context, end) and _device_fell(context, side, (start, end))):
+        if was_reset or (not _keeps_dropping(context, end) and _device_restarted(context, side, (start, end))):
             yield start, end
 
 
@@ -131,14 +131,14 @@ def _keeps_dropping(context: LinkContext, until: datetime) -> bool:
     return max(counts) > _DROPS_A_RESTART * _RESTARTS_A_WINDOW
 
 
-def _device_fell(context: LinkContext, side: Side, drop: Interval) -> bool:
+def _device_restarted(context: LinkContext, side: Side, drop: Interval) -> bool:
     """Whether the device at that end restarted. A cut trunk drops its links too, but then it goes on reporting."""
     start, end = drop
     is_outage = any(port.health.down_since == end for port in context.fabric.ports)
     own, neighbours = context.fabric.at(side), [each for each in context.fabric.neighbours if each.side is side]
     has_counted = _dropped_in(own, drop)
     was_running = has_counted and (not is_outage or any(port.seen_at > end + ONE_ROUND for port in own))
-    fallen, steady = _split(neighbours, drop, is_outage, was_running, has_counted or not own)
+    fallen, steady = _dropped_and_steady(neighbours, drop, is_outage, was_running, has_counted or not own)
     if (steady and was_running) or len(fallen) < _DROPPED_PER_STEADY * steady:
         return False
     reports = [*own, *(port for each in fallen for port in each.own)]
@@ -153,10 +153,10 @@ def _device_fell(context: LinkContext, side: Side, drop: Interval) -> bool:
         return True
     # No one trunk can take links that run through several, so this is the device's driver.
     trunks = {context.link.trunk, *(each.trunk for each in fallen)} - {None}
-    return len(fallen) >= _CROWD and not steady and len(trunks) > 1
+    return len(fallen) >= _LEAST_NEIGHBOURS and not steady and len(trunks) > 1
 
 
-def _split(
+def _dropped_and_steady(
     neighbours: Sequence[Neighbour], drop: Interval, is_outage: bool, was_running: bool, trusts_device: bool
 ) -> tuple[list[Neighbour], int]:
     """The device's other links that dropped too, and the number that stayed up. It stops once too many stayed up.

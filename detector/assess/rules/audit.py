@@ -53,9 +53,9 @@ def audit_indications(context: LinkContext, seen: Sequence[Symptom]) -> Iterator
         port.side for port in ports if port.sample and "bad signal integrity" in (port.sample.advice or "").lower()
     }
     for side in sorted(advised):
-        yield _unplaced(context, BadSignalIntegrity(context.port(side)), side, is_stated=True)
+        yield _unlocated_fault(context, BadSignalIntegrity(context.port(side)), side, is_stated=True)
     if Condition.REDUCED_RATE not in conditions and (slow := find_rate_under_plan(context)):
-        yield _unplaced(context, slow, Side.A, is_stated=True)
+        yield _unlocated_fault(context, slow, Side.A, is_stated=True)
     if Condition.FLAPPING not in conditions and (drops := _lifetime_drops(context)):
         yield drops
     yield from _stated_bers(context, seen)
@@ -97,7 +97,7 @@ def _graded(found: Indication, is_stated: bool) -> Indication:
     return replace(found, state=State.WATCH, is_hint=True, needs_retest=False)
 
 
-def _unplaced(context: LinkContext, reason: Reason, side: Side, is_stated: bool) -> Indication:
+def _unlocated_fault(context: LinkContext, reason: Reason, side: Side, is_stated: bool) -> Indication:
     found = cable_at_fault(context) or blame(Cause.UNDETERMINED, Confidence.LOW, clean_all_connectors(context, side))
     return _graded(replace(found, reason=reason, cause_reason=None, confidence=Confidence.LOW, is_hint=True), is_stated)
 
@@ -117,7 +117,7 @@ def _stated_bers(context: LinkContext, seen: Sequence[Symptom]) -> Iterator[Indi
         yield (
             _graded(Indication(reason=reason), ber >= limit)
             if is_seen
-            else _unplaced(context, reason, side, ber >= limit)
+            else _unlocated_fault(context, reason, side, ber >= limit)
         )
 
 
@@ -133,7 +133,7 @@ def _lifetime_drops(context: LinkContext) -> Indication | None:
         worked_at = filter(None, (*context.work_times, context.fabric.rate_reference_at))
         if port.seen_at < ends_at and all(port.seen_at - at >= age for at in worked_at):
             reason = LifetimeDrops(context.port(port.side), drops, age_s)
-            found = _unplaced(context, reason, port.side, is_stated=False)
+            found = _unlocated_fault(context, reason, port.side, is_stated=False)
             return replace(found, look_again_at=ends_at, awaits_samples=context.now >= ends_at)
     return None
 
