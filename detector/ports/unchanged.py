@@ -3,10 +3,10 @@
 from itertools import zip_longest
 from typing import TypeVar
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from detector.model.power_units import stated_values
-from detector.model.samples import Counter, PortSample, PowerUnit
+from detector.model.samples import Counter, ModuleLimits, PortSample, PowerUnit
 from detector.ports.track import PortTrack
 
 T = TypeVar("T")
@@ -54,6 +54,8 @@ def _latest_values(known: PortSample | None, changes: PortSample) -> PortSample:
         fec_bins=_fec_bins(known.fec_bins, changes.fec_bins),
         rx_dbm=_by_lane(known.rx_dbm, changes.rx_dbm),
         tx_dbm=_by_lane(known.tx_dbm, changes.tx_dbm),
+        bias_ma=_by_lane(known.bias_ma, changes.bias_ma),
+        limits=_limits(known.limits, changes.limits),
         width_lanes=changes.width_lanes or known.width_lanes,
         lane_gbps=changes.lane_gbps or known.lane_gbps,
         module_c=changes.module_c or known.module_c,
@@ -75,6 +77,12 @@ def _as_read_now(latest: PortSample, changes: PortSample) -> PortSample:
 
 def _by_lane(known: tuple[T | None, ...], changes: tuple[T | None, ...]) -> tuple[T | None, ...]:
     return tuple(old if new is None else new for old, new in zip_longest(known, changes)) if changes else known
+
+
+def _limits(known: ModuleLimits | None, changes: ModuleLimits | None) -> ModuleLimits | None:
+    if not (known and changes):
+        return changes or known
+    return replace(known, **{name: level for name, level in asdict(changes).items() if level is not None})
 
 
 def _fec_bins(known: tuple[int, ...], changes: tuple[int, ...]) -> tuple[int, ...]:

@@ -72,6 +72,21 @@ def test_a_change_of_width_alone_reduces_the_rate(fabric):
     assert (result.reasons[0].gbps, result.reasons[0].width) == (200, 2)
 
 
+@pytest.mark.parametrize(
+    ("fault", "cure"),
+    [(rx(-12.5, -12.4), rx(-2.1, -2.2)), ({"tx_bias_lane_1": 13}, {"tx_bias_lane_1": 8})],
+    ids=["light", "bias"],
+)
+def test_a_lane_stays_past_its_modules_limit_until_the_stream_says_otherwise(fabric, fault, cure):
+    limits = {"rx_power_low_th": -10, "rx_power_high_th": 4, "tx_bias_low_th": 2, "tx_bias_high_th": 12}
+    lasers = {"tx_power_lane_0": -0.5, "tx_power_lane_1": -0.6, "tx_bias_lane_0": 7, "tx_bias_lane_1": 7}
+    first = record(0, **limits, **(lasers | rx(-2.1, -2.2) | fault))
+    assert Condition.OUT_OF_SPEC in stream(fabric, first).conditions
+    later = record(5, PortXmitData=5), record(6, PortXmitData=6, tx_bias_low_th=2.5)
+    assert Condition.OUT_OF_SPEC in stream(fabric, *later).conditions
+    assert Condition.OUT_OF_SPEC not in stream(fabric, record(10, **cure)).conditions
+
+
 def doubts_the_unit(assessment):
     return any(
         isinstance(each, PowerUnitUnknown) or getattr(each, "unit_is_assumed", False) for each in assessment.reasons
