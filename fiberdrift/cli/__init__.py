@@ -84,7 +84,7 @@ def build_app(names: Iterable[str] = COMMANDS) -> typer.Typer:
 
 
 def _listing() -> typer.Typer:
-    """For `--help` and for a mistyped command. It reads each command's help from its source, and can run none."""
+    """Builds an app that only lists the commands, for `--help` or a typo. Their help is parsed, not imported."""
     app = build_app(())
     for name, panel in COMMANDS.items():
         source = ast.parse((Path(__file__).parent / _folder_of(name) / f"{name}.py").read_bytes())
@@ -103,11 +103,11 @@ def _command_in(arguments: Iterable[str]) -> str | None:
 
 
 def main(arguments: list[str] | None = None) -> None:
-    """Exits 2 on bad input and 3 when the database or the broker fails."""
+    """Runs the command line. Exits 2 on bad input and 3 when the database or the broker fails."""
     arguments = sys.argv[1:] if arguments is None else arguments
     name = _command_in(arguments)
     gc.set_threshold(_STATUS_GC_THRESHOLD if name == "status" else _GC_THRESHOLD)
-    # Python's last collections, over every module that was imported, would add a quarter of a second.
+    # Freezing skips the garbage collections at exit, which would add a quarter of a second.
     atexit.register(gc.freeze)
     encode_any_text()
     app = build_app([name]) if name else _listing()

@@ -35,7 +35,7 @@ _HISTORY, _DECLINE, _READING_EVERY = timedelta(days=21), timedelta(days=10), tim
 
 
 def write_examples(folder: Path, now: datetime) -> list[str]:
-    """Returns the folders that it wrote. One that exists is left alone, since someone may have edited it."""
+    """Writes the example folders and returns their names. One that exists is skipped, since it may have been edited."""
     samples = {"first-day": _first_day(now), "hand-over": _hand_over()}
     with file_errors(folder):
         folder.mkdir(parents=True, exist_ok=True)

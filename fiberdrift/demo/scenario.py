@@ -1,4 +1,4 @@
-"""A small simulated cluster's last month, told to the monitor in the formats that real tools print."""
+"""A small simulated cluster's last month, sent to the monitor in the formats that real tools print."""
 
 import math
 from collections.abc import Iterable
@@ -56,7 +56,7 @@ class Demo:
         self.cluster = make_cluster(hosts=16, rails=2)
         self._network = Network(self.cluster, self._ago(days=30))
         self._live = monitor
-        # The past is told on the simulation's clock.
+        # The history is handled on the simulation's clock, and not on the real one.
         self._monitor = replace(monitor, clock=lambda: self._network.now)
         self._coolant_c = _COOLANT_C[0]
         self.job = Job(self.cluster.hosts)
@@ -74,7 +74,7 @@ class Demo:
         self._run_until(self._today, _RECENT_POLL)
 
     def poll_now(self) -> None:
-        """The dirty connector is clean once the reader has recorded a repair or sent a re-test, as the guides ask."""
+        """Sends the polls up to now. The dirty connector turns clean once the user records a repair or a re-test."""
         now, name = self._live.clock(), _DIRTY[0]
         record = get_link_record(self._live, name)
         if record.repairs or any(each.at > self._today for each in record.retests):
@@ -82,7 +82,7 @@ class Demo:
         self._run_until(now, _RECENT_POLL)
 
     def write_files(self, folder: Path) -> None:
-        """What the guides send: the job's log, the dirty fiber once it is clean, and a wave of gpu-001's links."""
+        """Writes the files that the guides send: the job's log, the cleaned fiber's trace and gpu-001's traces."""
         (folder / "job.log").write_bytes(self.job.file().data)
         (folder / "gpu-011-r2-Fiber11.sor").write_bytes(shoot_sor(self._cable("gpu-011-r2").route(11), seed=1))
         (folder / "wave-1").mkdir()
@@ -104,7 +104,7 @@ class Demo:
         import_baselines(self._monitor, traces, ImportOptions(by="demo"))
 
     def _lose_light_slowly(self) -> None:
-        """To keep the demo quick, only the link that dims is read at first, and later the rack that will be warmed."""
+        """Sends the first weeks' light levels. For speed, only the dimming link is read, and later the warmed rack."""
         files: list[File] = []
         cooled = [cable for cable in self.cluster.cables if cable.a.rack == _COOLED_RACK]
         while self._network.now < self._ago(hours=34):
@@ -160,7 +160,7 @@ class Demo:
             alerting.catch_up(self._monitor)
 
     def _advance(self, step: timedelta) -> None:
-        """Modules follow the day's cycle and their rack's coolant."""
+        """Moves the simulation on. The slow fault grows, and modules' temperatures follow the day and the coolant."""
         network, day = self._network, timedelta(days=1)
         if self._ago(days=_SLOW_FAULT_DAYS) <= network.now < self._today:
             network.dim(*self._dimming, self._dimming_db_per_day * (step / day))

@@ -22,7 +22,7 @@ from ingest.wire.messages import Message
 MAX_BATCH_BYTES = 16 * 1024 * 1024
 """A batch ends with the message that passes this, which bounds a transaction's memory and time."""
 _MOST_ASSESSED_UNASKED = 200
-"""They take about a twentieth of a second."""
+"""With Kafka, more `touch_soon` links than this are left to the sweep. This many take about 50 ms to assess."""
 
 
 @dataclass
@@ -46,7 +46,7 @@ class Batch:
         self.touched.update(link_ids)
 
     def touch_soon(self, link_ids: Iterable[int]) -> None:
-        """For links with no trouble to tell at once, as when their ports are first seen or come out of a silence.
+        """Like `touch`, for links with no urgent news, as when their ports are first seen or end a silence.
 
         A whole site's may come together. A worker leaves so many to the next sweep, and keeps up with its topics.
         """

@@ -18,7 +18,7 @@ _CordM = Annotated[float, Field(ge=0, le=MAX_LAUNCH_M)]
 
 
 def _as_words(value: object) -> object:
-    """A variable in the environment gives a list as text."""
+    """Splits text into a list of words, since an environment variable gives a list as text."""
     return re.findall(r"\w+", value) if isinstance(value, str) else value
 
 
@@ -64,7 +64,7 @@ class CommissioningSettings:
             compile_name_pattern(self.name_pattern)
 
     def setup_of(self, instrument: Instrument, launch_m: float | None) -> Setup:
-        """The first entry that fits decides. A launch cord that came with the trace outranks the entry's."""
+        """Returns the set-up from the first entry that fits the instrument. A given `launch_m` overrides its own."""
         whole = " ".join(filter(None, (instrument.maker, instrument.model, instrument.serial)))
         names = [each.casefold() for each in (instrument.serial, instrument.model, instrument.maker, whole)]
         fitting = (each for each in self.setups if any(fnmatchcase(name, each.instrument.casefold()) for name in names))

@@ -87,7 +87,7 @@ def judge_baselines(connection: Connection, links: Sequence[Link], settings: Set
 def judge_waiting_retests(
     connection: Connection, links: Sequence[Link], evidence: Mapping[int, OpticalEvidence], settings: Settings
 ) -> list[Link]:
-    """Returns the links that have new results. The caller holds their locks."""
+    """Checks re-tests with no baseline against the limits. Returns the links with new results; lock them first."""
     waiting = {
         link.id: [each for each in evidence[link.id].retests if needs_limits(each, evidence[link.id].judged_baselines)]
         for link in links
@@ -126,7 +126,7 @@ def _judge_retests(
 
 
 def _traced_length_m(connection: Connection, link: Link) -> float | None:
-    """With no cable map, the link's other baselines say how long it is."""
+    """The median length that the link's baselines show, for a link with no length in the cable map."""
     tables = event_tables(connection, (each.id for each in current_baselines(connection, [link.path_id]).values()))
     lengths_m = [table.length_m for table in tables.values() if table.length_m]
     return median_high(lengths_m) if lengths_m else None
@@ -148,7 +148,7 @@ def _judge(
 
 
 def _is_other_end(trace: _FirstTrace, other: _FirstTrace, repairs: Sequence[Repair]) -> bool:
-    """Whether it shows the same fiber from the far end, with the glass in the same state."""
+    """Whether `other` shows the same fiber from the far end, on the same visit and with no work done between."""
     if other.stored.strand != replace(trace.stored.strand, direction=trace.stored.direction.other):
         return False
     first, last = sorted((trace.at, other.at))
@@ -158,7 +158,7 @@ def _is_other_end(trace: _FirstTrace, other: _FirstTrace, repairs: Sequence[Repa
 
 
 def _to_keep(baseline: Baseline, result: Comparison, kept: Sequence[Finding]) -> Comparison | None:
-    """The result to store: none for a first revision that passes, while a later one keeps the fiber's loss."""
+    """The result to store with a baseline. None for a first revision with no fault; a later one keeps its loss."""
     faults = [*result.findings, *kept]
     if baseline.forced:
         # Whoever forces a trace that is short of the plan says that the plan is wrong.

@@ -39,7 +39,7 @@ _HOUR, _DAY = timedelta(hours=1), timedelta(days=1)
 _OFTEN = timedelta(hours=6)
 _YOUNG_FOR = timedelta(days=2)
 LINKS_PER_TURN = 500
-"""Links that were imported together tend to share devices, whose series are stored and so best loaded together.
+"""Links with consecutive ids are learned this many at a time, since they tend to share devices and so their series.
 
 One link alone costs ten times as much, since the hours of both its devices are unpacked for it."""
 _REPAIRS_FOLLOWED = 3

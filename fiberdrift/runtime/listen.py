@@ -8,7 +8,7 @@ DEFAULT_LISTEN = "127.0.0.1:9464"
 
 
 def parse_listen(text: str) -> tuple[str, int]:
-    """HOST:PORT, [IPv6]:PORT, or a port alone for loopback."""
+    """Reads HOST:PORT, [IPv6]:PORT, or a port alone, which means loopback."""
     host, _, port = text.strip().rpartition(":")
     if not (port.isascii() and port.isdigit() and len(port) <= 5 and 0 < int(port) < 65536):
         raise InputError(f"{text!r} is not an address: write it like {DEFAULT_LISTEN}")
@@ -16,7 +16,7 @@ def parse_listen(text: str) -> tuple[str, int]:
 
 
 def listen_url(host: str, port: int) -> str:
-    """No browser can follow a link to every address, so the host's name stands in for that.
+    """The URL of a server that listens here. The host's name replaces a wildcard address, which no browser can open.
 
     >>> listen_url("::1", 9000)
     'http://[::1]:9000'

@@ -27,7 +27,7 @@ def utc_now() -> datetime:
 
 @dataclass
 class MonitorAlert:
-    """A fault of the monitor's own, on its way to the webhook."""
+    """A fault of the monitor itself, with when it was last seen and whether the webhook has been told."""
 
     notice: Notice
     seen_at: datetime

@@ -14,7 +14,7 @@ from detector.model.fabric_settings import FabricSettings
 
 
 def note_silence(connection: Connection, link_ids: Sequence[int], settings: FabricSettings, now: datetime) -> set[int]:
-    """Returns the links that are left, since they need all of their evidence."""
+    """Amends the silent links' stored assessments, and returns the links that need a full assessment instead."""
     links = lock_ends(connection, link_ids)
     last, refused = assessments_at_rest(connection, link_ids), refused_by_link(connection, link_ids)
     polls = last_polls(connection, link_ids, now - timedelta(seconds=settings.stale_after_s))

@@ -28,7 +28,7 @@ def degraded_splice(route: Route, at_m: float, loss_db: float = 0.3) -> Route:
 
 
 def bend(route: Route, at_m: float, loss_db: float = 0.3) -> Route:
-    """The loss is that at 850 or 1310 nm. Single-mode fiber loses three times as much at 1550 nm."""
+    """Adds a bend with this loss at 850 or 1310 nm. Single-mode fiber loses three times as much at 1550 nm."""
     return route.with_joint(Joint(at_m, loss_db, None, "bend"))
 
 

@@ -13,7 +13,7 @@ Polish = Literal["UPC", "APC"]
 class Optics(NamedTuple):
     attenuation_db_per_km: float
     backscatter_db: float
-    """For a 1 ns pulse."""
+    """The backscatter coefficient for a 1 ns pulse."""
     group_index: float
     bend_factor: float = 1.0
     """A bend's loss here, over its loss at the fiber's working wavelength."""
@@ -47,7 +47,7 @@ _MATED_REFLECTANCE_DB = {
 """The range for a clean pair, by whether the fiber is single-mode and by its polish."""
 _MATED_LOSS_DB = (0.08, 0.3)
 BACKSCATTER_SPREAD_DB = 0.04
-"""Between reels of one fiber type, as a trace shows it."""
+"""The standard deviation of the backscatter between reels of one fiber type, as a trace shows it."""
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ class SpreadLoss(NamedTuple):
 
 @dataclass(frozen=True)
 class Route:
-    """Distances are from end A. The connectors at both ends are joints too."""
+    """One strand from end A, where its distances start, to end B. The connectors at both ends are joints too."""
 
     fiber: FiberType
     segments: tuple[CableSegment, ...]
@@ -108,7 +108,7 @@ class Route:
         return replace(self, joints=tuple(sorted((*self.joints, joint), key=lambda each: each.distance_m)))
 
     def reversed(self) -> "Route":
-        """As end B sees it."""
+        """The route as end B sees it."""
         end_m = self.length_m
         return replace(
             self,

@@ -7,16 +7,16 @@ from detector.model.setups import Instrument
 
 @dataclass(frozen=True)
 class Otdr:
-    """Times along the trace are one-way, and levels are one-way dB, as on an instrument's screen."""
+    """An OTDR and its cords. Times along the trace are one-way, and levels are one-way dB, as on its screen."""
 
     pulse_ns: int = 5
     spacing_ns: float = 0.4
-    """About 8 cm."""
+    """The default is about 8 cm between samples."""
     range_m: float | None = None
     """Default: the route, its cords and some noise after them."""
     launch_m: float = 30.0
     receive_m: float = 30.0
-    """With none, the route's far end is open."""
+    """With 0 there is no receive cord, and the route's far end is open."""
     cord_seed: int = 0
     """Another seed is another pair of reels, with their own backscatter."""
     launch_kink_db: float = 0.0
@@ -25,13 +25,13 @@ class Otdr:
     declares_launch: bool = True
     """Whether the file states the launch cord."""
     group_index: float | None = None
-    """As typed into the instrument. Default: the fiber's true one."""
+    """The group index as typed into the instrument. Default: the fiber's true one."""
     header_error_m: float = 0.0
     """How much farther the samples lie than the header says."""
     lead_in_ns: float = 0.0
-    """Recorded before the front panel."""
+    """How much of the trace lies before the front panel."""
     level_db: float = -30.0
-    """Of the backscatter at the front panel."""
+    """The level of the backscatter at the front panel."""
     dynamic_range_db: float = 13.0
     """From that backscatter down to the receiver's RMS noise."""
     headroom_db: float = 19.0

@@ -38,13 +38,13 @@ class LabelledPair:
     baseline: Trace
     retest: Trace
     route: Route
-    """As it was at the baseline."""
+    """The route as it was at the baseline."""
     fault: str
     setup: str
     verdict: Verdict
     change: TrueChange | None
     dynamic_range_db: float
-    """The re-test's: from the backscatter at its front panel down to its noise."""
+    """The re-test's range from the backscatter at its front panel down to its noise."""
 
 
 def random_pair(
@@ -56,7 +56,7 @@ def random_pair(
     direction: Direction = Direction.AB,
     strand: int = 0,
 ) -> LabelledPair:
-    """Whatever is not given is drawn from the seed. The loss is that at the wavelength of the pair.
+    """Makes a baseline and a re-test. What is not given is drawn from the seed. `loss_db` is at their wavelength.
 
     `direction` is the re-test's. The baseline is shot from end A, and the change is placed from there.
     The strands of one seed share their lengths, their instruments and their test cords, as those of a trunk do.

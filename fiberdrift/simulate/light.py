@@ -13,7 +13,7 @@ Array = NDArray[np.float64]
 
 _STEPS_PER_PULSE = 12
 _GHOSTING_REFLECTORS = 6
-"""Weaker ones leave ghosts far below the noise."""
+"""Only this many of the strongest reflectors make ghosts. Weaker ones' lie far below the noise."""
 _DB_PER_NEPER = 5 / math.log(10)
 _FLOOR_BELOW_NOISE_DB = 4.0
 
@@ -30,7 +30,7 @@ def record(route: Route, otdr: Otdr, optics: Optics, m_per_ns: float, count: int
     texture_db += otdr.ripple_db * _wander(places_m, otdr.ripple_m, rng)
     light = _backscatter(route, optics, places_m) * (1 + texture_db / _DB_PER_NEPER)
     at_m, reflected = _reflections(route, optics)
-    # In units of the backscatter that one pulse raises at the front panel.
+    # The echoes are scaled to units of the backscatter that one pulse raises at the front panel.
     reflected *= pulse_steps / (10 ** (optics.backscatter_db / 10) * otdr.pulse_ns)
     light += _spikes((at_m - places_m[0]) / (step_ns * m_per_ns), reflected, len(light))
 
@@ -77,7 +77,7 @@ def _reflections(route: Route, optics: Optics) -> tuple[Array, Array]:
 
 
 def _spikes(positions: Array, powers: Array, count: int) -> Array:
-    """Each power is shared between the two steps around its position."""
+    """An array of impulses, with each power shared between the two steps around its position."""
     seen = (positions >= 0) & (positions < count - 1)
     share, whole = np.modf(positions[seen])
     spikes = np.zeros(count)

@@ -20,7 +20,7 @@ _Arguments = ParamSpec("_Arguments")
 
 _OPEN_END_DB = {"UPC": GLASS_TO_AIR_DB, "APC": -48.0}
 _LEVEL_SPREAD_DB = 0.25
-"""The whole trace moves with each mating of the front panel."""
+"""The standard deviation of the whole trace's level, which moves with each mating of the front panel."""
 
 
 def shoot(
@@ -33,7 +33,7 @@ def shoot(
     at: datetime | None = None,
     labels: Labels | None = None,
 ) -> Trace:
-    """`at` sets the instrument's clock. The wavelength defaults to the fiber's working one."""
+    """Takes a trace of the route. `at` sets the instrument's clock, and the wavelength defaults to the working one."""
     otdr = otdr or Otdr()
     wavelength_nm = wavelength_nm or route.fiber.wavelength_nm
     optics = route.fiber.optics[wavelength_nm]

@@ -76,7 +76,7 @@ def describe_state(assessment: Assessment, wording: Wording) -> str:
 
 
 def describe_time_left(assessment: Assessment) -> str:
-    """Empty where the link works and no trend says for how long."""
+    """When the link will fail, or how it fails now. Empty where it works and no trend says for how long."""
     if assessment.state is State.DOWN:
         return "down now"
     if Condition.FLAPPING in assessment.conditions:

@@ -7,7 +7,7 @@ _MOST_LINES = 25
 
 
 class Table(NamedTuple):
-    """A front end colors each cell that holds a state or a verdict."""
+    """Rows of text under headers. A front end colors each cell that holds a state or a verdict."""
 
     headers: Sequence[str]
     rows: Sequence[Sequence[str]]

@@ -28,7 +28,7 @@ _WORDS = {
 
 
 def describe_next_step(step: NextStep, option_wording: OptionWording = as_flag) -> str:
-    """For the command line and the API. The link's page has its own words, which point to its forms."""
+    """What to do after a repair, for the command line and the API. The link's page words it for its own forms."""
     return _WORDS[step].format(or_backdate=option_wording(Option("at", clause=", or record this with an {} before it")))
 
 
@@ -40,7 +40,7 @@ def describe_recorded_repair(done: StoredRepair) -> str:
 def describe_backdated(
     backdated: Sequence[Backdated], zone: tzinfo, option_wording: OptionWording = as_flag
 ) -> list[str]:
-    """A message for the clean ones, and one for those that show a fault."""
+    """Warns of re-tests dated too early to count: one message for the clean ones, and one for those with a fault."""
     messages = []
     with_time = option_wording(Option("at", clause=" with {}"))
     for is_clean, wording in (

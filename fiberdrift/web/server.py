@@ -21,7 +21,7 @@ _STOP_WITHIN_S = 10
 
 
 def listen_on(settings: Settings, host: str, port: int) -> socket.socket:
-    """Refuses an address that others could reach, unless access to it is protected."""
+    """Opens the listening socket. An address that others could reach is refused, unless access is protected."""
     require_protection(settings, host)
     return bind(host, port)
 
@@ -34,7 +34,7 @@ def bind(host: str, port: int) -> socket.socket:
 
 
 def run_server(monitor: Monitor, listener: socket.socket, more_jobs: Iterable[PeriodicJob] = ()) -> None:
-    """Returns on SIGINT or SIGTERM."""
+    """Serves HTTP and runs the periodic jobs, until SIGINT or SIGTERM."""
     host, port = listener.getsockname()[:2]
     alerts = replace(monitor.settings.alerts, public_url=monitor.settings.alerts.public_url or listen_url(host, port))
     monitor = replace(monitor, settings=monitor.settings.model_copy(update={"alerts": alerts}))

@@ -35,7 +35,7 @@ def report(
         out.parent.mkdir(parents=True, exist_ok=True)
         with page.open("w", encoding="utf-8") as stream:
             write_page(made, summary, stream)
-        # The mark at its start tells Excel that the sheet is UTF-8.
+        # The byte order mark tells Excel that the sheet is UTF-8.
         with sheet.open("w", encoding="utf-8-sig", newline="") as stream:
             write_sheet(made, stream)
     print(*summary.headline(), f"Wrote {page} and {sheet}", sep="\n")

@@ -78,7 +78,8 @@ def stated_facts(
 
 
 def runs_subcommand(context: typer.Context) -> bool:
-    """For a group that is a command too. Its own options would be lost on a subcommand, so they are refused."""
+    """Whether a subcommand runs in place of its group's own command. The group's options are then refused."""
+    # They would otherwise be silently lost.
     if context.invoked_subcommand and any(context.params.values()):
         raise InputError(f"put the options after `{context.invoked_subcommand}`")
     return bool(context.invoked_subcommand)

@@ -34,7 +34,7 @@ LOG_PROGRESS_EVERY_S = 10.0
 
 
 def encode_any_text() -> None:
-    """Files and pipes get UTF-8 whatever the locale. A terminal keeps its own, with a mark for what that lacks."""
+    """Sets stdout to UTF-8 for files and pipes. A terminal keeps its encoding, with `?` for what that lacks."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="replace")
 
@@ -44,7 +44,7 @@ def print_json(record: object) -> None:
 
 
 def print_json_lines(records: Iterable[object]) -> None:
-    """Prints all in one write, since containers often run Python unbuffered."""
+    """Prints one JSON object a line, in a single write, since containers often run Python unbuffered."""
     sys.stdout.write(msgspec.json.Encoder().encode_lines(map(with_words, records)).decode())
 
 
@@ -54,7 +54,7 @@ def print_result(as_json: bool, record: object, *parts: str | Table) -> None:
 
 
 def print_results(as_json: bool, records: Iterable[object], parts: Iterable[str | Table], empty: str = "") -> None:
-    """As `print_result`. A person is told `empty` in place of a list with no records."""
+    """Prints the records as JSON, or else the parts for a person. With no records, `empty` replaces the parts."""
     if as_json:
         print_json_lines(records)
     else:
@@ -74,7 +74,7 @@ def print_error(error: object) -> None:
 
 
 def console() -> "Console":
-    """Markup is off, so that brackets in users' names stay text. Style with `rich.text.Text`."""
+    """Returns a Rich console with markup off, so that brackets in users' names stay text. Style with `Text`."""
     from rich.console import Console
 
     return Console(markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else _PIPED_WIDTH)
@@ -98,7 +98,7 @@ def colored(word: str) -> "Text":
 
 
 def grid(headers: Sequence[str], rows: Iterable[Iterable["str | Text"]], title: str = "") -> "Grid":
-    """For cells that have styles of their own. `print_parts` prints any other table."""
+    """Builds a Rich table, for cells that have styles of their own. `print_parts` prints any other table."""
     from rich import box, table
 
     columns = (table.Column(header, overflow="fold") for header in headers)

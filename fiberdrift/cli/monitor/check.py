@@ -36,7 +36,7 @@ def check(
 
 
 def _ask(host: str, server: str | None, max_unfit_percent: int | None) -> HostCheck:
-    # The imports are late so that `--server` pays nothing for the store, and so that none that fails exits 1.
+    # These are imported here so that `--server` never loads the store, and a failed import does not exit 1.
     from fiberdrift.runtime.settings import load_settings
 
     settings = load_settings()

@@ -32,7 +32,7 @@ from ingest.files.times import parse_duration, parse_time
 from ingest.formats.base.reading import ReadContext
 
 MAX_SOURCES = 1000
-"""Each has a thread. A whole fleet's exporters are better read through its Prometheus."""
+"""Each source has a thread. A whole fleet's exporters are better read through its Prometheus."""
 
 
 def _source(text: str, metavar: str | None = None) -> Any:

@@ -65,7 +65,7 @@ def repair(
 
 
 def _is_at_a_terminal() -> bool:
-    """A script that captures the output would never show the question."""
+    """Whether a question can be asked. A script that captures the output would never show it."""
     return sys.stdin.isatty() and sys.stdout.isatty()
 
 

@@ -72,7 +72,7 @@ def start(
 ) -> None:
     """Open a campaign for racks, zones, trunks or a list of links."""
     due_in = duration_of(due)
-    # No tick first: it would give the queued links a campaign of their own, beside this one.
+    # `current_monitor` is not used, since its tick would open a second campaign for the queued links.
     with open_monitor() as monitor:
         sweep(monitor)
         started = actions.start_campaign(
@@ -120,7 +120,7 @@ def worklist(
         print(*wording.work_lines(work), "", *wording.describe_work(work), sep="\n")
         return
     if csv:
-        # Without the mark, Excel reads a file in the machine's code page.
+        # Without the byte order mark, Excel reads a file in the machine's code page.
         _write_document(csv, work_csv(work), "utf-8-sig")
     if html:
         _write_document(html, work_page(work, monitor.settings.zone))

@@ -88,7 +88,7 @@ def _link_names(path: Path) -> list[str]:
     if is_workbook(data) or is_sheet(data, columns):
         sheet = read_sheet(str(path), data, columns)
         names = [row["link"] for row in sheet]
-        # A link that is listed twice, as in a report by fiber, replaces nothing.
+        # A link may be listed twice, as in a report by fiber, so no row is taken to replace another.
         sheet.account_for_unused(lambda _: None)
         for note in sheet.notes:
             print(note, file=sys.stderr)

@@ -54,7 +54,7 @@ def cooling(
         what, advice = f"{temperature_c:g} °C", ""
     with open_intake(settings) as intake:
         if monitor := intake.monitor if isinstance(intake, EmbeddedIntake) else None:
-            # A mistyped name sends nothing, and leaves no reject to clear.
+            # The names are checked before sending, so that a mistyped one leaves no reject to clear.
             check_places(monitor, messages)
         if rejects := intake.send(messages):
             raise InputError("; ".join(reject.reason for reject in rejects))

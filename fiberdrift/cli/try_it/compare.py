@@ -116,7 +116,7 @@ def _pairing(baseline: Path, retest: Path) -> PairedFolders:
 
 def _detector_settings(floor_db: float | None) -> DetectorSettings:
     settings = DetectorSettings()
-    # Loading the settings costs as much as dozens of comparisons, so it waits for something to load.
+    # Loading the settings costs as much as dozens of comparisons, so it is skipped unless some are set.
     sources = ("FIBERDRIFT_DETECTOR", "FIBERDRIFT_CONFIG", "FIBERDRIFT_SECRETS_DIR")
     if Path("fiberdrift.toml").exists() or any(name.upper().startswith(sources) for name in os.environ):
         from fiberdrift.runtime.settings import load_settings

@@ -11,7 +11,7 @@ from fiberdrift.services.compare.pool import Compared
 from fiberdrift.views.traces.summary import LinkSummary, finding_rows, remarks, tally
 
 _MOST_OK_ROWS = 30
-"""More would push the faults off the screen."""
+"""With more ok links than this, none of them is listed, since they would push the faults off the screen."""
 
 
 def print_pair(result: Compared) -> None:

@@ -37,13 +37,13 @@ def demo(
 ) -> None:
     own, (host, port) = load_settings(), parse_listen(listen)
     url = listen_url(host, port)
-    # So that the scratch folder is removed.
+    # SIGTERM becomes an ordinary exit, so that the scratch folder is removed.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     with ExitStack() as stack:
         if serve:
             listener = stack.enter_context(listen_on(own, host, port))
         folder = Path(stack.enter_context(TemporaryDirectory(prefix="fiberdrift-demo-")))
-        # Only who may look carries over: the demo must reach no real database, broker or pager.
+        # Only access and the time zone carry over: the demo must reach no real database, broker or pager.
         settings = Settings.model_construct(
             db=f"sqlite:///{folder / 'demo.db'}",
             alerts=AlertSettings(public_url=url),

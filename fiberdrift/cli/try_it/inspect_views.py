@@ -152,7 +152,7 @@ def _port_record(poll: PortPoll, sample: PortSample) -> dict[str, Any]:
 
 
 def _print_ports(polls: Sequence[PortPoll]) -> None:
-    """One reading has no rates, so these are totals since the last clear."""
+    """Prints each port's state, counters and light. One reading gives no rates, so counts are since the last clear."""
     cells = [_port_cells(poll, sample) for poll in polls for sample in poll.ports]
     columns = [column for column in cells[0] if any(row[column] for row in cells)]
     if len(cells) == 1:

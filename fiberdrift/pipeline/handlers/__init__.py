@@ -21,14 +21,14 @@ _logger = logging.getLogger(__name__)
 
 
 def load_handlers() -> None:
-    """A command imports only what its messages need. A worker imports it all first, so that no message waits."""
+    """Imports every handler. A worker calls it at its start, so that no message waits for an import."""
     for module in iter_modules(__path__, f"{__name__}."):
         import_module(module.name)
     import_module("fiberdrift.runtime.reassess")
 
 
 def handle_payloads(batch: Batch, payloads: Iterable[tuple[str, bytes]]) -> None:
-    """Takes each message's origin and bytes. Only a failure of the database raises; all else becomes a reject."""
+    """Decodes and handles (origin, bytes) pairs. Only a database failure raises; any other becomes a reject."""
     by_type: defaultdict[str, list[tuple[str, Message]]] = defaultdict(list)
     for origin, payload in payloads:
         try:
@@ -45,7 +45,7 @@ def handle_payloads(batch: Batch, payloads: Iterable[tuple[str, bytes]]) -> None
 
 
 def _handle_or_split(batch: Batch, group: Sequence[tuple[str, Message]]) -> None:
-    """Halves a group that raises until the message at fault is alone, so that it costs its neighbours nothing."""
+    """Handles messages of one type. If that raises, each half is retried, so only the faulty one is rejected."""
     origin, first = group[0]
     handler = import_module(f"{__name__}.{codec.type_name(first)}")
     try:

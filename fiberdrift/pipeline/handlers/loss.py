@@ -16,7 +16,7 @@ from fiberdrift.services.lookup.labels import FindLabel, label_result, match_lab
 from ingest.wire.messages import LossReadings, MeasuredLoss
 
 _FURTHEST_AHEAD = timedelta(days=1)
-"""A sheet may give only a date, in another zone. A reading from further ahead would outrank every later one."""
+"""How far ahead a reading may be dated, as a bare date from another zone is. Beyond it, one would hide later ones."""
 
 
 def handle(batch: Batch, messages: Sequence[LossReadings]) -> None:

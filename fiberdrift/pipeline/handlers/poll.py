@@ -34,12 +34,12 @@ from fiberdrift.services.samples.unused_polls import PollOutcome, record_poll_ou
 from ingest.wire.messages import PackedPoll, PortPoll
 
 MAX_AHEAD = timedelta(hours=1)
-"""A poll from further in the future would hold its device's window open until then."""
+"""A poll that is dated further ahead is refused, since it would hold its device's window open until then."""
 _HISTORY_AFTER = timedelta(hours=6)
 _FEW_POLLS = 4
 """A batch this small is taken to be a file sent by hand rather than a backlog."""
 _REPLAY_AFTER = timedelta(seconds=30)
-"""Late polls come by the thousand, and one replay after the last of them does for all."""
+"""A feed is replayed this long after its last late poll, so that one replay serves thousands of them."""
 
 Poll = PortPoll | PackedPoll
 _Accepted = tuple[Poll, PollColumns]
@@ -52,9 +52,9 @@ class _Arrival(NamedTuple):
     update: FeedUpdate
     given: int
     new: list[_Accepted]
-    """Those that are no repeats."""
+    """The polls that were not stored before."""
     late: dict[PollId, _Accepted]
-    """Those whose hours are settled. They join the new ones if their buckets lack them."""
+    """The polls of hours that are already summed into buckets. Those that the buckets lack are added to `new`."""
 
 
 def handle(batch: Batch, messages: Sequence[Poll]) -> None:
@@ -81,7 +81,7 @@ def handle(batch: Batch, messages: Sequence[Poll]) -> None:
 
 
 def _by_feed(batch: Batch, messages: Sequence[Poll]) -> tuple[dict[FeedName, list[Poll]], set[FeedName]]:
-    """Refuses the polls that are too far ahead, and also returns the feeds whose last poll was one."""
+    """Groups the polls by feed, and rejects those dated too far ahead. Also returns the feeds whose last was one."""
     by_feed, ahead = defaultdict(list), set()
     for poll in messages:
         name = poll.source, full_device(poll.device)
@@ -100,7 +100,7 @@ def _by_feed(batch: Batch, messages: Sequence[Poll]) -> tuple[dict[FeedName, lis
 
 
 def _add_new_polls(batch: Batch, arrivals: Sequence[_Arrival], is_by_hand: bool) -> None:
-    """Stores and judges them. Links whose past has changed are marked to be learned again."""
+    """Stores and judges the new polls. Links whose history they fill in are marked to be learned again."""
     for _, update, _, new, _ in arrivals:
         if times := [poll.at for poll, _ in new if poll.backfill]:
             times += update.ledger.backfilled or ()
@@ -118,7 +118,8 @@ def _is_history(batch: Batch, poll: Poll) -> bool:
 
 
 def _has_clock_gone_back(batch: Batch, ledger: FeedLedger, polls: Sequence[Poll]) -> bool:
-    """Refuses present polls that are far behind ones from the future. Mixed, their counters would seem to be reset."""
+    """Whether the device's clock was ahead and has been set back. If so, its present polls are rejected here."""
+    # Stored behind the polls from the future, they would make the counters seem to be reset.
     if not ledger.seen_at or ledger.seen_at <= batch.now + CLOCKS_DIFFER or ledger.polls < WINDOW_POLLS:
         return False
     far_behind = ledger.seen_at - timedelta(seconds=batch.settings.fabric.lateness_s)
@@ -134,7 +135,7 @@ def _has_clock_gone_back(batch: Batch, ledger: FeedLedger, polls: Sequence[Poll]
 
 
 def _admit(batch: Batch, update: FeedUpdate, polls: Sequence[Poll]) -> tuple[list[_Accepted], dict[PollId, _Accepted]]:
-    """Returns the new polls that are kept whole, and those whose hours are settled."""
+    """Splits a feed's polls into new ones to store in full, and late ones whose hours are already in buckets."""
     ledger, whole, settled = update.ledger, [], []
     behind = [
         poll.at for poll in polls if ledger.seen_at and poll.at <= ledger.seen_at and not ledger.is_settled(poll.at)
@@ -147,7 +148,7 @@ def _admit(batch: Batch, update: FeedUpdate, polls: Sequence[Poll]) -> tuple[lis
         else:
             columns = unpack(packed := poll.columns)
         if ledger.is_settled(poll.at):
-            # Nothing else reads its states before they are stored.
+            # Decoding the ports checks them, which nothing else does before a late poll is stored.
             columns.ports()
             settled.append((poll, columns))
         elif (key := (poll.at, zlib.crc32(packed))) not in update.polls and key not in known:
@@ -168,7 +169,7 @@ def _overlaps(poll: Poll, columns: PollColumns, known: Mapping[PollKey, PollColu
 
 
 def _add_late_polls(batch: Batch, arrivals: Mapping[int, _Arrival]) -> None:
-    """Takes them by feed. They go into their buckets now, and into their ports' health at the next sweep."""
+    """Adds each feed's late polls to their buckets, and schedules the replay that updates its ports' health."""
     columns = {feed_id: {key: pair[1] for key, pair in each.late.items()} for feed_id, each in arrivals.items()}
     replays = []
     for feed_id, added in add_to_buckets(batch.connection, columns, batch.now).items():
@@ -182,7 +183,8 @@ def _add_late_polls(batch: Batch, arrivals: Mapping[int, _Arrival]) -> None:
 
 
 def _count(batch: Batch, polls: Sequence[_Accepted], ledger: FeedLedger, unmatched: set[str]) -> PollOutcome:
-    """Tallies a feed's samples. It is unmatched only if no port is on a link, since management ports never are."""
+    """Tallies a feed's samples, and returns its outcome: unmatched only if none of its ports is on a link."""
+    # One unmatched port is normal, since a management port is never on a link.
     for poll, columns in polls:
         batch.count(Tally.PORT_SAMPLES, poll.source, len(columns.levels))
         if unmatched:

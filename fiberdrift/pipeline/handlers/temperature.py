@@ -14,7 +14,7 @@ from fiberdrift.services.campaigns.planning.temperatures import FURTHEST_READING
 from ingest.wire.messages import Temperature
 
 MAX_SENSORS = 200
-"""In one rack or zone."""
+"""The most sensors that one rack or zone may have."""
 
 
 def handle(batch: Batch, messages: Sequence[Temperature]) -> None:
@@ -25,7 +25,7 @@ def handle(batch: Batch, messages: Sequence[Temperature]) -> None:
         names[sensor.place].add(sensor.name)
     readings: defaultdict[Sensor, list[TemperatureReading]] = defaultdict(list)
     for message, typed in zip(messages, named, strict=True):
-        # Refused one by one, since a building's feed may hold many racks that have no links.
+        # Readings are refused one by one, since a building's feed may hold many racks that have no links.
         try:
             place = known.get(typed) or places_of(batch, message)[0]
             sensor = Sensor(place, name_key(message.sensor))

@@ -26,7 +26,7 @@ def replay(monitor: Monitor, reject_id: int, context: ReadContext) -> Reject:
 
 
 def original_bytes(reject: Reject) -> bytes:
-    """The file, where the reject is one, and otherwise the message."""
+    """Returns the rejected file's bytes or, where the reject is no file, its message's."""
     file = _as_file(reject)
     return file.data if file else reject.payload
 
@@ -34,7 +34,7 @@ def original_bytes(reject: Reject) -> bytes:
 def _payloads(reject: Reject, context: ReadContext) -> list[bytes]:
     if reject.kind is RejectKind.GAP:
         raise InputError("a gap holds nothing to replay: send the input again, then drop this")
-    # A refused upload would be filed on a guess: its name does not say which fiber it is of.
+    # Only unreadable files are read again. A refused upload's name does not say which fiber it is of.
     if reject.kind is RejectKind.UNREADABLE and (file := _as_file(reject)):
         reading = read_bytes(file.file_name, file.data, replace(context, now=file.sent_at))
         return [codec.encode(message) for message in reading.messages]

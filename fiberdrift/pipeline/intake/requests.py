@@ -32,7 +32,7 @@ class Receipt(Struct, frozen=True, kw_only=True):
 
 
 class SharedIntake:
-    """One producer for all requests. It connects at the first, so that pages work while the broker is down."""
+    """The intake that all requests share. It connects on first use, so that pages work while the broker is down."""
 
     def __init__(self, monitor: Monitor) -> None:
         self._monitor, self._lock, self._stack = monitor, Lock(), ExitStack()
@@ -42,7 +42,7 @@ class SharedIntake:
         with self._lock:
             self._intake = self._intake or self._stack.enter_context(open_intake(self._monitor.settings))
         rejects = self._intake.send(messages)
-        # A file that could not be read travels too, and a worker would refuse it only later.
+        # With Kafka a worker rejects an unreadable file only later, so the receipt lists it from here.
         unread = [each for each in messages if isinstance(each, Unreadable)]
         refused = [each.reason for each in (unread if rejects is None else rejects)]
         return Receipt(
@@ -57,7 +57,7 @@ class SharedIntake:
 
 
 def send_for_places(monitor: Monitor, intake: SharedIntake, messages: Sequence[CoolingChange | Temperature]) -> Receipt:
-    """Checks the racks and zones first, because with Kafka the sender would never hear of a mistyped one."""
+    """Sends the messages after checking their racks and zones: with Kafka, a sender would never hear of a typo."""
     check_places(monitor, messages)
     receipt = intake.send(messages)
     if not receipt.accepted:
@@ -74,7 +74,7 @@ def campaigns_answering(monitor: Monitor, change: CoolingChange) -> list[Campaig
 def explain_upload(
     monitor: Monitor, hosts: str, logs: Sequence[tuple[str, bytes]], at: str | None, option_wording: OptionWording
 ) -> DescribedExplanation:
-    """`logs` are names with their contents. Nothing of them is stored."""
+    """Explains a job's failure from its hosts and uploaded logs, given as (name, contents). Nothing is stored."""
     settings, now = monitor.settings, monitor.clock()
     context = read_context(settings, now, at, preview=True, expects_logs=True, option_wording=option_wording)
     readings = [read_bytes(name, data, context) for name, data in logs]

@@ -66,7 +66,7 @@ class Uploaded(Struct, frozen=True, kw_only=True):
 class RefusedUpload(NamedTuple):
     file: Unreadable
     kind: RejectKind = RejectKind.REFUSED
-    """A replay reads an unreadable file again, but never files a refused one under its name."""
+    """`rejects replay` reads an UNREADABLE file again. It never stores a REFUSED one, whose name may mislead."""
 
 
 def take_retests(
@@ -159,7 +159,7 @@ def _assign_fiber(
 def _by_label(
     connection: Connection, trace: TraceMessage, link: Link | None, pattern: str | None
 ) -> tuple[TraceMessage, bool]:
-    """Also says whether the name gives the fiber. The link that was chosen settles a name that fits two."""
+    """Matches the file's name to a label, and says whether it gives the fiber. If two links fit, `link` decides."""
     find, name = trace_labels(connection, [trace]), trace.name_to_match or ""
 
     def chosen(label: str) -> Link | None:
@@ -201,7 +201,7 @@ def _result(connection: Connection, trace: TraceMessage | RefusedUpload, reasons
 
 
 def _keep_refused(monitor: Monitor, refused: Sequence[RefusedUpload], taken: Sequence[TraceMessage]) -> None:
-    """Keeps them as rejects, since the instrument may be wiped after the visit.
+    """Keeps the refused files as rejects, since the instrument may be wiped after the visit.
 
     A file that is uploaded again loses its earlier reject, so a corrected mistake leaves none.
     """

@@ -42,7 +42,7 @@ JOBS = (
 
 @contextmanager
 def running_jobs(monitor: Monitor, more: Iterable[PeriodicJob] = ()) -> Iterator[None]:
-    """Each job runs at once, for what fell due while no server was up, and then at its interval."""
+    """Runs the jobs in the background: each at once, for what fell due with no server up, and then at its interval."""
     # A run that outlasts its interval is ordinary after an import, and not worth a warning each second.
     logging.getLogger("apscheduler.scheduler").setLevel(logging.ERROR)
     scheduler = BackgroundScheduler(timezone=UTC, job_defaults={"coalesce": True, "misfire_grace_time": None})

@@ -61,7 +61,7 @@ class _App(faust.App):
 
 
 class _Undecoded(faust.Schema[None, None]):
-    """The handlers decode each message's bytes themselves."""
+    """A schema that leaves each message as bytes, since the handlers decode it themselves."""
 
     def compile(self, app: Any, **_: Any) -> Any:
         async def decode(message: Any, propagate: bool = False) -> Any:
@@ -93,7 +93,8 @@ def new_app(broker: Broker) -> faust.App:
 
 
 def add_agent(app: faust.App, topic: str, batch_messages: int, commit: Commit) -> None:
-    """`commit` must not raise: an agent that ends has Faust acknowledge what it never handled."""
+    """Adds an agent that passes the topic's records to `commit` in batches, and acknowledges them afterwards."""
+    # `commit` must not raise: when an agent ends, Faust acknowledges records that it never handled.
 
     async def agent(stream: Any) -> None:
         stream.enable_acks = False
@@ -101,7 +102,7 @@ def add_agent(app: faust.App, topic: str, batch_messages: int, commit: Commit) -
         async for first in stream.events():
             if queue.qsize() < batch_messages:
                 await asyncio.sleep(BATCH_WAIT_S)
-            # The stream would spend a turn of the event loop on each of the rest.
+            # The rest come straight from the queue, since the stream would spend a turn of the event loop on each.
             events = [first]
             while len(events) < batch_messages and not queue.empty():
                 events.append(queue.get_nowait())

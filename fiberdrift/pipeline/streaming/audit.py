@@ -10,7 +10,7 @@ from ingest.kafka.partitions import Extent, acknowledged_offsets, measure_extent
 Partition = tuple[str, int]
 
 AUDITS_WITHIN_LIMIT = 12
-"""This is a share of the time after which a worker counts as stuck."""
+"""How many audits run in `broker.stuck_after_s`, the time after which a worker counts as stuck."""
 _AUDITS_BEFORE_ADOPTION = AUDITS_WITHIN_LIMIT // 3
 
 
@@ -43,7 +43,7 @@ class Audit:
             (self._health.begin if topic in waiting - moving else self._health.end)(trouble)
 
     def _mend(self, extent: Extent, checkpoint: int, acknowledged: int, is_own: bool) -> None:
-        """Any worker may read any partition, since the stored offsets are locked."""
+        """Reads from the broker what the agents will never deliver. Any worker may, as checkpoints are locked."""
         topic, number, first, end = extent
         audits_still = self._audits_still[topic, number]
         if checkpoint < (passed := max(first, acknowledged)):

@@ -9,7 +9,7 @@ _SLOT_BYTES = 64 * 1024
 
 
 class WeighedQueue(ThrowableQueue[Any]):
-    """A large message takes several slots. Faust pauses and resumes partitions by `qsize`, as asyncio tells `full`."""
+    """A queue whose `qsize` counts 64 KiB slots, not messages. `full`, and Faust's pausing of partitions, go by it."""
 
     _slots_taken = 0
 

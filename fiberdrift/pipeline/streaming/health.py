@@ -11,7 +11,7 @@ from detector.model.errors import ServiceError
 
 
 class Health:
-    """What is overdue. Each fails the health check at half of the limit, and ends the worker at the limit."""
+    """Times each of a worker's troubles. One fails the health check at half the limit, and ends the worker at it."""
 
     def __init__(self, limit_s: float, clock: Callable[[], float] = time.monotonic) -> None:
         self._limit_s = limit_s
@@ -47,7 +47,7 @@ class Health:
 
 @contextmanager
 def serve_health(health: Health, address: tuple[str, int]) -> Iterator[None]:
-    """On a thread of its own, so that it answers while the event loop hangs."""
+    """Answers health checks over HTTP, on a thread of its own, so that it answers while the event loop hangs."""
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self) -> None:
@@ -58,7 +58,7 @@ def serve_health(health: Health, address: tuple[str, int]) -> Iterator[None]:
             self.wfile.write(f"{trouble or 'ok'}\n".encode())
 
         def log_message(self, format: str, *args: object) -> None:
-            """Probes would fill the log."""
+            """Logs nothing, since probes would fill the log."""
 
     try:
         server = ThreadingHTTPServer(address, Handler)

@@ -22,7 +22,7 @@ from ingest.kafka.partitions import KafkaRecord
 
 log = logging.getLogger(__name__)
 
-# About three times what the largest trace needs. Past it an allocation raises, which makes an ordinary reject.
+# The child may use about three times what the largest trace needs. A record that needs more becomes a reject.
 _MEMORY_BYTES = 1024**3
 _RAISED_EXIT_CODE = os.EX_SOFTWARE
 _OUT_OF_TIME = signal.SIGPROF
@@ -32,7 +32,7 @@ _CRASHES = (signal.SIGKILL, signal.SIGSEGV, signal.SIGBUS, signal.SIGABRT, signa
 def commit_apart(
     monitor: Monitor, topic: str, records: Sequence[KafkaRecord], stop_at_holes: bool, on_progress: Callable[[], None]
 ) -> None:
-    """Raises ServiceError where the child ends for a reason that is not a record's."""
+    """Commits each record in a child process, and rejects one that hangs or kills it. Other ends raise ServiceError."""
     suspect = None
     while records:
         done, exit_code = _run_child(monitor.settings, topic, records, stop_at_holes, on_progress)
@@ -41,7 +41,7 @@ def commit_apart(
         if done is None or not (failure := _failure(exit_code, monitor.settings)):
             raise ServiceError(f"the process that handles {topic} record by record ended with {exit_code}")
         records = records[done:]
-        # CPU time is the record's own, but a host that is short of memory may kill the child over any record.
+        # A record is rejected at its first timeout, but only at its second crash: a lack of memory may kill any child.
         if -exit_code == _OUT_OF_TIME or records[0] is suspect:
             if transact(monitor, topic, records[:1], stop_at_holes, failure).handled:
                 on_progress()
@@ -53,7 +53,7 @@ def commit_apart(
 def _run_child(
     settings: Settings, topic: str, records: Sequence[KafkaRecord], stop_at_holes: bool, on_progress: Callable[[], None]
 ) -> tuple[int | None, int]:
-    """Returns how many records it got past, or None if it never came to the first, and its exit code."""
+    """Runs one child. Returns how many records it finished, or None if it failed to start up, and its exit code."""
     receiving, sending = multiprocessing.Pipe(duplex=False)
     arguments = (settings, topic, records, stop_at_holes, sending)
     child = multiprocessing.get_context("spawn").Process(target=_commit_each, args=arguments)

@@ -23,7 +23,7 @@ def measure_lag(monitor: Monitor) -> dict[str, int]:
 
 
 def record_lag(monitor: Monitor) -> None:
-    """With no broker it clears the last figures, which would otherwise age into an alert."""
+    """Stores each topic's lag. With no broker it clears the last figures, which would otherwise age into an alert."""
     lag = measure_lag(monitor)
     with monitor.database.write() as connection:
         save_lag(connection, lag, monitor.clock())

@@ -25,11 +25,11 @@ class OffsetLedger:
     monitor: Monitor
     broker: Broker
     on_progress: Callable[[], None]
-    """Called as a job of several transactions, which may rightly take long, handles something new."""
+    """It is called whenever a job of several transactions advances, so that a long one does not look stuck."""
     _moved: set[tuple[str, int]] = field(default_factory=set, init=False)
 
     def commit(self, topic: str, records: Sequence[KafkaRecord]) -> None:
-        """Raises ServiceError where the database or the broker fails, and is safe to call again."""
+        """Handles the records, and any that are missing before them. After a ServiceError it is safe to repeat."""
         held = self._store(topic, records, stop_at_holes=True)
         for partition in sorted({record.partition for record in held}):
             own = [record for record in held if record.partition == partition]
@@ -49,7 +49,7 @@ class OffsetLedger:
                 self._advance(topic, partition, min(until, end), dropped=False)
 
     def check_last(self, topic: str, partition: int, end: int) -> None:
-        """Where a partition ends before its checkpoint, its last record's time tells whether the topic began anew."""
+        """Handles the last record of a partition that ends before its checkpoint, to see if the topic began anew."""
         with closing(PartitionReader(self.broker, topic, partition)) as reader:
             records = next(reader.read(end - 1, end), [])
         self.commit(topic, records)
@@ -59,7 +59,7 @@ class OffsetLedger:
             return read_next_offsets(connection)
 
     def _store(self, topic: str, records: Sequence[KafkaRecord], stop_at_holes: bool) -> list[KafkaRecord]:
-        """Returns the records that lie beyond a hole."""
+        """Handles the records in transactions of bounded size, and returns those held back behind missing offsets."""
         held = []
         for part in _by_size(records):
             outcome = self._transact(topic, part, stop_at_holes)
@@ -77,7 +77,8 @@ class OffsetLedger:
         return outcome
 
     def _last_try_never_ended(self, topic: str, records: Sequence[KafkaRecord], stop_at_holes: bool) -> bool:
-        """A record that crashes a worker soon returns in a first batch, so only those need the extra commit."""
+        """Notes in SQL that a batch has begun, and returns whether an earlier try began and never committed."""
+        # A record that crashed a worker returns in its partition's first batch, so only that one needs the note.
         first = [record for record in records if (topic, record.partition) not in self._moved]
         if not first:
             return False

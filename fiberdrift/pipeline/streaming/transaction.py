@@ -22,7 +22,7 @@ class TransactionResult(NamedTuple):
 def transact(
     monitor: Monitor, topic: str, records: Sequence[KafkaRecord], stop_at_holes: bool, failure: str | None = None
 ) -> TransactionResult:
-    """Skips what was handled before. With a `failure`, the records become rejects without being looked at."""
+    """Handles the new records and saves the checkpoints. With a `failure`, they become rejects without being read."""
     fresh, held = [], []
     with monitor.batch() as batch:
         checkpoints = lock_checkpoints(batch.connection, topic, (record.partition for record in records))

@@ -35,7 +35,7 @@ class OpenFindings(NamedTuple):
     staying: list[LinkFinding]
     """These stay open, unless the traces are accepted by force."""
     kept: dict[int, list[Finding]]
-    """Those that stay, by re-test id, as that re-test's comparison has them."""
+    """The findings that stay open, by re-test id, as that re-test's comparison gives them."""
 
 
 def open_findings(
@@ -66,7 +66,7 @@ def open_findings(
 
 
 def absorbed_by_import(batch: Batch, link: Link, old: Baseline, new: LaunchedTrace) -> LinkFinding | None:
-    """An open finding that a trace which is to replace this baseline has not shown to be gone."""
+    """The open finding, if any, that replacing `old` would absorb, because `new` does not show it to be gone."""
     connection = batch.connection
     assessment = assessments_by_id(connection, [link.id]).get(link.id)
     findings = assessment.optics.findings if assessment else ()
@@ -82,6 +82,6 @@ def absorbed_by_import(batch: Batch, link: Link, old: Baseline, new: LaunchedTra
 def kept_in_baseline(
     connection: Connection, old: Baseline, repairs: Sequence[StoredRepair], events: EventTable, findings: list[Finding]
 ) -> list[Finding]:
-    """A comparison gives the old baseline's distances, which a new cable of another length has moved."""
+    """Moves the findings from the old baseline's distances to the new one's, as a new cable may differ in length."""
     table = event_tables(connection, [old.id])[old.id]
     return on_own_scale(findings, kept_cables(table, old.direction, replaced_cables(old, repairs)), table, events)

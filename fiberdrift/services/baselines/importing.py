@@ -33,7 +33,7 @@ def import_baselines(
     track: ProgressTracker = untracked,
     summarize: Summarize | None = None,
 ) -> ImportReport:
-    """`summarize` is given the certification that results, even in a dry run."""
+    """Measures the traces and stores them as baselines. `summarize` gets the certification, even in a dry run."""
     options = options or ImportOptions()
     matcher, report = _matcher(monitor, options), ImportReport()
     with TemporaryFile() as named, TemporaryFile() as guessed:
@@ -41,7 +41,7 @@ def import_baselines(
         total = 0
         for trace in measure_traces(_traces(files, report), matcher, options.launch_m, options.jobs):
             place = trace.place if isinstance(trace, PlacedTrace) else None
-            # A header is often wrong, so a file that names the same strand comes first.
+            # Traces placed by their headers, which are often wrong, are stored last, so a named file wins its strand.
             pickle.dump(trace, guessed if place and place.by_header else named)
             total += 1
             if place:

@@ -61,7 +61,7 @@ MeasuredTrace = PlacedTrace | UnplacedTrace
 def measure_traces(
     files: Iterable[InputFile], matcher: Matcher, launch_m: float | None, jobs: int
 ) -> Iterator[MeasuredTrace]:
-    """In the order given, with only a few files in memory at a time."""
+    """Matches and measures each file, in the order given and with only a few in memory at a time."""
     tasks = chunked((_place(file, matcher) for file in files), _TRACES_PER_TASK)
     first = list(islice(tasks, _TASKS_WORTH_A_POOL))
     if jobs == 1 or len(first) < _TASKS_WORTH_A_POOL:
@@ -102,7 +102,7 @@ def _fitted(trace: PlacedTrace, launch_m: float | None) -> PlacedTrace:
 
 
 def _serve_parent() -> None:
-    """Ctrl-C is the parent's to handle, and a worker does not outlive a parent that was killed."""
+    """Sets up a pool's process to leave Ctrl-C to its parent, and to exit if that parent is killed."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 
     def leave_with_parent() -> None:

@@ -36,12 +36,12 @@ _WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNOREC
 
 class Original(NamedTuple):
     path: str
-    """Inside the export."""
+    """Its path inside the export."""
     sha256: str
     kind: str
     link: str
     file_name: str
-    """As it was given."""
+    """The name under which it was handed over."""
 
 
 def safe_name(name: str) -> str:

@@ -40,11 +40,11 @@ class ImportOptions:
     replace: bool = False
     """A strand that has a baseline gets a new revision."""
     force: bool = False
-    """It does so even where that absorbs an open finding."""
+    """With `replace`, it gets one even where that absorbs an open finding."""
     launch_m: float | None = None
     name_pattern: str | None = None
     as_trunks: bool = False
-    """The names are trunks', tested panel to panel."""
+    """The files' names are those of trunks, tested panel to panel."""
     new_links: bool = False
     """A name that is not in the cable map becomes a link."""
     dry_run: bool = False

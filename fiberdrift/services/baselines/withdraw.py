@@ -19,7 +19,7 @@ from fiberdrift.services.retests.comparing import compare_waiting
 def withdraw_baseline(
     monitor: Monitor, name: str, file_name: str, *, by: str, reason: str
 ) -> tuple[Link, list[Strand]]:
-    """Refuses a strand that has several revisions, which needs a new revision instead."""
+    """Withdraws the link's baselines from this file. A strand with several revisions is refused: give it a new one."""
     with monitor.batch() as batch:
         (link,) = lock_links(batch.connection, [one_link(batch.connection, name).id])
         revisions = baseline_revisions(batch.connection, [link.path_id])

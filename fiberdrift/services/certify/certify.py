@@ -35,7 +35,7 @@ FEW_OTHER_LINKS = 200
 
 
 class PathRecords(NamedTuple):
-    """Each is by path, and oldest first."""
+    """The baseline revisions, records and repairs of some paths, each by path id and oldest first."""
 
     revisions: defaultdict[int, list[Baseline]]
     records: Mapping[int, Sequence[FiberRecord]]
@@ -49,7 +49,7 @@ def load_path_records(connection: Connection, path_ids: Collection[int]) -> Path
 
 @dataclass(frozen=True)
 class Certification:
-    """Iterating runs the queries, so it needs the connection to be still open."""
+    """A scope's results, computed as they are iterated, for which the connection must still be open."""
 
     connection: Connection
     scope: Scope
@@ -86,7 +86,7 @@ Summarize = Callable[[ImportCertification], None]
 
 @contextmanager
 def open_certification(monitor: Monitor, selection: Selection, profile: str | None = None) -> Iterator[Certification]:
-    """Results are computed as they are read, so that a whole site's need not be held in memory."""
+    """Opens the selection's certification. Results are computed as they are read, to save a whole site's memory."""
     with monitor.database.read() as connection:
         rules, scope = rules_of(monitor.settings, profile), select_scope(connection, *selection)
         # A script must never take an empty certification for a pass.
@@ -124,7 +124,7 @@ def _certify_import(connection: Connection, settings: Settings, path_ids: set[in
 
 
 def certify_scope(connection: Connection, scope: Scope, rules: Rules) -> Certification:
-    """Copper and AOC links have nothing to certify. A trunk with no record of its own has only its spares."""
+    """Lists what to certify: the fiber links and the trunks. Of a trunk with no record, only its spare strands."""
     recorded = paths_with_records(connection, (trunk.path_id for trunk in scope.trunks))
     tested = {name_key(trunk.name) for trunk in scope.trunks if trunk.path_id in recorded}
     trunks = [trunk for trunk in scope.trunks if trunk.path_id in recorded or trunk.strands]
@@ -164,7 +164,7 @@ def _with_records(connection: Connection, subjects: Sequence[Subject], stored: P
 
 
 def _trunk_subjects(connection: Connection, trunks: Sequence[Trunk], recorded: Collection[int]) -> Iterator[Subject]:
-    """`recorded` has the paths of those that have a record of their own."""
+    """Each trunk with the strands that no link's traces cover. `recorded` has the paths of those with a record."""
     through = links_in_trunks(connection, trunks)
     users = grouped((name_key(use.name), link) for link in through for use in link.trunks)
     runs = grouped(run for own in trunk_runs(connection, through).values() for run in own)
@@ -192,7 +192,7 @@ def _trunk_subjects(connection: Connection, trunks: Sequence[Trunk], recorded: C
 
 
 def _as_link(trunk: Trunk, links: Sequence[Link]) -> Link:
-    """A trunk is of the kind that its links agree on."""
+    """The trunk as a link, with the fiber type, polish and connector that all of its links agree on."""
     described = Link(name=trunk.name, path_id=trunk.path_id)
     for name in ("fiber_type", "polish", "connector", "connector_kind"):
         if len(values := {getattr(link, name) for link in links} - {None}) == 1:

@@ -39,9 +39,9 @@ _IMAGES_AT_ONCE = 20
 class RecordOptions:
     sheets: SheetOptions = field(default_factory=SheetOptions)
     at: datetime | None = None
-    """For rows that have no date."""
+    """The date of rows that have none."""
     by: str = "unknown"
-    """Signs a walkdown whose sheet has no column for that."""
+    """Who signs a walkdown whose sheet has no column for the technician."""
     skip_unknown: bool = False
 
 
@@ -63,7 +63,7 @@ def import_records(
     track: ProgressTracker = untracked,
     summarize: Summarize | None = None,
 ) -> tuple[list[SheetReport], list[str]]:
-    """Also returns the names of the sheets in a folder or a zip that are of no known kind."""
+    """Stores the sheets' records. Returns a report for each, and the names of the sheets of no known kind."""
     checks, now = rules_of(monitor.settings).limits.walkdown, monitor.clock()
     sheets, passed_over = [], []
     for file in package.sheets():
@@ -180,7 +180,7 @@ def _store(
     undated_at: datetime,
     track: ProgressTracker,
 ) -> list[int | str]:
-    """Returns the owner of each new record. A repeated result is dropped, unless another came between."""
+    """Stores a sheet's records, and returns each new one's path id or rack. Consecutive repeats are dropped."""
     sheet_id, is_new = add_sheet(connection, file.name, file.data, undated_at)
     added = add_records(connection, track(records, file.name, len(records)), sheet_id, undated_at)
     returning = _changed_back(connection, records) if len(added) < len(records) else []
@@ -199,7 +199,8 @@ def _store(
 def _changed_back(
     connection: Connection, records: Sequence[tuple[int | str, AnyRecord]]
 ) -> list[tuple[int | str, AnyRecord]]:
-    """The sheet's last results that the store has a different and no later result for, as in pass, fail and pass."""
+    """The sheet's results that undo a different stored one, such as a pass that follows a pass and a fail."""
+    # A stored result with a later date is never undone.
     of_paths = records_of_paths(connection, (owner for owner, _ in records if isinstance(owner, int)))
     held: dict[tuple[int | str, Hashable], AnyRecord] = {}
     for stored in (of_paths, sign_offs_by_rack(connection)):

@@ -67,7 +67,7 @@ def judge_readiness(
 
 
 def _rack_readiness(certification: Certification, results: Iterable[LinkResult]) -> list[Readiness]:
-    """No-go first. A link counts in the racks at both of its ends."""
+    """Each rack's readiness, no-go first. A link counts in the racks at both of its ends."""
     links = grouped((key, result) for result in results for key in set(map(name_key, result.link.racks)))
     signed, checks = sign_offs_by_rack(certification.connection), certification.rules.limits.walkdown
     judged = (
@@ -105,7 +105,7 @@ def _crews(connection: Connection, results: list[LinkResult]) -> Counter[tuple[s
 
 
 def _faces(connection: Connection, results: list[LinkResult]) -> Iterator[FailedFace]:
-    """Embeds only raster images, known by their first bytes, since other formats could carry scripts."""
+    """The failed end faces' images. Only raster formats, known by their first bytes, since others can carry scripts."""
     checks = ((result.link.name, each) for result in results for fiber in result.fibers for each in fiber.problems)
     failed = dict.fromkeys(
         (name, why, why.image_sha256)

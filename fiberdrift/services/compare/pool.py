@@ -16,19 +16,19 @@ from ingest.formats.sor.reader import read_trace
 Comparer = Callable[[Trace, Trace], Comparison]
 
 _PAIRS_PER_TASK = 16
-"""Enough that handing out a task costs little beside doing it."""
+"""This many pairs make the cost of handing out a task small beside that of doing it."""
 
 
 class Compared(NamedTuple):
     files: Pair
     pair: Pair
-    """Their names, fit to print."""
+    """The files' names, made printable."""
     comparison: Comparison
     wavelength_nm: int
 
 
 def compare_pairs(pairs: Sequence[Pair], comparer: Comparer, jobs: int | None) -> Iterator[Compared | InputError]:
-    """In the order given. A pair that cannot be read gives its error, and the rest go on."""
+    """Compares the pairs, in the order given. A pair that cannot be read gives its error, and the rest go on."""
     work = partial(_compare_pair, comparer)
     processes = min(jobs or usable_cores(), len(pairs))
     if processes <= 1:

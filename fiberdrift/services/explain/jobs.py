@@ -55,7 +55,7 @@ def explain_logs(
     at: datetime | None = None,
     look_back: timedelta | None = None,
 ) -> Explanation:
-    """The logs are read with `preview=True`, and are not stored. `hosts` adds to those that they name."""
+    """Explains a job's failure from logs read with `preview=True`. `hosts` adds to the hosts that they name."""
     now, settings = monitor.clock(), monitor.settings
     events = [event for reading in readings for event in _events_of(reading)]
     named = (*hosts, *(host for reading in readings for host in reading.hosts), *(event.host for event in events))
@@ -122,7 +122,8 @@ def _distinct(events: Iterable[LogEvent]) -> list[LogEvent]:
 
 
 def _mapped_peers(connection: Connection, events: Sequence[LogEvent], hosts: Sequence[str]) -> list[str]:
-    """The host that stopped answering may have logged nothing. Most peers are addresses, which no cable map has."""
+    """The logged peers that the cable map has and `hosts` lacks. A host that died may have logged nothing itself."""
+    # Most peers are addresses, which no cable map has.
     peers = {device_key(event.peer): event.peer for event in events if event.peer}
     mapped = mapped_ports(connection, peers.keys() - set(map(device_key, hosts)))
     return sorted({peers[key] for each in mapped if (key := device_key(each.device)) in peers and not each.retired})

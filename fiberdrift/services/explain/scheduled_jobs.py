@@ -25,7 +25,7 @@ def explain_slurm_job(
     at: datetime | None = None,
     look_back: timedelta | None = None,
 ) -> Explanation:
-    """`hosts` adds to the job's own, and `at` takes the place of its end."""
+    """Explains a job with the hosts and the end that Slurm gives. `hosts` adds to them, and `at` replaces the end."""
     run = find_job(job_id)
     if not (at or look_back or readings):
         # What a link did before the job began did not stop it.
@@ -34,7 +34,7 @@ def explain_slurm_job(
 
 
 def on_nodes(pods: PodMap, readings: Sequence[ParsedFile], hosts: Sequence[str]) -> tuple[list[ParsedFile], list[str]]:
-    """The logs and the hosts, with each pod's node in its place. Where they name none, the job is all of the pods."""
+    """Replaces each pod by its node in the logs and the hosts. If they name no host, all the pods' nodes count."""
 
     def moved(event: LogEvent) -> LogEvent:
         return replace(

@@ -83,7 +83,7 @@ class ConnectorDrift(Struct, frozen=True):
 def element_detail(
     monitor: Monitor, kind: ElementKind, name: str, rack: str | None = None, *, page: int = 1, per_page: int
 ) -> ElementDetail:
-    """With no rack, panels of that name in every rack are given together."""
+    """An element's links and history. With no rack, panels of that name in every rack are given together."""
     with monitor.database.read() as connection:
         rows = ElementRows(connection, kind, name)
         racks = rows.racks() if kind is ElementKind.PANEL else []
@@ -141,7 +141,7 @@ def _is(element: Element | None, kind: ElementKind, name: str) -> bool:
 
 
 def _repair_events(rows: ElementRows, kind: ElementKind, name: str) -> list[ElementEvent]:
-    """A cable that was replaced for several links is one event."""
+    """The element's repairs as events. A cable that was replaced for several links is one event."""
     events: dict[object, ElementEvent] = {}
     for repair, link in rows.repairs(_HISTORY_ROWS):
         # Version 1 stored no element, and knew of one trunk for each link.

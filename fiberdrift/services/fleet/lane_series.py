@@ -73,14 +73,14 @@ class LaneSeries(Struct, frozen=True, kw_only=True):
 class LinkSeries(Struct, frozen=True, kw_only=True):
     lanes: list[LaneSeries]
     serials: dict[Side, str]
-    """Of the module that each end has now."""
+    """The serial number of the module that each end has now."""
     marks: list[SeriesMark]
     forecast: Forecast | None
     raw_ber_limit: float
 
 
 def link_series(monitor: Monitor, record: LinkRecord, days: int = DEFAULT_DAYS) -> LinkSeries:
-    """The baselines come from the link's whole history, however few days are asked for."""
+    """The link's lanes over the last days. Their baselines come from its whole history, however few those days are."""
     link, now, settings = record.link, monitor.clock(), monitor.settings.fabric
     start = now - timedelta(days=days)
     with monitor.database.read() as connection:
@@ -112,7 +112,7 @@ def series_in_brief(series: LinkSeries) -> LinkSeries:
 def _lanes(
     series: Sequence[PortSeries], ports: Sequence[FittedPort], drifting: Sequence[LaneBaseline], start: datetime
 ) -> list[LaneSeries]:
-    """Where sources overlap, a lane comes from the one that has its baseline, or else from the last one read."""
+    """One series for each lane and quantity, from the source that has its baseline, or else the last one read."""
     fitted = {
         (each.side, each.source, _QUANTITY_OF[each.signal], each.lane): (port, row)
         for port in ports
@@ -151,7 +151,7 @@ def _columns(series: PortSeries) -> Iterator[tuple[LaneQuantity, int, Floats]]:
 
 
 def _band(port: FittedPort, row: int, values: Floats) -> Floats:
-    """The lower and the upper edge, in the unit of the readings, so that the readings can be shown as they were."""
+    """The baseline band's lower and upper edge at each reading, in its unit, so that readings are shown unadjusted."""
     baseline = port.baselines[row]
     worse_by, edges = port.fit.adjusted[row] - baseline.level, np.array([[-baseline.limit], [baseline.limit]])
     if _QUANTITY_OF[baseline.signal].is_power:

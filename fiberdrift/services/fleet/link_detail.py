@@ -64,7 +64,7 @@ def recent_timeline(monitor: Monitor, name: str, span: timedelta) -> Timeline:
 
 
 def link_detail(monitor: Monitor, name: str, span: timedelta, retest_id: int | None = None) -> LinkDetail:
-    """The timeline goes back by `span`. The re-test shown is the one asked for, or else the worst of the latest."""
+    """All that a link's page shows, with `span` of timeline. It shows `retest_id`, or the worst latest re-test."""
     now = monitor.clock()
     with monitor.database.read() as connection:
         record = _record(monitor, connection, name)
@@ -98,7 +98,7 @@ def _record(monitor: Monitor, connection: Connection, name: str) -> LinkRecord:
 
 
 def _built_path(connection: Connection, record: LinkRecord) -> BuiltPath:
-    """From the newest baseline. A link that has only its trunk's shows no connector, and a re-test gives its length."""
+    """The path from the link's newest baseline. With none, it has no connectors, and a re-test or the plan's length."""
     if path := baseline_path(connection, record.link, record.baselines):
         return path
     whole = (each.result for each in reversed(record.retests) if each.result and each.result.verdict in _SEEN_WHOLE)

@@ -35,7 +35,7 @@ class LinkRecord(Struct, frozen=True, kw_only=True):
     certification: DescribedCertification | None
     """None for copper and AOC."""
     trunk_certification: DescribedCertification | None
-    """Where its trunk was tested panel to panel, or has spares that should be."""
+    """It is set where the trunk was tested panel to panel, or has spare strands that should be."""
     baselines: list[Baseline]
     """Every revision of every strand."""
     retests: list[ComparedRetest]

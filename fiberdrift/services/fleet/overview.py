@@ -21,7 +21,7 @@ from fiberdrift.services.fleet.search import filter_for
 
 _TROUBLED = [state for state in State if state is not State.HEALTHY]
 TO_FIX = [state for state in _TROUBLED if state is not State.UNKNOWN]
-"""An unknown link needs evidence, and no repair."""
+"""The states that call for a repair. An unknown link needs evidence instead."""
 
 
 class Totals(Struct, frozen=True, kw_only=True):

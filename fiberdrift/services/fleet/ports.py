@@ -18,7 +18,7 @@ def reported_ports(monitor: Monitor, device: str | None = None, unmatched: bool 
 
 
 def unmatched_ports_of(monitor: Monitor, feeds: Iterable[tuple[str, str]]) -> list[ListedPort]:
-    """A feed is a source and a device."""
+    """The ports of these feeds that match no link. Each feed is a source and a device."""
     wanted = {(source, full_device(device)) for source, device in feeds}
     only_device = next(iter(wanted))[1] if len(wanted) == 1 else None
     return [each for each in reported_ports(monitor, only_device, True) if (each.source, each.device) in wanted]

@@ -47,7 +47,7 @@ def catch_up(monitor: Monitor) -> None:
 
 
 def notice_overdue_campaigns(monitor: Monitor) -> None:
-    """Tells once that a campaign is overdue, and once more when it has closed."""
+    """Queues one notice when a campaign is overdue, and one more when it has closed."""
     now, zone = monitor.clock(), monitor.settings.zone
     with monitor.database.read() as connection:
         running, written = open_campaigns(connection), campaign_notices(connection)
@@ -67,7 +67,7 @@ def notice_overdue_campaigns(monitor: Monitor) -> None:
 
 
 def deliver(monitor: Monitor) -> None:
-    """Returns once nothing is due and nothing is on its way."""
+    """Sends the due notices to the webhook and the topic, and returns once none is due or on its way."""
     from alerts.notify.webhook import Webhook
 
     settings = monitor.settings.alerts
@@ -81,7 +81,7 @@ def deliver(monitor: Monitor) -> None:
 
 
 def public_url(monitor: Monitor) -> str:
-    """A command does not know where `serve` listens, so it takes the address from the last heartbeat."""
+    """The pages' address: the setting, or else the one in `serve`'s last heartbeat, or else the default."""
     if url := monitor.settings.alerts.public_url:
         return url.rstrip("/")
     with monitor.database.read() as connection:
@@ -90,7 +90,7 @@ def public_url(monitor: Monitor) -> str:
 
 
 class _Topic:
-    """Connects only when there is something to send."""
+    """Publishes notices to the alerts topic. It connects only when there is something to send."""
 
     name = "topic"
 

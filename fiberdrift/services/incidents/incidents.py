@@ -27,7 +27,7 @@ from fiberdrift.services.lookup.scope import links_named
 def find_incidents(
     monitor: Monitor, *, resolved: bool = False, link: str | None = None, limit: int | None = None
 ) -> list[Incident]:
-    """Open pages come first, then tickets, each newest first. With `resolved`, the resolved ones follow."""
+    """Lists open pages, then tickets, each newest first. With `resolved`, the resolved ones follow."""
     with monitor.database.read() as connection:
         link_id = links_named(connection, [link])[0].id if link else None
         return list_incidents(connection, resolved=resolved, link_id=link_id, limit=limit)
@@ -58,7 +58,7 @@ def records_of_incidents(monitor: Monitor, incidents: Sequence[Incident]) -> lis
 
 
 def acknowledge_incidents(monitor: Monitor, names: Sequence[str | int], by: str, note: str = "") -> list[Incident]:
-    """Acknowledges all of them, or none. Someone else's acknowledgement hands one over, and an escalation ends it."""
+    """Acknowledges all of the incidents or none. It replaces an earlier acknowledgement, and an escalation ends it."""
     with monitor.database.write() as connection:
         claim_incidents(connection)
         incidents = list({each.id: each for each in (require_incident(connection, name) for name in names)}.values())

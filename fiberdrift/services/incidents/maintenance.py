@@ -27,7 +27,7 @@ from fiberdrift.services.lookup.scope import Scope, ScopeFinder
 LONGEST_WINDOW = timedelta(days=90)
 """Links that are out of service for longer belong in another stage."""
 _FORGIVEN = (Condition.ERRORS, Condition.FLAPPING)
-"""What the work itself makes a port count is written off when the window ends."""
+"""The conditions that the work itself causes. Unless they began before the window, they do not page at its end."""
 
 
 class WindowReport(Struct, frozen=True, kw_only=True):
@@ -55,7 +55,7 @@ def start_maintenance(
     racks: Sequence[str] = (),
     trunks: Sequence[str] = (),
 ) -> WindowReport:
-    """A name is a link's, a trunk's, a rack's, a port's or a device's, whichever fits first."""
+    """Opens a window. Each name is a link's, a trunk's, a port's, a rack's or a device's, whichever fits first."""
     with monitor.batch() as batch:
         by, reason = typed_line("the name", by, MAX_NAME_CHARS), typed_line("the reason", reason, MAX_NOTE_CHARS)
         if ends_at <= max(starts_at, batch.now):

@@ -30,11 +30,11 @@ _CONFIRM = timedelta(minutes=1)
 """A fault must last this long, and stay away this long, so that one failed write wakes nobody."""
 _OF_FEEDS = (MonitorWarning.STALE_FEED, MonitorWarning.UNUSED_POLLS)
 _CONFIRM_FEEDS = timedelta(minutes=10)
-"""A host that restarts, or a collector that is upgraded, is back by then."""
+"""A feed's fault must last this long, since a restarted host or an upgraded collector is back by then."""
 
 
 def tell_monitor_faults(monitor: Monitor) -> None:
-    """A job of `serve`. A post that fails is made again on its next run, with the same id."""
+    """Posts each lasting fault of the monitor, and its end. A failed post is repeated next run, with the same id."""
     settings, status, now = monitor.settings.alerts, monitor.job_status, monitor.clock()
     if not (settings.webhook_url or settings.webhook_url_file):
         return
@@ -57,7 +57,7 @@ def _post(monitor: Monitor, notice: Notice) -> None:
 
     now, webhook = monitor.clock(), Webhook(monitor.settings.alerts)
     try:
-        # A receiver that refuses this one too would refuse it every time.
+        # A refused notice is dropped, since the receiver would refuse it every time.
         with suppress(NoticeRefused):
             if webhook.wants(notice):
                 webhook.send(notice.addressed(public_url(monitor)))
@@ -78,7 +78,7 @@ def _present_faults(monitor: Monitor) -> Iterator[Notice]:
 
 
 def _counts(connection: Connection, monitor: Monitor) -> dict[MonitorWarning, int]:
-    """The last three match the Prometheus rules for stopped or lost input."""
+    """How many cases there are of each warning. The last three match the Prometheus rules for stopped or lost input."""
     now, owed = monitor.clock(), backlogs(connection)
     serving = (group for group in link_groups(connection, now) if group.stage == Stage.IN_SERVICE)
     stale = (group for group in serving if Condition.STALE_FEED in group.conditions)

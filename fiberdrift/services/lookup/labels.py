@@ -1,4 +1,4 @@
-"""Instruments name a result by the cable's label, and add the fiber, the wavelength and the direction."""
+"""Splitting a result's name into the cable's label and the fiber, wavelength and direction that instruments add."""
 
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress

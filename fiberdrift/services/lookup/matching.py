@@ -18,7 +18,7 @@ _WORDS = re.compile(r"[^\W\d_]+|\d+")
 
 
 def loose_key(name: str) -> str:
-    """A file's name cannot hold a colon or a slash, and instruments pad numbers.
+    """A key that ignores case, punctuation and leading zeros, which files' names and instruments change.
 
     >>> loose_key("gpu-041:mlx5_2") == loose_key("GPU_41 mlx5-2")
     True
@@ -79,7 +79,7 @@ class Matcher:
         self._pattern, self._as_trunks, self._new_links = pattern, as_trunks, new_links or not mapped
 
     def place(self, file_name: str, trace: Trace) -> MatchedStrand:
-        """Raises InputError with the reason."""
+        """Returns the strand that the file is of, or raises InputError with the reason why none fits."""
         named = parse_trace_name(file_name, self._pattern)
         strand = Strand(named.fiber, named.direction, named.wavelength_nm or trace.wavelength_nm)
         if not named.link.strip() or len(named.link) > MAX_NAME_CHARS or not "".join(named.link.split()).isprintable():

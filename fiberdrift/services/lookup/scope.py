@@ -45,7 +45,7 @@ class Selection(NamedTuple):
 
 
 class ScopeFinder:
-    """Reads the whole cable map only once a name is not simply a link's."""
+    """Finds what a typed name stands for. It reads the whole cable map only for a name that needs it."""
 
     def __init__(self, connection: Connection, with_retired: bool = False) -> None:
         self._connection = connection
@@ -83,7 +83,7 @@ class ScopeFinder:
         raise InputError(f"no link, trunk, rack, device or port is called {typed!r}{_hint(typed, names)}")
 
     def find_links(self, typed: str) -> Sequence[Link]:
-        """A trunk stands for the links that run in it, or where there are none yet, for a link on its own glass."""
+        """The links that a name stands for. A trunk gives the links in it or, with none yet, itself as a link."""
         scope = self.find(typed)
         return (
             scope.links
@@ -122,7 +122,7 @@ class ScopeFinder:
         return Scope(title, links, trunks_of(self._connection, links), racks)
 
     def _at_port(self, typed: str) -> list[Link]:
-        """Matched as a counter's port is, so GUIDs, netdevs and aliases serve too."""
+        """The link at a typed device and port. It is matched as a counter's is, so GUIDs, netdevs and aliases serve."""
         text = typed.strip()
         gaps = islice(_BETWEEN_DEVICE_AND_PORT.finditer(text), _MOST_SPLITS)
         ports = [SeenPort("typed", text[: gap.start()], text[gap.end() :]) for gap in gaps if gap.end() < len(text)]
@@ -136,7 +136,7 @@ class ScopeFinder:
 
 
 def _hint(typed: str, names: Iterable[str]) -> str:
-    # Only names of about the same length and start, since comparing with a whole site's would take seconds.
+    # Only names of about the same length and start are compared, since a whole site's would take seconds.
     near = [name for name in names if name[:2].casefold() == typed[:2].casefold() and abs(len(name) - len(typed)) < 4]
     close = get_close_matches(typed, near[:2000], n=1, cutoff=0.75)
     return f": did you mean {close[0]}?" if close else ""

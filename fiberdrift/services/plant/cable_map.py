@@ -31,7 +31,7 @@ class MapOptions:
     """When the changes were made, as the user typed it. The default is now."""
     retire_missing: bool = False
     keep_baselines: bool = False
-    """A changed trunk or strand mends the record, and the glass is the same."""
+    """A changed trunk or strand only corrects the record, so the link keeps its baselines."""
     shared_ports: bool = False
     dry_run: bool = False
 
@@ -42,7 +42,7 @@ class MapReport:
     """False for a topology that the fabric reported."""
     links: list[Edit] = field(default_factory=list)
     missing: list[Link] = field(default_factory=list)
-    """In the store, and not in the file."""
+    """The links that are in the store and not in the file."""
     miswires: list[str] = field(default_factory=list)
     unchecked: list[str] = field(default_factory=list)
     """Planned ports whose names could not be compared with those that the fabric reported."""
@@ -50,14 +50,14 @@ class MapReport:
 
 
 def import_links(batch: Batch, links: Iterable[Link], by: str = "") -> list[Link]:
-    """Links that are described in full. Returns them as stored."""
+    """Imports links as a plan that states every column, and returns them as stored."""
     every_field = frozenset(COLUMNS)
     rows = [PlannedLink(replace(link, origin=Origin.PLAN), every_field, link.name) for link in links]
     return [each.after for each in import_plan(batch, Plan(rows), MapOptions(by)).links[: len(rows)]]
 
 
 def import_plan(batch: Batch, plan: Plan, options: MapOptions) -> MapReport:
-    """Raises InputError where the plan contradicts itself or the store."""
+    """Adds, changes and retires links to match the plan. Raises InputError where it contradicts itself or the store."""
     hold_plant(batch)
     report, at = MapReport(notes=list(plan.notes)), time_of_change(options.at, batch)
     rows = _without_repeats(plan.rows, report)
@@ -131,7 +131,7 @@ def _merged(before: Link | None, row: PlannedLink, applications: Applications, t
 
 
 def _turned(row: PlannedLink, length_m: float | None) -> Link:
-    """For a row that lists a link from its B end. The stored A end stays, since baselines' directions count from it."""
+    """Reverses a row that lists its link from the B end. The stored A end stays, as baselines count from it."""
     link = row.link
     length_m = (link.cabling.length_m if link.cabling else None) or length_m
     if not length_m and (link.landmarks or (link.cabling and any(each.distance_m for each in link.cabling.matings))):
@@ -164,7 +164,7 @@ def _with_stated(before: Link, new: Link, stated: set[str], applications: Applic
 
 
 def _with_labels(link: Link, labels: Mapping[str, str]) -> Link:
-    """A trunk that has since been given a label is the same glass."""
+    """Renames the link's cables that have since been given labels, so that they are not taken for new glass."""
     if not labels or not link.cabling:
         return link
     cables = tuple(replace(cable, name=labels.get(cable.name or "", cable.name)) for cable in link.cabling.cables)
@@ -172,7 +172,7 @@ def _with_labels(link: Link, labels: Mapping[str, str]) -> Link:
 
 
 def _with_known_leg(common: End | None, before: End | None) -> End | None:
-    """An inventory may know only the interface that a splitter's legs share, and a user has said which leg this is."""
+    """Keeps the splitter leg that a user gave this end, where an inventory knows only the port that the legs share."""
     if not common or not before or not same_device(common.device, before.device):
         return common
     legs = (leg_label(common.port, leg, of) for of in SPLITTER_LEGS for leg in range(1, of + 1))
@@ -180,7 +180,7 @@ def _with_known_leg(common: End | None, before: End | None) -> End | None:
 
 
 def _with_added_details(new: Cabling, before: Cabling, *, knows_legs: bool) -> Cabling:
-    """What a sheet added to an inventory's path stays, for as long as the path runs through the same panel ports."""
+    """Keeps the details that a sheet added to an inventory's path, while it runs through the same panel ports."""
     if [(each.panel, each.port) for each in new.matings] != [(each.panel, each.port) for each in before.matings]:
         return new
     cables = (
@@ -201,7 +201,7 @@ def _with_added_details(new: Cabling, before: Cabling, *, knows_legs: bool) -> C
 
 
 def _merged_cabling(before: Cabling | None, new: Cabling | None, stated: set[str]) -> Cabling | None:
-    """A `path` replaces the stored one. A label or a part number changes only a path of one cable."""
+    """The link's path after a row. A `path` replaces it, and a label or part number changes only a lone cable."""
     if "path" in stated or ("part_number" in stated and not before):
         return new
     if "part_number" not in stated or not before or before.matings:
@@ -223,7 +223,7 @@ def _merged_end(before: End | None, new: End | None, side: str, stated: set[str]
 
 
 def on_other_glass(before: Link, after: Link) -> bool:
-    """Whether a trunk or a first strand takes another's place. One that is only added or left out mends the record."""
+    """Whether a trunk or a first strand was swapped for another. Adding or omitting one only corrects the record."""
     if before == after:
         return False
     old, new = ({name_key(use.name): use.cable.first_strand for use in link.trunks} for link in (before, after))
@@ -234,7 +234,7 @@ def on_other_glass(before: Link, after: Link) -> bool:
 def _make_way(
     batch: Batch, edits: Sequence[Edit], others: Sequence[Link], options: MapOptions, report: MapReport
 ) -> dict[int, str]:
-    """The links to retire, by id, each with the reason."""
+    """The links to retire, by id, with the reason. It also notes miswires, and turns misfiled links into trunks."""
     reasons = {link.id: "not in the cable map" for link in others if link.a and options.retire_missing}
     if discovered := [link for link in others if link.origin is Origin.DISCOVERED]:
         planned = {end_key(end): e.after for e in edits if e.after.is_live for end in e.after.ends}

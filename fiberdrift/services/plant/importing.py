@@ -35,7 +35,7 @@ class NetBox(NamedTuple):
 def import_cable_map(
     monitor: Monitor, source: MapFile | NetBox, options: MapOptions, track: ProgressTracker = untracked
 ) -> MapReport:
-    """The source is read in full before the transaction opens, so a failure on the way changes nothing."""
+    """Imports a plan or a topology. It is read in full before the transaction, so a failed read changes nothing."""
     # Each step takes seconds on a whole site, and has no items to count.
     steps = track(range(3), "Importing links", 3)
     next(steps)

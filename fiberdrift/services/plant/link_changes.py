@@ -41,7 +41,7 @@ class Move(NamedTuple):
 def move_link(
     monitor: Monitor, link: str, move: Move, *, at: str | None = None, by: str, reason: str = ""
 ) -> tuple[Edit, list[str]]:
-    """Returns the edit, and any notes on the link's new trunk. It keeps its baselines unless it is on other glass."""
+    """Moves or renames a link, and returns the edit and notes on its trunk. Only new glass loses the baselines."""
     with monitor.batch() as batch:
         hold_plant(batch)
         connection = batch.connection
@@ -71,7 +71,7 @@ def _moved(before: Link, move: Move) -> Link:
 
 
 def _on_named_leg(before: Link, after: Link) -> Link:
-    """A splitter's common end that goes from a whole port to one of that port's legs says which leg the link is."""
+    """Sets a splitter's leg number where its common end moves from a whole port to one of that port's legs."""
 
     def numbered(cable: Cable) -> Cable:
         was, now = (before.a, after.a) if cable.leg and cable.leg.common_at_a else (before.b, after.b)
@@ -115,7 +115,7 @@ def _checked_name(text: str) -> str:
 
 
 def _moved_end(before: End | None, typed: str | None, rack: str | None) -> End | None:
-    """`typed` is DEVICE:PORT. The rack stays only while the device does."""
+    """The end after a move to `typed`, which is DEVICE:PORT. It keeps its rack only if it keeps its device."""
     end = before
     if typed:
         device, _, port = typed.strip().partition(":" if ":" in typed else " ")

@@ -25,7 +25,7 @@ from fiberdrift.services.retests.comparing import compare_waiting
 from ingest.files.times import parse_time
 
 PLANT = "plant"
-"""Claimed by whatever adds baselines or edits the cable map in bulk."""
+"""The name of the lock that is taken to add baselines or to edit the cable map."""
 _TRUNK_FIELDS = ("trunk", "trunk_first_strand")
 _END_FIELDS = ("a_device", "a_port", "b_device", "b_port")
 
@@ -45,7 +45,7 @@ class Edit(Struct, frozen=True, dict=True):
 
     @property
     def action(self) -> LinkEventKind | None:
-        """None where nothing changes."""
+        """The kind of history event that this edit makes, or None where nothing changes."""
         if not self.before or self.before == self.after:
             return None if self.before else LinkEventKind.ADDED
         fields = {change.field for change in self.changes}
@@ -75,7 +75,7 @@ def check_not_ahead(at: datetime, now: datetime) -> None:
 
 
 def apply_edits(batch: Batch, edits: Sequence[Edit], by: str) -> list[Edit]:
-    """Returns the edits in the order given, each with its link as it is stored."""
+    """Stores the edits with their history, and returns them in the order given, each with its link as stored."""
     connection = batch.connection
     trunks = ensure_trunks(connection, (use.name for edit in edits for use in edit.after.trunks), batch.now)
     edits = [_with_first_spelling(edit, trunks) for edit in edits]
@@ -100,14 +100,14 @@ def apply_edits(batch: Batch, edits: Sequence[Edit], by: str) -> list[Edit]:
 
 
 def _with_first_spelling(edit: Edit, trunks: Mapping[str, Trunk]) -> Edit:
-    """A trunk keeps the spelling that it was first given."""
+    """Respells the edit's trunk as it was first stored."""
     if not (name := edit.after.trunk) or name == trunks[name].name:
         return edit
     return replace(edit, after=with_path_values(replace(edit.after, trunk=trunks[name].name)))
 
 
 def _keep_strand_counts(batch: Batch, edits: Sequence[Edit], trunks: Mapping[str, Trunk]) -> None:
-    """A count stays with the trunk when the link that gave it leaves, and goes when its cell is emptied."""
+    """Updates trunks' strand counts. One stays when the link that gave it leaves, and goes when its cell is emptied."""
 
     def given(link: Link) -> dict[str, int | None]:
         return {name_key(use.name): use.cable.strands for use in link.trunks}
@@ -121,7 +121,7 @@ def _keep_strand_counts(batch: Batch, edits: Sequence[Edit], trunks: Mapping[str
 
 
 def _paths_of_new_glass(batch: Batch, edits: Sequence[Edit]) -> Iterator[int]:
-    """A link that goes back to the trunk that it has just left finds its baselines there."""
+    """A new path id for each edit, or the old one, with its baselines, if a link returns to the trunk it just left."""
     earlier = link_events(batch.connection, (edit.after.id for edit in edits), LinkEventKind.RECABLED)
     for edit, fresh in zip(edits, new_paths(batch.connection, len(edits), batch.now), strict=True):
         last = earlier[edit.after.id][-1] if earlier[edit.after.id] else None
@@ -131,7 +131,7 @@ def _paths_of_new_glass(batch: Batch, edits: Sequence[Edit]) -> Iterator[int]:
 
 
 def _glass_changes(changes: Iterable[FieldChange]) -> set[tuple[str, str, str]]:
-    """Only the path shows a change to a trunk other than the main one."""
+    """The changes to the trunk's columns or else to `path`, which alone shows a trunk other than the main one."""
     every = {(change.field, change.before, change.after) for change in changes}
     return {each for each in every if each[0] in _TRUNK_FIELDS} or {each for each in every if each[0] == "path"}
 

@@ -37,7 +37,7 @@ def fields_of(link: Link) -> dict[str, object]:
 
 
 def export_row(link: Link, applications: "Applications") -> list[str]:
-    """What the application or the path gives is left empty, so that editing those changes it."""
+    """The link as a row of our sheet. Cells that its application or path fills are empty, so that they follow those."""
     fields = fields_of(without_path_values(link)) | {"budget_db": applications.own_budget_db(link)}
     return [_as_text(value) for value in fields.values()]
 
@@ -142,7 +142,7 @@ def _panels(cabling: Cabling, length_m: float | None) -> list[Landmark]:
 
 
 def _with_own_trunk(cabling: Cabling, link: Link) -> Cabling:
-    """The trunk's columns, and `links move --trunk`, change the trunk of a path that was given earlier."""
+    """Applies the link's trunk columns, as a sheet or `links move --trunk` sets them, to its path's main trunk."""
     if (index := cabling.main_trunk) is None:
         return cabling
     old = cabling.cables[index]

@@ -34,7 +34,7 @@ def identify(rows: Sequence[Link], stored: Collection[Link]) -> list[Link | None
     _claim(rows, found, live, _usual_ends, _usual_ends)
     _claim(rows, found, retired, lambda row: () if row.name else _exact_ends(row), _exact_ends)
     _claim(rows, found, bare, _names_in_files, lambda link: [loose_key(link.name)])
-    # A row with no name that shares one end with a link is that link, moved.
+    # A row with no name that shares one end with a link is taken to be that link, with its other end moved.
     _claim(rows, found, live, lambda row: [exact_port(row.a)] if row.a and not row.name else (), _each_end)
     _claim(rows, found, live, lambda row: [exact_port(row.b)] if row.b and not row.name else (), _each_end)
     return found
@@ -75,7 +75,7 @@ def _names_in_files(row: Link) -> list[str]:
 
 
 def new_name(link: Link, taken: set[str]) -> str:
-    """For a link that was given none: its A end, in a form that a file's name can hold. Adds it to `taken`."""
+    """Names an unnamed link after its A end, in a form that a file's name can hold, and adds that to `taken`."""
     ends = (normalize("NFC", str(end)) for end in (link.a, link.b))
     a, b = (_NOT_IN_FILE_NAMES.sub("-", end).strip("-")[:_MAX_PART_CHARS] for end in ends)
     name, number = a if a and name_key(a) not in taken else f"{a}-{b}", 1

@@ -20,7 +20,7 @@ _AS_PLANNED_SHARE = 0.05
 
 
 def baseline_path(connection: Connection, link: Link, baselines: Iterable[Baseline]) -> BuiltPath | None:
-    """From the newest of the link's baselines that shows an end."""
+    """The link's path from the newest of its baselines that shows an end."""
     for each in sorted(baselines, key=lambda b: (b.stored_at, b.revision, b.direction == Direction.AB), reverse=True):
         if (table := event_tables(connection, [each.id])[each.id]).length_m:
             return built_path(link, joints_from_a_m(table, each.direction), table.length_m)
@@ -28,7 +28,7 @@ def baseline_path(connection: Connection, link: Link, baselines: Iterable[Baseli
 
 
 def measured_path(connection: Connection, link: Link) -> BuiltPath:
-    """From its baselines, else from the last re-test of new glass, else from the plan."""
+    """The link's path from its baselines, else from the last re-test of new glass, else from the plan."""
     if path := baseline_path(connection, link, current_baselines(connection, [link.path_id]).values()):
         return path
     offered = [retest for retest in retests_of_paths(connection, [link.path_id]) if retest.offer]
@@ -38,7 +38,8 @@ def measured_path(connection: Connection, link: Link) -> BuiltPath:
 
 
 def fit_event_tables(connection: Connection, links: Sequence[Link]) -> None:
-    """Without a planned length, a link's last segment may have been taken for a receive cord."""
+    """Makes baselines' event tables again where their length is not the planned one."""
+    # A table made without a planned length may have taken the link's last segment for a receive cord.
     for some in chunked((link for link in links if link.length_m), _LINKS_AT_ONCE):
         by_path = {link.path_id: link for link in some}
         baselines = current_baselines(connection, by_path).values()

@@ -97,7 +97,7 @@ class _Wiring:
         return ends if len(ends) == 1 else set()
 
     def _could_be(self, seen: DiscoveredEnd, planned: End | None) -> bool:
-        """A node with no description, or a port that the plan names in another way, contradicts nothing."""
+        """Whether the seen end may be the planned one: it has no description, or the plan names it another way."""
         if not planned or not seen.is_named:
             return bool(planned and seen.end.is_host == planned.is_host)
         return same_device(seen.end.device, planned.device) and not self._is_comparable(seen, planned)
@@ -125,7 +125,7 @@ def _names_of(seen: DiscoveredEnd) -> list[tuple[str, str]]:
 
 
 def _swapped_rails(unchecked: Sequence[_UncheckedPort]) -> dict[_UncheckedPort, End]:
-    """Hosts of one model have the same adapter behind each label, so a host that differs from most has swapped cables.
+    """Finds swapped cables on hosts that differ from most, since one model has the same adapter behind each label.
 
     Returns the ports that reach another label's adapter, each with the port that it would be on most hosts.
     """

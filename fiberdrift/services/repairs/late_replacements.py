@@ -37,7 +37,7 @@ def traces_of_new_glass(batch: Batch, link: Link, cables: CableRange) -> list[Co
 def _through_a_shorter_cable(
     batch: Batch, link: Link, cables: CableRange, mismatches: Sequence[ComparedRetest]
 ) -> Iterator[int]:
-    """With no receive cord, a shorter last cable reads as a break, and a clean break reflects as its connector does.
+    """The ids of the traces that seem to show a break, but were shot through a new and shorter last cable.
 
     So it takes a second sign, on a trace of the same length: the other end's view, or a connector that was mated anew.
     """

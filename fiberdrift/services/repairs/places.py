@@ -18,7 +18,7 @@ from detector.model.segments import CORD_A, CORD_B, TRUNK, CableRange, SpanM
 _CORDS = {Side.A: CORD_A, Side.B: CORD_B}
 _LONGEST_LINK_M = 200_000.0
 _LENGTH_SLACK = 1.1
-"""A planned length is rounded, and a new cord may be longer than the old one."""
+"""A place may lie at this multiple of the length, since plans are rounded and a new cord may be longer."""
 
 
 class RepairReport(NamedTuple):
@@ -36,7 +36,7 @@ class RepairReport(NamedTuple):
 
 class RepairPlace(NamedTuple):
     cables: CableRange | None = None
-    """Those that were replaced."""
+    """The cables that were replaced."""
     span_m: SpanM | None = None
     end: Side | None = None
     element: Element | None = None
@@ -45,7 +45,7 @@ class RepairPlace(NamedTuple):
 def place_repair(
     link: Link, path: BuiltPath, said: RepairReport, findings_m: Callable[[], Sequence[float]]
 ) -> RepairPlace:
-    """`findings_m` gives the places of the link's findings, which tell a replaced cord where nothing else does."""
+    """Finds where a repair was made. `findings_m` gives the findings' places, to tell which cord was replaced."""
     action, end, at_m = said.action, said.end, said.at_m
     if at_m is not None and not 0 <= at_m <= _LONGEST_LINK_M:
         raise InputError(f"{at_m:g} m is not a place on {link.name}")
@@ -71,7 +71,7 @@ def place_repair(
 
 def _at_part(link: Link, path: BuiltPath, action: RepairAction, part: str) -> RepairPlace:
     def is_named(name: str | None, kind: ElementKind) -> bool:
-        """The cable map and the technician may each put the word for its kind before a name, or leave it out."""
+        """Whether this is the part that was named, with or without the word for its kind before either name."""
         return name_key(name or "").removeprefix(f"{kind} ") == name_key(part).removeprefix(f"{kind} ")
 
     cabling = path.cabling

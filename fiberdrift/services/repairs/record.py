@@ -35,7 +35,7 @@ from fiberdrift.services.repairs.places import RepairPlace, RepairReport, place_
 from fiberdrift.services.retests.comparing import compare_again
 
 _BEFORE_ANY_RECORD = timedelta(days=365)
-"""Rework may come before a link's first baseline, but a date long before that is a slip."""
+"""A repair may be dated this long before a link's first baseline. An earlier date is taken for a typo."""
 
 
 class NextStep(StrEnum):
@@ -61,7 +61,7 @@ class SharedReplacement(NamedTuple):
 
 
 def record_repair(monitor: Monitor, target: str | Link, said: RepairReport) -> RepairReceipt:
-    """The target is a link, or the name of a trunk or a splitter, which is replaced for every link in it."""
+    """Records a repair of a link. A trunk or a splitter may be the target, and is replaced for every link in it."""
     with monitor.batch() as batch:
         check_not_ahead(said.at or batch.now, batch.now)
         checked_note(said.by + said.note)
@@ -122,7 +122,7 @@ def _replace_shared(batch: Batch, cable: Element, action: RepairAction) -> Itera
 def _locate(
     connection: Connection, settings: Settings, target: str | Link, said: RepairReport
 ) -> tuple[Link | None, RepairPlace]:
-    """There is no link where the target is a shared cable's own name."""
+    """The link and the place of the repair. The link is None where the target is a shared cable's own name."""
     if isinstance(target, str) and said.action in REPLACEMENTS:
         is_trunk = said.action is RepairAction.TRUNK_REPLACED
         if is_trunk and (trunk := trunks_by_name(connection, [target]).get(target)):

@@ -51,7 +51,7 @@ class WithdrawnRetest(Struct, frozen=True, kw_only=True):
 
 
 def withdraw_retest(monitor: Monitor, retest_id: int, *, by: str, reason: str) -> WithdrawnRetest:
-    """Its row and its file are kept. Raises InputError."""
+    """Withdraws a re-test and any baseline made of it, and keeps its row and its file. Raises InputError."""
     with monitor.batch() as batch:
         withdrawal = _signed(batch, by, reason)
         link, retest = _lock_retest(batch, retest_id)
@@ -70,7 +70,7 @@ def withdraw_retest(monitor: Monitor, retest_id: int, *, by: str, reason: str) -
 
 
 def restore_retest(monitor: Monitor, retest_id: int, *, by: str, reason: str) -> ComparedRetest:
-    """Undoes a withdrawal. Both go into the link's history. Raises InputError."""
+    """Undoes a withdrawal, and records both it and the undoing in the link's history. Raises InputError."""
     with monitor.batch() as batch:
         restoration = _signed(batch, by, reason)
         link, retest = _lock_retest(batch, retest_id)
@@ -98,7 +98,7 @@ def restore_retest(monitor: Monitor, retest_id: int, *, by: str, reason: str) ->
 
 
 def withdraw_repair(monitor: Monitor, repair_id: int, *, by: str, reason: str) -> list[StoredRepair]:
-    """One for each link that it concerned: a trunk's replacement goes for all of its links. Raises InputError."""
+    """Withdraws a repair, and returns its record on each link: a shared cable's has several. Raises InputError."""
     with monitor.batch() as batch:
         withdrawal, connection = _signed(batch, by, reason), batch.connection
         lock_campaigns(batch)
@@ -150,7 +150,7 @@ def look_up_retest(monitor: Monitor, name: str, which: str, *, withdrawn: bool =
 
 
 def look_up_repair(monitor: Monitor, name: str, repair_id: int) -> StoredRepair:
-    """Refuses an id that belongs to another link, which is most likely a slip."""
+    """Finds a link's repair by its id. An id of another link's repair is refused, since it is most likely a typo."""
     with monitor.database.read() as connection:
         link = one_link(connection, name)
         recorded = recorded_repairs(connection, [link.path_id])[link.path_id]
@@ -211,7 +211,7 @@ def _check_not_withdrawn(what: str, withdrawal: Withdrawal | None) -> None:
 
 
 def _lock_retest(batch: Batch, retest_id: int) -> tuple[Link, ComparedRetest]:
-    # Campaigns take their turn before they lock links, so the same order here cannot deadlock with them.
+    # Campaigns take their own lock before they lock links, so the same order here cannot deadlock with them.
     lock_campaigns(batch)
     retest = require_retest(batch.connection, retest_id)
     (link,) = lock_links(batch.connection, [retest.link_id])
@@ -220,7 +220,7 @@ def _lock_retest(batch: Batch, retest_id: int) -> tuple[Link, ComparedRetest]:
 
 
 def _judged_under(connection: Connection, link: Link, repair: StoredRepair) -> Sequence[ComparedRetest]:
-    """The re-tests whose comparison or time a replacement shaped. Those that a later baseline has outdated stay."""
+    """The re-tests whose comparison or time depended on a replacement, unless a later baseline has outdated them."""
     if not repair.cables:
         return []
     references = References(connection, [link], [repair.path_id])

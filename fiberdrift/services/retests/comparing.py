@@ -39,7 +39,7 @@ def compare_with_baseline(
     replaced: Collection[CableRange],
     settings: Settings,
 ) -> Comparison:
-    """For a pair that is compared once and not stored. `replaced` has the cables that are new since the baseline."""
+    """Compares a trace with a baseline, and stores nothing. `replaced` has the cables that are new since then."""
     before = LaunchedTrace(read_trace(connection, baseline), baseline.launch_m)
     if replaced:
         glass = NewGlassRetest(link, baseline.direction, later, rules_of(settings), settings.detector)
@@ -151,7 +151,7 @@ def compare_retests(batch: Batch, pairs: Sequence[RetestPair], same_glass: SameG
 
 
 def _time_of(retest: StoredRetest, baseline: Baseline | None, repairs: Sequence[StoredRepair]) -> datetime:
-    """A clock that puts the trace before a replacement which was on record when it was sent is taken to be wrong."""
+    """When the re-test was taken. An OTDR's clock is ignored if it reads before the baseline or a known replacement."""
     clocks = [each.at for each in repairs if each.cables and each.recorded_at <= retest.sent_at]
     clocks += filter(None, (baseline.instrument_at, baseline.effective_at) if baseline else ())
     return trace_time(

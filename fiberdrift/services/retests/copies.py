@@ -70,7 +70,7 @@ class KnownAcquisitions:
 
 
 def exact_copy(known: KnownAcquisitions, retest: StoredRetest) -> Copy | None:
-    """None if an incoming trace's samples are new to its link. One that was withdrawn may go to another strand."""
+    """The stored trace whose samples an incoming one repeats, if any. A withdrawn one may return on another strand."""
     earlier = known.retests_like(retest)
     withdrawn = (each for each in earlier if each.withdrawal and each.strand == retest.strand)
     counting = (each for each in earlier if not each.withdrawal)
@@ -97,7 +97,7 @@ def disguised_copies(
 
 
 def identify_old_retests(batch: Batch, link_ids: Iterable[int]) -> list[Link]:
-    """Version 1 kept no digest of a re-test's samples, and took copies in. Those are withdrawn here, once.
+    """Adds the digest of samples that version 1's re-tests lack, and withdraws the copies that it let in.
 
     Returns the links that had such re-tests, locked.
     """

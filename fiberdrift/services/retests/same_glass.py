@@ -44,7 +44,7 @@ def baseline_setup(link: Link, direction: Direction, launch_m: float | None) -> 
 
 
 class SameGlass:
-    """`traces` holds the files that are read already, by digest. A baseline with a stored fit needs no file."""
+    """Compares re-tests with baselines' fits. `traces` caches the files by digest; a stored fit needs no file."""
 
     def __init__(self, batch: Batch, links: Mapping[int, Link], traces: dict[str, Trace]) -> None:
         self._batch, self.links, self.traces = batch, links, traces
@@ -71,12 +71,12 @@ class SameGlass:
         return wanted is None or has_any_excerpt(self.traces[retest.sha256], wanted)
 
     def compare(self, pairs: Sequence[tuple[StoredRetest, Baseline]]) -> dict[int, Comparison]:
-        """Each as a lone pair, by the re-test's id."""
+        """Compares each pair without the evidence of other strands, and returns the results by the re-test's id."""
         compared = self._compared([(retest, baseline, _LONE) for retest, baseline in pairs])
         return {retest.id: result for (retest, _), result in zip(pairs, compared, strict=True)}
 
     def compare_with_siblings(self, saved: Iterable[tuple[StoredRetest, Comparison]]) -> dict[int, Comparison]:
-        """Judges again, and saves, those of the same visits whose verdict the other traces may change.
+        """Compares again, and saves, the re-tests whose verdict the other traces of the same visit may change.
 
         The strands of one visit arrive one by one, so the first are judged again once the later ones are there.
         """
@@ -105,7 +105,7 @@ class SameGlass:
         return {each.id: result for each, _, result, _ in results}
 
     def _compared(self, pairs: Sequence[tuple[StoredRetest, Baseline, SameCords]]) -> list[Comparison]:
-        """A re-test that differs from its baseline is held against the one from the other end too."""
+        """Compares the pairs. A re-test that differs is tried against the other end's baseline too."""
         settings = self._batch.settings.detector
         self._load([(retest, baseline) for retest, baseline, _ in pairs])
         retests = [self._against(*pair) for pair in pairs]
@@ -164,7 +164,8 @@ def _differs(result: Comparison) -> bool:
 
 
 def _same_cords(retest: ComparedRetest, of_its_path: Sequence[ComparedRetest]) -> SameCords:
-    """`of_its_path` is in order of time, so each sibling's last trace counts."""
+    """The end readings of the visit's other strands, and of this one's earlier clean traces."""
+    # `of_its_path` is in order of time, so each strand's last trace of the visit counts.
     alike = [each for each in of_its_path if each.wavelength_nm == retest.wavelength_nm]
     visit = {each.strand: each for each in alike if abs(each.at - retest.at) < _ONE_VISIT}
     visit.pop(retest.strand, None)

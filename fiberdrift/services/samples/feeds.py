@@ -38,7 +38,7 @@ from detector.ports.track import PortTrack
 from fiberdrift.runtime.batch import Batch
 
 _SWEEP_RACE = timedelta(minutes=1)
-"""A sweep may call a feed stale while the poll that refreshes it is not yet committed."""
+"""A feed counts as stale this much early, since a sweep may call it so while its next poll is uncommitted."""
 _FEEDS_AT_ONCE = 250
 _SETTLING_SPREAD_S = 1200
 """Feeds wait up to this much longer than they must, so that a site does not settle all of its hours at once."""
@@ -57,10 +57,10 @@ class FeedUpdate:
     device: str
     ledger: FeedLedger
     polls: dict[PollKey, PollColumns] = field(default_factory=dict)
-    """The new ones that are to be kept whole."""
+    """The new polls that are to be stored in full, and not only in buckets."""
     packed: dict[PollKey, bytes] = field(default_factory=dict)
     redo_from: datetime | None = None
-    """The oldest poll that has come out of order."""
+    """The time of the oldest poll that came out of order, from which the feed is replayed."""
 
     def note_polls(self, times: list[datetime], settings: FabricSettings) -> None:
         for at in times:
@@ -68,7 +68,7 @@ class FeedUpdate:
 
 
 def add_polls(batch: Batch, updates: Sequence[FeedUpdate], is_by_hand: bool = False) -> None:
-    """Takes feeds whose rows are locked, and brings their ledgers up to date."""
+    """Applies each feed's new polls, and stores its ledger and its ports' health. The caller has locked the feeds."""
     connection = batch.connection
     before = {update.feed_id: (update.ledger.seen_at, update.ledger.settled_at) for update in updates}
     eventful, states, checkpoints, settled = [], [], {}, {}
@@ -99,7 +99,7 @@ def add_polls(batch: Batch, updates: Sequence[FeedUpdate], is_by_hand: bool = Fa
 
 
 def replay_feeds(batch: Batch, names: Mapping[int, FeedName]) -> None:
-    """Takes in the polls that came too late to be kept whole."""
+    """Replays feeds from their buckets, so that polls too late to be stored in full count in their ports' health."""
     updates = []
     for feed_id, stored in lock_feeds(batch.connection, names).items():
         if redo_from := (ledger := decode_ledger(stored)).replay_from:
@@ -116,7 +116,7 @@ def _updated_feeds(batch: Batch, updates: Sequence[FeedUpdate]) -> Iterator[tupl
 
 
 def _extend_feeds(batch: Batch, updates: Sequence[FeedUpdate]) -> list[Feed]:
-    """For feeds whose new polls are their newest."""
+    """Appends the new polls to feeds that need no replay, since none came out of order."""
     connection, settings, blobs = batch.connection, batch.settings.fabric, dict[int, bytes | None]()
 
     def load_tracks(index: int) -> dict[str, PortTrack]:
@@ -174,7 +174,7 @@ def _in_order(polls: Mapping[PollKey, PollColumns]) -> list[tuple[datetime, Poll
 
 
 def _ends_silence(batch: Batch, was_seen_at: datetime | None, seen_at: datetime | None, is_by_hand: bool) -> bool:
-    """Whether a stale feed's links must be assessed again. Those of a backlog wait, since it leaves them stale."""
+    """Whether a stale feed's links must be assessed again. During a backlog they wait, since they stay stale."""
     stale_after = timedelta(seconds=batch.settings.fabric.stale_after_s)
     if was_seen_at is None or seen_at is None or was_seen_at > batch.now - stale_after + _SWEEP_RACE:
         return False

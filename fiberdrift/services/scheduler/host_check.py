@@ -32,7 +32,7 @@ def check_host(monitor: Monitor, host: str, max_unfit_percent: int | None = None
 
 
 def check_host_now(monitor: Monitor, host: str, max_unfit_percent: int | None = None) -> HostCheck:
-    """For the command. Where no `serve` has ever run, nothing else would turn assessments into incidents."""
+    """As `check_host`, but it first updates the incidents where no `serve` has ever run to do that."""
     with monitor.database.read() as connection:
         was_served = read_heartbeat(connection) is not None
     if not was_served:
@@ -41,7 +41,7 @@ def check_host_now(monitor: Monitor, host: str, max_unfit_percent: int | None = 
 
 
 def judge_host(monitor: Monitor, host: str, max_unfit_percent: int | None = None) -> HostReason:
-    """With a limit, unfit hosts beyond that share of the cable map's are `held`, and so are those of a storm."""
+    """Why a host is fit or not. With a limit, it is `held` beyond that share of hosts, or in site or zone trouble."""
     if not host.strip() or len(host) > MAX_NAME_CHARS or not host.isprintable():
         raise InputError(f"a host's name is plain text of 1 to {MAX_NAME_CHARS} characters")
     if faults := monitor_faults(monitor):
@@ -90,7 +90,7 @@ def _judge_paged(
 
 
 def _judge_unpaged(assessed: Sequence[tuple[Link, Assessment]], failing_ids: set[int]) -> HostReason:
-    """`fit` lifts a drain, so it needs evidence."""
+    """Judges a host that has no page. It is `fit` only on evidence, since that answer lifts a drain."""
     for link, assessment in assessed:
         is_failing = assessment.state is State.DOWN or assessment.is_dark or HURT_TRAFFIC & {*assessment.conditions}
         if is_failing or link.id in failing_ids:

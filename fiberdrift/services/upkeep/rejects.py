@@ -8,7 +8,7 @@ from fiberdrift.runtime.monitor import Monitor
 
 
 def kept_rejects(monitor: Monitor, kind: RejectKind | None = None, limit: int | None = None) -> list[Reject]:
-    """The newest comes first."""
+    """Lists the rejects, newest first."""
     with monitor.database.read() as connection:
         return list_rejects(connection, kind, limit)
 

@@ -34,7 +34,7 @@ _HISTORIES = {
 
 
 def prune(monitor: Monitor, days: int) -> dict[str, int]:
-    """Returns how many of each kind were removed. It works in short transactions, so that workers can go on."""
+    """Deletes old history in short transactions, so that workers can go on. Returns the count of each kind."""
     before = monitor.clock() - timedelta(days=days)
     removed = {}
     for name, prune_history in _HISTORIES.items():

@@ -22,11 +22,11 @@ _ASSESSING_STOPPED_AFTER = timedelta(minutes=3)
 """The sweep runs every 5 s, and this leaves time for one in which a whole site falls due."""
 _CONSUMING_STOPPED_AFTER = timedelta(minutes=10)
 _LEAST_FREE_BYTES = 2**20
-"""SQLite writes over its log, so a heartbeat can succeed on a disk that has no room for a batch."""
+"""With less free, the disk counts as full. A heartbeat can still succeed there, since SQLite reuses its log."""
 
 
 def write_heartbeat(monitor: Monitor) -> None:
-    """A job of `serve`. It is also the test of whether the database takes writes."""
+    """Stores when `serve` last assessed and consumed. It is also the test of whether the database takes writes."""
     status, now = monitor.job_status, monitor.clock()
     try:
         with monitor.database.write() as connection:
@@ -51,7 +51,7 @@ def _consumed_at(connection: Connection, started_at: datetime) -> datetime:
 
 
 def monitor_faults(monitor: Monitor) -> list[FoundFault]:
-    """Gives only the first cause, since a monitor that cannot write soon stops assessing too."""
+    """The monitor's own fault, if any. Only the first is given, since one that cannot write soon stops assessing."""
     status = monitor.job_status
     if error := _full_disk(monitor.database) or status.write_error:
         return [FoundFault(MonitorFault.CANNOT_WRITE, error=error)]
@@ -66,7 +66,7 @@ def monitor_faults(monitor: Monitor) -> list[FoundFault]:
 
 
 def health_problems(monitor: Monitor) -> list[str]:
-    """Anyone may ask for these, so they name no path and no host."""
+    """The monitor's faults for `/healthz`. Anyone may ask for these, so they name no path and no host."""
     with suppress(ServiceError):
         if is_current(monitor.database):
             return [FAULT_SUMMARIES[each.fault] for each in monitor_faults(monitor)]

@@ -29,7 +29,7 @@ _ASSESS_AGAIN_AFTER = timedelta(minutes=10)
 
 
 def sweep(monitor: Monitor, tell_left: Callable[[int], object] = lambda _: None) -> int:
-    """Returns how many links were assessed. A command that leaves the due links to `serve` is told how many."""
+    """Assesses the due links and returns how many. If it leaves them to `serve`, `tell_left` gets their number."""
     # With a broker more late polls may be on their way, so each feed waits until they have stopped coming.
     replay_late_polls(monitor, monitor.clock() if monitor.settings.kafka_broker else None)
     with monitor.database.read() as connection:
@@ -56,7 +56,7 @@ def sweep(monitor: Monitor, tell_left: Callable[[int], object] = lambda _: None)
 
 
 def _is_left_to_serve(connection: Connection, due: Collection[int], now: datetime) -> bool:
-    """A command would spend seconds or minutes on what a running `serve` is doing already."""
+    """Whether a command should leave many due links to a running `serve`, which is assessing them already."""
     beat = read_heartbeat(connection) if len(due) > _MOST_FOR_A_COMMAND else None
     return beat is not None and now - beat.assessed_at < _SERVE_SWEEPS_WITHIN
 
@@ -73,7 +73,7 @@ def replay_late_polls(monitor: Monitor, due_by: datetime | None = None) -> None:
 
 
 def _note_silence(monitor: Monitor, link_ids: Sequence[int]) -> Collection[int]:
-    """Returns the links that have to be assessed whole. After a bug that is all of them, to find the one at fault."""
+    """Marks links as silent, and returns those that need a full assessment: all after a bug, to find its link."""
     # Imported late, since it brings in numpy.
     from fiberdrift.runtime.silence import note_silence
 
@@ -88,7 +88,7 @@ def _note_silence(monitor: Monitor, link_ids: Sequence[int]) -> Collection[int]:
 
 
 def _assess_or_split(batch: Batch, link_ids: Sequence[int]) -> None:
-    """A link whose assessment meets a bug stays due, and must not keep every other link from its own."""
+    """Assesses the links. After a bug each half is retried, so that only the link at fault stays unassessed."""
     try:
         with batch.attempt() as part:
             part.touch(link_ids)

@@ -24,7 +24,7 @@ _COLUMNS = (
 class Port:
     device: str
     number: int
-    """From 1."""
+    """Ports count from 1."""
     rack: str
     is_host: bool = False
 
@@ -54,7 +54,7 @@ class SimulatedCable:
 @dataclass(frozen=True)
 class Cluster:
     cables: tuple[SimulatedCable, ...]
-    """The hosts' first. End A is the one further from the spines."""
+    """The hosts' cables come first. End A is the one further from the spines."""
 
     @cached_property
     def hosts(self) -> tuple[str, ...]:
@@ -75,7 +75,7 @@ class Cluster:
     def baselines(
         self, cables: Iterable[SimulatedCable] | None = None, fibers: Iterable[int] = LIT_FIBERS
     ) -> Iterator[tuple[str, bytes]]:
-        """Each file's name and bytes."""
+        """The name and the bytes of each fiber's commissioning trace."""
         chosen = tuple(fibers)
         for cable in self.cables if cables is None else cables:
             for fiber in chosen:
@@ -91,7 +91,7 @@ def make_cluster(
     uplinks: int = 4,
     seed: int = 0,
 ) -> Cluster:
-    """Each host has a port on each rail, and each leaf has `uplinks` links spread over the spines."""
+    """Builds a cluster in which each host has a port on each rail, and each leaf `uplinks` links to the spines."""
     draw = random.Random(seed)
     pairs, leaves = [], {}
     for host in range(hosts):

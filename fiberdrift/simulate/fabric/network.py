@@ -67,7 +67,7 @@ class Network:
         self.off: set[str] = set()
         self.port_events: list[PortEvent] = []
         self.kernel_lines: list[tuple[datetime, str, str]] = []
-        """Each with its time and its host."""
+        """Each line comes after its time and its host."""
         self._routes: dict[tuple[str, int], Route] = {}
 
     def advance(self, seconds: float) -> None:
@@ -90,7 +90,7 @@ class Network:
         return [tx - fade - off_db for tx, fade in zip(end.tx_dbm, end.fade_db, strict=True)]
 
     def lane_fed_by(self, cable: SimulatedCable, fiber: int) -> tuple[Transceiver, int]:
-        """The receiver, and the lane from 0."""
+        """The receiver that this fiber feeds, and its lane, counted from 0."""
         port, fibers = (cable.b, FIBERS_TO_B) if fiber in FIBERS_TO_B else (cable.a, FIBERS_TO_A)
         return self.ends[port], fibers.index(fiber)
 

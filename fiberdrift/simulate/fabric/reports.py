@@ -127,7 +127,7 @@ def _monitor(network: Network, levels_dbm: list[float]) -> str:
 
 
 def _host_series(end: Transceiver) -> Iterator[str]:
-    """These counters stop at their widths."""
+    """A host port's node_exporter series. Each counter saturates at its width in bits."""
     values = {
         "state_id": 4 if end.up else 1,
         "symbol_error_total": min(end.symbol_errors, 2**16 - 1),
@@ -139,7 +139,7 @@ def _host_series(end: Transceiver) -> Iterator[str]:
 
 
 def _switch_series(end: Transceiver, guid: str) -> Iterator[str]:
-    """This exporter gives no state."""
+    """A switch port's infiniband_exporter series, which include no state."""
     values = {
         "symbol_error": end.symbol_errors,
         "link_downed": end.drops,

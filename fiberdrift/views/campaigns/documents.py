@@ -28,7 +28,7 @@ def work_csv(work: WorkList) -> str:
 
 
 def work_page(work: WorkList, zone: tzinfo, *, is_served: bool = False) -> str:
-    """A served list points to the campaign's page alone, and one that is saved to a file names the command too."""
+    """The work list as a page. A served one points to the campaign's page, and a saved one names the command too."""
     by_wave = groupby(work.rows, lambda row: (row.status, row.wave if row.status in TO_DO_NOW else None))
     groups = [(status, wave, list(rows)) for (status, wave), rows in by_wave]
     return _render("worklist.html", work, zone, work=work, groups=groups, is_served=is_served)

@@ -162,7 +162,7 @@ def describe_traces(row: WorkRow) -> list[str]:
 
 
 def describe_file_names(row: WorkRow) -> list[str]:
-    """Names that differ only in the fiber's number are given once."""
+    """The row's file names. Those that differ only in the fiber's number are given once, as a pattern."""
     names: dict[str, list[str]] = {}
     for trace in row.traces:
         start, _, end = trace.file_name.rpartition(f"Fiber{trace.fiber}")

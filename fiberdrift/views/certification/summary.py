@@ -49,7 +49,7 @@ HEADINGS = {
 
 
 class CertificationSummary:
-    """Results are added one at a time, so that a whole site's need not be held in memory."""
+    """The totals and problems of a certification. Results are added one at a time, to save a whole site's memory."""
 
     def __init__(self, profile: str, results: Iterable[LinkResult] = ()) -> None:
         self.profile = profile
@@ -105,7 +105,7 @@ class CertificationSummary:
             yield heading, sorted(by_kind[kind], key=lambda each: (each[1].worst.margin_db or 0.0, each[0]))
 
     def text(self, everything: bool = False) -> list[str]:
-        """A line that starts without a space is a heading."""
+        """The summary as lines, in which one that starts without a space is a heading."""
         whole = self._lines(None)
         if everything or (short := self._lines(SHOWN_IN_A_GROUP)) == whole:
             return whole
@@ -128,7 +128,7 @@ class CertificationSummary:
             yield from (f"  {line}" for line in first_few(lines, most))
 
     def missing_lines(self, most: int | None) -> list[str]:
-        """Traces come first."""
+        """A line for each missing part of the record, with missing traces first."""
         lines = []
         for part, places in self.missing.items():
             fibers, names = sum(count for _, count in places), first_few([name for name, _ in places], most)

@@ -28,7 +28,7 @@ class Stop:
     """Worst first."""
     panels: list[Element] = field(default_factory=list)
     cable: Stretch | None = None
-    """The one that begins here."""
+    """The cable that begins at this stop."""
 
 
 def link_stops(detail: LinkDetail) -> list[Stop]:
@@ -65,7 +65,7 @@ def link_stops(detail: LinkDetail) -> list[Stop]:
 
 
 def _stop_at(stops: list[Stop], at_m: float) -> Stop:
-    """Adds one, in its order between the ends, where none is near."""
+    """The stop near this distance. Where there is none, one is added in its order between the ends."""
     placed = [(stop.distance_m, index) for index, stop in enumerate(stops) if stop.distance_m is not None]
     gap_m, nearest = min((abs(stop_m - at_m), index) for stop_m, index in placed)
     if gap_m <= max(SAME_PLACE_M, PLAN_ERROR_SHARE * at_m):

@@ -19,7 +19,7 @@ _NAMES = {
     LaneQuantity.BIAS_MA: "bias",
 }
 _LEAST_SPAN = {LaneQuantity.RX_DBM: 2.0, LaneQuantity.TX_DBM: 2.0, LaneQuantity.RAW_BER: 3.0, LaneQuantity.BIAS_MA: 2.0}
-"""In dB, decades and mA. A tighter scale would make a steady lane's noise look like trouble."""
+"""A chart's least height, in dB, decades or mA. A tighter scale would make a steady lane's noise look like trouble."""
 _LOWEST_BER = 1e-15
 """A BER of 0 has no place on a logarithmic scale, and is drawn here."""
 _LONGEST_GAP = timedelta(days=2)
@@ -41,7 +41,7 @@ class TimeAxis:
 
 @dataclass(frozen=True, kw_only=True)
 class LaneChart:
-    """Paths are SVG, in a box of 100 by 100."""
+    """One lane's chart. `line`, `band` and `forecast` are SVG paths in a box of 100 by 100."""
 
     name: str
     last: str
@@ -88,7 +88,7 @@ def lane_charts(series: LinkSeries, now: datetime) -> LaneCharts | None:
 
 
 def lane_rows(series: LinkSeries, everything: bool) -> Iterator[tuple[str, ...]]:
-    """The end, the lane, its last reading, that against its baseline, its course, and a word if it got worse."""
+    """A row for each lane: its end, name, last reading, change from baseline, sparkline and whether it got worse."""
     for lane in series.lanes:
         if everything or _is_main(lane):
             note = "worse" if lane.is_worse else ""
@@ -130,7 +130,7 @@ def _scaled(quantity: LaneQuantity, value: float) -> float:
 
 
 def _extent(lane: LaneSeries, *more: float) -> tuple[float, float]:
-    """A dark reading is left out, or it would flatten the rest."""
+    """The bottom and top of a lane's scale. Dark readings are left out, since they would flatten the rest."""
     lit = [each for each in lane.points if not is_dark(lane.quantity, each)] or lane.points
     values = [*more, *(value for each in lit for value in (each.value, each.low, each.high) if value is not None)]
     low, high = _scaled(lane.quantity, min(values)), _scaled(lane.quantity, max(values))
@@ -191,7 +191,7 @@ def _runs(points: Sequence[LanePoint]) -> list[list[LanePoint]]:
 
 
 def _sparkline(lane: LaneSeries) -> str:
-    """Each character is an equal time, and shows the last reading in it."""
+    """The lane as a line of blocks. Each covers an equal time, and shows the last reading in it."""
     (low, high), first_at = _extent(lane), lane.points[0].at
     span = lane.points[-1].at - first_at
     if not span:

@@ -49,7 +49,7 @@ def plan_lines(link: Link) -> Iterator[tuple[str, str]]:
 
 
 def short_time(moment: datetime, zone: tzinfo) -> str:
-    """Leaves out midnight, since it usually means that only the date is known."""
+    """The date and time, or at midnight the date alone, since that usually means that only the date is known."""
     return describe_time(moment, zone, named=False).removesuffix(" 00:00")
 
 

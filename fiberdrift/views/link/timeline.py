@@ -59,7 +59,7 @@ def _slots(points: Sequence[TimelinePoint], logged: Sequence[datetime], start: d
             drops[index(point.at)] += point.drops
             for slot in slots[index(point.at) : index(following.at) + 1]:
                 slot.watched, slot.down = True, slot.down or point.up is False
-        # Two sources count the same errors.
+        # Two sources count the same errors, so a slot takes the larger count and not the sum.
         for slot, counted, dropped in zip(slots, errors, drops, strict=True):
             slot.errors, slot.drops = max(slot.errors, counted), max(slot.drops, dropped)
     for at in logged:

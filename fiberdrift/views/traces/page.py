@@ -13,7 +13,7 @@ from ingest.files.folders import file_errors
 from ingest.formats.sor.reader import read_trace
 
 MAX_FIGURES = 50
-"""Each adds up to half a megabyte."""
+"""Only this many pairs are drawn, since each figure adds up to half a megabyte."""
 
 
 def write_page(path: Path, results: Sequence[Compared]) -> None:

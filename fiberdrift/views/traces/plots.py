@@ -27,9 +27,9 @@ PLOT_CONFIG = {
 MAX_POINTS = 12_000
 """The most points in one line. More is slow to zoom, and shows nothing more on a screen."""
 _DETAIL_SAMPLES = 300
-"""Kept whole on each side of a finding, so that zooming in there shows every sample."""
+"""This many samples are kept on each side of a finding, so that zooming in there shows every one."""
 _DARK_DB = 5.0
-"""More than any connector that still passes light takes away."""
+"""A trace that drops by this much has gone dark, since no connector that still passes light loses as much."""
 _LEVEL_POINTS = 200
 _MAX_LABELS = 12
 _LABEL_ROWS = 3
@@ -41,7 +41,7 @@ _SEVERITY = {Severity.WATCH: "#8a6d00", Severity.WARNING: "#b85400", Severity.CR
 def comparison_figure(
     baseline: Trace, retest: Trace, comparison: Comparison, landmarks: Sequence[Landmark] = ()
 ) -> go.Figure:
-    """Distances, the landmarks' too, run from the end that the traces were taken at."""
+    """Draws both traces and the findings. All distances, the landmarks' too, are from the end that was shot from."""
     alignment = comparison.alignment or Alignment(
         baseline_start_ns=baseline.link_start_ns, retest_start_ns=retest.link_start_ns, level_offset_db=0.0
     )
@@ -92,7 +92,7 @@ def _distances_m(trace: Trace, start_ns: float, m_per_ns: float) -> Array:
 
 
 def _view_m(comparison: Comparison, old_m: Array, new_m: Array) -> tuple[float, float]:
-    """The link and a little of each cord; or everything, where the traces do not match."""
+    """The distances to show: the link and a little of each cord, or everything where the traces do not match."""
     first_m, last_m = float(min(old_m[0], new_m[0])), float(max(old_m[-1], new_m[-1]))
     if not comparison.length_m or comparison.why:
         return first_m, last_m
@@ -108,7 +108,7 @@ def _lit_until_m(at_m: Array, levels_db: Array, end_m: float) -> float:
 
 
 def _level_range_db(lines: Sequence[Spec], view_m: tuple[float, float]) -> tuple[float, float] | None:
-    """Plotly would scale to the noise past the fiber's end as well, and flatten the link."""
+    """The level axis's range. Plotly's own would take in the noise past the fiber's end, and flatten the link."""
     shown_db = np.concatenate([line["y"][(line["x"] >= view_m[0]) & (line["x"] <= view_m[1])] for line in lines])
     if not len(shown_db):
         return None
@@ -117,7 +117,7 @@ def _level_range_db(lines: Sequence[Spec], view_m: tuple[float, float]) -> tuple
 
 
 def _loss_range_db(changes: Sequence[Finding]) -> tuple[float, float]:
-    """Scaled to the steps. Peaks differ by many dB between tests, and may leave the frame."""
+    """The added loss axis's range, scaled to the steps. Peaks differ by many dB between tests, and may leave it."""
     steps_db = [3.0 if change.kind is FindingKind.BREAK else change.added_loss_db or 0.0 for change in changes]
     levels_db = np.cumsum([0.0, *steps_db])
     margin_db = max(0.3, 0.3 * float(np.ptp(levels_db)))
@@ -182,7 +182,7 @@ def _rule(at_m: float, colour: str, dash: str) -> Spec:
 
 
 def _label(at_m: float, text: str, colour: str) -> Spec:
-    # Plotly reads tags in text.
+    # The text is escaped, since Plotly reads HTML tags in it.
     words = {"text": escape(text, quote=False), "font": {"color": colour}, "bgcolor": "rgba(255,255,255,0.85)"}
     return words | {"x": at_m, "yref": "y domain", "showarrow": False}
 

@@ -90,7 +90,7 @@ def worst_first(result: Comparison | LinkSummary) -> tuple[int, int, float]:
 def summarise_links(
     results: Sequence[Compared], folder: Path, settings: DetectorSettings, budget_db: float | None
 ) -> list[LinkSummary]:
-    """Worst first. Files that name one link are judged together, and any other file stands alone."""
+    """A summary for each link, worst first. Files that name one link are judged together, and any other alone."""
     by_link = grouped((parse_trace_name(result.pair.retest).link.casefold(), result) for result in results)
     summaries = []
     for group in by_link.values():

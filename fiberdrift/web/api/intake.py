@@ -112,7 +112,7 @@ def send_files(
 
 
 def _decode_messages(body: RawBody) -> list[Message]:
-    """One JSON object, an array of them, or one a line. One that is malformed refuses them all."""
+    """Decodes one JSON object, an array of them, or one a line. One malformed message refuses them all."""
     try:
         if re.match(rb"\s*\[", body):
             payloads = msgspec.json.decode(body, type=list[msgspec.Raw])

@@ -33,7 +33,7 @@ class JsonBody(BaseModel):
 
 
 def _read_time(text: object) -> datetime:
-    """Reads it as a message's time is read. Pydantic would take a number too."""
+    """Reads a time by the rules for a message's time. Pydantic would take a number too."""
     moment: datetime = msgspec.convert(text, samples.Time)
     if moment.year not in YEARS:
         raise ValueError(f"must be in the years {YEARS[0]} to {YEARS[-1]}")
@@ -48,7 +48,7 @@ class _JsonRequest(Request):
         return await super().body() or b"{}"
 
     async def json(self) -> Any:
-        """Python's own parser would let through NaN and lone surrogates, which no database stores."""
+        """Decodes with msgspec. Python's parser lets through NaN and lone surrogates, which no database stores."""
         try:
             return msgspec.json.decode(await self.body())
         except (ValueError, RecursionError) as error:

@@ -19,7 +19,7 @@ SESSION_COOKIE = "fiberdrift_session"
 
 
 def is_loopback(host: str) -> bool:
-    """Names are not resolved, since their addresses may change."""
+    """Whether the host is `localhost` or a loopback address. Names are not resolved, as their addresses may change."""
     try:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:
@@ -105,7 +105,7 @@ class Access:
         return self._digest(cookie) if cookie and self.has_token else None
 
     def _digest(self, cookie: str) -> str:
-        """The token is the key, so changing the token ends every session."""
+        """The cookie's HMAC under the token, so that changing the token ends every session."""
         return hmac.digest(self._token, cookie.encode(), "sha256").hex()
 
     def _reads_freely(self, request: HTTPConnection) -> bool:

@@ -18,7 +18,7 @@ def monitor_of(request: Request) -> Monitor:
 
 
 async def _monitor(request: Request) -> Monitor:
-    """FastAPI would hand a plain function to a thread."""
+    """This is async because FastAPI would run a plain function in a thread."""
     return monitor_of(request)
 
 

@@ -12,13 +12,13 @@ _PICTURES = {".png": "png", ".jpg": "jpeg", ".jpeg": "jpeg", ".gif": "gif", ".bm
 
 
 def picture_type(file_name: str) -> str | None:
-    """None for what a page cannot safely show."""
+    """The media type of a picture, or None for a file that a page cannot safely show."""
     kind = _PICTURES.get(PureWindowsPath(file_name).suffix.lower())
     return kind and f"image/{kind}"
 
 
 def attachment(data: bytes, file_name: str, media_type: str = "application/octet-stream") -> Response:
-    """The name came from a user's file, so it may hold folders, quotes or line ends."""
+    """A response to be saved as a file. The name is cleaned, since a user's may hold folders, quotes or line ends."""
     name = "".join(filter(str.isprintable, PureWindowsPath(file_name).name))[-_MAX_FILE_NAME_CHARS:] or "file"
     plain = re.sub(r"[^\w.() -]", "_", name, flags=re.ASCII)
     disposition = f"attachment; filename=\"{plain}\"; filename*=UTF-8''{quote(name, safe='')}"
@@ -26,5 +26,5 @@ def attachment(data: bytes, file_name: str, media_type: str = "application/octet
 
 
 def csv_attachment(sheet: str, file_name: str) -> Response:
-    """Without the byte order mark, Excel reads a file in the machine's code page."""
+    """A CSV download with a byte order mark, without which Excel reads it in the machine's code page."""
     return attachment(sheet.encode("utf-8-sig"), file_name, "text/csv")

@@ -46,7 +46,7 @@ def field_label(name: str) -> str:
 
 
 def describe_field_fault(name: str, fault: Mapping[str, Any]) -> str:
-    """`fault` is one of pydantic's errors."""
+    """Says what is wrong with a form's field. `fault` is one of pydantic's errors."""
     problem = _PROBLEMS.get(fault["type"], "cannot be read").format_map(fault.get("ctx", {}))
     problem = problem.replace("'", "").replace("_", " ")
     where = " in this address" if fault["loc"][0] == "query" else ""
@@ -59,5 +59,5 @@ def as_parameter(option: Option) -> str:
 
 
 def as_field(option: Option) -> str:
-    """An option that no form has is left out."""
+    """Words an error's option as a form's field. An option that no form has is left out."""
     return _FIELD_CLAUSES.get(option.name, "")

@@ -59,7 +59,7 @@ def redirect(url: str) -> RedirectResponse:
 
 
 def to_last_page(request: Request, pages: int) -> Response:
-    """For a page past the end. The list may have shrunk since the address was made, and need not be empty."""
+    """Redirects from a page past the end to the last one, since the list may have shrunk since the link was made."""
     return redirect("?" + urlencode({**request.query_params, "page": max(1, pages)}))
 
 
@@ -100,7 +100,7 @@ def _ago(context: Context, moment: datetime) -> str:
 
 
 def _sentence(text: str) -> str:
-    """A first word with digits or marks in it is a name, and keeps its case."""
+    """Capitalizes the text and ends it with a stop. A first word with digits or marks is a name, and keeps its case."""
     start = text[:1].upper() if text.partition(" ")[0].rstrip(",").isalpha() else text[:1]
     return start + text[1:] + "." * (not text.endswith((".", "?")))
 

@@ -9,21 +9,21 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 _MOST_BYTES = 256 * 1024
-"""The sign-in form encodes it again, and must stay within the limit of a form."""
+"""The largest form that is kept. The sign-in form encodes it again, and must stay within the limit of a form."""
 
 
 class UnsavedForm(msgspec.Struct, frozen=True):
     action: str
     fields: list[tuple[str, str]] = []
     file_fields: list[str] = []
-    """No page can fill in a file, so those are chosen again."""
+    """The fields that held files. No page can fill in a file, so the user chooses them again."""
 
     def encode(self) -> str:
         return msgspec.json.encode(self).decode()
 
 
 async def read_unsaved(request: Request) -> UnsavedForm | None:
-    """None where the form is too large to keep, or cannot be read."""
+    """Reads the posted form, to keep it. Returns None where it is too large to keep, or cannot be read."""
     with suppress(HTTPException, ClientDisconnect):
         async with request.form() as form:
             items = form.multi_items()

@@ -71,7 +71,7 @@ def _describe_for_programs(fault: Mapping[str, Any]) -> str:
 
 
 async def respond_to_refusal(request: Request, refusal: Exception) -> Response:
-    """A browser's form that needs a sign-in is kept, so that nobody takes it for saved or types it twice."""
+    """Answers a request that the guard refused. A form that needs a sign-in is kept, so nobody types it twice."""
     if (
         isinstance(refusal, HTTPException)
         and request.method == "POST"

@@ -52,6 +52,6 @@ def withdraw_a_repair(monitor: TheMonitor, repair_id: Id, by: FormText, reason: 
 
 
 def _back_to(monitor: Monitor, link: Link, done: str) -> Response:
-    """The link's page lists its incidents, so they are brought up to date first."""
+    """Redirects to the link's page, after updating the incidents that it lists."""
     alerting.tick(monitor)
     return redirect(link_url(link.name, done=done))

@@ -25,7 +25,7 @@ _BEFORE = {Resolution.HOUR: timedelta(days=7), Resolution.DAY: timedelta(days=30
 """The effect of temperature is learned from this much history."""
 _AFTER = {Resolution.HOUR: timedelta(days=2), Resolution.DAY: timedelta(days=4)}
 _MOVE_SHARE = 0.8
-"""A move is this share of the least change that is drift: nothing was re-mated, and a mistake costs one re-test."""
+"""A lane has moved at this share of the least drift, since nothing was re-mated and a mistake costs one re-test."""
 _MOVE_SIGMAS = 3.0
 
 
@@ -44,7 +44,7 @@ class LightShift(Struct, frozen=True, kw_only=True):
 
     @property
     def move(self) -> CampaignReason | None:
-        """None where the link did not move. A lane that gained light has moved too."""
+        """The reason to re-test the link, or None if it did not move. A lane that gained light has moved too."""
         moved_db = self.change_db if abs(self.change_db or 0.0) >= (self.limit_db or 0.0) else None
         if moved_db is None and self.raw_ber_rise is None:
             return None

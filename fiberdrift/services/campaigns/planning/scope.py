@@ -54,7 +54,8 @@ def place_named(rack: str | None, zone: str | None) -> Location:
 
 
 def places_of(batch: Batch, message: CoolingChange | Temperature) -> list[Location]:
-    """In a cooling change, a name with commas is a list of names, unless the cable map has a place of that name."""
+    """The racks and zones that a message names. A cooling change may list several with commas in one name."""
+    # A name is split only if the cable map has no place of that very name.
     if isinstance(message, Temperature):
         typed = place_named(message.rack, message.zone)
         return [Location(typed.kind, _spelling(batch, typed.kind, typed.name))]
@@ -77,6 +78,6 @@ def check_places(monitor: Monitor, messages: Iterable[CoolingChange | Temperatur
 
 
 def cooling_campaigns_near(batch: Batch, places: Iterable[Location], since: datetime) -> list[Campaign]:
-    """Those that have not opened, or that opened or were cancelled since then."""
+    """The cooling campaigns near these places that have not opened, or that opened or closed after `since`."""
     nearby = batch.places.near(*places)
     return [each for each in campaigns_settled_after(batch.connection, since) if each.scope.places & nearby]

@@ -26,7 +26,7 @@ from fiberdrift.runtime.campaign_settings import CampaignSettings
 MAX_BUDGET_HOURS = 100_000
 _MULTIMODE_NM, _SINGLE_MODE_NM = 850, 1310
 _AMPLE_MARGIN_DB = 1.0
-"""One dirty connector can take this much."""
+"""A link with less budget left than this has a thin margin, since one dirty connector can take this much."""
 _FAST_TREND_DB_PER_YEAR = 1.0
 _OLD_TRACE = timedelta(days=730)
 _FAULTS = (Condition.BREAK, Condition.PORT_DOWN, Condition.FLAPPING, Condition.ERRORS)
@@ -126,7 +126,7 @@ class Risk(NamedTuple):
 
     @property
     def is_suspect(self) -> bool:
-        """An old trace or a thin margin is no sign of trouble."""
+        """Whether the link shows a sign of trouble. An old trace or a thin margin is none."""
         return any(each.kind not in (Why.THIN_MARGIN, Why.LAST_TRACED) for each in self.reasons)
 
 

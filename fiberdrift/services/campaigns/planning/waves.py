@@ -29,7 +29,7 @@ class WorkStatus(StrEnum):
     READY = "ready"
     NEEDS_DRAIN = "needs_drain"
     HELD = "held"
-    """Its switch can spare no more links."""
+    """The link must wait, since its switch can spare no more links."""
     NOT_DONE = "not_done"
     """The campaign was cancelled."""
     DONE = "done"
@@ -129,7 +129,7 @@ class WorkPlan:
         running = set(in_last if last and last.ends_at > batch.now else ())
         self._uplinks = self._count_uplinks(batch, campaign, running)
         by_status = grouped((self._status(campaign, id_, running), self._task(id_)) for id_ in by_name)
-        # The technician is still at the first rack of the last wave that has work left.
+        # The next wave starts in the last wave's first rack that has work left, where the technician still is.
         racks_left = {task.rack for task in by_status[WorkStatus.READY]}
         last_racks = (units[0][0].rack for units in group_by_rack(map(self._task, in_last)))
         first_rack = next((rack for rack in last_racks if rack in racks_left), None)
@@ -149,7 +149,7 @@ class WorkPlan:
             self.waves |= {link_id: self.rows[link_id].wave for link_id in self.by_status[status]}
 
     def hosts_taken_down(self, link_id: int) -> list[str]:
-        """As the cable map spells them: the link's own hosts, and those of the links that share its modules."""
+        """The hosts that lose a link, as the cable map spells them: its own, and those of links on its modules."""
         link = self.links[link_id]
         return [*(end.device for end in link.ends if end.is_host), *hosts_of_twins(self.twins[link_id])]
 
@@ -229,7 +229,7 @@ def pack_waves(racks: Iterable[list[list[WaveTask]]], uplinks: Uplinks, most_min
                 first_with_time += 1
             number = max((first_with_time, *(first_with_room[pool] for pool in pools)))
             if pools and number > first_with_time and unplugged <= down[number - 1]:
-                # Its twin has just filled that wave, and takes it down in any case.
+                # A link on the same module has just filled the wave before, and takes this one down in any case.
                 number -= 1
             while (minutes[number] and minutes[number] + needed > most_minutes) or any(
                 taken[pool, number] and taken[pool, number] + lost > uplinks.room(pool)

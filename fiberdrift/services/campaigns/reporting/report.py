@@ -115,7 +115,7 @@ class ClosingReport(Struct, frozen=True, kw_only=True):
 
 
 def closing_report(monitor: Monitor, campaign_id: int) -> ClosingReport:
-    """A campaign that is still open reports its results so far."""
+    """Compares a campaign's links before and after. One that is still open reports its results so far."""
     with monitor.reading() as batch:
         campaign = opened_campaign(batch, campaign_id)
         rows = {row.link_id: row for row in rows_of(batch.connection, campaign.id)}
@@ -163,7 +163,7 @@ def _rack_results(
     moves: Iterable[FindingChange],
     traced_at_c: Mapping[int, tuple[float, float] | None],
 ) -> Iterator[RackResult]:
-    """A rack's temperatures are its sensors', or else the announced ones, or else the mean of its traces'."""
+    """Each rack's result. Its temperatures are its sensors', or else the announced ones, or else its traces' mean."""
     ends = [(name_key(rack), rack, link.id) for link in links for rack in link.racks]
     spelt = {key: rack for key, rack, _ in reversed(ends)} | {name_key(rack): rack for rack in campaign.scope.racks}
     moves_in = grouped((spelt.get(name_key(change.rack or "")), change) for change in moves)
@@ -208,7 +208,7 @@ def _largest_first(change: FindingChange) -> tuple[float, str]:
 
 
 def _worst_first(change: FindingChange, ranks: Mapping[str, int]) -> tuple[int, str, int, float]:
-    """Links are in the order of `status`, and each link's findings stay together."""
+    """A sort key that puts links in the order of `status`, and keeps each link's findings together."""
     loss_db = math.inf if change.after_db is None else change.after_db
     return ranks[change.link], change.link, -change.severity.rank, -loss_db
 

@@ -35,13 +35,13 @@ class CampaignSummary(Campaign, frozen=True, kw_only=True):
 def list_campaigns(
     monitor: Monitor, states: Iterable[CampaignState] = CampaignState, *, with_links: bool = True
 ) -> list[CampaignSummary]:
-    """Oldest first."""
+    """Lists the campaigns in these states, oldest first."""
     with monitor.reading() as batch:
         return _summarize(batch, records.campaigns_in(batch.connection, states), with_links)
 
 
 def list_under_way(monitor: Monitor) -> list[CampaignSummary]:
-    """Oldest first. A closed campaign is under way until its wave ends, since its links page nobody until then."""
+    """Lists the live campaigns, oldest first, with any closed one whose wave still holds back its links' pages."""
     with monitor.reading() as batch:
         return _summarize(batch, records.campaigns_under_way(batch.connection, batch.now), with_links=False)
 
@@ -68,7 +68,7 @@ def campaigns_for_change(monitor: Monitor, change: CoolingChange) -> list[Campai
 
 
 def opened_campaign(batch: Batch, campaign_id: int) -> CampaignSummary:
-    """Refuses a campaign that has no rows yet."""
+    """Returns a campaign's summary, and raises InputError if it has not opened and so has no rows."""
     campaign = records.require_campaign(batch.connection, campaign_id)
     if not campaign.has_opened:
         raise InputError(f"campaign {campaign.id} is {campaign.state}, and has not opened")

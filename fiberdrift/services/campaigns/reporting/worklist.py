@@ -24,7 +24,7 @@ from ingest.formats.sor.names import trace_file_name
 from ingest.formats.sor.reader import read_sor
 
 _TO_REWORK = HURT_TRAFFIC | {Condition.BREAK, Condition.OVER_BUDGET, Condition.DRIFT, Condition.REFLECTION}
-"""A port that is down is left out, since its link may still be unplugged."""
+"""The conditions that keep a tested host drained. A down port is not one, since it may still be unplugged."""
 _FILES_AT_ONCE = 200
 
 

@@ -83,7 +83,7 @@ def start_campaign(
 
 
 def confirm_campaign(monitor: Monitor, campaign_id: int, *, by: str = "", at_once: bool = False) -> CampaignSummary:
-    """A confirmed proposal waits for temperatures to settle. `at_once` opens it, or a waiting one, without the wait."""
+    """Confirms a proposal, which then waits for temperatures to settle. `at_once` opens it, or a waiting one, now."""
     check_texts(by)
     states = (CampaignState.PROPOSED, CampaignState.WAITING) if at_once else (CampaignState.PROPOSED,)
     with _locked_campaign(monitor, campaign_id, *states) as (batch, campaign):
@@ -96,14 +96,14 @@ def confirm_campaign(monitor: Monitor, campaign_id: int, *, by: str = "", at_onc
 
 
 def cancel_campaign(monitor: Monitor, campaign_id: int, reason: str, *, by: str = "") -> CampaignSummary:
-    """A running wave keeps its maintenance window, since its links may still be unplugged."""
+    """Cancels a campaign. A running wave keeps its maintenance window, since its links may still be unplugged."""
     why = _stated(reason, by)
     with _locked_campaign(monitor, campaign_id, *LIVE) as (batch, campaign):
         return summary_of(batch, move_to(batch, campaign, CampaignState.CANCELLED, why))
 
 
 def set_budget(monitor: Monitor, campaign_id: int, hours: float | None) -> CampaignSummary:
-    """None lifts the budget. In an open campaign, what is done or in a wave already is paid for first."""
+    """Sets the budget, or lifts it with None. In an open campaign, what is done or in a wave is paid for first."""
     check_budget(hours)
     with _locked_campaign(monitor, campaign_id, *LIVE) as (batch, campaign):
         campaign = change_campaign(batch.connection, campaign, budget_hours=hours)
@@ -172,7 +172,7 @@ def _stated(reason: str, by: str) -> CampaignReason:
 
 
 def follow_drained_hosts(monitor: Monitor, campaign_id: int, hosts: Sequence[str]) -> DrainResult:
-    """`hosts` are all that the scheduler has drained. Any other may run a job, even if a wave still needs it."""
+    """Replaces the drained hosts with the scheduler's whole list. Any other may run a job, even during a wave."""
     with _locked_campaign(monitor, campaign_id, CampaignState.OPEN) as (batch, campaign):
         still_out, _ = _match_hosts(hosts, host_links(batch.connection))
         returned = tuple(sorted(drained(batch.connection, campaign.id, batch.now).difference(still_out)))
@@ -290,7 +290,7 @@ def _hosts_sharing_modules(batch: Batch, links: Collection[Link]) -> set[str]:
 
 
 def _match_hosts(typed: Iterable[str], known: Iterable[str]) -> tuple[list[str], list[str]]:
-    """The cable map's hosts among those typed, with or without their domain, and the names that are none."""
+    """Returns the cable map's hosts among those typed, with or without their domain, and the unknown names."""
     by_key = grouped((device_key(host), host) for host in known)
     found, unknown = set(), []
     for name in typed:

@@ -40,7 +40,7 @@ from ingest.wire.messages import CoolingChange
 
 FURTHEST_AHEAD = timedelta(days=366)
 REVIEW_AFTER = timedelta(minutes=30)
-"""A step takes hours to last, so a streaming sensor need not be searched at every reading."""
+"""A sensor's new readings are searched for steps only this often, since a step takes hours to confirm."""
 _TOGETHER = timedelta(hours=1)
 """Steps this close in time have one cause, such as one job, and make one proposal."""
 _KEPT_IN_FULL = timedelta(days=8)
@@ -173,7 +173,7 @@ def _begin(
 
 
 def _proposals_explained_by(batch: Batch, changed_at: datetime, places: set[Location]) -> list[Campaign]:
-    """The proposals at these places whose steps would show too in traces taken after this change."""
+    """The proposals at these places whose steps came early enough for this change's campaign to cover them."""
     if changed_at > batch.now + _delay(batch):
         return []
     proposals = campaigns_in(batch.connection, [CampaignState.PROPOSED])

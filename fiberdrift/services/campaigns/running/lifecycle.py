@@ -22,7 +22,7 @@ from fiberdrift.services.campaigns.running.progress import update_rows
 from fiberdrift.services.campaigns.running.schedules import run_schedules
 
 _CHECK_EVERY = timedelta(minutes=5)
-"""A new trace prompts a check at once. This interval catches the rest, such as readings and retired links."""
+"""How often a campaign is checked for changes such as readings and retired links. A new trace prompts it at once."""
 _SENSORS_AT_ONCE = 50
 _CAMPAIGNS_AT_ONCE = 20
 """A building may announce a change rack by rack. Campaigns in one batch share its reading of the cable map."""

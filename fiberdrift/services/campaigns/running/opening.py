@@ -54,7 +54,7 @@ class NoWorkError(InputError):
 
 
 def open_now(batch: Batch, draft: Campaign, due: timedelta | None = None, link_ids: Collection[int] = ()) -> Campaign:
-    """Covers these links, or else all in its scope. Raises NoWorkError, and then stores nothing."""
+    """Opens a campaign for these links, or else all in its scope. With no work it raises NoWorkError."""
     scope = draft.scope
     if not (link_ids := link_ids or batch.places.links_in(scope)):
         why = Why.NOTHING_QUEUED if scope == CampaignScope(queued=True) else Why.NOTHING_TO_TRACE
@@ -83,7 +83,7 @@ def open_waiting(batch: Batch, campaign: Campaign, at: datetime, reason: Campaig
 
 
 def newly_queued(batch: Batch) -> list[int]:
-    """The queued links that no campaign has. One that was tested, skipped or cancelled rests for `due_days`."""
+    """The queued links that no campaign has. One that was tested, skipped or cancelled is left out for `due_days`."""
     settings = batch.settings.campaigns
     asked_since = batch.now - timedelta(days=settings.due_days)
     return queued_outside_campaigns(batch.connection, asked_since) if settings.open_for_queued else []

@@ -94,7 +94,7 @@ def _drop_rows_of_undrained_hosts(batch: Batch, campaign: Campaign) -> None:
 def _judge_row(
     row: CampaignRow, fibers: Collection[int] | None, evidence: OpticalEvidence, settings: DetectorSettings
 ) -> CampaignRow:
-    """A row is done once each of its fibers has a trace that can be used. With `fibers` unknown, any one will do."""
+    """Updates a row from its traces. It is done once each fiber has a usable one, or any does if `fibers` is None."""
     latest = {each.strand: each for each in evidence.retests if each.may_be_since(row.counts_from)}
     usable: defaultdict[int, list[Retest]] = defaultdict(list)
     unusable: dict[int, Retest] = {}
@@ -135,7 +135,7 @@ def _is_result(retest: Retest) -> bool:
 
 
 def _outcome(traces: list[Retest], evidence: OpticalEvidence, settings: DetectorSettings) -> Why:
-    """A trace that matches its baseline, or has none, can still show a fault."""
+    """The worst outcome among a row's traces. One that matches its baseline, or has none, can still show a fault."""
     found = {_OUTCOMES.get(each.comparison.verdict, Why.NEW_BASELINE) for each in traces if each.comparison}
     ids = {retest.id for retest in traces}
     for judged in judged_traces(evidence, settings):

@@ -49,7 +49,7 @@ def next_run(schedule: CampaignSchedule, after: datetime) -> datetime | None:
     after = max(after, schedule.starts_at - timedelta(microseconds=1))
     # An interval of whole days keeps its time of day, and any other keeps its length.
     zone = ZoneInfo("UTC" if schedule.every_s and schedule.every_s % _DAY_S else schedule.timezone)
-    # An hour that was just skipped lies behind the wall clock, though its runs are still to come.
+    # If daylight saving has just skipped an hour, the search starts before it, since its runs are still to come.
     since = min(_wall_clock(after, zone), _wall_clock(after - timedelta(days=1), zone) + timedelta(days=1))
     if schedule.cron is None:
         start, interval = _wall_clock(schedule.starts_at, zone), timedelta(seconds=schedule.every_s or 0)
@@ -97,7 +97,7 @@ def add_schedule(
     budget_hours: float | None = None,
     due: timedelta | None = None,
 ) -> ScheduleSummary:
-    """An interval's first run is at `starts_at`, or else one interval from now."""
+    """Stores a new schedule. An interval's first run is at `starts_at`, or else one interval from now."""
     if (cron is None) == (every is None):
         raise InputError("give either a cron line or an interval")
     if every is not None and every < SHORTEST_INTERVAL:
@@ -139,14 +139,14 @@ def list_schedules(monitor: Monitor) -> list[ScheduleSummary]:
 
 
 def remove_schedule(monitor: Monitor, name: str) -> None:
-    """The campaigns that it opened stay."""
+    """Deletes a schedule. The campaigns that it opened stay."""
     with locked_batch(monitor) as batch:
         if not delete_schedule(batch.connection, name):
             raise InputError(f"no schedule is named {name!r}")
 
 
 def run_schedules(batch: Batch) -> None:
-    """However many runs were missed, each schedule runs once, and moves on in the same transaction."""
+    """Opens a campaign for each due schedule, once however many runs were missed, and sets its next run."""
     for schedule in read_schedules(batch.connection, due_by=batch.now):
         day = batch.now.astimezone(ZoneInfo(schedule.timezone)).date()
         title, scope = CampaignReason(Why.STATED, f"{schedule.name}, {day}"), schedule.scope
