@@ -21,7 +21,7 @@ from ingest.wire.messages import Message
 
 MAX_BATCH_BYTES = 16 * 1024 * 1024
 """A batch ends with the message that passes this, which bounds a transaction's memory and time."""
-_MOST_ASSESSED_UNASKED = 200
+_MOST_NON_URGENT_LINKS = 200
 """With Kafka, more `touch_soon` links than this are left to the sweep. This many take about 50 ms to assess."""
 
 
@@ -71,7 +71,7 @@ class Batch:
         self.rejects.extend(part.rejects)
 
     def assess_touched(self) -> None:
-        if self.settings.kafka_broker and len(later := self.touched_soon - self.touched) > _MOST_ASSESSED_UNASKED:
+        if self.settings.kafka_broker and len(later := self.touched_soon - self.touched) > _MOST_NON_URGENT_LINKS:
             hold_links(self.connection, self.touched | later)
             mark_due(self.connection, later, self.now)
         else:

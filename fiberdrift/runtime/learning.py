@@ -103,7 +103,7 @@ def history_evidence(
     }
     changed, due, work = {}, {}, {}
     for link_id in {*read, *stored}:
-        work[link_id] = _work(fabric[link_id], repairs.get(link_id, ()))
+        work[link_id] = _work_times(fabric[link_id], repairs.get(link_id, ()))
         restarts = tuple(sorted(filter(None, (fabric[link_id].reference_at, *work[link_id]))))
         known = stored.get(link_id)
         if link_id in backfilled:
@@ -145,7 +145,7 @@ def _has_levels(fabric: FabricEvidence) -> bool:
     )
 
 
-def _work(fabric: FabricEvidence, repairs: Sequence[datetime]) -> list[datetime]:
+def _work_times(fabric: FabricEvidence, repairs: Sequence[datetime]) -> list[datetime]:
     return [*repairs, *(at for port in fabric.ports if (at := port.health.swapped_at))]
 
 

@@ -32,7 +32,7 @@ class Audit:
             self._audits_still[partition] = (
                 0 if has_moved or checkpoint == extent.end else self._audits_still[partition] + 1
             )
-            self._mend(extent, checkpoint, acknowledged.get(partition, 0), is_own=partition in assigned)
+            self._fill_holes(extent, checkpoint, acknowledged.get(partition, 0), is_own=partition in assigned)
             if partition in assigned and has_moved:
                 moving.add(extent.topic)
             elif partition in assigned and extent.end > checkpoint:
@@ -42,7 +42,7 @@ class Audit:
             trouble = f"messages have waited in {topic} and none was handled"
             (self._health.begin if topic in waiting - moving else self._health.end)(trouble)
 
-    def _mend(self, extent: Extent, checkpoint: int, acknowledged: int, is_own: bool) -> None:
+    def _fill_holes(self, extent: Extent, checkpoint: int, acknowledged: int, is_own: bool) -> None:
         """Reads from the broker what the agents will never deliver. Any worker may, as checkpoints are locked."""
         topic, number, first, end = extent
         audits_still = self._audits_still[topic, number]

@@ -68,7 +68,7 @@ def measure_traces(
         for task in chain(first, tasks):
             yield from _measure(task, launch_m)
         return
-    pool = ProcessPoolExecutor(jobs, initializer=_serve_parent)
+    pool = ProcessPoolExecutor(jobs, initializer=_init_pool_process)
     running: deque[Future[list[MeasuredTrace]]] = deque()
     try:
         for task in chain(first, tasks):
@@ -101,7 +101,7 @@ def _fitted(trace: PlacedTrace, launch_m: float | None) -> PlacedTrace:
     return trace._replace(events=events_of(fit), fit=fit.pack() if isinstance(fit, TraceFit) else None)
 
 
-def _serve_parent() -> None:
+def _init_pool_process() -> None:
     """Sets up a pool's process to leave Ctrl-C to its parent, and to exit if that parent is killed."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 

@@ -26,7 +26,7 @@ from fiberdrift.services.lookup.scope import Scope, ScopeFinder
 
 LONGEST_WINDOW = timedelta(days=90)
 """Links that are out of service for longer belong in another stage."""
-_FORGIVEN = (Condition.ERRORS, Condition.FLAPPING)
+_CAUSED_BY_WORK = (Condition.ERRORS, Condition.FLAPPING)
 """The conditions that the work itself causes. Unless they began before the window, they do not page at its end."""
 
 
@@ -123,7 +123,7 @@ def _paging_at_end(
     for facts in load_facts(connection, link_ids, now, timedelta()):
         assessment = facts.assessment
         if not (assessment.since and assessment.since < window.starts_at):
-            assessment = replace(assessment, conditions=tuple(set(assessment.conditions).difference(_FORGIVEN)))
+            assessment = replace(assessment, conditions=tuple(set(assessment.conditions).difference(_CAUSED_BY_WORK)))
         trouble = present_trouble(replace(facts, assessment=assessment), settings)
         if trouble and would_page(trouble, members.get(facts.link.id)):
             yield facts.link.name

@@ -74,7 +74,7 @@ def import_plan(batch: Batch, plan: Plan, options: MapOptions) -> MapReport:
 
     listed = {link.id for link in found if link}
     others = [link for link in stored if link.id not in listed and link.is_live]
-    retired = _make_way(batch, edits, others, options, report)
+    retired = _links_to_retire(batch, edits, others, options, report)
     report.missing = [link for link in others if link.a and link.id not in retired]
     clashes = _shared_ports(rows, edits, report.missing)
     if not (plan.shares_ports or options.shared_ports):
@@ -118,7 +118,7 @@ def _merged(before: Link | None, row: PlannedLink, applications: Applications, t
     if row.from_inventory and (before.stage, new.stage) == (Stage.BURN_IN, Stage.IN_SERVICE):
         stated.discard("stage")
     if (row.from_inventory or not new.name) and (_same_port(before.a, new.b) or _same_port(before.b, new.a)):
-        new = _turned(row, new.length_m or before.length_m)
+        new = _reversed_row(row, new.length_m or before.length_m)
         stated = {{"a_": "b_", "b_": "a_"}.get(name[:2], name[:2]) + name[2:] for name in stated}
     if row.from_inventory and "path" in stated and before.cabling and new.cabling:
         new = replace(new, cabling=_with_added_details(new.cabling, before.cabling, knows_legs="leg" in stated))
@@ -130,7 +130,7 @@ def _merged(before: Link | None, row: PlannedLink, applications: Applications, t
     return with_path_values(_with_stated(without_path_values(before), new, stated, applications))
 
 
-def _turned(row: PlannedLink, length_m: float | None) -> Link:
+def _reversed_row(row: PlannedLink, length_m: float | None) -> Link:
     """Reverses a row that lists its link from the B end. The stored A end stays, as baselines count from it."""
     link = row.link
     length_m = (link.cabling.length_m if link.cabling else None) or length_m
@@ -231,7 +231,7 @@ def on_other_glass(before: Link, after: Link) -> bool:
     return is_replaced or any(old[name] and new[name] and old[name] != new[name] for name in old.keys() & new.keys())
 
 
-def _make_way(
+def _links_to_retire(
     batch: Batch, edits: Sequence[Edit], others: Sequence[Link], options: MapOptions, report: MapReport
 ) -> dict[int, str]:
     """The links to retire, by id, with the reason. It also notes miswires, and turns misfiled links into trunks."""

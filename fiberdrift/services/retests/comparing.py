@@ -65,11 +65,13 @@ def review_old_retests(batch: Batch, link_ids: Iterable[int]) -> None:
         compared_with = baselines_by_id(batch.connection, (each.baseline_id for each in retests if each.baseline_id))
         own = [each for each in retests if each.baseline_id and each.has_samples_of(compared_with[each.baseline_id])]
         current = {each.id for each in References(batch.connection, [link]).covered(link).values()}
-        doubtful = [each for each in retests if each.baseline_id in current and each not in own and _saw_part(each)]
+        doubtful = [
+            each for each in retests if each.baseline_id in current and each not in own and _is_partly_measured(each)
+        ]
         compare_again(batch, link, own + doubtful)
 
 
-def _saw_part(retest: ComparedRetest) -> bool:
+def _is_partly_measured(retest: ComparedRetest) -> bool:
     """True if the trace shows a replaced segment, or passed the link's last connector without seeing past it."""
     result = retest.result
     if retest.offer or not result or result.verdict not in (Verdict.OK, Verdict.DRIFT):
