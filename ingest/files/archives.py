@@ -37,7 +37,7 @@ class InputFile:
     """The name includes its folders and its zip, as in `hall-2.zip/row-a/L1-Fiber1.sor`."""
     data: bytes = b""
     error: str | None = None
-    """Why it was not read, in one line that names it."""
+    """Why it was not read, in one line without its name."""
 
 
 def is_zip(head: bytes) -> bool:
@@ -81,7 +81,7 @@ class _ZipReader:
                 if not parts or path.endswith("/"):
                     continue
                 if ".." in parts:
-                    yield _refused(full_name, "its path leads out of the zip")
+                    yield InputFile(full_name, error="its path leads out of the zip")
                 elif not any(map(is_system_file, parts)):
                     yield from self._member(archive, info, full_name, depth)
 
@@ -99,15 +99,15 @@ class _ZipReader:
         if not is_inner and self.wanted and not self.wanted(name):
             return [InputFile(name)]
         if is_inner and depth >= MAX_NESTING:
-            return [_refused(name, f"zips are nested past the limit of {MAX_NESTING}")]
+            return [InputFile(name, error=f"zips are nested past the limit of {MAX_NESTING}")]
         if info.file_size > limit:
-            return [_refused(name, f"larger than the limit of {limit // 2**20:,} MiB")]
+            return [InputFile(name, error=f"larger than the limit of {limit // 2**20:,} MiB")]
         if info.flag_bits & _ENCRYPTED:
-            return [_refused(name, "it has a password: unpack the zip first")]
+            return [InputFile(name, error="it has a password: unpack the zip first")]
         try:
             data = _unpack(archive, info)
         except _DAMAGE as error:
-            return [_refused(name, f"cannot be unpacked ({error})")]
+            return [InputFile(name, error=f"cannot be unpacked ({error})")]
         return self.members(name, data, depth + 1) if is_inner else [InputFile(name, data)]
 
 
@@ -120,7 +120,3 @@ def _unpack(archive: ZipFile, info: ZipInfo) -> bytes:
         unpacked = io.BytesIO()
         shutil.copyfileobj(stream, unpacked, _SMALL_READ_BYTES)
         return unpacked.getvalue()
-
-
-def _refused(name: str, cause: str) -> InputFile:
-    return InputFile(name, error=f"{name}: {cause}")

@@ -13,6 +13,10 @@ MAX_FOLDER_DEPTH = 64
 _SYSTEM_FILES = ("thumbs.db", "desktop.ini", "__macosx", "system volume information", "$recycle.bin", "lost+found")
 
 
+class FileError(InputError):
+    """A file that cannot be read. Its last argument is the cause alone, without the file's name."""
+
+
 def is_system_file(name: str) -> bool:
     """Hidden files, and what Windows, macOS and Office leave in a folder."""
     return name.startswith((".", "~$")) or name.lower() in _SYSTEM_FILES
@@ -29,7 +33,7 @@ def file_errors(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise InputError(f"{printable(error.filename or path)}: {error.strerror or error}") from None
+        raise FileError(printable(error.filename or path), ": ", error.strerror or str(error)) from None
 
 
 def _raise(error: OSError) -> None:
@@ -75,7 +79,7 @@ def read_file(path: Path, max_bytes: int) -> bytes:
 
 def check_size(name: str, size: int, max_bytes: int) -> None:
     if size > max_bytes:
-        raise InputError(f"{name}: larger than the limit of {max_bytes // 2**20} MiB")
+        raise FileError(name, ": ", f"larger than the limit of {max_bytes // 2**20} MiB")
 
 
 def file_version(status: os.stat_result) -> str:

@@ -86,7 +86,7 @@ def _place(file: InputFile, matcher: Matcher) -> MeasuredTrace:
         return UnplacedTrace(file.name, b"", file.error)
     trace = None
     try:
-        trace = read_sor(file.data, file.name)
+        trace = read_sor(file.data)
         return PlacedTrace(file.name, file.data, Header.of(trace), matcher.place(file.name, trace))
     except InputError as error:
         return UnplacedTrace(file.name, file.data, str(error), is_readable=trace is not None)

@@ -153,9 +153,10 @@ class BaselineWriter:
         return self._trunks[place.name].path_id if place.is_trunk else self._links[place.name].path_id
 
     def _reject(self, trace: UnplacedTrace) -> None:
-        self._report.unreadable.append(FileRemark(trace.name, trace.problem.removeprefix(f"{trace.name}: ")))
-        message = Unreadable(file_name=trace.name, reason=trace.problem, data=trace.data, sent_at=self._batch.now)
-        self._batch.reject(message, RejectKind.UNREADABLE, trace.name, trace.problem)
+        self._report.unreadable.append(FileRemark(trace.name, trace.problem))
+        reason = f"{trace.name}: {trace.problem}"
+        message = Unreadable(file_name=trace.name, reason=reason, data=trace.data, sent_at=self._batch.now)
+        self._batch.reject(message, RejectKind.UNREADABLE, trace.name, reason)
 
     def _revision(self, trace: PlacedTrace, digest: str, number: int) -> Baseline:
         taken_at = clock_time(trace.header.instrument_at, self._batch.settings.otdr_timezone)

@@ -92,5 +92,5 @@ def _is_inside(file: Path, folder: Path) -> bool:
 
 def _whole(member: InputFile) -> InputFile:
     if member.error:
-        raise InputError(member.error)
+        raise InputError(f"{member.name}: {member.error}")
     return member

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from detector.model.errors import InputError
 from ingest.files.archives import InputFile, read_zip
-from ingest.files.folders import files_under, printable, read_file
+from ingest.files.folders import FileError, files_under, printable, read_file
 from ingest.formats.sor.reader import MAX_SOR_BYTES
 
 
@@ -38,5 +38,5 @@ def _members(paths: Iterable[Path], read: bool) -> Iterator[InputFile]:
 def _read(name: str, file: Path) -> InputFile:
     try:
         return InputFile(name, read_file(file, MAX_SOR_BYTES))
-    except InputError as error:
-        return InputFile(name, error=str(error))
+    except FileError as error:
+        return InputFile(name, error=error.args[-1])

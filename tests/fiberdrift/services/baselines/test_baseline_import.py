@@ -204,7 +204,7 @@ def test_several_processes_import_every_file(monitor):
 def test_a_zip_never_escapes_or_overruns():
     inner = zipped({"a.zip": zipped({"b.zip": zipped({"deep.sor": b"x"})})})
     data = zipped({"../up.sor": b"x", "/abs.sor": b"x", "big.sor": bytes(2**20 + 1), "in.zip": inner})
-    assert {member.name: member.error and member.error.partition(": ")[2] for member in read_zip("z", data, 2**20)} == {
+    assert {member.name: member.error for member in read_zip("z", data, 2**20)} == {
         "z/../up.sor": "its path leads out of the zip",
         "z/abs.sor": None,
         "z/big.sor": "larger than the limit of 1 MiB",
