@@ -52,7 +52,7 @@ class MapReport:
 def import_links(batch: Batch, links: Iterable[Link], by: str = "") -> list[Link]:
     """Imports links as a plan that states every column, and returns them as stored."""
     every_field = frozenset(COLUMNS)
-    rows = [PlannedLink(replace(link, origin=Origin.PLAN), every_field, link.name) for link in links]
+    rows = [PlannedLink(replace(link, origin=Origin.PLAN), every_field, "links", link.name) for link in links]
     return [each.after for each in import_plan(batch, Plan(rows), MapOptions(by)).links[: len(rows)]]
 
 
@@ -97,17 +97,14 @@ def _without_repeats(rows: Sequence[PlannedLink], report: MapReport) -> list[Pla
         key = name_key(link.name) or frozenset(map(exact_port, link.ends))
         if (earlier := first.setdefault(key, row)) is row:
             continue
+        other = earlier.position if earlier.source == row.source else f"{earlier.position} of {earlier.source}"
         if link in (earlier.link, replace(earlier.link, a=earlier.link.b, b=earlier.link.a)):
-            report.notes.append(f"{row.place} repeats {_row_of(earlier)}, and was left out")
+            report.notes.append(f"{row.place} repeats {other}, and was left out")
         else:
             where = f"{row.place}, column link: {link.name}" if link.name else f"{row.place}: {link.title}"
-            errors.append(f"{where} is in {_row_of(earlier)} too, with other values")
+            errors.append(f"{where} is in {other} too, with other values")
     refuse(errors)
     return list(first.values())
-
-
-def _row_of(row: PlannedLink) -> str:
-    return row.place.rpartition(": ")[2]
 
 
 def _merged(before: Link | None, row: PlannedLink, applications: Applications, taken: set[str]) -> Link:

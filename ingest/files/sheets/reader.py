@@ -54,8 +54,13 @@ class Row:
         return self._rows.numbers[self._index]
 
     @property
+    def source(self) -> str:
+        """The file's name and, in a workbook, the worksheet's."""
+        return self._rows.worksheet.place
+
+    @property
     def place(self) -> str:
-        return f"{self._rows.worksheet.place}: row {self.number}"
+        return f"{self.source}: row {self.number}"
 
     @property
     def unread(self) -> UnreadCells:

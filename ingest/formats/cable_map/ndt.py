@@ -32,7 +32,8 @@ def read_ndt(name: str, data: bytes, options: SheetOptions) -> Plan:
         PlannedLink(
             Link(name="", origin=Origin.PLAN, a=_end(row, "Start"), b=_end(row, "End"), length_m=row["Cable Length"]),
             stated,
-            row.place,
+            row.source,
+            f"row {row.number}",
         )
         for row in sheet
         if _is_fabric(row)

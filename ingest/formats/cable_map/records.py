@@ -40,10 +40,17 @@ class PlannedLink:
     """Its name is empty where the row gives none, and its budget is set only where the row overrides it."""
     stated: frozenset[str]
     """The fields that the row sets. An existing link keeps its others."""
-    place: str = ""
+    source: str
+    """The file and worksheet, or the inventory, that it came from."""
+    position: str
+    """Where it is in its source, such as `row 7`."""
     since: datetime | None = None
     from_inventory: bool = False
     """From a system such as NetBox, which knows neither burn-in nor the end that baselines count from."""
+
+    @property
+    def place(self) -> str:
+        return f"{self.source}: {self.position}"
 
 
 @dataclass(frozen=True)

@@ -239,7 +239,8 @@ class _RowReader:
             **{f"{side}_is_host": is_host is not None for side, is_host in as_hosts.items()},
         }
         fields = frozenset(stated.union(name for name, value in implied.items() if value))
-        return PlannedLink(link, self._stated.setdefault(fields, fields), row.place, row["since"], bool(status))
+        fields = self._stated.setdefault(fields, fields)
+        return PlannedLink(link, fields, row.source, f"row {row.number}", row["since"], bool(status))
 
     def _application_name(self, row: Row, kind: CableType) -> str | None:
         if not (typed := row["application"]):

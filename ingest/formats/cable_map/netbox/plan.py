@@ -141,8 +141,8 @@ class _LinkBuilder:
             given |= {f"{side}_{part}": getattr(end, part) for part in ("rack", "unit", "model")}
             given[f"{side}_is_host"] = self._is_host(termination) is not None
         stated = frozenset(name for name, value in given.items() if value)
-        place = f"NetBox: cable {path[0].cable.id}"
-        return PlannedLink(link, self._stated.setdefault(stated, stated), place, from_inventory=True)
+        position = f"cable {path[0].cable.id}"
+        return PlannedLink(link, self._stated.setdefault(stated, stated), "NetBox", position, from_inventory=True)
 
     def _device(self, end: Termination) -> NetBoxDevice:
         device = end.object and end.object.device

@@ -1,5 +1,6 @@
 import json
 
+import openpyxl
 import pytest
 
 from baseline_store.samples.port_names import match_unstored
@@ -108,6 +109,17 @@ def test_a_refused_sheet_leaves_nothing(plant, bad, cause):
     plant.map([row(1)])
     assert cause in plant.map([row(2), bad], expect=2).err
     assert list(plant.links()) == ["L1"]
+
+
+def test_a_row_that_clashes_with_another_worksheets_names_that_worksheet(plant):
+    book = openpyxl.Workbook()
+    for title, values in (("Hall 1", row(1)), ("Hall 2", row(2, link="L1"))):
+        sheet = book.create_sheet(title)
+        sheet.append(list(values))
+        sheet.append(list(values.values()))
+    book.save(plant.site.folder / "map.xlsx")
+    refusal = plant.run("links", "import", "map.xlsx", expect=2).err
+    assert "Hall 2: row 2, column link: L1 is in row 2 of map.xlsx, worksheet Hall 1 too" in refusal
 
 
 def test_two_links_can_swap_ports(plant):
