@@ -118,7 +118,8 @@ def repair(
     said = RepairReport(action, stated, by, note, end, at_m, part)
     if not confirmed and (shared := preview_replacement(monitor, found, said)):
         fields = {"link": link, "action": action, "by": by, "note": note, "at": at, "confirmed": "true"}
-        fields |= {name: str(value) for name, value in {"end": end, "at_m": at_m, "part": part}.items() if value}
+        place = {"end": end, "at_m": at_m, "part": part}
+        fields |= {name: str(value) for name, value in place.items() if value not in (None, "")}
         return render(
             request,
             "confirm_replacement.html",

@@ -1,3 +1,5 @@
+import re
+
 import httpx
 from msgspec.structs import replace
 
@@ -53,4 +55,16 @@ def test_a_form_asks_before_a_splitter_is_replaced_for_its_other_leg(monitor):
     assert "Was splitter S-7 replaced?" in asked and 'name="part" value="S-7"' in asked
     assert client.get("/api/v1/links/L2").json()["repairs"] == []
     assert client.post("/repairs", data=form | {"confirmed": "true"}).status_code == 303
+    assert len(client.get("/api/v1/links/L2").json()["repairs"]) == 1
+
+
+def test_a_confirmed_replacement_keeps_its_place_at_0_m(monitor):
+    cords = Cable(name="T1", length_m=40), Cable(length_m=5)
+    legs = [Cabling((Cable(name="S-7", length_m=3, leg=Leg(n, 2)), *cords), (Mating(), Mating())) for n in (1, 2)]
+    links = (replace(link, landmarks=(), cabling=leg) for link, leg in zip((LINK, TWIN), legs, strict=True))
+    Fabric(monitor).map(*links, fibers=())
+    client = client_of(monitor)
+    asked = client.post("/repairs", data={"link": "L1", "action": "cord_replaced", "at_m": "0"}).text
+    form = dict(re.findall(r'type="hidden" name="(\w+)" value="([^"]*)"', asked))
+    assert client.post("/repairs", data=form).status_code == 303
     assert len(client.get("/api/v1/links/L2").json()["repairs"]) == 1
