@@ -8,6 +8,7 @@ from alerts.notify.pagerduty import pagerduty_events
 from alerts.render.notices import ended_notice, monitor_notice
 from detector.model.campaigns import CampaignScope
 from detector.model.incidents import IncidentChange, Urgency
+from detector.model.monitor_faults import MonitorFault
 from fiberdrift.services.campaigns.running.actions import cancel_campaign, start_campaign
 from fiberdrift.services.incidents.alerting import deliver, notice_overdue_campaigns
 from tests.support.clock import START
@@ -83,7 +84,7 @@ def test_an_overdue_campaign_resolves_once_when_it_closes(line, webhook):
 
 
 def test_a_fault_of_the_monitor_resolves_its_own_alert():
-    notice = monitor_notice("cannot_write", Urgency.PAGE, "full", "", START)
+    notice = monitor_notice(MonitorFault.CANNOT_WRITE, Urgency.PAGE, START)
     opened, resolved = (pagerduty_events(each, KEY, True)[0] for each in (notice, ended_notice(notice, START)))
     assert (resolved["event_action"], resolved["dedup_key"]) == ("resolve", opened["dedup_key"])
 
