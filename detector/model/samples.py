@@ -125,7 +125,7 @@ class PortSample(Struct, frozen=True, kw_only=True, omit_defaults=True):
     raw_ber: Annotated[float, Meta(ge=0, le=1)] | None = None
     """The raw BER that the source states for the time before this sample. Counts of raw errors take precedence."""
     advice: _Label | None = None
-    """The tool's own verdict on the link, such as mlxlink's "Bad signal integrity"."""
+    """The tool's own verdict on the link, such as mlxlink's "Bad signal integrity". In a change, "" withdraws it."""
     counters_age_s: Annotated[float, Meta(ge=0, le=MAX_COUNTERS_AGE_S)] | None = None
     """The time since the counters were cleared."""
 

@@ -56,6 +56,7 @@ def _latest_values(known: PortSample | None, changes: PortSample) -> PortSample:
         tx_dbm=_by_lane(known.tx_dbm, changes.tx_dbm),
         bias_ma=_by_lane(known.bias_ma, changes.bias_ma),
         limits=_limits(known.limits, changes.limits),
+        advice=known.advice if changes.advice is None else changes.advice or None,
         width_lanes=changes.width_lanes or known.width_lanes,
         lane_gbps=changes.lane_gbps or known.lane_gbps,
         module_c=changes.module_c or known.module_c,

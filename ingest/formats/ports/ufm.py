@@ -14,7 +14,15 @@ from ingest.files.sheets.headers import Column, find_header
 from ingest.files.sheets.reader import is_sheet
 from ingest.files.times import parse_time
 from ingest.formats.base.reading import Document, ReadContext
-from ingest.formats.base.values import clip, parse_epoch, parse_guid, parse_number, parse_port_number, parse_serial
+from ingest.formats.base.values import (
+    clip,
+    is_absent,
+    parse_epoch,
+    parse_guid,
+    parse_number,
+    parse_port_number,
+    parse_serial,
+)
 from ingest.formats.ports.common.draft import PortDraft, infiniband_port
 from ingest.formats.ports.common.fields import (
     BIAS_MA,
@@ -69,7 +77,9 @@ def _ratio(value: object) -> float | None:
 
 
 def _advice(value: object) -> str | None:
-    return parse_advice(text.capitalize()) if (text := clip(value))[:1].isalpha() else None
+    """The firmware's complaint, or "" where it says that it has none."""
+    text = clip(value)
+    return parse_advice(text.capitalize()) or "" if text[:1].isalpha() and not is_absent(text) else None
 
 
 # A port has 4 lanes. On a twin-port module, the rest may be its neighbour's.

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from detector.model.assessment import Condition
+from detector.model.reasons.audit import BadSignalIntegrity
 from detector.model.reasons.gaps import PowerUnitUnknown
 from detector.model.reasons.symptoms import RxPowerFall
 from tests.support.fabric import LINK, Fabric, at
@@ -85,6 +86,15 @@ def test_a_lane_stays_past_its_modules_limit_until_the_stream_says_otherwise(fab
     later = record(5, PortXmitData=5), record(6, PortXmitData=6, tx_bias_low_th=2.5)
     assert Condition.OUT_OF_SPEC in stream(fabric, *later).conditions
     assert Condition.OUT_OF_SPEC not in stream(fabric, record(10, **cure)).conditions
+
+
+def test_the_firmwares_complaint_stands_until_the_stream_withdraws_it(fabric):
+    def complains(*records):
+        return BadSignalIntegrity in map(type, stream(fabric, *records).reasons)
+
+    assert complains(record(0, Status_Message="Bad signal integrity", **rx(-2.1, -2.2)))
+    assert complains(record(5, PortXmitData=5), record(6, PortXmitData=6))
+    assert not complains(record(10, Status_Message="No issue was observed"), record(11, PortXmitData=7))
 
 
 def doubts_the_unit(assessment):

@@ -161,7 +161,7 @@ class PortDraft:
             bias_ma=bias if rx or tx or any(bias) else (),
             limits=module_limits(self.limits) if self.limits else None,
             raw_ber=None if lane_errors or Counter.RAW_ERRORS in counters else self.raw_ber,
-            advice=self.advice,
+            advice=self.advice if self.changes_only else self.advice or None,
             counters_age_s=round(minutes * 60, 3) if minutes is not None and 0 <= minutes < _MOST_MINUTES else None,
         )
 
