@@ -201,7 +201,7 @@ def _drafts(message: dict[str, Any], context: ReadContext) -> Iterator[PortDraft
             draft.read(find_field, fields)
             # The plugin calls a message "full" even where it holds only changes, such as the traffic counters.
             draft.changes_only = True
-            if draft.has_values or any(map(_TRAFFIC.search, fields)):
+            if draft.has_values or draft.advice is not None or any(map(_TRAFFIC.search, fields)):
                 yield draft
 
 
