@@ -48,7 +48,7 @@ def campaigns_under_way(connection: Connection, now: datetime) -> list[Campaign]
 
 
 def campaigns_settled_after(connection: Connection, moment: datetime) -> list[Campaign]:
-    """The cooling campaigns that have not opened, or that closed after the moment or, if still open, opened after it."""
+    """The cooling campaigns that have not opened, or whose closing, or else whose opening, is after the moment."""
     ended_at = func.coalesce(campaigns.c.closed_at, campaigns.c.opens_at)
     unopened = campaigns.c.state.in_((CampaignState.PROPOSED, CampaignState.WAITING))
     return _select(connection, campaigns.c.last_change_at.is_not(None), or_(unopened, ended_at > moment))
