@@ -93,11 +93,15 @@ class SameGlass:
                     due[each.id] = each, _same_cords(each, by_path[path_id]), each.result
         asked = [(each, cords) for each, cords, result in due.values() if may_change_verdict(result, cords, settings)]
         baselines = baselines_by_id(connection, (each.baseline_id for each, _ in asked if each.baseline_id))
-        pairs = [(each, baselines[each.baseline_id], cords) for each, cords in asked if each.baseline_id]
+        pairs = [
+            (each, baselines[each.baseline_id], cords)
+            for each, cords in asked
+            if each.baseline_id and not each.has_samples_of(baselines[each.baseline_id])
+        ]
         results = [
             (each, baseline, result, None)
             for (each, baseline, _), result in zip(pairs, self._compared(pairs), strict=True)
-            if not each.has_samples_of(baseline) and result != each.result
+            if result != each.result
         ]
         save_comparisons(connection, results, self._batch.now)
         for link_id in {each.link_id for each, *_ in results}:
