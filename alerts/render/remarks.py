@@ -149,10 +149,12 @@ def describe_doubt(comparison: Comparison) -> str | None:
 
 
 def describe_notes(record: Comparison | EventTable) -> tuple[str, ...]:
+    # A record that has its words already, as version 1 stored them, keeps them.
+    if record.notes:
+        return record.notes
     notes = tuple(map(describe_remark, record.remarks))
     if isinstance(record, Comparison) and (new := record.new_glass):
         if new.is_partly_compared and Remark(About.TRUNK_ONLY) not in record.remarks:
             notes += ("Only the glass that was not replaced was compared.",)
         notes += (f"It shows new glass. Against the {new.profile} limits, {describe_grade(new.worst)}.",)
-    # A record that has its words already, as version 1 stored them, keeps them.
-    return record.notes or notes
+    return notes

@@ -9,7 +9,7 @@ from detector.model.settings import DetectorSettings
 from detector.model.trace import Trace
 from detector.otdr.baseline import TraceFit, fit_trace
 from detector.otdr.decision import decide
-from detector.otdr.hypotheses import Hypothesis, fit, likelier, may_be_from_other_end, overlay, scan
+from detector.otdr.hypotheses import Hypothesis, fit, is_likelier, may_be_from_other_end, overlay, scan
 from detector.otdr.layout import Layout, survey
 from detector.otdr.pairing import align
 from detector.otdr.setup import LONE, Part, SameCords, TraceSetup
@@ -91,7 +91,7 @@ def _from_likelier_end(pair: _Surveyed, stated: Hypothesis, settings: DetectorSe
             # The other traces were shot from the stated end, so their cords met the other connectors.
             (other,) = _explained([_Surveyed(retest._replace(same_cords=LONE), turned, pair.layout)], settings)
             other.is_from_other_end = True
-            if likelier(stated, other) is other:
+            if is_likelier(other, stated):
                 return other
     return stated
 

@@ -175,8 +175,8 @@ def _starts_meet(pairing: Pairing) -> bool:
     return pairing.span.has_launch_cord or any(abs(place_m - start_m) <= pairing.tolerance_m for place_m in places_m)
 
 
-def likelier(stated: Hypothesis, other: Hypothesis) -> Hypothesis:
-    """Returns the hypothesis for the stated end, unless the other explains the re-test clearly better."""
+def is_likelier(other: Hypothesis, stated: Hypothesis) -> bool:
+    """Whether the other end explains the re-test clearly better than the stated one does."""
     # It must account for every connector, and for any light from behind the re-test's apparent end.
     is_supported = other.pairing.match.is_sure and _starts_meet(other.pairing) and (other.dimming or not stated.dimming)
-    return other if is_supported and other.cost + OTHER_END_COST < stated.cost else stated
+    return bool(is_supported) and other.cost + OTHER_END_COST < stated.cost

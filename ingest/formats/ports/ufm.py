@@ -79,7 +79,9 @@ def _ratio(value: object) -> float | None:
 def _advice(value: object) -> str | None:
     """The firmware's complaint, or "" where it says that it has none."""
     text = clip(value)
-    return parse_advice(text.capitalize()) or "" if text[:1].isalpha() and not is_absent(text) else None
+    if not text[:1].isalpha() or is_absent(text):
+        return None
+    return parse_advice(text.capitalize()) or ""
 
 
 # A port has 4 lanes. On a twin-port module, the rest may be its neighbour's.
